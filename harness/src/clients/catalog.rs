@@ -145,7 +145,7 @@ const CLIENTS: &[Client] = &[
         language: Language::Node,
         package: "@ai-sdk/anthropic",
         source: "ai-sdk.ts",
-        companions: &[InStep("ai", "6.0.347"), Transitive("zod", "4.6.7")],
+        companions: &[InStep("ai", "6.0.347"), Direct("zod", "4.6.7")],
         env: &[],
     },
 ];
@@ -274,7 +274,7 @@ mod tests {
 
     #[test]
     fn the_ai_package_follows_its_providers_major_version() {
-        assert_eq!(packages("ai-sdk@3.0.100"), ["@ai-sdk/anthropic 3.0.100", "ai 6"]);
-        assert_eq!(packages("ai-sdk@4.0.1"), ["@ai-sdk/anthropic 4.0.1", "ai 7"]);
+        assert_eq!(packages("ai-sdk@3.0.100"), ["@ai-sdk/anthropic 3.0.100", "ai 6", "zod any"]);
+        assert_eq!(packages("ai-sdk@4.0.1"), ["@ai-sdk/anthropic 4.0.1", "ai 7", "zod any"]);
     }
 }

@@ -115,7 +115,13 @@ impl Release<'_> {
     pub fn install_steps(&self, has_uv: impl FnOnce() -> bool) -> Vec<Step> {
         match self.client.language {
             Language::Python => python_steps(has_uv()),
-            Language::Node => vec![vec![NPM, "install", "--ignore-scripts", "--no-audit", "--no-fund"]],
+            Language::Node => {
+                let mut install = vec![NPM, "install", "--ignore-scripts", "--no-audit", "--no-fund"];
+                // Where an old release's peers clash with the newest companions, npm gives up
+                // without looking further back.
+                install.extend((self.version != self.client.default_version).then_some("--legacy-peer-deps"));
+                vec![install]
+            }
             Language::Go => vec![vec!["go", "get", "."]],
             Language::Java => {
                 vec![vec![

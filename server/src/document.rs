@@ -1,0 +1,161 @@
+//! Reads the YAML and JSON files that users write, with errors that point at the line.
+//! This is the only module that knows the YAML library.
+
+use std::fmt;
+use std::io::Read;
+use std::path::Path;
+
+use serde::de::{DeserializeOwned, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_saphyr::{Error as YamlError, Location, Spanned, UserMessageFormatter};
+
+use crate::limits::{MAX_SCRIPT_BYTES, MB};
+use crate::text::{did_you_mean, printable};
+
+/// Why a script or a models file could not be read. Its message shows the place and the fix.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct LoadError(String);
+
+impl LoadError {
+    pub(crate) fn new(origin: &str, problem: impl fmt::Display) -> Self {
+        Self(printable(&format!("{origin}: {problem}")))
+    }
+}
+
+/// A text, and what to call it in errors.
+#[derive(Clone, Copy)]
+pub struct Document<'a> {
+    origin: &'a str,
+    text: &'a str,
+}
+
+impl<'a> Document<'a> {
+    pub fn new(origin: &'a str, text: &'a str) -> Self {
+        Self { origin, text: text.trim_start_matches('\u{feff}') }
+    }
+
+    /// JSON is read as the YAML that it also is.
+    pub fn parse<T: DeserializeOwned>(self) -> Result<T, LoadError> {
+        if self.text.len() > MAX_SCRIPT_BYTES {
+            return Err(too_large(self.origin));
+        }
+        serde_saphyr::from_str_with_options(self.text, options()).map_err(|error| self.explain(&error))
+    }
+
+    /// An error about the value at `path`, such as `turns.0.steps.2`.
+    pub(crate) fn error_at(self, path: &str, problem: &str) -> LoadError {
+        let keys: Vec<&str> = path.split('.').filter(|key| !key.is_empty()).collect();
+        let found = serde_saphyr::with_deserializer_from_str_with_options(self.text, options(), |reader| {
+            Finder(&keys).deserialize(reader)
+        });
+        self.error(found.ok().flatten(), problem)
+    }
+
+    fn explain(self, error: &YamlError) -> LoadError {
+        let unknown = |kind: &str, word: &str, known: &[&str]| {
+            let hint = did_you_mean(word, known.iter().copied());
+            format!("unknown {kind} `{word}`.{hint} Known here: {}.", known.join(", "))
+        };
+        let problem = match error.original_error() {
+            YamlError::SerdeUnknownField { field, expected, .. } => unknown("key", field, expected),
+            YamlError::SerdeUnknownVariant { variant, expected, .. } => unknown("name", variant, expected),
+            YamlError::ExpectedMappingEndAfterEnumVariantValue { .. } => {
+                "a step has one key. Start the next step with `- `, or indent this option under its step."
+                    .into()
+            }
+            other => {
+                serde_saphyr::MessageFormatter::format_message(&UserMessageFormatter, other).into_owned()
+            }
+        };
+        self.error(error.location(), &problem)
+    }
+
+    fn error(self, location: Option<Location>, problem: &str) -> LoadError {
+        const SHOWN_BEFORE: usize = 60;
+        let Some((number, column)) = location.map(|at| (at.line() as usize, at.column() as usize)) else {
+            return LoadError::new(self.origin, problem);
+        };
+        let line = self.text.lines().nth(number.saturating_sub(1)).unwrap_or_default().replace('\t', " ");
+        let skipped = column.saturating_sub(1 + SHOWN_BEFORE);
+        let shown: String = line.chars().skip(skipped).take(2 * SHOWN_BEFORE).collect();
+        let gutter = " ".repeat(number.to_string().len());
+        let indent = " ".repeat(column.saturating_sub(1 + skipped));
+        let origin = format!("{}:{number}:{column}", self.origin);
+        LoadError::new(&origin, format!("{problem}\n {number} | {shown}\n {gutter} | {indent}^"))
+    }
+}
+
+pub fn read_file(path: &Path) -> Result<String, LoadError> {
+    let origin = path.display().to_string();
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(MAX_SCRIPT_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| LoadError::new(&origin, error))?;
+    if bytes.len() > MAX_SCRIPT_BYTES {
+        return Err(too_large(&origin));
+    }
+    String::from_utf8(bytes).map_err(|_| LoadError::new(&origin, "this is not UTF-8 text. Save it as UTF-8."))
+}
+
+pub fn to_yaml(value: &impl Serialize) -> String {
+    // Block scalars would be easier on the eye, but quoting is what keeps every character as it is.
+    let options = serde_saphyr::ser_options! { prefer_block_scalars: false, compact_list_indent: false };
+    serde_saphyr::to_string_with_options(value, options).expect("our values have string keys")
+}
+
+fn too_large(origin: &str) -> LoadError {
+    LoadError::new(origin, format!("larger than the limit of {} MB. Split it.", MAX_SCRIPT_BYTES / MB))
+}
+
+fn options() -> serde_saphyr::Options {
+    serde_saphyr::options! {
+        strict_booleans: true,
+        with_snippet: false,
+        // The caps on nodes and bytes already bound what aliases can expand to.
+        budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false },
+    }
+}
+
+/// Walks down a path of keys and indexes, and yields where the value at its end starts.
+struct Finder<'a>(&'a [&'a str]);
+
+impl<'de> DeserializeSeed<'de> for Finder<'_> {
+    type Value = Option<Location>;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        if self.0.is_empty() {
+            return Spanned::<IgnoredAny>::deserialize(deserializer).map(|value| Some(value.referenced));
+        }
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Finder<'_> {
+    type Value = Option<Location>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a map or a list")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut found = None;
+        while let Some(key) = map.next_key::<String>()? {
+            if key == self.0[0] {
+                found = map.next_value_seed(Finder(&self.0[1..]))?;
+            } else {
+                map.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(found)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
+        for _ in 0..self.0[0].parse().unwrap_or(0) {
+            list.next_element::<IgnoredAny>()?;
+        }
+        let found = list.next_element_seed(Finder(&self.0[1..]))?.flatten();
+        while list.next_element::<IgnoredAny>()?.is_some() {}
+        Ok(found)
+    }
+}

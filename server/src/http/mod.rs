@@ -1,0 +1,25 @@
+//! Carries bytes and sleeps. Everything that decides an answer is elsewhere, and pure.
+//!
+//! [`listener`] accepts connections, [`front`] hands API requests to a sandbox and [`body`] moves
+//! their bytes. [`control`] is the `/_mock` routes, and [`server`] is the handle that users hold.
+
+mod body;
+mod control;
+mod front;
+mod listener;
+pub(crate) mod server;
+
+use std::net::SocketAddr;
+
+use crate::fake::Fake;
+use crate::sandbox::registry::Registry;
+
+type Log = Box<dyn Fn(&str) + Send + Sync>;
+
+/// What every connection shares.
+pub(crate) struct Shared {
+    fake: Fake,
+    registry: Registry,
+    address: SocketAddr,
+    log: Option<Log>,
+}

@@ -1,0 +1,205 @@
+//! The handles by which Rust code starts the fake and reads what happened.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+
+use tokio::task::JoinHandle;
+
+use super::{Log, Shared, listener};
+use crate::fake::Fake;
+use crate::models::Models;
+use crate::sandbox::SandboxCore;
+use crate::sandbox::exchange::Transcript;
+use crate::sandbox::registry::{DEFAULT, Library, Registry, TooManySandboxes};
+use crate::script::Script;
+
+/// A running fake. It stops, with all its connections, when dropped.
+pub struct Server {
+    shared: Arc<Shared>,
+    accepting: JoinHandle<()>,
+}
+
+/// Settings for a [`Server`].
+#[must_use]
+pub struct Builder {
+    address: SocketAddr,
+    seed: u64,
+    speed: f64,
+    accept_foreign_blobs: bool,
+    models: Arc<Models>,
+    scripts: Vec<(String, Script)>,
+    library: Option<Library>,
+    transcript_bytes: Option<usize>,
+    log: Option<Log>,
+}
+
+impl Builder {
+    /// Where to listen. The default is a free port on 127.0.0.1.
+    pub fn address(self, address: SocketAddr) -> Self {
+        Self { address, ..self }
+    }
+
+    /// What ids and sealed blobs derive from. The default is 0.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Divides every scripted wait, and changes no byte. The default is 1.
+    pub fn speed(self, speed: f64) -> Self {
+        Self { speed, ..self }
+    }
+
+    /// Takes advice and signatures that were not sealed here, as in a history from the real API.
+    pub fn accept_foreign_blobs(self, accept_foreign_blobs: bool) -> Self {
+        Self { accept_foreign_blobs, ..self }
+    }
+
+    /// Serves a script at `/s/NAME`. If it is the only one, the bare URL plays it too.
+    pub fn script(mut self, name: impl Into<String>, script: Script) -> Self {
+        self.scripts.push((name.into(), script));
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn models(self, models: Arc<Models>) -> Self {
+        Self { models, ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn library(self, library: Library) -> Self {
+        Self { library: Some(library), ..self }
+    }
+
+    /// Replaces the usual bounds on transcripts, for callers that must judge every exchange.
+    #[doc(hidden)]
+    pub fn transcript_bytes(self, bytes: usize) -> Self {
+        Self { transcript_bytes: Some(bytes), ..self }
+    }
+
+    /// Calls `log` with one line for each request.
+    #[doc(hidden)]
+    pub fn log(self, log: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { log: Some(Box::new(log)), ..self }
+    }
+
+    /// Starts listening, on the current Tokio runtime.
+    pub async fn start(self) -> io::Result<Server> {
+        if self.speed.is_nan() || self.speed <= 0.0 {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "the speed must be above 0"));
+        }
+        let socket = listener::bind(self.address)?;
+        let default_id = match &self.scripts[..] {
+            [(only, _)] => only.clone(),
+            _ => DEFAULT.into(),
+        };
+        let registry = Registry::new(self.speed, default_id, self.library, self.transcript_bytes);
+        for (name, script) in self.scripts {
+            registry.load(&name, script);
+        }
+        let fake = Fake::new(self.seed, self.models, self.accept_foreign_blobs);
+        let shared = Arc::new(Shared { fake, registry, address: socket.local_addr()?, log: self.log });
+        Ok(Server { accepting: tokio::spawn(listener::serve(socket, shared.clone())), shared })
+    }
+}
+
+impl Server {
+    /// Starts a fake that plays `script`, on a free loopback port.
+    pub async fn start(script: Script) -> io::Result<Self> {
+        Self::builder().script(DEFAULT, script).start().await
+    }
+
+    /// For a fake with other settings.
+    pub fn builder() -> Builder {
+        Builder {
+            address: (Ipv4Addr::LOCALHOST, 0).into(),
+            seed: 0,
+            speed: 1.0,
+            accept_foreign_blobs: false,
+            models: Models::built_in(),
+            scripts: Vec::new(),
+            library: None,
+            transcript_bytes: None,
+            log: None,
+        }
+    }
+
+    /// What to give a client as its base URL, such as `http://127.0.0.1:4010`.
+    pub fn base_url(&self) -> String {
+        self.shared.base_url()
+    }
+
+    /// The exchanges at the bare URL.
+    pub fn transcript(&self) -> Transcript {
+        self.shared.registry.get(DEFAULT).map(|sandbox| sandbox.transcript(0)).unwrap_or_default()
+    }
+
+    /// Adds a script with its own state and transcript, for one of many tests that share a server.
+    pub fn sandbox(&self, script: Script) -> Result<Sandbox, TooManySandboxes> {
+        self.sandbox_at_speed(script, self.shared.registry.speed)
+    }
+
+    #[doc(hidden)]
+    pub fn sandbox_at_speed(&self, script: Script, speed: f64) -> Result<Sandbox, TooManySandboxes> {
+        Ok(Sandbox { core: self.shared.registry.create(script, speed)?, shared: self.shared.clone() })
+    }
+
+    /// Serves a script under a name, in place of any that had it.
+    #[doc(hidden)]
+    pub fn load(&self, name: &str, script: Script) {
+        self.shared.registry.load(name, script);
+    }
+
+    /// Every sandbox's id and transcript.
+    #[doc(hidden)]
+    pub fn transcripts(&self) -> Vec<(String, Transcript)> {
+        self.shared.registry.all().iter().map(|sandbox| (sandbox.id.clone(), sandbox.transcript(0))).collect()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.accepting.abort();
+    }
+}
+
+/// One script with its own state and transcript. It is freed when dropped.
+pub struct Sandbox {
+    core: Arc<SandboxCore>,
+    shared: Arc<Shared>,
+}
+
+impl Sandbox {
+    /// A base URL that reaches this sandbox with any key.
+    pub fn base_url(&self) -> String {
+        format!("{}/s/{}", self.shared.base_url(), self.core.id)
+    }
+
+    /// A key that reaches this sandbox from the server's bare URL.
+    pub fn api_key(&self) -> String {
+        format!("mock-{}", self.core.id)
+    }
+
+    /// Its exchanges so far.
+    pub fn transcript(&self) -> Transcript {
+        self.core.transcript(0)
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        self.shared.registry.delete(&self.core);
+    }
+}
+
+impl Shared {
+    /// A server that listens on every address is reached here by loopback.
+    pub(super) fn base_url(&self) -> String {
+        let host = match self.address.ip() {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+            host => host,
+        };
+        format!("http://{}", SocketAddr::new(host, self.address.port()))
+    }
+}

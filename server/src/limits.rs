@@ -1,0 +1,35 @@
+//! Every bound on what the fake takes in or keeps. `docs/limits.md` lists them for users.
+
+use std::time::Duration;
+
+pub const MB: usize = 1024 * 1024;
+
+/// The API's own limits.
+pub const MAX_BODY_BYTES: usize = 32 * MB;
+pub const MAX_BATCH_BODY_BYTES: usize = 256 * MB;
+pub const MAX_MESSAGES: usize = 100_000;
+pub const MAX_BATCH_REQUESTS: usize = 100_000;
+
+/// A body of nothing but `[0,0,0...]` would otherwise take 16 times its size as a tree.
+pub const MAX_JSON_VALUES: usize = 3_000_000;
+
+pub const MAX_SCRIPT_BYTES: usize = 16 * MB;
+/// An id has 16 bits each for its script entry and its step.
+pub const MAX_SCRIPT_ITEMS: usize = 60_000;
+pub const MAX_WAIT_MS: u64 = 24 * 60 * 60 * 1000;
+
+pub const MAX_SANDBOXES: usize = 10_000;
+pub const MAX_SANDBOX_SCRIPT_BYTES: usize = 128 * MB;
+pub const MAX_ALL_TRANSCRIPTS_BYTES: usize = 512 * MB;
+
+// Per sandbox. The oldest entry makes way, except for batches, which are refused.
+pub const MAX_TRANSCRIPT_EXCHANGES: usize = 10_000;
+pub const MAX_TRANSCRIPT_BYTES: usize = 64 * MB;
+pub const MAX_THREAD_BYTES: usize = 64 * MB;
+pub const MAX_CACHE_ENTRIES: usize = 50_000;
+pub const MAX_FAULT_COUNTERS: usize = 50_000;
+pub const MAX_BATCHES: usize = 1_000;
+pub const MAX_BATCH_RESULT_BYTES: usize = 256 * MB;
+
+/// How long a peer may go without sending or reading a byte that is due.
+pub const STALL_TIMEOUT: Duration = Duration::from_secs(120);

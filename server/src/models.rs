@@ -1,0 +1,171 @@
+//! What each model accepts, and which may advise which. The facts are in `models.yaml`.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::document::{Document, LoadError, read_file};
+use crate::text::did_you_mean;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Model {
+    pub id: String,
+    #[serde(default)]
+    pub aliases: Vec<String>,
+    pub name: Option<String>,
+    pub released: Option<String>,
+    #[serde(default)]
+    pub retired: bool,
+    pub context: u64,
+    pub output: u64,
+    pub cache_minimum: u64,
+    /// The values of `thinking.type` that it refuses.
+    pub refuses_thinking: Vec<String>,
+    pub thinks_by_default: bool,
+    /// Whether thinking from earlier turns stays in the prompt by default.
+    pub keeps_thinking: bool,
+    /// The effort levels that it takes, where they are known.
+    pub effort: Option<Vec<String>>,
+    pub prefill: bool,
+    pub temperature: bool,
+    pub forced_tool_choice: bool,
+    pub system_role: bool,
+    pub inference_geo: String,
+    pub redacts_advice: bool,
+    /// Its row in the pair table, if it has one.
+    pub advisors: Option<Vec<String>>,
+    /// Executors whose rows it is added to.
+    #[serde(default)]
+    advises: Vec<String>,
+    pub bytes_per_token: f64,
+    /// The tokens of the system prompt that explains tool use.
+    pub tool_prompt_tokens: u64,
+}
+
+impl Model {
+    pub fn is_called(&self, name: &str) -> bool {
+        self.id == name || self.aliases.iter().any(|alias| alias == name)
+    }
+}
+
+/// Keys that `like` does not copy.
+const OWN_KEYS: [&str; 6] = ["aliases", "name", "released", "retired", "advisors", "advises"];
+
+#[derive(Debug, PartialEq)]
+pub enum Pair {
+    Valid,
+    Invalid,
+    /// One of the two has no row in the table.
+    Unlisted,
+}
+
+#[derive(Debug)]
+pub struct Models {
+    entries: Map<String, Value>,
+    models: Vec<Model>,
+    by_name: HashMap<String, usize>,
+}
+
+impl Models {
+    pub fn built_in() -> Arc<Self> {
+        static MODELS: LazyLock<Arc<Models>> = LazyLock::new(|| {
+            let document = Document::new("models.yaml", include_str!("models.yaml"));
+            Arc::new(Models::read(Map::new(), document).expect("the built-in models are valid"))
+        });
+        MODELS.clone()
+    }
+
+    pub fn extended_by(&self, path: &Path) -> Result<Self, LoadError> {
+        let text = read_file(path)?;
+        Self::read(self.entries.clone(), Document::new(&path.display().to_string(), &text))
+    }
+
+    fn read(mut entries: Map<String, Value>, document: Document) -> Result<Self, LoadError> {
+        for (id, written) in document.parse::<Map<String, Value>>()? {
+            let entry =
+                resolve(&entries, &id, written).map_err(|problem| document.error_at(&id, &problem))?;
+            entries.insert(id, Value::Object(entry));
+        }
+        let mut models = Vec::new();
+        for (id, entry) in &entries {
+            let model =
+                Model::deserialize(entry).map_err(|error| document.error_at(id, &error.to_string()))?;
+            models.push(model);
+        }
+        let names = |(index, model): (usize, &Model)| {
+            model.aliases.iter().chain([&model.id]).map(|name| (name.clone(), index)).collect::<Vec<_>>()
+        };
+        let by_name = models.iter().enumerate().flat_map(names).collect();
+        let table = Self { entries, models, by_name };
+        for model in &table.models {
+            let mut partners = model.advisors.iter().flatten().chain(&model.advises);
+            if let Some(unknown) = partners.find(|name| table.get(name).is_none()) {
+                let problem = format!("there is no model `{unknown}`.{}", table.suggest(unknown));
+                return Err(document.error_at(&model.id, &problem));
+            }
+        }
+        Ok(table)
+    }
+
+    /// Looks a model up by its id or an alias.
+    pub fn get(&self, name: &str) -> Option<&Model> {
+        self.by_name.get(name).map(|&index| &self.models[index])
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Model> {
+        self.models.iter()
+    }
+
+    pub fn suggest(&self, name: &str) -> String {
+        let sorted: BTreeMap<_, _> = self.by_name.iter().collect();
+        did_you_mean(name, sorted.keys().map(|name| name.as_str()))
+    }
+
+    pub fn pair(&self, executor: &Model, advisor: &Model) -> Pair {
+        let lists = |names: &[String], model: &Model| names.iter().any(|name| model.is_called(name));
+        let row = executor.advisors.as_deref();
+        if lists(row.unwrap_or_default(), advisor) || lists(&advisor.advises, executor) {
+            Pair::Valid
+        } else if row.is_some() && (advisor.advisors.is_some() || !advisor.advises.is_empty()) {
+            Pair::Invalid
+        } else {
+            Pair::Unlisted
+        }
+    }
+}
+
+/// Lays the written keys over the model that it is `like`, or over its own earlier entry.
+fn resolve(entries: &Map<String, Value>, id: &str, written: Value) -> Result<Map<String, Value>, String> {
+    let Value::Object(mut written) = written else {
+        return Err(format!("write a model as `{id}: {{ like: claude-opus-5 }}`."));
+    };
+    let known = |name: &str| {
+        let has_name = |entry: &&Value| {
+            entry["id"] == name || entry["aliases"].as_array().is_some_and(|all| all.contains(&name.into()))
+        };
+        entries.values().find(has_name).and_then(Value::as_object).cloned()
+    };
+    let mut entry = match written.remove("like") {
+        Some(like) => {
+            let like = like.as_str().unwrap_or_default();
+            let hint = || did_you_mean(like, entries.keys().map(String::as_str));
+            let mut base =
+                known(like).ok_or_else(|| format!("there is no model `{like}` above.{}", hint()))?;
+            base.retain(|key, _| !OWN_KEYS.contains(&key.as_str()));
+            base
+        }
+        None if entries.is_empty() => Map::new(),
+        None => match known(id) {
+            Some(entry) if entry["id"] == id => entry,
+            Some(entry) => return Err(format!("`{id}` is an alias. Use the id {}.", entry["id"])),
+            None => return Err("a new model needs `like: MODEL`, which gives it its defaults.".into()),
+        },
+    };
+    entry.insert("id".into(), id.into());
+    entry.extend(written);
+    Ok(entry)
+}

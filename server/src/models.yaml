@@ -1,0 +1,224 @@
+# The models that the fake knows. `--models FILE` takes a file of the same form: see docs/models.md.
+# `like` copies another model's entry, apart from its names, dates and pairs.
+# `advisors` is the model's row in the vendor's pair table.
+# Token figures are fitted to recorded traffic. Release dates are given where a recording has them.
+
+claude-3-haiku-20240307:
+  name: Claude Haiku 3
+  released: 2024-03-07
+  retired: true
+  context: 200000
+  output: 4096
+  cache_minimum: 2048
+  refuses_thinking: [adaptive]
+  thinks_by_default: false
+  keeps_thinking: false
+  prefill: true
+  temperature: true
+  forced_tool_choice: true
+  system_role: false
+  inference_geo: not_available
+  redacts_advice: false
+  bytes_per_token: 4.0
+  tool_prompt_tokens: 264
+claude-instant-1.2:
+  like: claude-3-haiku-20240307
+  aliases: [claude-instant-1.1, claude-instant-1.1-100k]
+  retired: true
+  context: 100000
+claude-2.1:
+  like: claude-3-haiku-20240307
+  aliases: [claude-2.0, claude-1.3, claude-1.3-100k]
+  retired: true
+claude-3-sonnet-20240229:
+  like: claude-3-haiku-20240307
+  name: Claude Sonnet 3
+  retired: true
+claude-3-opus-20240229:
+  like: claude-3-haiku-20240307
+  aliases: [claude-3-opus-latest]
+  name: Claude Opus 3
+  released: 2024-02-29
+  retired: true
+  cache_minimum: 1024
+  tool_prompt_tokens: 530
+claude-3-5-haiku-20241022:
+  like: claude-3-haiku-20240307
+  aliases: [claude-3-5-haiku-latest]
+  name: Claude Haiku 3.5
+  released: 2024-10-22
+  retired: true
+  output: 8192
+claude-3-5-sonnet-20240620:
+  like: claude-3-haiku-20240307
+  name: Claude Sonnet 3.5
+  retired: true
+  output: 8192
+  cache_minimum: 1024
+  tool_prompt_tokens: 320
+claude-3-5-sonnet-20241022:
+  like: claude-3-5-sonnet-20240620
+  aliases: [claude-3-5-sonnet-latest]
+  name: Claude Sonnet 3.5
+  retired: true
+claude-3-7-sonnet-20250219:
+  like: claude-3-5-sonnet-20241022
+  aliases: [claude-3-7-sonnet-latest]
+  name: Claude Sonnet 3.7
+  released: 2025-02-24
+  retired: true
+  output: 64000
+claude-sonnet-4-20250514:
+  like: claude-3-7-sonnet-20250219
+  aliases: [claude-sonnet-4-0, claude-4-sonnet-20250514]
+  name: Claude Sonnet 4
+  released: 2025-05-22
+  retired: true
+claude-opus-4-20250514:
+  like: claude-sonnet-4-20250514
+  aliases: [claude-opus-4-0, claude-4-opus-20250514]
+  name: Claude Opus 4
+  released: 2025-05-22
+  retired: true
+  output: 32000
+claude-opus-4-1-20250805:
+  like: claude-opus-4-20250514
+  aliases: [claude-opus-4-1]
+  name: Claude Opus 4.1
+  released: 2025-08-05
+  retired: true
+claude-sonnet-4-5-20250929:
+  like: claude-sonnet-4-20250514
+  aliases: [claude-sonnet-4-5]
+  name: Claude Sonnet 4.5
+  released: 2025-09-29
+  retired: true
+  context: 1000000
+  tool_prompt_tokens: 500
+claude-haiku-4-5-20251001:
+  like: claude-sonnet-4-5-20250929
+  aliases: [claude-haiku-4-5]
+  name: Claude Haiku 4.5
+  released: 2025-10-15
+  context: 200000
+  cache_minimum: 4096
+  advisors: [claude-fable-5, claude-fable-5-1, claude-haiku-5-5, claude-mythos-5, claude-mythos-5-1,
+    claude-opus-4-6, claude-opus-4-7, claude-opus-4-8, claude-opus-5, claude-opus-5-5,
+    claude-sonnet-4-6, claude-sonnet-5, claude-sonnet-5-5]
+claude-opus-4-5-20251101:
+  like: claude-haiku-4-5-20251001
+  aliases: [claude-opus-4-5]
+  name: Claude Opus 4.5
+  released: 2025-11-24
+  keeps_thinking: true
+claude-opus-4-6:
+  like: claude-opus-4-5-20251101
+  name: Claude Opus 4.6
+  released: 2026-02-04
+  context: 1000000
+  output: 128000
+  refuses_thinking: []
+  effort: [low, medium, high, max]
+  prefill: false
+  inference_geo: global
+  advisors: [claude-fable-5, claude-fable-5-1, claude-haiku-5-5, claude-mythos-5, claude-mythos-5-1,
+    claude-opus-4-6, claude-opus-4-7, claude-opus-4-8, claude-opus-5, claude-opus-5-5, claude-sonnet-5,
+    claude-sonnet-5-5]
+claude-sonnet-4-6:
+  like: claude-opus-4-6
+  name: Claude Sonnet 4.6
+  released: 2026-02-17
+  cache_minimum: 1024
+  advisors: [claude-fable-5, claude-fable-5-1, claude-haiku-5-5, claude-mythos-5, claude-mythos-5-1,
+    claude-opus-4-6, claude-opus-4-7, claude-opus-4-8, claude-opus-5, claude-opus-5-5,
+    claude-sonnet-4-6, claude-sonnet-5, claude-sonnet-5-5]
+claude-opus-4-7:
+  like: claude-opus-4-6
+  name: Claude Opus 4.7
+  released: 2026-04-14
+  cache_minimum: 2048
+  refuses_thinking: [enabled]
+  effort: [low, medium, high, xhigh, max]
+  temperature: false
+  bytes_per_token: 3.0
+  tool_prompt_tokens: 675
+  advisors: [claude-fable-5, claude-fable-5-1, claude-mythos-5, claude-mythos-5-1, claude-opus-4-7,
+    claude-opus-4-8, claude-opus-5, claude-opus-5-5, claude-sonnet-5-5]
+claude-opus-4-8:
+  like: claude-opus-4-7
+  name: Claude Opus 4.8
+  released: 2026-05-28
+  cache_minimum: 1024
+  system_role: true
+  tool_prompt_tokens: 290
+  advisors: [claude-fable-5, claude-fable-5-1, claude-mythos-5, claude-mythos-5-1, claude-opus-4-7,
+    claude-opus-4-8, claude-opus-5, claude-opus-5-5, claude-sonnet-5-5]
+claude-sonnet-5:
+  like: claude-opus-4-8
+  name: Claude Sonnet 5
+  released: 2026-06-29
+  thinks_by_default: true
+  tool_prompt_tokens: 354
+  advisors: [claude-fable-5, claude-fable-5-1, claude-haiku-5-5, claude-mythos-5, claude-mythos-5-1,
+    claude-opus-4-7, claude-opus-4-8, claude-opus-5, claude-opus-5-5, claude-sonnet-5, claude-sonnet-5-5]
+claude-opus-5:
+  like: claude-sonnet-5
+  name: Claude Opus 5
+  released: 2026-07-24
+  cache_minimum: 512
+  redacts_advice: true
+  tool_prompt_tokens: 290
+  advisors: [claude-fable-5, claude-fable-5-1, claude-mythos-5, claude-mythos-5-1, claude-opus-5, claude-opus-5-5]
+claude-fable-5:
+  like: claude-opus-5
+  name: Claude Fable 5
+  released: 2026-06-07
+  refuses_thinking: [enabled, disabled]
+  advisors: [claude-fable-5, claude-fable-5-1, claude-mythos-5, claude-mythos-5-1, claude-opus-5, claude-opus-5-5]
+claude-mythos-preview:
+  like: claude-opus-5
+  name: Claude Mythos Preview
+  retired: true
+  refuses_thinking: []
+  temperature: true
+claude-mythos-5:
+  like: claude-fable-5
+  name: Claude Mythos 5
+  advisors: [claude-fable-5, claude-fable-5-1, claude-mythos-5, claude-mythos-5-1, claude-opus-5, claude-opus-5-5]
+claude-fable-5-1:
+  like: claude-fable-5
+  name: Claude Fable 5.1
+  forced_tool_choice: false
+  advisors: [claude-fable-5-1, claude-mythos-5-1]
+claude-mythos-5-1:
+  like: claude-fable-5-1
+  name: Claude Mythos 5.1
+  advisors: [claude-fable-5-1, claude-mythos-5-1]
+claude-opus-5-5:
+  like: claude-fable-5-1
+  name: Claude Opus 5.5
+  advisors: [claude-fable-5, claude-fable-5-1, claude-mythos-5, claude-mythos-5-1, claude-opus-5, claude-opus-5-5]
+claude-sonnet-5-5:
+  like: claude-opus-5
+  name: Claude Sonnet 5.5
+  forced_tool_choice: false
+  advisors: [claude-fable-5, claude-fable-5-1, claude-mythos-5, claude-mythos-5-1, claude-opus-5,
+    claude-opus-5-5, claude-sonnet-5-5]
+claude-haiku-5-5:
+  like: claude-opus-5
+  name: Claude Haiku 5.5
+  advisors: [claude-fable-5, claude-fable-5-1, claude-haiku-5-5, claude-mythos-5, claude-mythos-5-1,
+    claude-opus-4-7, claude-opus-4-8, claude-opus-5, claude-opus-5-5, claude-sonnet-5, claude-sonnet-5-5]
+claude-fable-5-2:
+  like: claude-fable-5-1
+  name: Claude Fable 5.2
+claude-mythos-5-2:
+  like: claude-fable-5-1
+  name: Claude Mythos 5.2
+# Only the ids of these two are known, so they refuse no more than Opus 5 does.
+claude-sonnet-5-6:
+  like: claude-opus-5
+  name: Claude Sonnet 5.6
+claude-opus-5-6:
+  like: claude-opus-5
+  name: Claude Opus 5.6

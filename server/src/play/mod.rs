@@ -1,0 +1,334 @@
+//! Plays a script for one request, and works out everything that the script leaves unsaid.
+//!
+//! [`place`] finds where to start and [`fitting`] what the request rules out. The [`Player`] then
+//! turns steps into blocks until the response must end: text here, calls in [`calls`], and the
+//! advisor's part in [`advisor`]. It changes no state; its effects are returned for the caller to
+//! commit once it is sure that the response is served.
+
+mod advisor;
+mod calls;
+mod example;
+mod fitting;
+mod meter;
+pub(crate) mod place;
+
+use serde_json::{Map, Value, json};
+
+use self::fitting::{Forced, call_name, is_skipped};
+use self::meter::Meter;
+use self::place::Place;
+use crate::fake::Fake;
+use crate::ids::{self, Digest};
+use crate::json::Json;
+use crate::message::{
+    Block, Content, END_TURN, MAX_TOKENS, Message, PAUSE_TURN, STOP_SEQUENCE, ServerToolUse, Usage,
+};
+use crate::models::Model;
+use crate::request::history::Block as SentBlock;
+use crate::request::{Request, digest, prompt, tokens};
+use crate::script::Script;
+use crate::script::program::{Op, Program};
+use crate::script::step::{CutOptions, Fail, Spot};
+use crate::seal::Purpose;
+use crate::state::State;
+use crate::state::cache::Writes;
+use crate::state::rate_limit::Limiter;
+use crate::wire::Mark;
+
+/// Everything that a response depends on.
+#[derive(Clone, Copy)]
+pub(crate) struct Stage<'a> {
+    pub fake: &'a Fake,
+    pub script: &'a Script,
+    pub state: &'a State,
+    pub request: &'a Request<'a>,
+    pub model: &'a Model,
+    pub place: Place,
+    pub program: usize,
+    pub conversation: Digest,
+    pub in_batch: bool,
+}
+
+pub(crate) struct Played {
+    pub message: Message,
+    pub asides: Asides,
+}
+
+/// What playing yields besides the message.
+#[derive(Default)]
+pub(crate) struct Asides {
+    /// Each `fail` and `cut` that the response came past, with its step.
+    pub faults: Vec<(usize, Fault)>,
+    /// Empty unless the script places pings itself.
+    pub pings: Vec<Mark>,
+    pub notes: Vec<String>,
+    pub cache_writes: Writes,
+    pub limiter: Limiter,
+}
+
+pub(crate) enum Fault {
+    Fail(Fail),
+    Cut(CutOptions, Mark),
+}
+
+/// The name of a tool that a step calls and the request does not declare.
+pub(crate) struct Undeclared(pub String);
+
+struct Player<'a> {
+    stage: Stage<'a>,
+    program: &'a Program,
+    next: usize,
+    blocks: Vec<Block>,
+    /// Set once the response has ended.
+    stop_reason: Option<String>,
+    stop_sequence: Option<String>,
+    extra: Map<String, Value>,
+    meter: Meter,
+    thinking_tokens: u64,
+    /// Script time since the request came, and the part of it since the last block.
+    elapsed_ms: u64,
+    silence_ms: u64,
+    /// The names of the server calls that this request has run.
+    server_runs: Vec<String>,
+    server_tool_use: Option<ServerToolUse>,
+    asides: Asides,
+}
+
+pub(crate) fn play(stage: Stage) -> Result<Played, Undeclared> {
+    let Stage { request, model, state, .. } = stage;
+    let mut asides = Asides { limiter: state.limiter.clone(), ..Asides::default() };
+    let prefixes = prompt::executor_prefixes(request, model);
+    let prompt = state.cache.split(
+        &prefixes,
+        request.tokens,
+        model.cache_minimum,
+        state.now_ms,
+        &mut asides.cache_writes,
+    );
+    let mut player = Player {
+        stage,
+        program: &stage.script.0.programs[stage.program],
+        next: stage.place.next,
+        blocks: Vec::new(),
+        stop_reason: None,
+        stop_sequence: None,
+        extra: Map::new(),
+        meter: Meter::new(prompt, request.body.count("max_tokens").unwrap_or(0)),
+        thinking_tokens: 0,
+        elapsed_ms: 0,
+        silence_ms: 0,
+        server_runs: Vec::new(),
+        server_tool_use: None,
+        asides,
+    };
+    player.run()?;
+    Ok(player.finish())
+}
+
+impl Player<'_> {
+    fn run(&mut self) -> Result<(), Undeclared> {
+        let Stage { script, request, place, .. } = self.stage;
+        let ops = &self.program.ops;
+        if self.meter.room() == 0 {
+            self.end(MAX_TOKENS);
+            return Ok(());
+        }
+        let resumed = self.run_pending_calls() || place.paused;
+        // A forced call is the first thing that the model produces, so no text comes before it.
+        let mut silent_until = 0;
+        match fitting::forced(ops, self.next, script, request).filter(|_| !resumed) {
+            Some(Forced::Next(index)) => silent_until = index,
+            Some(Forced::Added(call)) => {
+                let name = call_name(&call).unwrap_or_default();
+                self.note(format!(
+                    "`tool_choice` added a call of `{name}` that the script does not have here."
+                ));
+                self.play_calls(&[(self.next, &call)], true)?;
+            }
+            None => {}
+        }
+        while self.stop_reason.is_none() && self.next < ops.len() {
+            let (first, group) = (self.next, self.next..self.program.group_ends[self.next]);
+            self.next = group.end;
+            let steps: Vec<_> =
+                group.map(|step| (step, &ops[step])).filter(|(_, op)| self.plays(op)).collect();
+            match steps[..] {
+                [] => {}
+                [(_, Op::Say(_))] if first < silent_until => {
+                    self.note("Skipped `say`: a forced call comes first.".into())
+                }
+                [(step, op)] if !matches!(op, Op::Server(_) | Op::Client(_) | Op::Raw(_)) => {
+                    self.play_step(step, op)
+                }
+                _ => self.play_calls(&steps, false)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn plays(&mut self, op: &Op) -> bool {
+        let reason = is_skipped(op, self.stage.script, self.stage.request);
+        if let Some(reason) = reason.filter(|_| !self.program.unscripted) {
+            self.note(format!("Skipped `{}`: {reason}.", call_name(op).unwrap_or("think")));
+        }
+        reason.is_none()
+    }
+
+    /// Plays any step but a call or a raw block.
+    fn play_step(&mut self, step: usize, op: &Op) {
+        match op {
+            Op::Say(text) => self.say(text),
+            Op::Answer => self.say(&stock_answer(self.stage.request)),
+            Op::Think(text) => self.think(step, text),
+            Op::Fail(fail) => self.asides.faults.push((step, Fault::Fail(fail.clone()))),
+            Op::Cut(cut) => self.asides.faults.push((step, Fault::Cut(*cut, self.mark(cut.at)))),
+            Op::Stop(reason) => self.stop(reason),
+            Op::Wait(ms) => self.wait(*ms),
+            Op::Ping(spot) => self.asides.pings.push(self.mark(*spot)),
+            Op::Extra(keys) => self.extra.extend(keys.clone()),
+            Op::Server(_) | Op::Client(_) | Op::Raw(_) => {}
+        }
+    }
+
+    fn say(&mut self, scripted: &str) {
+        let text = scripted.strip_prefix(self.prefill()).unwrap_or(scripted);
+        let sequences = self.stage.request.body.list("stop_sequences").iter().filter_map(Json::as_text);
+        let hits = sequences.filter(|sequence| !sequence.is_empty());
+        let hit = hits.filter_map(|sequence| Some((text.find(sequence)?, sequence))).min();
+        let kept = self.produce(&text[..hit.map_or(text.len(), |(start, _)| start)]);
+        if let Some((_, sequence)) = hit.filter(|_| self.stop_reason.is_none()) {
+            self.note(format!("The stop sequence {sequence:?} cut the text."));
+            self.stop_sequence = Some(sequence.into());
+            self.end(STOP_SEQUENCE);
+        }
+        if !kept.is_empty() || scripted.is_empty() {
+            self.push(Content::Text(kept.into()));
+        }
+    }
+
+    /// The text that the model is to go on from. A script may spell it out, and it is not repeated.
+    fn prefill(&self) -> &str {
+        let history = &self.stage.request.history;
+        let continues = history.ends_with_assistant && !self.stage.place.paused && self.blocks.is_empty();
+        history.blocks.last().filter(|_| continues).and_then(SentBlock::text).unwrap_or_default()
+    }
+
+    fn think(&mut self, step: usize, text: &str) {
+        let Stage { fake, request, model, conversation, .. } = self.stage;
+        let kept = self.produce(text);
+        self.thinking_tokens += tokens::of_bytes(model, kept.len());
+        let hidden =
+            request.body.get("thinking").and_then(|thinking| thinking.text("display")) == Some("omitted");
+        let shown = if hidden { "" } else { kept };
+        let signature = fake.sealer.seal(Purpose::Thinking, shown, conversation.with_number(step as u64));
+        self.push(Content::Other(json!({ "type": "thinking", "thinking": shown, "signature": signature })));
+    }
+
+    /// As much of the text as `max_tokens` allows.
+    fn produce<'t>(&mut self, text: &'t str) -> &'t str {
+        let (needed, room) = (tokens::of_bytes(self.stage.model, text.len()), self.meter.room());
+        self.meter.produce(needed);
+        if needed <= room {
+            return text;
+        }
+        self.run_out_of_tokens();
+        tokens::fit(self.stage.model, text, room)
+    }
+
+    fn run_out_of_tokens(&mut self) {
+        self.note("The request's `max_tokens` cut the output.".into());
+        self.end(MAX_TOKENS);
+    }
+
+    fn stop(&mut self, reason: &str) {
+        let left_a_trace =
+            |block: &Block| !matches!(&block.content, Content::Text(text) if text.trim().is_empty());
+        if reason == PAUSE_TURN && !self.blocks.iter().any(left_a_trace) {
+            return self.note("Skipped a pause, since the steps before it were skipped.".into());
+        }
+        if reason == STOP_SEQUENCE {
+            let first = self.stage.request.body.list("stop_sequences").first();
+            self.stop_sequence = first.and_then(Json::as_text).map(str::to_owned);
+        }
+        self.end(reason);
+    }
+
+    fn end(&mut self, reason: &str) {
+        self.stop_reason = Some(reason.into());
+    }
+
+    fn wait(&mut self, ms: u64) {
+        self.elapsed_ms += ms;
+        self.silence_ms += ms;
+    }
+
+    fn push(&mut self, content: Content) -> &mut Block {
+        let wait_ms = std::mem::take(&mut self.silence_ms);
+        self.blocks.push_mut(Block { content, wait_ms, partial_input: None, advice: None })
+    }
+
+    /// A result comes whole, so the places between deltas are looked for in its call.
+    fn mark(&self, spot: Spot) -> Mark {
+        let last = self.blocks.len().checked_sub(1);
+        let after_server_step = self.program.ops[..self.next - 1].iter().rfind(|op| op.leaves_a_trace());
+        let in_call = matches!(spot, Spot::Start | Spot::Middle | Spot::BeforeStop)
+            && matches!(after_server_step, Some(Op::Server(_)));
+        let call =
+            self.blocks.iter().rposition(|block| !block.content.is_server_result()).filter(|_| in_call);
+        Mark::new(call.or(last), spot)
+    }
+
+    fn note(&mut self, note: String) {
+        if !self.asides.notes.contains(&note) {
+            self.asides.notes.push(note);
+        }
+    }
+
+    fn finish(mut self) -> Played {
+        let Stage { script, request, model, conversation, in_batch, .. } = self.stage;
+        self.meter.end_call();
+        if request.body.get("context_management").is_some() {
+            self.extra.entry("context_management").or_insert(json!({ "applied_edits": [] }));
+        }
+        let has_priority = script.file().priority.iter().any(|name| model.is_called(name))
+            && request.body.text("service_tier") != Some("standard_only");
+        let usage = Usage {
+            lists_iterations: request.advisor().is_some()
+                || self
+                    .blocks
+                    .iter()
+                    .any(|block| matches!(block.content.kind(), "advisor_tool_result" | "compaction")),
+            iterations: self.meter.iterations,
+            thinking_tokens: self.thinking_tokens,
+            service_tier: match (in_batch, has_priority) {
+                (true, _) => "batch",
+                (_, true) => "priority",
+                _ => "standard",
+            },
+            inference_geo: request.body.text("inference_geo").unwrap_or(&model.inference_geo).into(),
+            speed: if request.body.text("speed") == Some("fast") { "fast" } else { "standard" },
+            server_tool_use: self.server_tool_use,
+        };
+        let stop_reason = self.stop_reason.unwrap_or_else(|| END_TURN.into());
+        // Threads are kept by message id, so responses that differ must not share one.
+        let identity = digest::with_tools(conversation, request).with(&model.id).with(&stop_reason);
+        let message = Message {
+            model: model.id.clone(),
+            id: ids::timed("msg", identity.with_number(usage.total().output)),
+            blocks: self.blocks,
+            stop_reason,
+            stop_sequence: self.stop_sequence,
+            usage,
+            extra: self.extra,
+            final_wait_ms: self.silence_ms,
+        };
+        Played { message, asides: self.asides }
+    }
+}
+
+fn stock_answer(request: &Request) -> String {
+    match request.output_schema() {
+        Some((_, schema)) => example::of(schema).to_string(),
+        None => "This is Mockvisor's stock answer. Give it a script to choose what the model says.".into(),
+    }
+}

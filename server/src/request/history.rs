@@ -1,0 +1,162 @@
+//! The conversation as the API sees it: consecutive messages of one role are one message.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use crate::json::Json;
+use crate::message::is_server_result;
+use crate::seal::{Purpose, Sealer};
+
+pub(crate) struct History<'a> {
+    pub messages: Vec<Message>,
+    pub blocks: Vec<Block<'a>>,
+    pub ends_with_assistant: bool,
+}
+
+pub(crate) struct Message {
+    pub from_user: bool,
+    /// The number that the API's errors give it.
+    pub index: usize,
+    pub blocks: Range<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Text,
+    Thinking,
+    ClientCall,
+    ClientResult,
+    ServerCall,
+    ServerResult,
+    Other,
+}
+
+pub(crate) struct Block<'a> {
+    pub kind: Kind,
+    pub type_name: &'a str,
+    pub json: &'a Json<'a>,
+    /// The id of a call, or of the call that a result answers.
+    pub id: &'a str,
+    /// From a system message. Those neither start a turn nor come between a call and its result.
+    pub aside: bool,
+    /// Its message and block numbers in the body as sent.
+    pub sent_at: (usize, usize),
+    /// The text inside a redacted result or a signature, if we sealed it.
+    pub opened: Option<String>,
+}
+
+impl<'a> Block<'a> {
+    pub fn read(json: &'a Json<'a>, sealer: &Sealer) -> Self {
+        let type_name = if json.as_text().is_some() { "text" } else { json.text("type").unwrap_or_default() };
+        let (kind, id) = match type_name {
+            "text" => (Kind::Text, None),
+            "thinking" | "redacted_thinking" => (Kind::Thinking, None),
+            "tool_use" => (Kind::ClientCall, json.text("id")),
+            "tool_result" => (Kind::ClientResult, json.text("tool_use_id")),
+            "server_tool_use" | "mcp_tool_use" => (Kind::ServerCall, json.text("id")),
+            other if is_server_result(other) => (Kind::ServerResult, json.text("tool_use_id")),
+            _ => (Kind::Other, None),
+        };
+        let id = id.unwrap_or_default();
+        let mut block = Self { kind, type_name, json, id, aside: false, sent_at: (0, 0), opened: None };
+        let purpose = if kind == Kind::Thinking { Purpose::Thinking } else { Purpose::Advice };
+        block.opened = block.seal().and_then(|blob| sealer.open(purpose, blob));
+        block
+    }
+
+    /// Its signature or encrypted advice.
+    pub fn seal(&self) -> Option<&'a str> {
+        match self.type_name {
+            "thinking" => self.json.text("signature"),
+            "redacted_thinking" => self.json.text("data"),
+            "advisor_tool_result" => self.json.get("content")?.text("encrypted_content"),
+            _ => None,
+        }
+    }
+
+    /// The advice in a result, whether plain or redacted.
+    pub fn advice(&self) -> Option<&str> {
+        if self.type_name != "advisor_tool_result" {
+            return None;
+        }
+        self.opened.as_deref().or_else(|| self.json.get("content")?.text("text"))
+    }
+
+    pub fn text(&self) -> Option<&'a str> {
+        if self.kind == Kind::Text { self.json.block_text() } else { None }
+    }
+
+    pub fn name(&self) -> &'a str {
+        self.json.text("name").unwrap_or_default()
+    }
+
+    pub fn path(&self) -> String {
+        let (message, block) = self.sent_at;
+        match self.json {
+            Json::Text(_) => format!("messages.{message}.content"),
+            _ => format!("messages.{message}.content.{block}"),
+        }
+    }
+}
+
+impl<'a> History<'a> {
+    pub fn read(sent: &'a [Json<'a>], sealer: &Sealer) -> Self {
+        let mut messages: Vec<Message> = Vec::with_capacity(sent.len());
+        let mut blocks = Vec::with_capacity(2 * sent.len());
+        let mut index = 0;
+        let mut last_role = "";
+        for (number, message) in sent.iter().enumerate() {
+            let role = message.text("role").unwrap_or("user");
+            let (aside, from_user) = (role == "system", role != "assistant");
+            index += usize::from(number > 0 && role != last_role);
+            last_role = role;
+            if !aside && messages.last().is_none_or(|last| last.from_user != from_user) {
+                messages.push(Message { from_user, index, blocks: blocks.len()..blocks.len() });
+            }
+            let content = message.get("content").map_or(&[][..], Json::blocks);
+            for (position, json) in content.iter().enumerate() {
+                blocks.push(Block { aside, sent_at: (number, position), ..Block::read(json, sealer) });
+            }
+            if let Some(last) = messages.last_mut() {
+                last.blocks.end = blocks.len();
+            }
+        }
+        Self { messages, blocks, ends_with_assistant: last_role == "assistant" }
+    }
+
+    pub fn blocks_of(&self, message: &Message) -> impl DoubleEndedIterator<Item = &Block<'a>> + Clone {
+        self.blocks[message.blocks.clone()].iter().filter(|block| !block.aside)
+    }
+
+    pub fn starts_turn(&self, message: &Message) -> bool {
+        message.from_user && self.blocks_of(message).all(|block| block.kind != Kind::ClientResult)
+    }
+
+    /// The messages from the start of the last turn on.
+    pub fn current_turn(&self) -> &[Message] {
+        let start = self.messages.iter().rposition(|message| self.starts_turn(message));
+        &self.messages[start.unwrap_or(0)..]
+    }
+
+    /// What the assistant has produced in the last turn.
+    pub fn turn_output(&self) -> impl Iterator<Item = &Block<'a>> + Clone {
+        self.current_turn()
+            .iter()
+            .filter(|message| !message.from_user)
+            .flat_map(|message| self.blocks_of(message))
+    }
+
+    /// The last text of the user message that starts the last turn.
+    pub fn user_text(&self) -> &'a str {
+        let opening = self.current_turn().first().filter(|message| message.from_user);
+        let texts = opening.into_iter().flat_map(|message| self.blocks_of(message)).filter_map(Block::text);
+        texts.rev().find(|text| !text.trim().is_empty()).unwrap_or_default()
+    }
+
+    /// Server calls that have no result yet.
+    pub fn pending(&self) -> Vec<&Block<'a>> {
+        let of_kind = |kind| self.blocks.iter().filter(move |block| block.kind == kind);
+        let answered: HashSet<&str> = of_kind(Kind::ServerResult).map(|block| block.id).collect();
+        of_kind(Kind::ServerCall).filter(|block| !answered.contains(block.id)).collect()
+    }
+}

@@ -1,0 +1,144 @@
+//! A view of a Messages request that borrows from its parsed body.
+//!
+//! Reading never fails: what is malformed is passed over here and reported by the rules.
+
+pub(crate) mod digest;
+pub(crate) mod history;
+pub(crate) mod prompt;
+pub(crate) mod tokens;
+
+use self::history::History;
+use crate::json::Json;
+use crate::models::{Model, Models};
+use crate::script::program::ADVISOR;
+use crate::seal::Sealer;
+
+pub const ADVISOR_BETA: &str = "advisor-tool-2026-03-01";
+pub const ADVISOR_TYPE: &str = "advisor_20260301";
+
+pub(crate) struct Request<'a> {
+    pub body: &'a Json<'a>,
+    /// The `anthropic-beta` header.
+    pub betas: &'a str,
+    pub model: Option<&'a Model>,
+    /// The entries of `tools`, then those that system messages define.
+    pub tools: Vec<Tool<'a>>,
+    pub history: History<'a>,
+    /// The estimated size of the prompt.
+    pub tokens: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Tool<'a> {
+    /// Its `type`, which client tools may leave out.
+    pub kind: &'a str,
+    pub name: &'a str,
+    pub json: &'a Json<'a>,
+}
+
+impl<'a> Tool<'a> {
+    fn read(json: &'a Json<'a>) -> Self {
+        Self {
+            kind: json.text("type").unwrap_or("custom"),
+            name: json.text("name").unwrap_or_default(),
+            json,
+        }
+    }
+
+    pub fn is_custom(&self) -> bool {
+        self.kind == "custom"
+    }
+
+    pub fn is_advisor(&self) -> bool {
+        self.kind == ADVISOR_TYPE
+    }
+
+    /// Whether the client runs it: its own tools, and those such as bash that the vendor defines.
+    pub fn runs_on_client(&self) -> bool {
+        const SERVER_SIDE: [&str; 5] = ["advisor", "web_", "code_execution", "tool_search", "mcp_"];
+        !SERVER_SIDE.iter().any(|family| self.kind.starts_with(family))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Choice<'a> {
+    Auto,
+    None,
+    Any,
+    Tool(&'a str),
+}
+
+impl<'a> Request<'a> {
+    pub fn read(body: &'a Json<'a>, betas: &'a str, models: &'a Models, sealer: &Sealer) -> Self {
+        let history = History::read(body.list("messages"), sealer);
+        let added = history.blocks.iter().filter(|block| block.aside);
+        let added = added.filter_map(|block| block.json.get("tool")?.get("definition"));
+        let tools = body.list("tools").iter().chain(added).map(Tool::read).collect();
+        let model = body.text("model").and_then(|name| models.get(name));
+        let mut request = Self { body, betas, model, tools, history, tokens: 0 };
+        request.tokens = model.map_or(0, |model| prompt::size(&request, model));
+        request
+    }
+
+    pub fn beta_names(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.betas.split(',').map(str::trim).filter(|name| !name.is_empty())
+    }
+
+    /// Matches the start of a name, so that a family can be asked for without its date.
+    pub fn has_beta(&self, start: &str) -> bool {
+        self.beta_names().any(|name| name.starts_with(start))
+    }
+
+    pub fn system(&self) -> &'a [Json<'a>] {
+        self.body.get("system").map_or(&[], Json::blocks)
+    }
+
+    pub fn advisor(&self) -> Option<&Tool<'a>> {
+        self.tools.iter().find(|tool| tool.is_advisor())
+    }
+
+    /// The declared tool behind a server call of this name.
+    pub fn server_tool(&self, call_name: &str) -> Option<&Tool<'a>> {
+        if call_name == ADVISOR {
+            return self.advisor();
+        }
+        let name = if call_name.ends_with("code_execution") { "code_execution" } else { call_name };
+        self.tools.iter().find(|tool| tool.name == name && !tool.is_custom())
+    }
+
+    pub fn tool_choice(&self) -> Choice<'a> {
+        let choice = self.body.get("tool_choice");
+        match choice.and_then(|choice| choice.text("type")) {
+            Some("none") => Choice::None,
+            Some("any") => Choice::Any,
+            Some("tool") => Choice::Tool(choice.and_then(|choice| choice.text("name")).unwrap_or_default()),
+            _ => Choice::Auto,
+        }
+    }
+
+    pub fn thinking_type(&self) -> Option<&'a str> {
+        self.body.get("thinking")?.text("type")
+    }
+
+    pub fn thinks(&self) -> bool {
+        match self.thinking_type() {
+            Some(kind) => kind != "disabled",
+            None => self.model.is_some_and(|model| model.thinks_by_default),
+        }
+    }
+
+    /// The schema that the answer must fit, and its path. Older clients send it as `output_format`.
+    pub fn output_schema(&self) -> Option<(&'static str, &'a Json<'a>)> {
+        let current = self.body.get("output_config").and_then(|config| config.get("format"));
+        match current {
+            Some(format) => Some(("output_config.format.schema", format.get("schema")?)),
+            None => Some(("output_format.schema", self.body.get("output_format")?.get("schema")?)),
+        }
+    }
+
+    /// The `context_management` edit of this family, such as `clear_thinking`.
+    pub fn context_edit(&self, family: &str) -> Option<&'a Json<'a>> {
+        let edits = self.body.get("context_management")?.list("edits");
+        edits.iter().find(|edit| edit.text("type").is_some_and(|kind| kind.starts_with(family)))
+    }
+}

@@ -1,0 +1,122 @@
+//! Token estimates. The real tokenizer is not public, so these go by length, with fixed costs
+//! fitted to recorded traffic.
+
+use super::Tool;
+use super::digest::means_nothing;
+use super::history::{Block, Kind};
+use crate::json::Json;
+use crate::models::Model;
+
+/// What the advisor's own system prompt adds to the transcript that it reads.
+pub(crate) const ADVISOR_PROMPT: u64 = 1250;
+pub(crate) const REQUEST: u64 = 4;
+pub(crate) const MESSAGE: u64 = 4;
+/// What `tool_choice` of `any` or `tool` adds to the prompt.
+pub(crate) const FORCED_CHOICE: u64 = 90;
+pub(crate) const THINKING_PROMPT: u64 = 29;
+pub(crate) const OUTPUT_SCHEMA: u64 = 130;
+pub(crate) const CALL: u64 = 26;
+const RESULT: u64 = 12;
+const TOOL_DEFINITION: u64 = 20;
+const IMAGE: u64 = 1500;
+
+pub(crate) fn of_bytes(model: &Model, bytes: usize) -> u64 {
+    (bytes as f64 / model.bytes_per_token.max(0.1)).ceil() as u64
+}
+
+/// The longest start of the text that fits in so many tokens.
+pub(crate) fn fit<'a>(model: &Model, text: &'a str, tokens: u64) -> &'a str {
+    &text[..text.floor_char_boundary((tokens as f64 * model.bytes_per_token) as usize)]
+}
+
+pub(crate) fn of_json(model: &Model, json: &Json) -> u64 {
+    of_bytes(model, weight(json))
+}
+
+/// Bytes of text, with punctuation counted as the whole tokens that it costs.
+fn weight(json: &Json) -> usize {
+    match json {
+        Json::Text(text) => text.len() + 3,
+        Json::List(items) => items.iter().map(weight).sum::<usize>() + 2,
+        Json::Object(entries) => {
+            let meant = entries.iter().filter(|(key, value)| !means_nothing(key, value));
+            meant.map(|(key, value)| key.len() + 5 + weight(value)).sum::<usize>() + 2
+        }
+        _ => 6,
+    }
+}
+
+pub(crate) fn of_tool(model: &Model, tool: &Tool) -> u64 {
+    // The vendor's tools bring descriptions of their own, given here in bytes.
+    const BUILT_IN: [(&str, usize); 9] = [
+        ("advisor", 2200),
+        ("web_search", 6600),
+        ("web_fetch", 1700),
+        ("code_execution", 6600),
+        ("tool_search", 700),
+        ("memory", 4200),
+        ("text_editor", 2800),
+        ("computer", 2900),
+        ("bash", 1000),
+    ];
+    if tool.json.is_true("defer_loading") {
+        return 0;
+    }
+    match BUILT_IN.iter().find(|(family, _)| tool.kind.starts_with(family)) {
+        Some((_, bytes)) => of_bytes(model, *bytes),
+        None => TOOL_DEFINITION + of_json(model, tool.json),
+    }
+}
+
+pub(crate) fn of_block(model: &Model, block: &Block) -> u64 {
+    let content = block.json.get("content");
+    match block.kind {
+        Kind::Text | Kind::Other => of_content(model, block.json),
+        Kind::Thinking => of_bytes(model, block.json.text("thinking").map_or(0, str::len)),
+        Kind::ClientCall | Kind::ServerCall => {
+            CALL + block.json.get("input").map_or(0, |input| of_json(model, input))
+        }
+        Kind::ClientResult => {
+            RESULT
+                + content
+                    .map_or(&[][..], Json::blocks)
+                    .iter()
+                    .map(|part| of_content(model, part))
+                    .sum::<u64>()
+        }
+        Kind::ServerResult => match block.advice() {
+            Some(advice) => of_result(model, advice.len()),
+            None => RESULT + content.map_or(0, |content| of_server_content(model, content)),
+        },
+    }
+}
+
+pub(crate) fn of_result(model: &Model, bytes: usize) -> u64 {
+    RESULT + of_bytes(model, bytes)
+}
+
+/// A fetched PDF sits inside its result, and must not be counted as base64 text.
+fn of_server_content(model: &Model, content: &Json) -> u64 {
+    match content.get("content") {
+        Some(document) if document.get("source").is_some() => of_content(model, document),
+        _ => of_json(model, content),
+    }
+}
+
+pub(crate) fn of_content(model: &Model, block: &Json) -> u64 {
+    if let Some(text) = block.block_text() {
+        return of_bytes(model, text.len());
+    }
+    match block.get("source").filter(|source| source.text("type").is_some()) {
+        Some(source) if source.text("type") == Some("text") => of_json(model, source),
+        Some(source) if source.text("type") == Some("content") => source
+            .get("content")
+            .map_or(&[][..], Json::blocks)
+            .iter()
+            .map(|part| of_content(model, part))
+            .sum(),
+        // An image or a PDF, whose cost has little to do with its bytes.
+        Some(_) => IMAGE,
+        None => of_json(model, block),
+    }
+}

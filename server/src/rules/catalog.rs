@@ -1,0 +1,179 @@
+//! Every refusal, with its stable id and the evidence for it.
+
+use std::fmt;
+
+use self::Evidence::{Documented, Inferred, Own, Recorded, Reported};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Evidence {
+    /// Seen in recorded traffic.
+    Recorded,
+    /// In the vendor's documentation, API specification or SDKs.
+    Documented,
+    /// Quoted by others, in public issues or code.
+    Reported,
+    /// A guess by analogy.
+    Inferred,
+    /// Not the API's: the fake cannot answer.
+    Own,
+}
+
+impl fmt::Display for Evidence {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Recorded => "recorded",
+            Documented => "documented",
+            Reported => "reported",
+            Inferred => "inferred",
+            Own => "mockvisor's own",
+        })
+    }
+}
+
+#[derive(Debug)]
+pub struct Rule {
+    pub id: &'static str,
+    pub status: u16,
+    /// For the refusal itself.
+    pub evidence: Evidence,
+    /// For the words of the message.
+    pub wording: Evidence,
+    pub refuses: &'static str,
+    pub fix: &'static str,
+}
+
+macro_rules! rules {
+    ($($name:ident $id:literal $status:literal $evidence:ident $wording:ident $refuses:literal $fix:literal;)*) => {
+        $(pub static $name: Rule =
+            Rule { id: $id, status: $status, evidence: $evidence, wording: $wording, refuses: $refuses, fix: $fix };)*
+        pub static RULES: &[&Rule] = &[$(&$name),*];
+    };
+}
+
+rules! {
+    BODY_SIZE "body-size" 413 Documented Reported
+        "A body over 32 MB, or 256 MB for a batch." "Shorten the history, or upload large content as files.";
+    AUTH_MISSING "auth-missing" 401 Documented Reported
+        "A request with no API key." "Send any key, as `x-api-key` or as a bearer token.";
+    AUTH_INVALID "auth-invalid" 401 Recorded Recorded
+        "A key other than the script's `api_key`." "Send the key that the script names.";
+    VERSION_MISSING "version-missing" 400 Documented Reported
+        "A request with no `anthropic-version` header." "Send `anthropic-version: 2023-06-01` or later.";
+    JSON_SYNTAX "json-syntax" 400 Reported Reported
+        "A body that is not JSON." "Send one JSON object in UTF-8.";
+    FIELD_MISSING "field-missing" 400 Documented Reported
+        "A required field that is absent or null." "Add the field.";
+    FIELD_INVALID "field-invalid" 400 Documented Inferred
+        "A known field of the wrong type, or outside its range or pattern." "Send the value that the message asks for.";
+    MODEL_UNKNOWN "model-unknown" 404 Recorded Recorded
+        "A model that does not exist." "Correct the id, or add the model with `--models FILE`.";
+    MAX_TOKENS_LIMIT "max-tokens-limit" 400 Documented Reported
+        "`max_tokens` above the model's output limit." "Lower `max_tokens`.";
+    CONTEXT_WINDOW "context-window" 400 Recorded Recorded
+        "A prompt estimated to be over the model's window." "Shorten or compact the history.";
+    TEMPERATURE_RANGE "temperature-range" 400 Recorded Recorded
+        "A temperature outside 0 to 1." "Use a temperature from 0 to 1.";
+    TEMPERATURE_DEPRECATED "temperature-deprecated" 400 Reported Reported
+        "A temperature other than 1 on 4.7 and later." "Leave `temperature` out.";
+    EFFORT_LEVEL "effort-level" 400 Recorded Recorded
+        "An effort level that the model lacks." "Use one of the levels in the message.";
+    SYSTEM_ROLE "system-role" 400 Recorded Recorded
+        "A `system` message on a model before Opus 4.8." "Use the top-level `system` parameter.";
+    PREFILL "prefill" 400 Recorded Recorded
+        "A final assistant message that is no paused turn, on 4.6 and later."
+        "End with a user message. Resend an assistant message last only after `pause_turn`.";
+    THINKING_TYPE "thinking-type" 400 Documented Documented
+        "A `thinking.type` that the model lacks." "Use `adaptive` from 4.6 on, and `enabled` before.";
+    THINKING_BUDGET "thinking-budget" 400 Documented Reported
+        "A thinking budget under 1024, or not under `max_tokens`." "Set a budget from 1024 to below `max_tokens`.";
+    THINKING_FORCED_TOOL "thinking-forced-tool" 400 Documented Reported
+        "A forced `tool_choice` with thinking `enabled`." "Use adaptive thinking, or `tool_choice: auto`.";
+    THINKING_SIGNATURE "thinking-signature" 400 Documented Documented
+        "A thinking block whose signature does not open."
+        "Send the signature back unchanged. For a history from the real API, pass `--accept-foreign-blobs`.";
+    THINKING_EDITED "thinking-edited" 400 Documented Documented
+        "Changed thinking in the latest assistant message." "Send thinking blocks back as they came.";
+    FORCED_TOOL_MODEL "forced-tool-model" 400 Documented Documented
+        "`tool_choice` of `tool` or `any` on a model that lacks them." "Ask for the call in the prompt instead.";
+    FORCED_TOOL_UNKNOWN "forced-tool-unknown" 400 Reported Reported
+        "A `tool_choice` that names no declared tool." "Declare the tool, or drop `tool_choice` with it.";
+    TOOL_SCHEMA "tool-schema" 400 Recorded Recorded
+        "An `input_schema` that is not of type `object`." "Wrap the input in an object schema.";
+    TOOL_NAMES "tool-names" 400 Reported Reported
+        "Two tools with one name." "Declare each tool once.";
+    STRICT_SCHEMA "strict-schema" 400 Recorded Recorded
+        "A strict tool or output schema with an open object, an unconstrained property or a cycle."
+        "Set `additionalProperties: false`, give each property a type, and unroll recursion.";
+    STRICT_LIMITS "strict-limits" 400 Recorded Recorded
+        "Over 20 strict tools, 24 optional parameters or 16 unions, or 16 unions in one object."
+        "Mark fewer tools strict, or simplify their schemas.";
+    CACHE_MARKS "cache-marks" 400 Documented Reported
+        "More than four cache breakpoints." "Remove older `cache_control` marks as you add new ones.";
+    MESSAGES_EMPTY "messages-empty" 400 Reported Reported
+        "A request with no messages." "Send at least one message.";
+    CONTENT_EMPTY "content-empty" 400 Reported Reported
+        "A message with no content, unless it is a final assistant message." "Leave empty replies out of the history.";
+    TEXT_EMPTY "text-empty" 400 Reported Reported
+        "An empty text block." "Leave empty text blocks out of the history.";
+    TOOL_RESULT_ORPHAN "tool-result-orphan" 400 Recorded Recorded
+        "A `tool_result` with no `tool_use` in the message before."
+        "Keep a call and its result together, and send no result for a server call.";
+    TOOL_RESULT_MISSING "tool-result-missing" 400 Documented Reported
+        "A `tool_use` whose result does not open the next message."
+        "Answer every call, and put the results ahead of any other content.";
+    TOOL_RESULT_REPEATED "tool-result-repeated" 400 Reported Reported
+        "Two results for one call." "Send one result for each call.";
+    TOOL_ID_REPEATED "tool-id-repeated" 400 Reported Reported
+        "Two calls with one id." "Add each response to the history once.";
+    SERVER_RESULT_ORPHAN "server-result-orphan" 400 Reported Reported
+        "An advisor or other server result with no call before it."
+        "Restore the `server_tool_use` block, or remove its result too. Cut a history only between turns.";
+    SERVER_RESULT_MISSING "server-result-missing" 400 Documented Inferred
+        "An advisor or other server call with no result once its turn is closed."
+        "Keep the result block. While a call is pending, resume with nothing but tool results.";
+    SERVER_TOOL_REMOVED "server-tool-removed" 400 Documented Inferred
+        "A pending server call whose tool is no longer declared." "Keep the tool until the call has its result.";
+    ADVISOR_BETA "advisor-beta" 400 Documented Inferred
+        "The advisor tool without its beta header." "Send `anthropic-beta: advisor-tool-2026-03-01`.";
+    ADVISOR_BETA_HISTORY "advisor-beta-history" 400 Documented Reported
+        "Advisor blocks in the history without the beta header."
+        "Keep sending `advisor-tool-2026-03-01` after the tool is removed.";
+    ADVISOR_DEFINITION "advisor-definition" 400 Documented Reported
+        "An advisor tool with a missing, extra or invalid key."
+        "Send `type`, `name` and `model`, and only the documented options.";
+    ADVISOR_MODEL "advisor-model" 400 Reported Reported
+        "An advisor model that does not exist." "Use a bare model id, with no gateway prefix.";
+    ADVISOR_PAIR "advisor-pair" 400 Documented Reported
+        "An advisor that may not advise this executor."
+        "Pick an advisor at least as capable as the executor, and again whenever the executor changes.";
+    ADVISOR_MAX_TOKENS "advisor-max-tokens" 400 Documented Inferred
+        "An advisor `max_tokens` under 1024 or over the advisor's output limit." "Set it within those bounds.";
+    ADVISOR_BLOB "advisor-blob" 400 Reported Reported
+        "Redacted advice that does not open."
+        "Send `encrypted_content` back unchanged. For a history from the real API, pass `--accept-foreign-blobs`.";
+    PLATFORM_TOOL "platform-tool" 400 Recorded Recorded
+        "The advisor tool, when the script says `refuse: advisor_tool`." "Leave the tool out on this platform.";
+    PLATFORM_BETA "platform-beta" 400 Documented Documented
+        "The advisor beta, when the script says `refuse: advisor_beta`." "Leave the beta out on this platform.";
+    RATE_LIMIT "rate-limit" 429 Recorded Recorded
+        "A request over the script's `rate_limits` for the executor." "Wait for `retry-after`, then retry.";
+    THREAD_NOT_FOUND "thread-not-found" 404 Documented Inferred
+        "A continuation of a thread that the server does not hold." "Resend the whole history in a new thread.";
+    BATCH_INVALID "batch-invalid" 400 Documented Inferred
+        "A batch with no requests, over 100,000, a bad or repeated `custom_id`, or `max_tokens: 0`."
+        "Correct the request that the message names.";
+    BATCH_NO_RESULTS "batch-no-results" 404 Recorded Recorded
+        "The results of a batch that has not ended." "Poll until `processing_status` is `ended`.";
+    BATCH_NOT_ENDED "batch-not-ended" 400 Documented Inferred
+        "Deleting a batch that has not ended." "Cancel it, or wait for it to end.";
+    NOT_FOUND "not-found" 404 Documented Inferred
+        "An unknown route or object." "Check the path and the id.";
+    SCRIPT_NO_ANSWER "script-no-answer" 400 Own Own
+        "A turn for which the script has no steps." "Add an entry to `turns`, or `otherwise`.";
+    SCRIPT_TOOL_UNDECLARED "script-tool-undeclared" 400 Own Own
+        "A script step that calls a tool which the request does not declare." "Declare the tool, or correct the step.";
+    SANDBOX_UNKNOWN "sandbox-unknown" 404 Own Own
+        "A `/s/ID` path or `mock-ID` key that names no sandbox or script." "Correct the id, or create the sandbox.";
+    CAPACITY "capacity" 400 Own Own
+        "More than a sandbox can hold." "Delete what is no longer needed, or use another sandbox.";
+}

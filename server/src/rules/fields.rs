@@ -1,0 +1,131 @@
+//! Checks the fields of one object, in the words of the API's schema errors.
+
+use std::fmt::Display;
+
+use super::Review;
+use super::catalog::{FIELD_INVALID, FIELD_MISSING, Rule};
+use crate::json::Json;
+
+#[derive(Clone, Copy)]
+pub(super) enum Type {
+    Text,
+    Integer,
+    Number,
+    Bool,
+    List,
+    Object,
+    /// A string, or a list of blocks.
+    Content,
+    Any,
+}
+
+impl Type {
+    /// What the value should have been, if it is something else.
+    pub fn mismatch(self, value: &Json) -> Option<&'static str> {
+        let (fits, problem) = match self {
+            Type::Text => (matches!(value, Json::Text(_)), "Input should be a valid string"),
+            Type::Integer => (value.as_integer().is_some(), "Input should be a valid integer"),
+            Type::Number => (matches!(value, Json::Number(_)), "Input should be a valid number"),
+            Type::Bool => (matches!(value, Json::Bool(_)), "Input should be a valid boolean"),
+            Type::List => (matches!(value, Json::List(_)), "Input should be a valid list"),
+            Type::Object => (matches!(value, Json::Object(_)), "Input should be a valid dictionary"),
+            Type::Content => (matches!(value, Json::Text(_) | Json::List(_)), "Input should be a valid list"),
+            Type::Any => (true, ""),
+        };
+        (!fits).then_some(problem)
+    }
+}
+
+/// The prefixes are only formatted when something is wrong, which keeps valid requests cheap.
+pub(super) struct Fields<'r, 'a> {
+    pub object: &'a Json<'a>,
+    /// The object's path in the body, ending in a dot unless it is the body itself.
+    pub path: &'r dyn Display,
+    /// The variant's tag, which the API puts between the path and the key in its messages.
+    pub tag: &'r str,
+    /// Reports every fault under this rule, in place of the general two.
+    pub rule: Option<&'static Rule>,
+    pub review: &'r mut Review,
+}
+
+impl<'r, 'a> Fields<'r, 'a> {
+    pub fn of(object: &'a Json<'a>, path: &'r dyn Display, tag: &'r str, review: &'r mut Review) -> Self {
+        Self { object, path, tag, rule: None, review }
+    }
+
+    pub fn required(&mut self, key: &str, expected: Type) -> Option<&'a Json<'a>> {
+        let value = self.object.get(key);
+        if value.is_none() {
+            self.refuse(self.rule.unwrap_or(&FIELD_MISSING), key, "Field required");
+        }
+        self.typed(key, value?, expected)
+    }
+
+    pub fn optional(&mut self, key: &str, expected: Type) -> Option<&'a Json<'a>> {
+        self.typed(key, self.object.get(key)?, expected)
+    }
+
+    fn typed(&mut self, key: &str, value: &'a Json<'a>, expected: Type) -> Option<&'a Json<'a>> {
+        match expected.mismatch(value) {
+            Some(problem) => {
+                self.invalid(key, problem);
+                None
+            }
+            None => Some(value),
+        }
+    }
+
+    pub fn at_least(&mut self, key: &str, least: i64) {
+        if self.optional(key, Type::Integer).and_then(Json::as_integer).is_some_and(|number| number < least) {
+            self.invalid(key, format_args!("Input should be greater than or equal to {least}"));
+        }
+    }
+
+    pub fn one_of(&mut self, key: &str, allowed: &[&str]) {
+        if self.optional(key, Type::Text).and_then(Json::as_text).is_some_and(|text| !allowed.contains(&text))
+        {
+            self.invalid(key, format_args!("Input should be '{}'", allowed.join("' or '")));
+        }
+    }
+
+    /// A required string that `fits`, where `pattern` is how the API describes that.
+    pub fn matching(&mut self, key: &str, pattern: &str, fits: impl Fn(&str) -> bool) {
+        if self.required(key, Type::Text).and_then(Json::as_text).is_some_and(|text| !fits(text)) {
+            self.invalid(key, format_args!("String should match pattern '{pattern}'"));
+        }
+    }
+
+    /// A `cache_control`, or the advisor's `caching`, which has the same form.
+    pub fn cache_setting(&mut self, key: &str) {
+        let Some(setting) = self.optional(key, Type::Object) else { return };
+        match setting.text("type") {
+            Some("ephemeral") => {}
+            Some(_) => self.invalid(&format!("{key}.type"), "Input should be 'ephemeral'"),
+            None => {
+                self.refuse(self.rule.unwrap_or(&FIELD_MISSING), &format!("{key}.type"), "Field required")
+            }
+        }
+        if setting.get("ttl").is_some_and(|ttl| !matches!(ttl.as_text(), Some("5m" | "1h"))) {
+            self.invalid(&format!("{key}.ttl"), "Input should be '5m' or '1h'");
+        }
+    }
+
+    pub fn invalid(&mut self, key: &str, problem: impl Display) {
+        self.refuse(self.rule.unwrap_or(&FIELD_INVALID), key, problem);
+    }
+
+    pub fn refuse(&mut self, rule: &'static Rule, key: &str, problem: impl Display) {
+        let (path, tag) = (self.path, self.tag);
+        let dot = if tag.is_empty() { "" } else { "." };
+        self.review.refuse(
+            rule,
+            format_args!("{path}{key}"),
+            format_args!("{path}{tag}{dot}{key}: {problem}"),
+        );
+    }
+}
+
+/// `^[a-zA-Z0-9_-]+$`
+pub(crate) fn is_identifier(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
+}

@@ -1,0 +1,131 @@
+//! What depends on the executor model: limits, sampling, thinking, roles and prefill.
+
+use super::catalog::{
+    CONTEXT_WINDOW, EFFORT_LEVEL, MAX_TOKENS_LIMIT, MODEL_UNKNOWN, PREFILL, SYSTEM_ROLE,
+    TEMPERATURE_DEPRECATED, TEMPERATURE_RANGE, THINKING_BUDGET, THINKING_TYPE,
+};
+use super::{Review, Setting};
+use crate::json::Json;
+use crate::models::Model;
+use crate::request::Request;
+use crate::request::history::Kind;
+
+pub(super) fn check(request: &Request, setting: Setting, review: &mut Review) {
+    let Some(model) = request.model else {
+        if let Some(name) = request.body.text("model") {
+            review.refuse_at(&MODEL_UNKNOWN, "model", name);
+        }
+        return;
+    };
+    if model.retired {
+        review.note(format!("{} is retired. The real API no longer serves it.", model.id));
+    }
+    parameters(request, model, review);
+    thinking(request, model, review);
+    if !model.system_role {
+        let messages = request.body.list("messages");
+        if let Some(index) = messages.iter().position(|message| message.text("role") == Some("system")) {
+            let path = format_args!("messages.{index}.role");
+            review.refuse(&SYSTEM_ROLE, path, "role 'system' is not supported on this model");
+        }
+    }
+    if !model.prefill && !setting.counting && !setting.paused && is_prefill(request) {
+        let message = "This model does not support assistant message prefill. \
+                       The conversation must end with a user message.";
+        let last = request.body.list("messages").len() - 1;
+        review.refuse(&PREFILL, format_args!("messages.{last}"), message);
+    }
+}
+
+/// A turn that stops on a server call, on its result or on a summary was paused, whoever served it.
+fn is_prefill(request: &Request) -> bool {
+    let history = &request.history;
+    let stopped_midway = history
+        .blocks
+        .last()
+        .is_some_and(|block| block.kind == Kind::ServerResult || block.type_name == "compaction");
+    history.ends_with_assistant
+        && !stopped_midway
+        && history.pending().is_empty()
+        && request.body.get("resumption").is_none()
+        && request.body.get("compaction").is_none()
+}
+
+fn parameters(request: &Request, model: &Model, review: &mut Review) {
+    let raised = [("output-128k", 128_000), ("output-300k", 300_000)];
+    let raised = raised.iter().filter(|(beta, _)| request.has_beta(beta)).map(|(_, limit)| *limit);
+    let limit = raised.fold(model.output, u64::max);
+    if let Some(asked) = request.body.count("max_tokens").filter(|asked| *asked > limit) {
+        review.refuse_at(&MAX_TOKENS_LIMIT, "max_tokens", over_output_limit(asked, limit, model));
+    }
+    match request.body.get("temperature").and_then(Json::as_number) {
+        Some(value) if !(0.0..=1.0).contains(&value) => {
+            review.refuse_at(&TEMPERATURE_RANGE, "temperature", "range: 0..1");
+        }
+        Some(value) if !model.temperature && value != 1.0 => {
+            review.refuse(
+                &TEMPERATURE_DEPRECATED,
+                "temperature",
+                "`temperature` is deprecated for this model.",
+            );
+        }
+        _ => {}
+    }
+    // A level that is new to us may be new to the model too, so only the known ones are judged.
+    const LEVELS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
+    if let Some(effort) = request.body.get("output_config").and_then(|config| config.text("effort"))
+        && let Some(levels) = &model.effort
+        && LEVELS.contains(&effort)
+        && !levels.iter().any(|level| level == effort)
+    {
+        let mut levels = levels.clone();
+        levels.sort();
+        let levels = levels.join(", ");
+        let message =
+            format_args!("This model does not support effort level '{effort}'. Supported levels: {levels}.");
+        review.refuse(&EFFORT_LEVEL, "output_config.effort", message);
+    }
+}
+
+pub(super) fn over_output_limit(asked: u64, limit: u64, model: &Model) -> String {
+    format!("{asked} > {limit}, which is the maximum allowed number of output tokens for {}", model.id)
+}
+
+fn thinking(request: &Request, model: &Model, review: &mut Review) {
+    let Some(kind) = request.thinking_type() else { return };
+    if model.refuses_thinking.iter().any(|refused| refused == kind) {
+        let message = match kind {
+            "adaptive" => "adaptive thinking is not supported on this model".to_owned(),
+            _ => format!(
+                "\"thinking.type.{kind}\" is not supported for this model. Use \"thinking.type.adaptive\" and \
+                 \"output_config.effort\" to control thinking behavior."
+            ),
+        };
+        review.refuse(&THINKING_TYPE, "thinking.type", message);
+    }
+    // With interleaved thinking the budget spans the whole turn, and may exceed one response.
+    let budget = request.body.get("thinking").and_then(|thinking| thinking.count("budget_tokens"));
+    if let (Some(budget), Some(max_tokens)) = (budget, request.body.count("max_tokens"))
+        && kind == "enabled"
+        && budget >= max_tokens
+        && !request.has_beta("interleaved-thinking")
+    {
+        let message = "`max_tokens` must be greater than `thinking.budget_tokens`.";
+        review.refuse(&THINKING_BUDGET, "thinking.budget_tokens", message);
+    }
+}
+
+pub(super) fn window(request: &Request, setting: Setting, review: &mut Review) {
+    let Some(model) = request.model else { return };
+    // Counting is how a client finds out, and the server may shrink the prompt before the model reads it.
+    if setting.counting
+        || ["compact", "clear_tool_uses"].iter().any(|edit| request.context_edit(edit).is_some())
+    {
+        return;
+    }
+    let window = if request.has_beta("context-1m") { model.context.max(1_000_000) } else { model.context };
+    if request.tokens > window {
+        let message = format_args!("prompt is too long: {} tokens > {window} maximum", request.tokens);
+        review.refuse(&CONTEXT_WINDOW, "messages", message);
+    }
+}

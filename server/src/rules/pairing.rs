@@ -1,0 +1,142 @@
+//! Calls and their results. A client call pairs with the next message; a server call pairs by id,
+//! anywhere later in its turn.
+//!
+//! The API numbers messages and blocks in these errors after merging messages of one role.
+
+use std::collections::{HashMap, HashSet};
+
+use super::catalog::{
+    SERVER_RESULT_MISSING, SERVER_RESULT_ORPHAN, SERVER_TOOL_REMOVED, TOOL_ID_REPEATED, TOOL_RESULT_MISSING,
+    TOOL_RESULT_ORPHAN, TOOL_RESULT_REPEATED,
+};
+use super::{Review, Setting};
+use crate::message::result_kind;
+use crate::request::Request;
+use crate::request::history::{Block, History, Kind, Message};
+
+pub(super) fn client_calls(request: &Request, review: &mut Review) {
+    let history = &request.history;
+    // For each call so far: the message that made it, and whether it has been answered.
+    let mut calls: HashMap<&str, (usize, bool)> = HashMap::new();
+    for (number, message) in history.messages.iter().enumerate() {
+        let index = message.index;
+        for (position, block) in history.blocks_of(message).enumerate() {
+            let id = block.id;
+            match block.kind {
+                Kind::ClientCall | Kind::ServerCall if !id.is_empty() => {
+                    let asked_in = if block.kind == Kind::ClientCall { number } else { usize::MAX };
+                    if calls.insert(id, (asked_in, false)).is_some() {
+                        let message = format_args!("messages.{index}: tool_use ids must be unique");
+                        review.refuse(&TOOL_ID_REPEATED, block.path(), message);
+                    }
+                }
+                Kind::ClientResult if !id.is_empty() => match calls.get_mut(id) {
+                    Some((asked_in, answered)) if asked_in.checked_add(1) == Some(number) => {
+                        if std::mem::replace(answered, true) {
+                            let message = format_args!(
+                                "messages.{index}.content.{position}: each tool_use must have a single result. \
+                                 Found multiple `tool_result` blocks with id: {id}"
+                            );
+                            review.refuse(&TOOL_RESULT_REPEATED, block.path(), message);
+                        }
+                    }
+                    _ => {
+                        let message = format_args!(
+                            "messages.{index}.content.{position}: unexpected `tool_use_id` found in `tool_result` \
+                             blocks: {id}. Each `tool_result` block must have a corresponding `tool_use` block in \
+                             the previous message."
+                        );
+                        review.refuse(&TOOL_RESULT_ORPHAN, block.path(), message);
+                    }
+                },
+                _ => {}
+            }
+        }
+        if message.from_user && number > 0 {
+            unanswered(history, &history.messages[number - 1], Some(message), review);
+        }
+    }
+    if let Some(last) = history.messages.last().filter(|last| !last.from_user) {
+        unanswered(history, last, None, review);
+    }
+}
+
+fn unanswered(history: &History, asking: &Message, next: Option<&Message>, review: &mut Review) {
+    let calls =
+        history.blocks_of(asking).filter(|block| block.kind == Kind::ClientCall && !block.id.is_empty());
+    let results = next.into_iter().flat_map(|next| history.blocks_of(next));
+    let results = results.take_while(|block| block.kind == Kind::ClientResult).map(|block| block.id);
+    if calls.clone().map(|call| call.id).eq(results.clone()) {
+        return;
+    }
+    let answered: HashSet<&str> = results.collect();
+    let missing: Vec<&Block> = calls.filter(|call| !answered.contains(call.id)).collect();
+    if let Some(first) = missing.first() {
+        let ids = missing.iter().map(|call| call.id).collect::<Vec<_>>().join(", ");
+        let message = format_args!(
+            "messages.{}: `tool_use` ids were found without `tool_result` blocks immediately after: {ids}. Each \
+             `tool_use` block must have a corresponding `tool_result` block in the next message.",
+            asking.index
+        );
+        review.refuse(&TOOL_RESULT_MISSING, first.path(), message);
+    }
+}
+
+pub(super) fn server_calls(request: &Request, setting: Setting, review: &mut Review) {
+    let history = &request.history;
+    let mut called: HashSet<&str> = HashSet::new();
+    let mut answered: HashSet<&str> = HashSet::new();
+    // The calls of the turn so far, with the number of each one's message.
+    let mut turn: Vec<(usize, &Block)> = Vec::new();
+    for message in &history.messages {
+        for (position, block) in history.blocks_of(message).enumerate() {
+            match block.kind {
+                Kind::ServerCall if !block.id.is_empty() => {
+                    called.insert(block.id);
+                    turn.push((message.index, block));
+                }
+                Kind::ServerResult if called.contains(block.id) => _ = answered.insert(block.id),
+                Kind::ServerResult if !block.id.is_empty() => orphan(message.index, position, block, review),
+                Kind::ClientResult => {}
+                _ if message.from_user => {
+                    for (index, call) in turn.drain(..).filter(|(_, call)| !answered.contains(call.id)) {
+                        abandoned(index, call, review);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+    for (index, call) in turn.into_iter().filter(|(_, call)| !answered.contains(call.id)) {
+        let name = call.name();
+        // Newer web tools run code without a code execution tool being declared.
+        let may_be_implied = call.type_name == "mcp_tool_use" || name.ends_with("code_execution");
+        if !may_be_implied && !setting.script.offers(request, name) {
+            let message = format_args!(
+                "messages.{index}: `{name}` tool use with id `{}` was found, but no `{name}` tool was provided",
+                call.id
+            );
+            review.refuse(&SERVER_TOOL_REMOVED, call.path(), message);
+        }
+    }
+}
+
+fn orphan(index: usize, position: usize, result: &Block, review: &mut Review) {
+    let (kind, id) = (result.type_name, result.id);
+    let call = if kind == "mcp_tool_result" { "mcp_tool_use" } else { "server_tool_use" };
+    let message = format_args!(
+        "messages.{index}.content.{position}: unexpected `tool_use_id` found in `{kind}` blocks: {id}. Each `{kind}` \
+         block must have a corresponding `{call}` block before it."
+    );
+    review.refuse(&SERVER_RESULT_ORPHAN, result.path(), message);
+}
+
+fn abandoned(index: usize, call: &Block, review: &mut Review) {
+    let name = if call.type_name == "mcp_tool_use" { "mcp" } else { call.name() };
+    let message = format_args!(
+        "messages.{index}: `{name}` tool use with id `{}` was found without a corresponding `{}` block",
+        call.id,
+        result_kind(name)
+    );
+    review.refuse(&SERVER_RESULT_MISSING, call.path(), message);
+}

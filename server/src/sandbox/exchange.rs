@@ -1,0 +1,206 @@
+//! The transcript as users read it.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::SandboxCore;
+use super::record::Record;
+use crate::api::Answer;
+use crate::fake::lock;
+use crate::json;
+use crate::message::Message;
+use crate::script::step::{Break, Spot};
+use crate::text::redact_keys;
+use crate::wire::head::Media;
+use crate::wire::sse::pings_during;
+
+/// What a sandbox has been asked and has answered. It holds no API key.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Transcript {
+    /// Oldest first.
+    pub exchanges: Vec<Exchange>,
+    /// How many older exchanges were dropped to bound memory.
+    pub dropped: u64,
+}
+
+/// One request and its response.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Exchange {
+    /// Counted from 1 in its sandbox.
+    pub number: u64,
+    pub request: SentRequest,
+    pub response: ServedResponse,
+    /// Where the request overruled the script, and what passed unchecked.
+    pub notes: Vec<String>,
+    /// The id of the rule that refused the request.
+    pub rule: Option<String>,
+    /// That rule, explained.
+    pub refusal: Option<Refusal>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub received: Option<Instant>,
+}
+
+/// A request as it arrived.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SentRequest {
+    pub method: String,
+    pub path: String,
+    /// Without credentials.
+    pub headers: BTreeMap<String, String>,
+    /// A string if it was not JSON.
+    pub body: Value,
+    /// For a thread's continuation, the full request that it stood for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expanded: Option<Value>,
+}
+
+/// A response as it was served.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ServedResponse {
+    pub status: u16,
+    pub headers: BTreeMap<String, String>,
+    /// The message or error. A message is whole here even if it was streamed or cut.
+    pub body: Value,
+    /// The text of the event stream, if it was one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stream: Option<String>,
+    /// What the advisor said, redacted or not, by the id of its call.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub advice: BTreeMap<String, String>,
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waits: Vec<Wait>,
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cut: Option<CutAt>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Wait {
+    pub before_block: usize,
+    pub ms: u64,
+    pub pings: u64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct CutAt {
+    pub how: Break,
+    pub at: Spot,
+    pub block: Option<usize>,
+}
+
+/// Why a request was refused.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Refusal {
+    /// Where in the full request, such as `messages.3.content.0`. Empty if nowhere in particular.
+    pub path: String,
+    pub explanation: String,
+    pub fix: String,
+}
+
+impl SentRequest {
+    /// The body, with a thread's earlier part filled in.
+    pub fn full_body(&self) -> &Value {
+        self.expanded.as_ref().unwrap_or(&self.body)
+    }
+}
+
+impl SandboxCore {
+    /// Leaves out the first `skipped` exchanges of all there have been.
+    pub fn transcript(&self, skipped: u64) -> Transcript {
+        let (records, dropped) = {
+            let records = lock(&self.records);
+            (records.after(skipped), records.dropped)
+        };
+        Transcript {
+            exchanges: records.iter().map(|(number, record)| exchange(*number, record)).collect(),
+            dropped,
+        }
+    }
+}
+
+fn exchange(number: u64, record: &Record) -> Exchange {
+    let Answer { reply, account } = &record.answer;
+    let head = text(&record.head);
+    let mut lines = head.lines().filter_map(|line| line.split_once(' '));
+    let (method, path) = lines.next().unwrap_or_default();
+    let request = SentRequest {
+        method: method.into(),
+        path: path.into(),
+        headers: header_map(lines),
+        body: value(&record.body),
+        expanded: account.expanded.as_deref().map(value),
+    };
+    let headers = reply.head.headers();
+    let headers = headers.iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap_or_default()));
+    let streamed = reply.head.media == Media::EventStream;
+    let message = account.message.as_ref();
+    let response = ServedResponse {
+        status: reply.head.status,
+        headers: header_map(headers),
+        body: value(&message.map_or_else(|| reply.body(), json::to_vec)),
+        stream: streamed.then(|| text(&reply.body())),
+        advice: message.map(advice).unwrap_or_default(),
+        waits: message.map(|message| waits(message, streamed)).unwrap_or_default(),
+        cut: account.cut.map(|(how, mark)| CutAt { how, at: mark.spot, block: mark.block }),
+    };
+    let broken = account.violation.as_ref();
+    Exchange {
+        number,
+        request,
+        response,
+        notes: account.notes.iter().map(|note| text(note.as_bytes())).collect(),
+        rule: broken.map(|broken| broken.rule.id.into()),
+        refusal: broken.map(|broken| Refusal {
+            path: text(broken.path.as_bytes()),
+            explanation: broken.rule.refuses.into(),
+            fix: broken.rule.fix.into(),
+        }),
+        received: Some(record.received),
+    }
+}
+
+fn header_map<'a>(headers: impl Iterator<Item = (&'a str, &'a str)>) -> BTreeMap<String, String> {
+    let mut map: BTreeMap<String, String> = BTreeMap::new();
+    for (name, value) in headers {
+        map.entry(name.into()).and_modify(|all| *all += &format!(",{value}")).or_insert_with(|| value.into());
+    }
+    map
+}
+
+fn advice(message: &Message) -> BTreeMap<String, String> {
+    let said = message.blocks.iter().filter_map(|block| {
+        Some((
+            block.content.field("tool_use_id").as_str()?.into(),
+            text(block.advice.as_ref()?.text.as_bytes()),
+        ))
+    });
+    said.collect()
+}
+
+fn waits(message: &Message, streamed: bool) -> Vec<Wait> {
+    let all = message.blocks.iter().map(|block| block.wait_ms).chain([message.final_wait_ms]).enumerate();
+    let wait =
+        |(before_block, ms)| Wait { before_block, ms, pings: if streamed { pings_during(ms) } else { 0 } };
+    all.filter(|(_, ms)| *ms > 0).map(wait).collect()
+}
+
+fn text(bytes: &[u8]) -> String {
+    redact_keys(&String::from_utf8_lossy(bytes)).into_owned()
+}
+
+fn value(bytes: &[u8]) -> Value {
+    let text = text(bytes);
+    // Our own parser goes first, since it bounds the number of values.
+    let parsed = json::Json::parse(text.as_bytes()).ok().and_then(|tree| serde_json::to_value(tree).ok());
+    parsed.unwrap_or(if text.is_empty() { Value::Null } else { Value::String(text) })
+}

@@ -1,0 +1,243 @@
+//! Scripts: what the models do, as users write it.
+//!
+//! [`ScriptFile`] is the file format, with its [`step`]s, its [`settings`], and the [`case`] keys
+//! that only the harness reads. [`Script`] is a file that has been checked and compiled to
+//! [`program`]s for the player.
+
+pub mod case;
+pub(crate) mod program;
+pub mod settings;
+pub mod step;
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use regex::Regex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use self::case::{AdvisorSetting, Client, Compact};
+use self::program::Program;
+use self::settings::{RateLimit, Refuse, Wire};
+use self::step::Step;
+use crate::document::{Document, LoadError, read_file};
+use crate::ids::Digest;
+use crate::limits::MAX_SCRIPT_ITEMS;
+use crate::models::Model;
+
+/// A Mockvisor script: what the models do in each turn of a conversation.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ScriptFile {
+    /// Where editors find the JSON Schema.
+    #[serde(rename = "$schema", skip_serializing_if = "is_default")]
+    pub schema: Option<String>,
+    /// What the script shows, in a sentence.
+    #[serde(skip_serializing_if = "is_default")]
+    pub about: String,
+    /// What the client is asked to do when the script runs as a case.
+    #[serde(skip_serializing_if = "is_default")]
+    pub client: Client,
+    /// How responses are framed. Never changes their meaning.
+    #[serde(skip_serializing_if = "is_default")]
+    pub wire: Wire,
+    /// Limits per minute, by model.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rate_limits: BTreeMap<String, RateLimit>,
+    /// The models for which the organization has Priority Tier.
+    #[serde(skip_serializing_if = "is_default")]
+    pub priority: Vec<String>,
+    /// Plays a platform that has no advisor.
+    #[serde(skip_serializing_if = "is_default")]
+    pub refuse: Option<Refuse>,
+    /// The only API key that is accepted. By default any is.
+    #[serde(skip_serializing_if = "is_default")]
+    pub api_key: Option<String>,
+    /// How long a message batch takes. The default is 10 seconds.
+    #[serde(skip_serializing_if = "is_default")]
+    pub batch_takes_ms: Option<u64>,
+    /// Server tools that play even though the request does not declare them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub assume_tools: Vec<String>,
+    /// One entry for each turn, unless `when` says otherwise.
+    #[serde(skip_serializing_if = "is_default")]
+    pub turns: Vec<Turn>,
+    /// The steps for any turn that has no entry.
+    #[serde(skip_serializing_if = "is_default")]
+    pub otherwise: Option<Vec<Step>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Turn {
+    /// Plays this entry in any turn that matches, and in no other.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub when: Option<When>,
+    /// In a case: what the user says.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub user: Option<String>,
+    /// In a case: the advisor for this turn, if it differs from `client.advisor`.
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "case::given")]
+    pub advisor: Option<AdvisorSetting>,
+    /// In a case: the executor for this turn, if it differs from `client.model`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub model: Option<String>,
+    /// In a case: the request's `tool_choice`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tool_choice: Option<Map<String, Value>>,
+    /// In a case: user text to add after the turn's first tool results.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reminder: Option<String>,
+    /// In a case: assistant text to end the turn's first request with.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prefill: Option<String>,
+    /// In a case: the client shortens its history before this turn.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub compact: Option<Compact>,
+    /// What the models do, in order.
+    pub steps: Vec<Step>,
+}
+
+/// Every condition that is given must hold.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct When {
+    /// A substring of the user text that starts the turn.
+    #[serde(skip_serializing_if = "is_default")]
+    pub user_says: Option<String>,
+    /// A regular expression, searched for in the user text that starts the turn.
+    #[serde(skip_serializing_if = "is_default")]
+    pub user_matches: Option<String>,
+    /// A substring of the system prompt.
+    #[serde(skip_serializing_if = "is_default")]
+    pub system_says: Option<String>,
+    /// A model's id or alias, or a part of one such as `haiku`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub model: Option<String>,
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// A fault in a script, and the dotted path of the value that has it.
+pub(crate) struct Mistake {
+    pub path: String,
+    pub problem: String,
+}
+
+impl Mistake {
+    pub fn new(path: impl Into<String>, problem: impl Into<String>) -> Self {
+        Self { path: path.into(), problem: problem.into() }
+    }
+}
+
+/// What the models do, checked and ready to play. Cheap to clone.
+///
+/// The default script consults the advisor if the request offers one, and then answers with text.
+#[derive(Clone, Debug)]
+pub struct Script(pub(crate) Arc<Compiled>);
+
+#[derive(Debug)]
+pub(crate) struct Compiled {
+    pub file: ScriptFile,
+    /// One for each of `turns`, then one for `otherwise` if there is one.
+    pub programs: Vec<Program>,
+    pub patterns: Vec<Option<Regex>>,
+    /// Covers the steps alone, so that rewording `about` or changing `wire` changes no id.
+    pub digest: Digest,
+    /// Roughly the bytes that it holds.
+    pub size: usize,
+    /// Signatures and blobs in `raw` blocks, which were not sealed here but must be taken back.
+    pub raw_seals: HashSet<String>,
+}
+
+impl Script {
+    /// Reads a script from YAML or JSON text.
+    pub fn parse(text: &str) -> Result<Self, LoadError> {
+        Self::read(Document::new("script", text))
+    }
+
+    /// Reads a script from a YAML or JSON file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, LoadError> {
+        let path = path.as_ref();
+        Self::read(Document::new(&path.display().to_string(), &read_file(path)?))
+    }
+
+    /// The script as YAML that [`Script::parse`] reads back.
+    pub fn to_yaml(&self) -> String {
+        crate::document::to_yaml(self.file())
+    }
+
+    #[doc(hidden)]
+    pub fn read(document: Document) -> Result<Self, LoadError> {
+        Self::compile(document.parse()?).map_err(|mistake| document.error_at(&mistake.path, &mistake.problem))
+    }
+
+    #[doc(hidden)]
+    pub fn from_file(file: ScriptFile) -> Result<Self, LoadError> {
+        Self::compile(file).map_err(|mistake| LoadError::new(&mistake.path, mistake.problem))
+    }
+
+    #[doc(hidden)]
+    pub fn file(&self) -> &ScriptFile {
+        &self.0.file
+    }
+
+    #[doc(hidden)]
+    pub fn json_schema() -> Value {
+        schemars::generate::SchemaSettings::draft07()
+            .into_generator()
+            .into_root_schema_for::<ScriptFile>()
+            .into()
+    }
+
+    pub(crate) fn rate_limit(&self, model: &Model) -> RateLimit {
+        let mut limits = self.file().rate_limits.iter();
+        limits.find(|(name, _)| model.is_called(name)).map(|(_, limit)| *limit).unwrap_or_default()
+    }
+
+    fn compile(file: ScriptFile) -> Result<Self, Mistake> {
+        if file.turns.is_empty() && file.otherwise.is_none() {
+            return Err(Mistake::new("", "a script needs `turns`, `otherwise`, or both."));
+        }
+        if file.turns.len() > MAX_SCRIPT_ITEMS {
+            return Err(Mistake::new("turns", format!("a script has at most {MAX_SCRIPT_ITEMS} turns.")));
+        }
+        let mut programs = Vec::new();
+        let mut patterns = Vec::new();
+        for (index, turn) in file.turns.iter().enumerate() {
+            programs.push(Program::compile(&turn.steps, &format!("turns.{index}.steps"))?);
+            let pattern = turn.when.as_ref().and_then(|when| when.user_matches.as_deref());
+            patterns.push(pattern.map(Regex::new).transpose().map_err(|error| {
+                Mistake::new(format!("turns.{index}.when.user_matches"), error.to_string())
+            })?);
+        }
+        if let Some(steps) = &file.otherwise {
+            programs.push(Program::compile(steps, "otherwise")?);
+        }
+        Ok(Self::assemble(file, programs, patterns))
+    }
+
+    fn assemble(file: ScriptFile, programs: Vec<Program>, patterns: Vec<Option<Regex>>) -> Self {
+        let steps: Vec<_> = file.turns.iter().map(|turn| &turn.steps).chain(&file.otherwise).collect();
+        let digest = Digest::default().with(crate::json::to_vec(&steps));
+        let raw_seals = programs.iter().flat_map(Program::raw_seals).map(str::to_owned).collect();
+        Self(Arc::new(Compiled {
+            size: crate::json::to_vec(&file).len(),
+            file,
+            programs,
+            patterns,
+            digest,
+            raw_seals,
+        }))
+    }
+}
+
+impl Default for Script {
+    fn default() -> Self {
+        Self::assemble(ScriptFile::default(), vec![Program::unscripted()], Vec::new())
+    }
+}

@@ -1,0 +1,63 @@
+//! A script's settings that hold for all of its turns.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Wire {
+    /// Characters in each delta. The default is 20.
+    #[serde(skip_serializing_if = "is_default")]
+    pub delta_chars: Option<NonZeroUsize>,
+    /// Paces the output like a real model. By default it comes at once.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tokens_per_second: Option<NonZeroU64>,
+    /// Bytes in each socket write.
+    #[serde(skip_serializing_if = "is_default")]
+    pub write_bytes: Option<NonZeroUsize>,
+    /// Ends a socket write inside each character of several bytes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub split_characters: bool,
+    /// Ends lines with CRLF.
+    #[serde(skip_serializing_if = "is_default")]
+    pub crlf: bool,
+    /// Puts a comment line before each event.
+    #[serde(skip_serializing_if = "is_default")]
+    pub comments: bool,
+    /// Leaves out the space after `event:` and `data:`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub no_space: bool,
+    /// Sends an event of an unknown type after each block.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unknown_events: bool,
+    /// Sends a delta of an unknown type in each text block.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unknown_deltas: bool,
+    /// Streams hidden thinking as a signature alone, with no empty delta before it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub bare_signatures: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RateLimit {
+    #[serde(skip_serializing_if = "is_default")]
+    pub requests: Option<u32>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub input_tokens: Option<u32>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub output_tokens: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Refuse {
+    /// Refuses the tool's type, as Amazon Bedrock does.
+    AdvisorTool,
+    /// Refuses the beta header.
+    AdvisorBeta,
+}

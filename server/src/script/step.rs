@@ -1,0 +1,254 @@
+//! The steps of a turn, as written.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::value::{MapAccessDeserializer, StrDeserializer};
+use serde::de::{Error, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
+
+use super::is_default;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    /// A text block.
+    Say(String),
+    /// A signed thinking block. Skipped when thinking is off.
+    Think(String),
+    /// A consultation of the advisor. Skipped when the request offers none.
+    Advisor(Advisor),
+    /// A web search. Skipped when the request does not offer it.
+    WebSearch(WebSearch),
+    /// A call of any other server tool. Skipped when the request does not offer it.
+    ServerTool(ServerTool),
+    /// A client tool call, which ends the response.
+    Tool(Tool),
+    /// Parallel calls.
+    Together(Vec<Step>),
+    /// An HTTP error for the request that would play the next step.
+    Fail(Fail),
+    /// The response breaks here.
+    Cut(Cut),
+    /// Ends the response with this stop reason.
+    Stop(String),
+    /// Any content block, as written.
+    Raw(Map<String, Value>),
+    /// Milliseconds of nothing but pings.
+    Wait(u64),
+    /// A ping at this place in the step before, instead of the usual first one.
+    Ping(Spot),
+    /// Top-level keys for the response, such as `container`.
+    Extra(Map<String, Value>),
+}
+
+pub const ADVISOR_ERRORS: [&str; 7] = [
+    "max_uses_exceeded",
+    "too_many_requests",
+    "overloaded",
+    "prompt_too_long",
+    "execution_time_exceeded",
+    "model_not_found",
+    "unavailable",
+];
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Advisor {
+    /// What the advisor says.
+    #[serde(skip_serializing_if = "is_default")]
+    pub advice: Option<String>,
+    /// How the consultation fails.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(extend("enum" = ADVISOR_ERRORS))]
+    pub error: Option<String>,
+    /// How long it takes, in script time.
+    #[serde(skip_serializing_if = "is_default")]
+    pub takes_ms: u64,
+    /// Ends the response with the call pending.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pause: bool,
+    /// What the advisor would spend with no cap.
+    #[serde(skip_serializing_if = "is_default")]
+    pub output_tokens: Option<u64>,
+    /// Seals redacted advice so that it will not open again, like a blob from another organization.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unreadable: bool,
+    /// In Managed Agents: delivers the advice after the advisor's thread has ended.
+    #[serde(skip_serializing_if = "is_default")]
+    pub late: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WebSearch {
+    pub query: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub results: Vec<SearchResult>,
+    /// An error code, in place of results.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub error: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub takes_ms: u64,
+    /// Ends the response with the call pending.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pause: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SearchResult {
+    pub title: String,
+    pub url: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ServerTool {
+    /// The name in the call, such as `web_fetch`.
+    pub name: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub input: Map<String, Value>,
+    /// The result block's `content`, as written.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub result: Option<Value>,
+    /// An error code, in place of a result.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub error: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub takes_ms: u64,
+    /// Ends the response with the call pending.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pause: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Tool {
+    /// A tool that the request declares.
+    pub name: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub input: Map<String, Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Fail {
+    #[schemars(range(min = 400, max = 599))]
+    pub status: u16,
+    /// How many attempts in a row fail.
+    #[serde(default = "once", skip_serializing_if = "is_once")]
+    pub times: u32,
+    /// Sent as `retry-after-ms`, and rounded up as `retry-after`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retry_after_ms: Option<u64>,
+    /// Sent as `x-should-retry`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub should_retry: Option<bool>,
+    /// Replaces the usual message for the status.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: Option<String>,
+}
+
+/// Written as its `how` alone, or in full.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(transparent)]
+pub struct Cut(pub CutOptions);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CutOptions {
+    pub how: Break,
+    /// A place inside the step before.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub at: Spot,
+    /// How many attempts in a row break.
+    #[serde(default = "once", skip_serializing_if = "is_once")]
+    pub times: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Break {
+    /// The stream ends cleanly, too early.
+    Close,
+    /// The connection is reset.
+    Reset,
+    /// An `error` event, or a 529 when unstreamed.
+    Error,
+    /// Nothing more comes, and the connection stays open.
+    Hang,
+}
+
+/// A place in a stream.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Spot {
+    /// Before `message_start`.
+    FirstEvent,
+    /// After the block's `content_block_start`.
+    Start,
+    /// After half of the block's deltas.
+    Middle,
+    /// Inside the `data:` line of an event of the block.
+    MidEvent,
+    /// Where the block's deltas change type: before a signature, or after citations.
+    DeltaChange,
+    /// Before the block's `content_block_stop`.
+    BeforeStop,
+    /// Between a server call and its result.
+    Wait,
+    /// After the step's last event.
+    #[default]
+    End,
+    /// Between `message_delta` and `message_stop`.
+    AfterDelta,
+    /// Nowhere: `ping: never` leaves a stream without its first ping.
+    Never,
+}
+
+fn once() -> u32 {
+    1
+}
+
+fn is_once(times: &u32) -> bool {
+    *times == 1
+}
+
+// An untagged enum would read both forms too, but would lose the place of a mistake.
+impl<'de> Deserialize<'de> for Cut {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct EitherForm;
+
+        impl<'de> Visitor<'de> for EitherForm {
+            type Value = CutOptions;
+
+            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                formatter.write_str("close, reset, error, hang, or { how, at, times }")
+            }
+
+            fn visit_str<E: Error>(self, how: &str) -> Result<CutOptions, E> {
+                let how = Break::deserialize(StrDeserializer::<E>::new(how))?;
+                Ok(CutOptions { how, at: Spot::End, times: once() })
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<CutOptions, A::Error> {
+                CutOptions::deserialize(MapAccessDeserializer::new(map))
+            }
+        }
+
+        deserializer.deserialize_any(EitherForm).map(Cut)
+    }
+}
+
+impl JsonSchema for Cut {
+    fn schema_name() -> Cow<'static, str> {
+        "Cut".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "anyOf": [generator.subschema_for::<Break>(), generator.subschema_for::<CutOptions>()] })
+    }
+}

@@ -1,0 +1,65 @@
+//! Flags that several commands share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use mockvisor_server::internal::Models;
+use mockvisor_server::{Builder, Server};
+
+use crate::built_in;
+
+#[derive(clap::Args)]
+pub struct ModelOptions {
+    /// Add models and advisor pairs from this file
+    #[arg(long, value_name = "FILE")]
+    pub models: Option<PathBuf>,
+}
+
+impl ModelOptions {
+    pub fn load(&self) -> Result<Arc<Models>> {
+        Ok(match &self.models {
+            Some(path) => Arc::new(Models::built_in().extended_by(path)?),
+            None => Models::built_in(),
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct FakeOptions {
+    /// What ids and sealed blobs derive from
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Divide every scripted wait by N
+    #[arg(long, value_name = "N", default_value_t = 1.0, value_parser = above_zero)]
+    speed: f64,
+    /// Accept advice and signatures that were sealed elsewhere, as in a history from the real API
+    #[arg(long)]
+    accept_foreign_blobs: bool,
+    /// Log nothing about requests
+    #[arg(long, short)]
+    pub quiet: bool,
+    #[command(flatten)]
+    models: ModelOptions,
+}
+
+impl FakeOptions {
+    pub fn builder(&self) -> Result<Builder> {
+        let builder = Server::builder()
+            .seed(self.seed)
+            .speed(self.speed)
+            .accept_foreign_blobs(self.accept_foreign_blobs)
+            .models(self.models.load()?)
+            .library(|name| built_in::find(name).map(|fixture| fixture.script()));
+        Ok(if self.quiet { builder } else { builder.log(log) })
+    }
+}
+
+/// Unlike `eprintln!`, this survives a closed stderr.
+pub fn log(line: &str) {
+    let _ = console::Term::stderr().write_line(line);
+}
+
+fn above_zero(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|number| *number > 0.0).ok_or("give a number above 0")
+}

@@ -1,0 +1,96 @@
+//! Finds the scripts that arguments name: files, folders of them, and built-in names.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use mockvisor_server::Script;
+use mockvisor_server::internal::did_you_mean;
+use walkdir::{DirEntry, WalkDir};
+
+use crate::built_in::{self, Fixture};
+
+pub enum Source {
+    File(PathBuf),
+    BuiltIn(Fixture),
+}
+
+impl Source {
+    pub fn name(&self) -> String {
+        match self {
+            Source::File(path) => path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            Source::BuiltIn(fixture) => fixture.name.into(),
+        }
+    }
+
+    /// The argument that names this script alone.
+    pub fn argument(&self) -> String {
+        match self {
+            Source::File(path) => path.display().to_string(),
+            Source::BuiltIn(fixture) => fixture.name.into(),
+        }
+    }
+
+    pub fn load(&self) -> Result<Script> {
+        Ok(match self {
+            Source::File(path) => Script::load(path)?,
+            Source::BuiltIn(fixture) => fixture.script(),
+        })
+    }
+}
+
+pub fn find(arguments: &[PathBuf]) -> Result<Vec<Source>> {
+    let mut sources = Vec::new();
+    let mut origins = HashMap::new();
+    for argument in arguments {
+        for source in expand(argument)? {
+            match origins.insert(source.name(), source.argument()) {
+                None => sources.push(source),
+                Some(other) if other == source.argument() => {}
+                Some(other) => bail!(
+                    "{other} and {} are both named `{}`, since a script's name is its file's stem. Rename one.",
+                    source.argument(),
+                    source.name()
+                ),
+            }
+        }
+    }
+    Ok(sources)
+}
+
+fn expand(argument: &Path) -> Result<Vec<Source>> {
+    if argument.is_dir() {
+        let entries = WalkDir::new(argument).follow_links(true).sort_by_file_name().into_iter();
+        let entries: Vec<DirEntry> =
+            entries.filter_entry(|entry| !is_hidden(entry)).collect::<Result<_, _>>()?;
+        let files: Vec<Source> =
+            entries.into_iter().filter(is_script).map(|entry| Source::File(entry.into_path())).collect();
+        if files.is_empty() {
+            bail!("{} holds no .yaml, .yml or .json file.", argument.display());
+        }
+        return Ok(files);
+    }
+    if argument.exists() {
+        return Ok(vec![Source::File(argument.into())]);
+    }
+    let name = argument.to_string_lossy();
+    match built_in::find(&name) {
+        Some(fixture) => Ok(vec![Source::BuiltIn(fixture)]),
+        None => bail!(
+            "there is no file, folder or built-in script `{name}`.{} `mockvisor list` shows the built-in ones.",
+            did_you_mean(&name, built_in::all().map(|fixture| fixture.name))
+        ),
+    }
+}
+
+/// Editors keep their lock and swap files under such names.
+fn is_hidden(entry: &DirEntry) -> bool {
+    entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".")
+}
+
+fn is_script(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy().to_lowercase();
+    entry.file_type().is_file()
+        && [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending))
+        && !name.ends_with(".schema.json")
+}
