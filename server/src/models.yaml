@@ -19,11 +19,11 @@ claude-3-haiku-20240307:
   system_role: false
   inference_geo: not_available
   redacts_advice: false
-  bytes_per_token: 4.0
+  bytes_per_token: 4.3
   tool_prompt_tokens: 264
 claude-instant-1.2:
   like: claude-3-haiku-20240307
-  aliases: [claude-instant-1.1, claude-instant-1.1-100k]
+  aliases: [claude-instant-1, claude-instant-1.1, claude-instant-1.1-100k]
   retired: true
   context: 100000
 claude-2.1:
@@ -111,6 +111,7 @@ claude-opus-4-5-20251101:
   name: Claude Opus 4.5
   released: 2025-11-24
   keeps_thinking: true
+  effort: [low, medium, high]
 claude-opus-4-6:
   like: claude-opus-4-5-20251101
   name: Claude Opus 4.6
@@ -140,7 +141,7 @@ claude-opus-4-7:
   refuses_thinking: [enabled]
   effort: [low, medium, high, xhigh, max]
   temperature: false
-  bytes_per_token: 3.0
+  bytes_per_token: 3.3
   tool_prompt_tokens: 675
   advisors: [claude-fable-5, claude-fable-5-1, claude-mythos-5, claude-mythos-5-1, claude-opus-4-7,
     claude-opus-4-8, claude-opus-5, claude-opus-5-5, claude-sonnet-5-5]

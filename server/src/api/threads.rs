@@ -33,7 +33,11 @@ pub(super) fn expand(
         Some("create") => return Ok(None),
         Some("continue") => {}
         _ => {
-            return Err(ApiError::at(&FIELD_INVALID, "thread.type", "Input should be 'create' or 'continue'"));
+            return Err(ApiError::at(
+                &FIELD_INVALID,
+                "thread.type",
+                "Input should be 'create' or 'continue'",
+            ));
         }
     }
     let missing = || ApiError::at(&FIELD_MISSING, "thread.continue.previous_message_id", "Field required");

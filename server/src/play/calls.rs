@@ -20,6 +20,7 @@ impl Player<'_> {
     pub(super) fn run_pending_calls(&mut self) -> bool {
         let pending = self.stage.request.history.pending();
         for call in &pending {
+            self.server_tool_use.get_or_insert_default();
             let later = self.program.ops[self.next..].iter().filter_map(raw_identity);
             if later.filter(|(kind, _)| is_server_result(kind)).any(|(_, id)| id == call.id) {
                 continue;
@@ -165,7 +166,6 @@ impl Player<'_> {
         if self.meter.has_output() {
             self.meter.end_call();
         }
-        self.server_tool_use.get_or_insert_default();
     }
 
     fn run_server_call(&mut self, id: &str, call: &ServerCall) {

@@ -263,6 +263,10 @@ impl Player<'_> {
     }
 
     fn push(&mut self, content: Content) -> &mut Block {
+        // The counts are there as soon as a server call is, even while it is pending.
+        if matches!(content.kind(), "server_tool_use" | "mcp_tool_use") {
+            self.server_tool_use.get_or_insert_default();
+        }
         let wait_ms = std::mem::take(&mut self.silence_ms);
         self.blocks.push_mut(Block { content, wait_ms, partial_input: None, advice: None })
     }

@@ -22,9 +22,17 @@ fn preamble(request: &Request, model: &Model) -> u64 {
     let forced = matches!(request.tool_choice(), Choice::Any | Choice::Tool(_));
     let schema =
         request.output_schema().map(|(_, schema)| tokens::OUTPUT_SCHEMA + tokens::of_json(model, schema));
+    let thinking = match request.thinking_type() {
+        Some("enabled") => tokens::THINKING_PROMPT,
+        Some("adaptive") if model.refuses_thinking.is_empty() => tokens::ADAPTIVE_PROMPT,
+        _ => 0,
+    };
+    let mut callers = request.tools.iter().flat_map(|tool| tool.json.list("allowed_callers"));
+    let programmatic = callers.any(|caller| caller.as_text() != Some("direct"));
     u64::from(!request.tools.is_empty()) * model.tool_prompt_tokens
         + u64::from(forced) * tokens::FORCED_CHOICE
-        + u64::from(request.thinking_type() == Some("enabled")) * tokens::THINKING_PROMPT
+        + u64::from(programmatic) * tokens::PROGRAMMATIC_PROMPT
+        + thinking
         + schema.unwrap_or(0)
 }
 

@@ -9,14 +9,18 @@ use crate::models::Model;
 
 /// What the advisor's own system prompt adds to the transcript that it reads.
 pub(crate) const ADVISOR_PROMPT: u64 = 1250;
-pub(crate) const REQUEST: u64 = 4;
-pub(crate) const MESSAGE: u64 = 4;
+pub(crate) const REQUEST: u64 = 3;
+pub(crate) const MESSAGE: u64 = 3;
 /// What `tool_choice` of `any` or `tool` adds to the prompt.
-pub(crate) const FORCED_CHOICE: u64 = 90;
+pub(crate) const FORCED_CHOICE: u64 = 95;
 pub(crate) const THINKING_PROMPT: u64 = 29;
-pub(crate) const OUTPUT_SCHEMA: u64 = 130;
+/// Only on the models that take a thinking budget too.
+pub(crate) const ADAPTIVE_PROMPT: u64 = 19;
+/// What explains calling tools from code.
+pub(crate) const PROGRAMMATIC_PROMPT: u64 = 1000;
+pub(crate) const OUTPUT_SCHEMA: u64 = 120;
 pub(crate) const CALL: u64 = 26;
-const RESULT: u64 = 12;
+const RESULT: u64 = 22;
 const TOOL_DEFINITION: u64 = 20;
 const IMAGE: u64 = 1500;
 
@@ -48,16 +52,17 @@ fn weight(json: &Json) -> usize {
 
 pub(crate) fn of_tool(model: &Model, tool: &Tool) -> u64 {
     // The vendor's tools bring descriptions of their own, given here in bytes.
-    const BUILT_IN: [(&str, usize); 9] = [
-        ("advisor", 2200),
-        ("web_search", 6600),
-        ("web_fetch", 1700),
-        ("code_execution", 6600),
-        ("tool_search", 700),
-        ("memory", 4200),
-        ("text_editor", 2800),
-        ("computer", 2900),
-        ("bash", 1000),
+    const BUILT_IN: [(&str, usize); 10] = [
+        ("advisor", 2370),
+        ("web_search", 7300),
+        ("web_fetch", 2400),
+        ("code_execution_20250522", 1900),
+        ("code_execution", 7550),
+        ("tool_search", 850),
+        ("memory", 4600),
+        ("text_editor", 3000),
+        ("computer", 3150),
+        ("bash", 1050),
     ];
     if tool.json.is_true("defer_loading") {
         return 0;
@@ -99,6 +104,8 @@ pub(crate) fn of_result(model: &Model, bytes: usize) -> u64 {
 fn of_server_content(model: &Model, content: &Json) -> u64 {
     match content.get("content") {
         Some(document) if document.get("source").is_some() => of_content(model, document),
+        // Search results hold their pages encrypted, which is denser than text.
+        _ if matches!(content, Json::List(_)) => of_json(model, content) * 4 / 3,
         _ => of_json(model, content),
     }
 }

@@ -43,7 +43,11 @@ fn emptiness(request: &Request, review: &mut Review) {
             review.refuse_at(&CONTENT_EMPTY, format_args!("messages.{index}"), problem);
         }
     }
-    for block in &request.history.blocks {
+    // An empty prefill is allowed, and one empty block may be how a client spells it.
+    let history = &request.history;
+    let is_lone_prefill =
+        history.ends_with_assistant && history.messages.last().is_some_and(|last| last.blocks.len() == 1);
+    for block in &history.blocks[..history.blocks.len() - usize::from(is_lone_prefill)] {
         if block.kind == Kind::Text && block.json.text("text") == Some("") {
             review.refuse(&TEXT_EMPTY, block.path(), "messages: text content blocks must be non-empty");
         }

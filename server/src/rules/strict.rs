@@ -23,8 +23,10 @@ struct Tally {
 
 pub(super) fn check(request: &Request, review: &mut Review) {
     let mut tally = Tally::default();
-    let strict =
-        request.tools.iter().enumerate().filter(|(_, tool)| tool.is_custom() && tool.json.is_true("strict"));
+    // A deferred tool is not compiled until it is loaded.
+    let strict = request.tools.iter().enumerate().filter(|(_, tool)| {
+        tool.is_custom() && tool.json.is_true("strict") && !tool.json.is_true("defer_loading")
+    });
     for (index, tool) in strict.clone() {
         if let Some(schema) = tool.json.get("input_schema") {
             let (path, shown) =
@@ -36,7 +38,7 @@ pub(super) fn check(request: &Request, review: &mut Review) {
         inspect(schema, &path, &path, &mut tally, review);
     }
 
-    let tools = strict.filter(|(_, tool)| !tool.json.is_true("defer_loading")).count();
+    let tools = strict.count();
     let message = if tools > MAX_TOOLS {
         format!(
             "Too many strict tools ({tools}). The maximum number of strict tools supported is {MAX_TOOLS}. \
@@ -73,7 +75,9 @@ fn inspect(root: &Json, path: &dyn Display, shown: &dyn Display, tally: &mut Tal
         )
     });
     walk(root, &mut |schema| {
-        if schema.text("type") != Some("object") {
+        // What the API makes of an object that gets its shape from elsewhere is not known.
+        let is_composed = ["$ref", "anyOf", "allOf", "oneOf"].iter().any(|key| schema.get(key).is_some());
+        if schema.text("type") != Some("object") || is_composed {
             return;
         }
         let properties = schema.get("properties").map_or(&[][..], Json::entries);
