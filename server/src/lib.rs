@@ -14,6 +14,7 @@
 //! # Ok(()) }
 //! ```
 
+mod agents;
 mod api;
 mod document;
 mod engine;
@@ -24,6 +25,7 @@ mod json;
 mod limits;
 mod message;
 mod models;
+mod pace;
 mod play;
 mod request;
 mod rules;

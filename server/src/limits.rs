@@ -31,5 +31,15 @@ pub const MAX_FAULT_COUNTERS: usize = 50_000;
 pub const MAX_BATCHES: usize = 1_000;
 pub const MAX_BATCH_RESULT_BYTES: usize = 256 * MB;
 
+// Managed Agents, per sandbox. Nothing makes way: what is over a bound is refused.
+pub const MAX_AGENTS: usize = 1_000;
+pub const MAX_ENVIRONMENTS: usize = 1_000;
+pub const MAX_SESSIONS: usize = 1_000;
+pub const MAX_AGENTS_BYTES: usize = 64 * MB;
+/// Checked when events are sent, so the turn that they start still plays to its end.
+pub const MAX_SESSION_EVENTS: usize = 10_000;
+/// How often a session asks the engine without the client sending anything.
+pub const MAX_TURN_REQUESTS: usize = 200;
+
 /// How long a peer may go without sending or reading a byte that is due.
 pub const STALL_TIMEOUT: Duration = Duration::from_secs(120);

@@ -79,6 +79,10 @@ impl ApiError {
         error
     }
 
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
     pub fn into_violation(self) -> Option<Violation> {
         self.0.violation
     }

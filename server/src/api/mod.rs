@@ -8,16 +8,20 @@ mod page;
 pub(crate) mod threads;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use axum::http::header::{AUTHORIZATION, HOST};
 use axum::http::{HeaderMap, Method};
 use bytes::Bytes;
 
 use self::error::ApiError;
+use crate::agents::{self, feed::Feed};
 use crate::engine::Engine;
 use crate::ids::Digest;
 use crate::json::Json;
 use crate::message::Message;
+use crate::pace::Moment;
 use crate::rules::Violation;
 use crate::rules::catalog::{AUTH_INVALID, AUTH_MISSING, BODY_SIZE, JSON_SYNTAX, NOT_FOUND, VERSION_MISSING};
 use crate::script::step::Break;
@@ -33,6 +37,7 @@ pub(crate) struct Call<'a> {
     pub body: Option<&'a Bytes>,
     /// The path at which this sandbox is reached.
     pub sandbox_path: &'a str,
+    pub now: Moment,
 }
 
 pub(crate) struct Answer {
@@ -50,6 +55,10 @@ pub(crate) struct Account {
     pub cut: Option<(Break, Mark)>,
     /// The full request that a thread's continuation stood for.
     pub expanded: Option<Vec<u8>>,
+    /// The session events that the reply's body is to be made from, as they happen.
+    pub feed: Option<Arc<Feed>>,
+    /// What the advisor said in a page of session events, by event id.
+    pub advice: BTreeMap<String, String>,
 }
 
 /// `number` counts the sandbox's requests, and makes their request ids differ.
@@ -94,10 +103,13 @@ fn route(engine: Engine, call: &Call, identity: Digest, account: &mut Account) -
         (_, ["messages"] | ["messages", "count_tokens"]) => {
             Err(ApiError::with_status(405, "Method Not Allowed"))
         }
-        (method, _) => {
-            Err(ApiError::new(&NOT_FOUND, format!("mockvisor: {method} /v1{} is not faked.", call.route)))
-        }
+        (_, ["agents" | "environments" | "sessions", ..]) => agents::route(engine, call, &segments, account),
+        _ => Err(not_faked(call)),
     }
+}
+
+pub(crate) fn not_faked(call: &Call) -> ApiError {
+    ApiError::new(&NOT_FOUND, format!("mockvisor: {} /v1{} is not faked.", call.method, call.route))
 }
 
 fn authenticate(engine: Engine, call: &Call) -> Result<(), ApiError> {

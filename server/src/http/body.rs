@@ -11,6 +11,7 @@ use http_body_util::BodyExt;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::limits::{MB, STALL_TIMEOUT};
+use crate::pace::real_time;
 use crate::script::step::Break;
 use crate::wire::Reply;
 use crate::wire::head::Media;
@@ -60,11 +61,6 @@ where
 #[error("the script cut the response")]
 pub(super) struct Broken(pub Break);
 
-pub(super) fn real_time(script_ms: u64, speed: f64) -> Duration {
-    const YEAR_SECONDS: f64 = 365.0 * 86_400.0;
-    Duration::from_secs_f64((script_ms as f64 / 1000.0 / speed).min(YEAR_SECONDS))
-}
-
 pub(super) fn respond(reply: &Reply, speed: f64) -> Response {
     let is_divided = reply.wire.write_bytes.is_some() || reply.wire.split_characters;
     let body = match &reply.frames[..] {
@@ -83,7 +79,7 @@ pub(super) fn respond(reply: &Reply, speed: f64) -> Response {
 }
 
 /// Each write is due at a time counted from the start, so that lateness does not add up.
-fn timed(reply: &Reply, speed: f64) -> Body {
+pub(super) fn timed(reply: &Reply, speed: f64) -> Body {
     let (start, broken) = (Instant::now(), reply.broken);
     Body::from_stream(stream::unfold((writes(reply), 0), move |(mut writes, mut elapsed_ms)| async move {
         let next = match (writes.next(), broken) {

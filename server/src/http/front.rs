@@ -14,13 +14,14 @@ use bytes::Bytes;
 use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
 
-use super::Shared;
 use super::body::{self, ReadError};
+use super::{Shared, live};
 use crate::api::error::ApiError;
 use crate::api::{Call, api_keys};
 use crate::fake::lock;
 use crate::ids::Digest;
 use crate::limits::{MAX_BATCH_BODY_BYTES, MAX_BODY_BYTES, MB};
+use crate::pace::{Moment, real_time};
 use crate::rules::catalog::SANDBOX_UNKNOWN;
 use crate::sandbox::SandboxCore;
 use crate::sandbox::record::Record;
@@ -80,9 +81,13 @@ async fn answer(shared: &Arc<Shared>, request: Request<Incoming>) -> Response {
     };
     let reply = &record.answer.reply;
     if reply.delay_ms > 0 {
-        tokio::time::sleep(body::real_time(reply.delay_ms, sandbox.speed)).await;
+        tokio::time::sleep(real_time(reply.delay_ms, sandbox.speed)).await;
     }
-    body::respond(reply, sandbox.speed)
+    let mut response = body::respond(reply, sandbox.speed);
+    if let Some(feed) = &record.answer.account.feed {
+        *response.body_mut() = live::body(shared.clone(), &sandbox, feed.clone());
+    }
+    response
 }
 
 fn play(
@@ -101,6 +106,7 @@ fn play(
         headers: &parts.headers,
         body: body.as_ref(),
         sandbox_path,
+        now: Moment { at: received, speed: sandbox.speed },
     };
     let answer = sandbox.answer(&shared.fake, &call);
     let record = Arc::new(Record::new(parts, body.unwrap_or_default(), answer, received));

@@ -117,9 +117,7 @@ pub(super) fn models(request: &Request, setting: Setting, review: &mut Review) {
                 );
                 review.refuse_at(&ADVISOR_PAIR, path, problem);
             }
-            Some(Pair::Unlisted) => review.note(format!(
-                "The pair table does not cover {name} advising {executor}. The real API may refuse this pair."
-            )),
+            Some(Pair::Unlisted) => review.note(unlisted_pair(name, executor)),
             Some(Pair::Valid) | None => {}
         }
         if let Some(cap) = tool.json.count("max_tokens").filter(|cap| *cap > advisor.output) {
@@ -127,4 +125,8 @@ pub(super) fn models(request: &Request, setting: Setting, review: &mut Review) {
             review.refuse_at(&ADVISOR_MAX_TOKENS, format_args!("tools.{index}.max_tokens"), problem);
         }
     }
+}
+
+pub(super) fn unlisted_pair(advisor: &str, executor: &str) -> String {
+    format!("The pair table does not cover {advisor} advising {executor}. The real API may refuse this pair.")
 }

@@ -166,6 +166,25 @@ rules! {
         "The results of a batch that has not ended." "Poll until `processing_status` is `ended`.";
     BATCH_NOT_ENDED "batch-not-ended" 400 Documented Inferred
         "Deleting a batch that has not ended." "Cancel it, or wait for it to end.";
+    AGENTS_BETA "agents-beta" 400 Documented Inferred
+        "A Managed Agents request without its beta header." "Send `anthropic-beta: managed-agents-2026-04-01`.";
+    AGENT_ADVISOR_PAIR "agent-advisor-pair" 400 Documented Inferred
+        "An agent whose advisor may not advise its model." "Pick an advisor at least as capable as the agent's model.";
+    AGENT_ADVISOR_OPTION "agent-advisor-option" 400 Documented Inferred
+        "`max_uses`, `max_tokens` or `caching` on an agent's advisor."
+        "Send only `type` and `model`. The options belong to the Messages API's tool.";
+    AGENT_ADVISOR_REPEATED "agent-advisor-repeated" 400 Documented Inferred
+        "Two advisors in one roster." "List one.";
+    EVENT_REDACTED "event-redacted" 400 Documented Inferred
+        "A `redacted` block in an event that a client sends." "Leave it out. The session holds the advice itself.";
+    SESSION_AWAITS_RESULTS "session-awaits-results" 400 Reported Inferred
+        "A `user.message` while the session waits for a tool's result."
+        "Send a `user.custom_tool_result` for each call, or a `user.interrupt`, first.";
+    SESSION_RESULT_ORPHAN "session-result-orphan" 400 Reported Inferred
+        "A `user.custom_tool_result` for a call that the session did not make."
+        "Use the `id` of the `agent.custom_tool_use` event.";
+    EVENT_NOT_FAKED "event-not-faked" 400 Own Own
+        "A session event other than a message, an interrupt or a custom tool's result." "Leave it out of this test.";
     NOT_FOUND "not-found" 404 Documented Inferred
         "An unknown route or object." "Check the path and the id.";
     SCRIPT_NO_ANSWER "script-no-answer" 400 Own Own

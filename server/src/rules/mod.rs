@@ -4,6 +4,7 @@
 //! first. What is merely unknown to us gets a note, never a refusal.
 
 mod advisor;
+pub(crate) mod agents;
 pub mod catalog;
 mod content;
 mod fields;

@@ -72,7 +72,7 @@ pub struct ServedResponse {
     /// The text of the event stream, if it was one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stream: Option<String>,
-    /// What the advisor said, redacted or not, by the id of its call.
+    /// What the advisor said, redacted or not, by the id of its call or of its session event.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub advice: BTreeMap<String, String>,
     #[doc(hidden)]
@@ -144,12 +144,15 @@ fn exchange(number: u64, record: &Record) -> Exchange {
     let headers = headers.iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap_or_default()));
     let streamed = reply.head.media == Media::EventStream;
     let message = account.message.as_ref();
+    let (fed, said) = account.feed.as_ref().map(|feed| feed.sent()).unzip();
+    let said = said.unwrap_or_else(|| account.advice.clone());
+    let said = || said.into_iter().map(|(id, said)| (id, text(said.as_bytes()))).collect();
     let response = ServedResponse {
         status: reply.head.status,
         headers: header_map(headers),
         body: value(&message.map_or_else(|| reply.body(), json::to_vec)),
-        stream: streamed.then(|| text(&reply.body())),
-        advice: message.map(advice).unwrap_or_default(),
+        stream: streamed.then(|| text(&fed.unwrap_or_else(|| reply.body()))),
+        advice: message.map_or_else(said, advice),
         waits: message.map(|message| waits(message, streamed)).unwrap_or_default(),
         cut: account.cut.map(|(how, mark)| CutAt { how, at: mark.spot, block: mark.block }),
     };

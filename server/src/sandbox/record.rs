@@ -45,7 +45,7 @@ impl Record {
         let frames: usize = reply.frames.iter().map(|frame| frame.bytes.len() + size_of_val(frame)).sum();
         // The message is kept too, and a cut reply is no measure of it.
         let message = account.message.as_ref().map_or(0, |message| 4 * message.usage.total().output as usize);
-        let notes: usize = account.notes.iter().map(String::len).sum();
+        let notes: usize = account.notes.iter().chain(account.advice.values()).map(String::len).sum();
         let expanded = account.expanded.as_ref().map_or(0, Vec::len);
         2048 + self.head.len() + self.body.len() + 2 * frames + message + notes + expanded
     }

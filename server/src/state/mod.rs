@@ -11,6 +11,7 @@ use self::batches::Batches;
 use self::bounded::Bounded;
 use self::cache::Cache;
 use self::rate_limit::Limiter;
+use crate::agents::store::Store;
 use crate::api::threads::Thread;
 use crate::ids::{Digest, EPOCH_MS};
 use crate::limits::{MAX_FAULT_COUNTERS, MAX_THREAD_BYTES};
@@ -24,6 +25,7 @@ pub(crate) struct State {
     pub limiter: Limiter,
     pub threads: Bounded<String, Arc<Thread>>,
     pub batches: Batches,
+    pub agents: Store,
 }
 
 impl Default for State {
@@ -35,6 +37,7 @@ impl Default for State {
             limiter: Limiter::default(),
             threads: Bounded::new(MAX_THREAD_BYTES),
             batches: Batches::default(),
+            agents: Store::default(),
         }
     }
 }

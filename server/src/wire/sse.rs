@@ -44,6 +44,13 @@ pub(crate) fn frames(
     stream.frames
 }
 
+/// Frames events that are already JSON, each under its name.
+pub(crate) fn lines<'e>(wire: Wire, events: impl IntoIterator<Item = (&'e str, &'e str)>) -> Vec<u8> {
+    let mut stream = Stream::new(wire, Digest::default());
+    events.into_iter().for_each(|(name, data)| stream.line(name, data.as_bytes()));
+    stream.buffer
+}
+
 struct Stream<'a> {
     wire: Wire,
     cut: Option<(Break, Mark)>,

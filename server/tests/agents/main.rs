@@ -1,0 +1,7 @@
+//! Managed Agents over HTTP. The official SDKs go through the same flow in `tests/agents` at the root.
+
+mod client;
+mod consultations;
+mod resources;
+mod streams;
+mod turns;
