@@ -109,7 +109,7 @@ mod tests {
             prop_assert_eq!(Sealer::new(1).open(Purpose::Thinking, &blob), None);
 
             let mut bytes = STANDARD.decode(&blob).unwrap();
-            *at.get_mut(&mut bytes) ^= 1 << bit;
+            *at.get_mut(&mut bytes) ^= 1u8 << bit;
             prop_assert_eq!(Sealer::new(1).open(Purpose::Advice, &STANDARD.encode(bytes)), None);
         }
     }
