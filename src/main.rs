@@ -29,12 +29,18 @@ struct Cli {
 enum Command {
     /// Serve the fake API
     Serve(commands::serve::Args),
+    /// Turn a saved response or a VCR cassette into a script
+    Import(commands::import::Args),
+    /// Compare the fake with traffic recorded from the real API
+    Verify(commands::verify::Args),
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Serve(args) => commands::serve::run(args).await,
+        Command::Import(args) => commands::import::run(args),
+        Command::Verify(args) => commands::verify::run(args).await,
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {}", printable(&format!("{error:#}")));

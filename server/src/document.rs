@@ -9,7 +9,7 @@ use serde::de::{DeserializeOwned, DeserializeSeed, IgnoredAny, MapAccess, SeqAcc
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_saphyr::{Error as YamlError, Location, Spanned, UserMessageFormatter};
 
-use crate::limits::{MAX_SCRIPT_BYTES, MB};
+use crate::limits::{MAX_JSON_VALUES, MAX_SCRIPT_BYTES, MB};
 use crate::text::{did_you_mean, printable};
 
 /// Why a script or a models file could not be read. Its message shows the place and the fix.
@@ -41,6 +41,16 @@ impl<'a> Document<'a> {
             return Err(too_large(self.origin));
         }
         serde_saphyr::from_str_with_options(self.text, options()).map_err(|error| self.explain(&error))
+    }
+
+    /// Reads what another tool wrote, which may be far larger than a script. `!!binary` stays base64.
+    pub fn parse_foreign(self) -> Result<serde_json::Value, LoadError> {
+        let mut options = options();
+        options.ignore_binary_tag_for_string = true;
+        options.budget = serde_saphyr::budget! {
+            enforce_alias_anchor_ratio: false, max_nodes: MAX_JSON_VALUES, max_events: 2 * MAX_JSON_VALUES,
+        };
+        serde_saphyr::from_str_with_options(self.text, options).map_err(|error| self.explain(&error))
     }
 
     /// An error about the value at `path`, such as `turns.0.steps.2`.

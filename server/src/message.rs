@@ -211,7 +211,7 @@ impl Serialize for Iteration {
 #[derive(Debug, Default)]
 pub(crate) struct Usage {
     pub iterations: Vec<Iteration>,
-    /// The API lists iterations only when the advisor is in play.
+    /// The API lists iterations only with the advisor, compaction or a task budget.
     pub lists_iterations: bool,
     pub thinking_tokens: u64,
     pub service_tier: &'static str,

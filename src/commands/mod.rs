@@ -1,1 +1,3 @@
+pub mod import;
 pub mod serve;
+pub mod verify;

@@ -3,7 +3,6 @@
 
 use serde_json::{Map, Value, json};
 
-use super::place::raw_identity;
 use super::{Player, Stage, Undeclared};
 use crate::ids::{Digest, Stamp};
 use crate::message::{Block, Content, MAX_TOKENS, PAUSE_TURN, TOOL_USE, is_server_result, result_kind};
@@ -21,8 +20,9 @@ impl Player<'_> {
         let pending = self.stage.request.history.pending();
         for call in &pending {
             self.server_tool_use.get_or_insert_default();
-            let later = self.program.ops[self.next..].iter().filter_map(raw_identity);
-            if later.filter(|(kind, _)| is_server_result(kind)).any(|(_, id)| id == call.id) {
+            // A raw block answers it later, or shows that its code is still running.
+            let refers_to_call = |op: &Op| matches!(op, Op::Raw(block) if block["tool_use_id"] == call.id || block["caller"]["tool_id"] == call.id);
+            if self.program.ops[self.next..].iter().any(refers_to_call) {
                 continue;
             }
             let stamp =
@@ -49,7 +49,7 @@ impl Player<'_> {
         let mut server_calls = Vec::new();
         let mut awaits_client = false;
         for &(step, op) in steps {
-            if awaits_client && one_at_a_time {
+            if awaits_client && one_at_a_time && !matches!(op, Op::Ping(_)) {
                 self.note("Parallel tool use is off, so the other calls wait for the next request.".into());
                 self.next = step;
                 break;
@@ -70,7 +70,7 @@ impl Player<'_> {
                     server_calls.push((id, call));
                 }
                 Op::Raw(block) => self.push_raw(block),
-                _ => {}
+                _ => self.play_step(step, op),
             }
             if self.stop_reason.is_some() {
                 return Ok(());

@@ -298,6 +298,11 @@ impl Player<'_> {
             && request.body.text("service_tier") != Some("standard_only");
         let usage = Usage {
             lists_iterations: request.advisor().is_some()
+                || request.context_edit("compact").is_some()
+                || request
+                    .body
+                    .get("output_config")
+                    .is_some_and(|config| config.get("task_budget").is_some())
                 || self
                     .blocks
                     .iter()

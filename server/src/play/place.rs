@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::fitting::is_skipped;
+use super::fitting::{call_name, is_skipped};
 use crate::ids::Stamp;
 use crate::message::PAUSE_TURN;
 use crate::request::Request;
@@ -93,12 +93,15 @@ fn pass_calls(place: &mut Place, program: &Program, history: &History) {
 
     // What trails a client call was part of that call's response.
     if place.next > 0 && program.group(place.next - 1).iter().any(Op::is_client_call) {
+        // So was what a group has after its last call, such as raw text.
+        let rest = &program.ops[place.next..program.group_ends[place.next - 1]];
+        place.next += rest.iter().take_while(|op| call_name(op).is_none()).count();
         place.next += program.ops[place.next..].iter().take_while(|op| op.trails_a_call()).count();
     }
 }
 
 /// The type and id by which a `raw` call or result is known.
-pub(super) fn raw_identity(op: &Op) -> Option<(&str, &str)> {
+fn raw_identity(op: &Op) -> Option<(&str, &str)> {
     let Op::Raw(block) = op else { return None };
     let id = block.get("tool_use_id").or(block.get("id"))?.as_str()?;
     let kind = block["type"].as_str()?;

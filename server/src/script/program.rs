@@ -116,7 +116,7 @@ impl Program {
         if let Step::Together(calls) = step {
             for call in calls {
                 match compile(call)? {
-                    op @ (Op::Server(_) | Op::Client(_) | Op::Raw(_)) => self.ops.push(op),
+                    op @ (Op::Server(_) | Op::Client(_) | Op::Raw(_) | Op::Ping(_)) => self.ops.push(op),
                     _ => return Err("`together` holds only calls. Move the other steps before it.".into()),
                 }
             }

@@ -137,7 +137,11 @@ impl Stream<'_> {
 
         let middle = deltas.len().div_ceil(2);
         let change = deltas.iter().position(|delta| delta.0 != deltas[0].0).unwrap_or(middle);
+        let mut pings = self.pings_among(index, &deltas).into_iter().peekable();
         for sent in 0..=deltas.len() {
+            while pings.next_if_eq(&sent).is_some() {
+                self.ping();
+            }
             if sent == middle && sent > 0 {
                 self.reach(at, Spot::MidEvent)?;
             }
@@ -157,6 +161,18 @@ impl Stream<'_> {
             self.event("future_event", |data| field(data, "detail", &json!({ "text": "Ignore this." })));
         }
         self.reach(at, Spot::End)
+    }
+
+    /// How many deltas come before each of a block's `middle` pings, which are spread over its text.
+    fn pings_among(&self, index: usize, deltas: &[Delta]) -> Vec<usize> {
+        let middle = Mark { block: Some(index), spot: Spot::Middle };
+        let pings = self.pings.iter().filter(|mark| **mark == middle).count();
+        let position = |ping: usize| {
+            let with_key = |key: &str| deltas.iter().filter(|delta| delta.1 == key).count();
+            let texts = deltas.len() - with_key("citation") - with_key("signature");
+            with_key("citation") + (texts * ping).div_ceil(pings + 1)
+        };
+        (1..=pings).map(position).collect()
     }
 
     fn delta(&mut self, index: usize, Delta(kind, key, piece): &Delta) {
@@ -185,7 +201,7 @@ impl Stream<'_> {
             }
             return ControlFlow::Break(());
         }
-        for _ in self.pings.iter().filter(|mark| **mark == here) {
+        for _ in self.pings.iter().filter(|mark| **mark == here && spot != Spot::Middle) {
             self.ping();
         }
         ControlFlow::Continue(())
