@@ -56,8 +56,13 @@ impl<'a> Document<'a> {
     /// An error about the value at `path`, such as `turns.0.steps.2`.
     pub(crate) fn error_at(self, path: &str, problem: &str) -> LoadError {
         let keys: Vec<&str> = path.split('.').filter(|key| !key.is_empty()).collect();
+        self.error_at_keys(&keys, problem)
+    }
+
+    /// For keys that may have dots in them.
+    pub(crate) fn error_at_keys(self, keys: &[&str], problem: &str) -> LoadError {
         let found = serde_saphyr::with_deserializer_from_str_with_options(self.text, options(), |reader| {
-            Finder(&keys).deserialize(reader)
+            Finder(keys).deserialize(reader)
         });
         self.error(found.ok().flatten(), problem)
     }

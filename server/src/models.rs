@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
+use jiff::civil::Date;
 use serde::Deserialize;
+use serde::de::value::MapDeserializer;
 use serde_json::{Map, Value};
 
 use crate::document::{Document, LoadError, read_file};
@@ -47,6 +49,35 @@ pub struct Model {
 }
 
 impl Model {
+    /// An error is the key at fault and what is wrong with it.
+    fn read(entry: &Value) -> Result<Self, (String, String)> {
+        let fault = |key: &str, problem: &str| (key.to_owned(), format!("`{key}`: {problem}."));
+        let mut key = String::new();
+        let fields = entry.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value));
+        let read = Self::deserialize(MapDeserializer::new(fields.inspect(|(name, _)| key = (*name).into())));
+        let model = read.map_err(|error| {
+            let problem = error.to_string();
+            match problem.split_once(", expected one of ").filter(|_| problem.starts_with("unknown field")) {
+                Some((_, known)) => {
+                    let hint = did_you_mean(&key, known.split(", ").map(|known| known.trim_matches('`')));
+                    let problem = format!("unknown key `{key}`.{hint}");
+                    (key, problem)
+                }
+                None => fault(&key, &problem.replace("u64", "a whole number").replace("f64", "a number")),
+            }
+        })?;
+        let is_date = |date: &str| date.parse::<Date>().is_ok_and(|parsed| parsed.to_string() == date);
+        if !(1.0..=100.0).contains(&model.bytes_per_token) {
+            Err(fault("bytes_per_token", "give a number from 1 to 100"))
+        } else if model.tool_prompt_tokens > 1_000_000 {
+            Err(fault("tool_prompt_tokens", "give a number up to 1000000"))
+        } else if !model.released.as_deref().is_none_or(is_date) {
+            Err(fault("released", "write the date as 2027-01-31"))
+        } else {
+            Ok(model)
+        }
+    }
+
     pub fn is_called(&self, name: &str) -> bool {
         self.id == name || self.aliases.iter().any(|alias| alias == name)
     }
@@ -85,27 +116,30 @@ impl Models {
     }
 
     fn read(mut entries: Map<String, Value>, document: Document) -> Result<Self, LoadError> {
+        let mistake = |id: &str, problem: String| document.error_at_keys(&[id], &problem);
         for (id, written) in document.parse::<Map<String, Value>>()? {
-            let entry =
-                resolve(&entries, &id, written).map_err(|problem| document.error_at(&id, &problem))?;
+            let entry = resolve(&entries, &id, written).map_err(|problem| mistake(&id, problem))?;
             entries.insert(id, Value::Object(entry));
         }
-        let mut models = Vec::new();
+        let (mut models, mut by_name) = (Vec::<Model>::new(), HashMap::new());
         for (id, entry) in &entries {
             let model =
-                Model::deserialize(entry).map_err(|error| document.error_at(id, &error.to_string()))?;
+                Model::read(entry).map_err(|(key, problem)| document.error_at_keys(&[id, &key], &problem))?;
+            for name in model.aliases.iter().chain([id]) {
+                if let Some(other) =
+                    by_name.insert(name.clone(), models.len()).and_then(|index| models.get(index))
+                {
+                    return Err(mistake(id, format!("`{name}` is already a name of {}.", other.id)));
+                }
+            }
             models.push(model);
         }
-        let names = |(index, model): (usize, &Model)| {
-            model.aliases.iter().chain([&model.id]).map(|name| (name.clone(), index)).collect::<Vec<_>>()
-        };
-        let by_name = models.iter().enumerate().flat_map(names).collect();
         let table = Self { entries, models, by_name };
         for model in &table.models {
             let mut partners = model.advisors.iter().flatten().chain(&model.advises);
             if let Some(unknown) = partners.find(|name| table.get(name).is_none()) {
                 let problem = format!("there is no model `{unknown}`.{}", table.suggest(unknown));
-                return Err(document.error_at(&model.id, &problem));
+                return Err(mistake(&model.id, problem));
             }
         }
         Ok(table)

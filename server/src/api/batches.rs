@@ -201,7 +201,7 @@ pub(super) fn delete(engine: Engine, id: &str) -> Result<Reply, ApiError> {
         return Err(ApiError::new(&BATCH_NOT_ENDED, message));
     }
     state.batches.all.remove(index);
-    Ok(Reply::json(&json!({ "id": id, "type": "message_batch_deleted" })))
+    Ok(Reply::json(&json!({ "id": id, "type": "message_batch_deleted", "message_batch_id": id })))
 }
 
 /// With no `now_ms` it shows as unfinished, as it must in the answer that creates or cancels it.

@@ -38,9 +38,11 @@ fn describe(model: &Model) -> Value {
         "id": model.id,
         "display_name": model.name.as_ref().unwrap_or(&model.id),
         "created_at": format!("{}T00:00:00Z", released(model)),
+        "lifecycle": if model.retired { "retired" } else { "active" },
         "max_input_tokens": model.context,
         "max_tokens": model.output,
         "capabilities": {
+            "async_tools": has(true),
             "batch": has(true),
             "citations": has(true),
             "code_execution": has(true),
@@ -60,8 +62,17 @@ fn describe(model: &Model) -> Value {
             },
             "image_input": has(true),
             "pdf_input": has(true),
+            "server_tools": { "supported": true, "code_execution": has(true), "web_search": has(true) },
             "structured_outputs": has(true),
-            "thinking": { "supported": true, "types": { "enabled": thinking("enabled"), "adaptive": thinking("adaptive") } },
+            "thinking": {
+                "supported": true,
+                "types": {
+                    "enabled": thinking("enabled"),
+                    "adaptive": thinking("adaptive"),
+                    "disabled": thinking("disabled"),
+                    "between_tools": thinking("between_tools"),
+                },
+            },
         },
     })
 }

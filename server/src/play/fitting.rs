@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::example;
 use crate::request::{Choice, Request};
 use crate::script::Script;
-use crate::script::program::{Op, ServerCall};
+use crate::script::program::{Op, Program, ServerCall};
 use crate::script::step::Tool;
 
 impl Script {
@@ -39,23 +39,24 @@ pub(super) fn call_name(op: &Op) -> Option<&str> {
 }
 
 pub(super) enum Forced {
-    /// The script's next call, at this index, is the one that is forced.
+    /// The script's next call, at this index, is the one that is forced or is parallel with it.
     Next(usize),
     /// The script has no such call next, so this one is added.
     Added(Op),
 }
 
 /// What a forcing `tool_choice` does to the ops from `next` on.
-pub(super) fn forced(ops: &[Op], next: usize, script: &Script, request: &Request) -> Option<Forced> {
+pub(super) fn forced(program: &Program, next: usize, script: &Script, request: &Request) -> Option<Forced> {
     let wanted = match request.tool_choice() {
         Choice::Auto | Choice::None => return None,
         Choice::Any => None,
         Choice::Tool(name) => Some(name),
     };
-    let response = ops.iter().enumerate().skip(next).take_while(|(_, op)| !matches!(op, Op::Stop(_)));
+    let response = program.ops.iter().enumerate().skip(next).take_while(|(_, op)| !matches!(op, Op::Stop(_)));
     let mut calls = response.filter(|(_, op)| is_skipped(op, script, request).is_none());
-    if let Some((index, name)) = calls.find_map(|(index, op)| Some((index, call_name(op)?)))
-        && wanted.is_none_or(|wanted| wanted == name)
+    if let Some((index, _)) = calls.find(|(_, op)| call_name(op).is_some())
+        && (wanted.is_none()
+            || program.ops[index..program.group_ends[index]].iter().any(|op| call_name(op) == wanted))
     {
         return Some(Forced::Next(index));
     }

@@ -136,7 +136,7 @@ impl Player<'_> {
         let resumed = self.run_pending_calls() || place.paused;
         // A forced call is the first thing that the model produces, so no text comes before it.
         let mut silent_until = 0;
-        match fitting::forced(ops, self.next, script, request).filter(|_| !resumed) {
+        match fitting::forced(self.program, self.next, script, request).filter(|_| !resumed) {
             Some(Forced::Next(index)) => silent_until = index,
             Some(Forced::Added(call)) => {
                 let name = call_name(&call).unwrap_or_default();

@@ -25,7 +25,7 @@ const TOOL_DEFINITION: u64 = 20;
 const IMAGE: u64 = 1500;
 
 pub(crate) fn of_bytes(model: &Model, bytes: usize) -> u64 {
-    (bytes as f64 / model.bytes_per_token.max(0.1)).ceil() as u64
+    (bytes as f64 / model.bytes_per_token).ceil() as u64
 }
 
 /// The longest start of the text that fits in so many tokens.

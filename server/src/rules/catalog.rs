@@ -77,7 +77,7 @@ rules! {
         "A temperature other than 1 on 4.7 and later." "Leave `temperature` out.";
     EFFORT_LEVEL "effort-level" 400 Recorded Recorded
         "An effort level that the model lacks." "Use one of the levels in the message.";
-    SYSTEM_ROLE "system-role" 400 Recorded Recorded
+    SYSTEM_ROLE "system-role" 400 Reported Recorded
         "A `system` message on a model before Opus 4.8." "Use the top-level `system` parameter.";
     PREFILL "prefill" 400 Recorded Recorded
         "A final assistant message that is no paused turn, on 4.6 and later."

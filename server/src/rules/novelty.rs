@@ -9,11 +9,10 @@ const FIELDS: &str = "model messages max_tokens stream tools system thinking too
     top_p stop_sequences billing_policy cache_control compaction container context_management diagnostics \
     fallback_credit_token fallbacks inference_geo mcp_servers output_config output_format resumption \
     server_timeout_minutes service_tier speed thread";
-const BLOCKS: &str =
-    "image document search_result container_upload compaction tool_addition tool_removal fallback";
+const BLOCKS: &str = "image document search_result container_upload compaction tool_addition tool_removal fallback mcp_tool_listing";
 /// Matched at the start, so that a new date on a known name is not remarked on.
-const TOOLS: &str = "custom bash_ code_execution_ computer_ mcp_toolset memory_ text_editor_ tool_search_tool_ \
-    web_fetch_ web_search_";
+const TOOLS: &str = "custom bash_ browser_ code_execution_ computer_ mcp_toolset memory_ text_editor_ tool_search_tool_ \
+    wait_ web_fetch_ web_search_";
 const BETAS: &str = "advisor-tool-2026-03-01 message-threads- code-execution- compact- computer-use- context-1m- \
     context-management- extended-cache-ttl- fallback-credit- fast-mode- files-api- fine-grained-tool-streaming- \
     inline-tools- interleaved-thinking- mcp-client- message-batches- mid-conversation- model-context-window- \

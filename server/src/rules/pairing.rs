@@ -18,6 +18,8 @@ pub(super) fn client_calls(request: &Request, review: &mut Review) {
     let history = &request.history;
     // For each call so far: the message that made it, and whether it has been answered.
     let mut calls: HashMap<&str, (usize, bool)> = HashMap::new();
+    // A result with the status `running` keeps its call open for more, in any later message.
+    let mut running: HashSet<&str> = HashSet::new();
     for (number, message) in history.messages.iter().enumerate() {
         let index = message.index;
         for (position, block) in history.blocks_of(message).enumerate() {
@@ -30,6 +32,7 @@ pub(super) fn client_calls(request: &Request, review: &mut Review) {
                         review.refuse(&TOOL_ID_REPEATED, block.path(), message);
                     }
                 }
+                Kind::ClientResult if running.remove(id) => {}
                 Kind::ClientResult if !id.is_empty() => match calls.get_mut(id) {
                     Some((asked_in, answered)) if asked_in.checked_add(1) == Some(number) => {
                         if std::mem::replace(answered, true) {
@@ -50,6 +53,9 @@ pub(super) fn client_calls(request: &Request, review: &mut Review) {
                     }
                 },
                 _ => {}
+            }
+            if block.kind == Kind::ClientResult && block.json.text("status") == Some("running") {
+                running.insert(id);
             }
         }
         if message.from_user && number > 0 {

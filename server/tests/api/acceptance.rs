@@ -1,0 +1,133 @@
+//! What the API accepts must pass. A false refusal is the worst fault.
+
+use mockvisor_server::{Script, Server};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn server_call(name: &str) -> Value {
+    json!({ "type": "server_tool_use", "id": "srvtoolu_a", "name": name, "input": {} })
+}
+
+fn server_result(kind: &str, content: Value) -> Value {
+    json!({ "type": kind, "tool_use_id": "srvtoolu_a", "content": content })
+}
+
+fn after(reply: impl Into<Value>, keys: Value) -> Value {
+    asking([user("Hello"), assistant(reply), user("Go on")]).with(keys)
+}
+
+#[tokio::test]
+async fn the_known_features_pass_without_a_note() {
+    let image = json!({ "type": "image", "source": { "type": "base64", "media_type": "image/png", "data": "A".repeat(5 << 20) } });
+    let source = json!({ "type": "text", "media_type": "text/plain", "data": "Grass is green." });
+    let document = json!({ "type": "document", "source": source, "citations": { "enabled": true } });
+    let pdf = json!({ "type": "document", "source": { "type": "url", "url": "https://example.com/a.pdf" } });
+    let found =
+        json!({ "type": "search_result", "source": "notes", "title": "Grass", "content": [text("Green.")] });
+    let cited =
+        text("Green.").with(json!({ "citations": [{ "type": "char_location", "cited_text": "green" }] }));
+    let mcp_call = json!({ "type": "mcp_tool_use", "id": "mcptoolu_a", "name": "ask", "server_name": "wiki", "input": {} });
+    let mcp_result =
+        json!({ "type": "mcp_tool_result", "tool_use_id": "mcptoolu_a", "content": [text("ok")] });
+    let mcp = json!({
+        "mcp_servers": [{ "type": "url", "name": "wiki", "url": "https://example.com/mcp" }],
+        "tools": [{ "type": "mcp_toolset", "mcp_server_name": "wiki" }],
+    });
+    let ran =
+        server_result("bash_code_execution_tool_result", json!({ "type": "bash_code_execution_result" }));
+    let code = json!({ "container": "container_a", "tools": [{ "type": "code_execution_20250825", "name": "code_execution" }] });
+    let searched = server_result("tool_search_tool_result", json!({ "tool_references": [] }));
+    let search = json!({ "tools": [
+        { "type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25" },
+        tool("look").with(json!({ "defer_loading": true })),
+    ] });
+    let summary = json!({ "type": "compaction", "content": "We said hello." });
+    let compact = json!({ "context_management": { "edits": [{ "type": "compact_20260112" }] } });
+    let schema = json!({ "type": "object", "additionalProperties": false, "properties": { "a": { "type": "string" } } });
+    let older = |keys: Value| greeting_with(json!({ "model": "claude-haiku-4-5" })).with(keys);
+
+    let api = Api::unscripted().await;
+    for (feature, request) in [
+        ("images", asking([user([image, text("What is it?")])])),
+        ("documents", asking([user([document, pdf, found, text("Which colour?")])])),
+        ("citations", after([cited], json!({}))),
+        ("MCP", after([mcp_call, mcp_result], mcp)),
+        ("code execution", after([server_call("bash_code_execution"), ran], code)),
+        ("tool search", after([server_call("tool_search_tool_bm25"), searched], search)),
+        ("compaction", after([summary.clone(), text("Hi.")], compact.clone())),
+        ("a pause after compaction", asking([user("Hello"), assistant([summary])]).with(compact)),
+        (
+            "structured output",
+            greeting_with(
+                json!({ "output_config": { "format": { "type": "json_schema", "schema": schema } } }),
+            ),
+        ),
+        (
+            "the vendor's client tools",
+            greeting_with(json!({ "tools": [{ "type": "bash_20250124", "name": "bash" }] })),
+        ),
+        ("system messages", asking([user("Hello"), json!({ "role": "system", "content": "Be brief." })])),
+        ("nulls", greeting_with(json!({ "system": null, "tools": null, "thinking": null, "stream": null }))),
+        ("whole numbers as floats", greeting_with(json!({ "max_tokens": 64.0, "temperature": 1.0 }))),
+        ("sampling before 4.7", older(json!({ "temperature": 0.2, "top_k": 5 }))),
+        ("a prefill before 4.6", older(json!({ "messages": [user("Hello"), assistant("Well,")] }))),
+        ("an empty prefill", older(json!({ "messages": [user("Hello"), assistant([text("")])] }))),
+    ] {
+        let answer = api.post(&request).await;
+        assert_eq!((answer.status, api.notes().as_str()), (200, ""), "{feature}: {}", answer.text);
+    }
+}
+
+#[tokio::test]
+async fn what_is_new_to_the_fake_passes_with_a_note() {
+    let mut api = Api::unscripted().await;
+    api.headers.insert("anthropic-beta", "telepathy-2027-01-01");
+    let request = asking([user([json!({ "type": "hologram" })])]);
+    api.message(&request.with(json!({ "mood": "calm", "tools": [{ "type": "abacus_20270101" }] }))).await;
+    for name in ["telepathy-2027-01-01", "hologram", "mood", "abacus_20270101"] {
+        assert!(api.notes().contains(&format!("`{name}` is unknown")), "{}", api.notes());
+    }
+}
+
+#[tokio::test]
+async fn a_running_call_takes_later_results_until_one_ends_it() {
+    let call = |id: &str, name: &str| {
+        assistant([json!({ "type": "tool_use", "id": id, "name": name, "input": {} })])
+    };
+    let running = result("toolu_a").with(json!({ "status": "running" }));
+    let mut request = asking([user("Hello"), call("toolu_a", "run"), user([running])])
+        .with(json!({ "tools": [tool("run"), { "type": "wait_20261101", "name": "wait" }] }));
+    let api = Api::unscripted().await;
+    for (wait, rule) in [("toolu_b", ""), ("toolu_c", "tool-result-orphan")] {
+        request.add(call(wait, "wait"));
+        request.add(user([result("toolu_a"), result(wait)]));
+        assert_eq!(api.post(&request).await.rule(), rule);
+    }
+}
+
+#[tokio::test]
+async fn a_beta_can_raise_a_limit() {
+    let mut api = Api::unscripted().await;
+    api.headers.insert("anthropic-beta", "interleaved-thinking-2025-05-14, output-128k-2025-02-19");
+    let thinking = json!({ "type": "enabled", "budget_tokens": 150_000 });
+    let keys = json!({ "model": "claude-3-7-sonnet-latest", "max_tokens": 128_000, "thinking": thinking });
+    assert_eq!(api.post(&greeting_with(keys)).await.status, 200);
+}
+
+#[tokio::test]
+async fn a_bearer_token_is_as_good_as_a_key() {
+    let mut api = Api::playing("{api_key: secret, otherwise: []}").await.without("x-api-key");
+    api.headers.insert("authorization", "Bearer secret");
+    assert_eq!(api.post(&greeting()).await.status, 200);
+}
+
+#[tokio::test]
+async fn blobs_from_elsewhere_pass_when_asked_for() {
+    let thinking = json!({ "type": "thinking", "thinking": "Hm.", "signature": "EqQB" });
+    let advice = json!({ "type": "advisor_redacted_result", "encrypted_content": "EqQB" });
+    let request =
+        after([thinking, server_call("advisor"), server_result("advisor_tool_result", advice)], json!({}));
+    let api = Api::start(Server::builder().accept_foreign_blobs(true), Script::default()).await;
+    assert_eq!(api.post(&request).await.status, 200);
+}

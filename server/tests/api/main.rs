@@ -1,0 +1,17 @@
+//! The Messages API as a client meets it, over real HTTP. One binary, since each costs a link.
+
+mod acceptance;
+mod advisor;
+mod batches;
+mod caching;
+mod determinism;
+mod faults;
+mod fitting;
+mod models;
+mod place;
+mod quotas;
+mod refusals;
+mod steps;
+mod support;
+mod threads;
+mod wire;

@@ -1,0 +1,130 @@
+//! Which steps play: the place in the script comes from the request's own history.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const NUMBERED: &str = "
+turns:
+  - steps: [say: First.]
+  - steps: [advisor: {advice: Go.}, say: Second.]
+  - steps: [say: Third.]";
+
+#[tokio::test]
+async fn turns_play_in_order_and_consecutive_messages_are_one() {
+    let (api, mut request) = (Api::playing(NUMBERED).await, asking([user("One"), user("and more")]));
+    for expected in ["First.", "Second.", "Third."] {
+        assert_eq!(api.converse(&mut request).await["content"][0]["text"], expected);
+        request.add(user("Next"));
+    }
+    let answer = api.post(&request).await;
+    assert_eq!((answer.rule(), answer.header("x-should-retry")), ("script-no-answer", "false"));
+}
+
+#[tokio::test]
+async fn an_id_keeps_the_turns_number_when_the_start_is_cut_away() {
+    let (api, mut request) = (Api::playing(NUMBERED).await, equipped());
+    for _ in 0..2 {
+        api.converse(&mut request).await;
+        request.add(user("Next"));
+    }
+    request["messages"].as_array_mut().unwrap().drain(..2);
+    assert_eq!(api.outline(&request).await, "Third. | end_turn");
+}
+
+#[tokio::test]
+async fn a_matching_when_comes_before_the_numbered_entry_and_otherwise_last() {
+    let api = Api::playing(
+        r"
+turns:
+  - steps: [say: numbered]
+  - {when: {user_says: limit}, steps: [say: said]}
+  - {when: {user_matches: '^\d+$'}, steps: [say: matched]}
+  - {when: {system_says: pirate, model: haiku}, steps: [say: both]}
+otherwise: [say: otherwise]",
+    )
+    .await;
+    let pirate = greeting_with(json!({ "system": [text("Be a pirate.")] }));
+    for (request, expected) in [
+        (greeting(), "numbered"),
+        (asking([user("Add a limit.")]), "said"),
+        (asking([user([text("Add a limit."), text("42")])]), "matched"),
+        (pirate.clone(), "numbered"),
+        (pirate.with(json!({ "model": "claude-haiku-4-5" })), "both"),
+        (asking([user("Add a limit."), assistant("Done."), user("Thanks")]), "otherwise"),
+    ] {
+        assert_eq!(api.message(&request).await["content"][0]["text"], expected);
+    }
+}
+
+#[tokio::test]
+async fn an_entry_chosen_by_when_plays_on_after_its_tool_call() {
+    let api = Api::playing(
+        "{turns: [{when: {user_says: Hello}, steps: [tool: {name: look}, say: Seen.]}], otherwise: []}",
+    )
+    .await;
+    let mut request = equipped();
+    let reply = api.converse(&mut request).await;
+    request.add(results(&reply));
+    request["messages"][0] = user("A summary in place of the first message.");
+    assert_eq!(api.outline(&request).await, "Seen. | end_turn");
+}
+
+#[tokio::test]
+async fn a_text_only_pause_is_found_by_its_text_however_the_parts_are_merged() {
+    let api =
+        Api::playing("otherwise: [say: Wait., stop: pause_turn, say: Wait., stop: pause_turn, say: Done.]")
+            .await;
+    let resumed = async |parts: &[Value]| api.outline(&asking([&[user("Hello")], parts].concat())).await;
+    assert_eq!(resumed(&[]).await, "Wait. | pause_turn");
+    assert_eq!(resumed(&[assistant("Wait.")]).await, "Wait. | pause_turn");
+    assert_eq!(resumed(&[assistant("Wait."), assistant("Wait.")]).await, "Done. | end_turn");
+    assert_eq!(resumed(&[assistant("Wait.\n\nWait.")]).await, "Done. | end_turn");
+    assert_eq!(api.post(&asking([user("Hello"), assistant("Other text")])).await.rule(), "prefill");
+}
+
+#[tokio::test]
+async fn a_pause_after_a_finished_consultation_resumes_after_it() {
+    for text_between in ["", "say: Noted.,"] {
+        let script =
+            format!("otherwise: [advisor: {{advice: Go.}}, {text_between} stop: pause_turn, say: Done.]");
+        let (api, mut request) = (Api::playing(&script).await, equipped());
+        assert_eq!(api.converse(&mut request).await["stop_reason"], "pause_turn");
+        assert_eq!(api.outline(&request).await, "Done. | end_turn");
+    }
+}
+
+#[tokio::test]
+async fn a_pause_straight_after_a_resumed_result_is_served_once() {
+    let api =
+        Api::playing("otherwise: [advisor: {advice: Go., pause: true}, stop: pause_turn, say: Done.]").await;
+    let mut request = equipped();
+    for expected in ["advisor() | pause_turn", "advisor_result | pause_turn", "Done. | end_turn"] {
+        assert_eq!(outline(&api.converse(&mut request).await), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_pause_on_the_result_of_a_deferred_call_resumes_after_it() {
+    let api = Api::playing("otherwise: [together: [advisor: {advice: Go.}, tool: {name: look}], say: Noted., stop: pause_turn, say: Done.]").await;
+    let mut request = equipped();
+    let reply = api.converse(&mut request).await;
+    request.add(results(&reply));
+    assert_eq!(outline(&api.converse(&mut request).await), "advisor_result | Noted. | pause_turn");
+    assert_eq!(api.outline(&request).await, "Done. | end_turn");
+}
+
+#[tokio::test]
+async fn with_no_script_every_turn_consults_the_advisor_if_offered_and_answers() {
+    let api = Api::unscripted().await;
+    let stock = api.outline(&greeting()).await;
+    assert!(stock.contains("stock answer") && stock.ends_with("end_turn"));
+    let mut request = equipped();
+    for _ in 0..2 {
+        assert_eq!(
+            outline(&api.converse(&mut request).await),
+            format!("advisor() | advisor_result | {stock}")
+        );
+        request.add(user("Next"));
+    }
+}

@@ -1,0 +1,56 @@
+//! Server-held threads.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn creating() -> Value {
+    equipped().with(json!({ "thread": { "type": "create" }, "system": "Be brief." }))
+}
+
+fn continuing(reply: &Value, messages: impl Into<Vec<Value>>) -> Value {
+    asking(messages).with(json!({ "thread": { "type": "continue", "previous_message_id": reply["id"] } }))
+}
+
+#[tokio::test]
+async fn a_thread_answers_as_the_whole_history_would() {
+    let api = Api::playing("turns: [steps: [advisor: {advice: Go., pause: true}, tool: {name: look}, say: Done.], steps: [say: Next.]]").await;
+    let mut whole = creating().with(json!({ "thread": null }));
+    let mut reply = api.message(&creating()).await;
+    assert_eq!(reply, api.converse(&mut whole).await);
+    for expected in ["advisor_result | look() | tool_use", "Done. | end_turn", "Next. | end_turn"] {
+        let new = match reply["stop_reason"].as_str().unwrap() {
+            "pause_turn" => None,
+            "tool_use" => Some(results(&reply)),
+            _ => Some(user("Go on")),
+        };
+        new.iter().for_each(|message| whole.add(message.clone()));
+        reply = api.message(&continuing(&reply, Vec::from_iter(new))).await;
+        assert_eq!(outline(&reply), expected);
+        assert_eq!(reply, api.converse(&mut whole).await);
+    }
+}
+
+#[tokio::test]
+async fn the_rules_see_the_threads_earlier_messages() {
+    let api = Api::playing("otherwise: [tool: {name: look}]").await;
+    let reply = api.message(&creating()).await;
+    assert_eq!(api.post(&continuing(&reply, [user("Never mind")])).await.rule(), "tool-result-missing");
+}
+
+#[tokio::test]
+async fn a_response_outside_any_thread_cannot_be_continued() {
+    let api = Api::unscripted().await;
+    let answer = api.post(&continuing(&api.message(&greeting()).await, [user("Go on")])).await;
+    assert_eq!(answer.status, 404);
+    assert_eq!(answer.json()["error"]["details"]["error_code"], "thread_not_found");
+}
+
+#[tokio::test]
+async fn a_thread_whose_reply_was_empty_can_be_continued() {
+    let api = Api::playing("otherwise: [tool: {name: look}]").await;
+    let call = api.message(&creating()).await;
+    let empty = api.message(&continuing(&call, [results(&call)])).await;
+    assert_eq!(outline(&empty), "end_turn");
+    assert_eq!(api.post(&continuing(&empty, [user("Go on")])).await.status, 200);
+}
