@@ -112,10 +112,12 @@ pub(super) fn read(path: &Path) -> Result<Vec<Saved>, RecordingError> {
     let file = std::fs::File::open(path).map_err(|error| fail(error.to_string()))?;
     let text = bounded(file).and_then(unpack).map_err(fail)?;
     let text = text.trim_start_matches('\u{feff}');
-    let is_json = text.trim_start().starts_with(['{', '[']);
+    let is_yaml = !(text.trim().is_empty()
+        || text.trim_start().starts_with(['{', '['])
+        || stream::is_event_stream(text));
     let document = match Body::read(text) {
         Body::Json(json) => json,
-        Body::Unreadable(problem) if is_json || stream::is_event_stream(text) => return Err(fail(problem)),
+        Body::Unreadable(problem) if !is_yaml => return Err(fail(problem)),
         Body::Unreadable(_) => Document::new(&path.display().to_string(), text)
             .parse_foreign()
             .map_err(|error| RecordingError(error.to_string()))?,
@@ -169,7 +171,7 @@ fn status_of(error_type: &Value) -> u16 {
 fn exchange(request: &Value, response: &Value) -> Result<Saved, String> {
     let statuses =
         [&response["status"]["code"], &response["code"], &response["status_code"], &response["status"]];
-    let status = statuses.iter().find_map(|status| text(status)?.parse().ok());
+    let status = statuses.iter().find_map(|status| text(status)?.trim_end_matches(".0").parse().ok());
     let status = status.ok_or("the response has no status code")?;
     let target = ["path", "uri", "url"].iter().find_map(|key| request[key].as_str());
     let request = target.map(|target| Request {
