@@ -1,8 +1,10 @@
 //! The `mockvisor` command. Each file in [`commands`] parses one command's arguments and calls the libraries.
 
 mod built_in;
+mod client_options;
 mod commands;
 mod options;
+mod output;
 mod script_files;
 mod signals;
 
@@ -29,21 +31,60 @@ struct Cli {
 enum Command {
     /// Serve the fake API
     Serve(commands::serve::Args),
+    /// Run a program against the fake, and check what it sent
+    Exec(commands::exec::Args),
+    /// Run a client through cases, and judge it
+    Run(commands::run::Args),
+    /// Run a client through generated cases, and shrink what fails
+    Fuzz(commands::fuzz::Args),
+    /// Say why the API would refuse a saved request
+    Check(commands::check::Args),
+    /// Write a starter script
+    Init(commands::init::Args),
     /// Turn a saved response or a VCR cassette into a script
     Import(commands::import::Args),
+    /// List the built-in scripts
+    List,
+    /// Print a built-in script
+    Show(commands::show::Args),
+    /// Print the JSON Schema of scripts
+    Schema,
+    /// Write out a real client's adapter, to start your own from
+    Adapter(commands::adapter::Args),
+    /// List the rules by which the fake refuses requests
+    Rules(commands::catalogs::Args),
+    /// List the checks by which clients are judged
+    Checks(commands::catalogs::Args),
     /// Compare the fake with traffic recorded from the real API
     Verify(commands::verify::Args),
+    /// Print a shell's completions
+    Completions(commands::completions::Args),
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
+    let printed =
+        |text: anyhow::Result<String>| text.map(|text| output::print(&text)).map(|()| ExitCode::SUCCESS);
     let outcome = match Cli::parse().command {
         Command::Serve(args) => commands::serve::run(args).await,
+        Command::Exec(args) => commands::exec::run(args).await,
+        Command::Run(args) => commands::run::run(args).await,
+        Command::Fuzz(args) => commands::fuzz::run(args).await,
+        Command::Check(args) => commands::check::run(args),
+        Command::Init(args) => commands::init::run(args),
         Command::Import(args) => commands::import::run(args),
+        Command::List => printed(Ok(commands::list::text())),
+        Command::Show(args) => printed(commands::show::text(args)),
+        Command::Schema => printed(Ok(commands::schema::text())),
+        Command::Adapter(args) => printed(commands::adapter::text(args)),
+        Command::Rules(args) => printed(Ok(commands::catalogs::rules(args))),
+        Command::Checks(args) => printed(Ok(commands::catalogs::checks(args))),
         Command::Verify(args) => commands::verify::run(args).await,
+        Command::Completions(args) => printed(commands::completions::text(args)),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("error: {}", printable(&format!("{error:#}")));
-        ExitCode::from(COULD_NOT_RUN)
+        options::log(&format!("error: {}", printable(&format!("{error:#}"))));
+        let stopped = error.downcast_ref().map(|signals::Stopped(signal)| signals::exit_code(*signal));
+        ExitCode::from(stopped.unwrap_or(COULD_NOT_RUN))
     })
 }

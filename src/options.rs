@@ -2,12 +2,15 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use mockvisor_server::internal::Models;
 use mockvisor_server::{Builder, Server};
 
 use crate::built_in;
+
+pub const DUMMY_KEY: &str = "dummy-key-for-mockvisor";
 
 #[derive(clap::Args)]
 pub struct ModelOptions {
@@ -62,4 +65,11 @@ pub fn log(line: &str) {
 
 fn above_zero(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|number| *number > 0.0).ok_or("give a number above 0")
+}
+
+/// Seconds, or a number with a unit.
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let unit = if text.parse::<f64>().is_ok() { "s" } else { "" };
+    let signed = format!("{text}{unit}").parse::<jiff::SignedDuration>().ok();
+    signed.and_then(|signed| signed.try_into().ok()).ok_or("give a time such as 30, 90s or 5m")
 }

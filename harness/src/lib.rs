@@ -1,1 +1,60 @@
+//! Judges clients of Anthropic's Messages API against a fake, on written and on generated cases.
+//!
+//! A [`Case`] is a script for the fake and a [`Task`] for the client. [`cases`] generates them for proptest, and
+//! [`Case::judge`] plays one with a client in this process. A correct client gets no [`Finding`] that fails.
+//!
+//! ```
+//! use mockvisor_harness::{Case, TurnReport};
+//! use mockvisor_server::{Script, Server};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let case = Case::new("hello", Script::parse("otherwise: [say: Hello.]")?);
+//! let server = Server::builder().start().await?;
+//! // This client claims an answer without asking for one.
+//! let findings = case.judge(&server, &[], async |_task| vec![TurnReport::default()]).await?;
+//! assert_eq!(findings[0].check, "request-sent");
+//! # Ok(()) }
+//! ```
+//!
+//! `tests/fuzz_your_client.rs` in this package fuzzes a whole client inside `proptest!`.
+
+mod adapter;
+mod case;
+mod clients;
+mod files;
+mod fuzz;
+mod judge;
+mod known;
+mod observed;
+mod protocol;
+#[doc(hidden)]
 pub mod recordings;
+mod reference;
+mod report;
+mod rig;
+mod snapshot;
+mod suite;
+mod task;
+
+pub use case::Case;
+pub use fuzz::cases;
+pub use judge::Finding;
+pub use judge::catalog::Level;
+pub use protocol::{Outcome, ReportedError, Task, TaskTool, TaskTurn, TurnReport};
+
+/// What the binary shares with this crate. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::adapter::Launch;
+    pub use crate::adapter::environment::isolate;
+    pub use crate::clients::{install, names as client_names, write_adapter};
+    pub use crate::files::write as write_file;
+    pub use crate::fuzz::search::{Fault, Progress, Search, Tally};
+    pub use crate::judge::catalog::CHECKS;
+    pub use crate::known::KnownFailures;
+    pub use crate::observed::Observed;
+    pub use crate::report::{CaseResult, Report, Verdict, junit, terminal};
+    pub use crate::rig::{Rig, Setup, Target};
+    pub use crate::snapshot::{Origin, Snapshots};
+    pub use crate::suite::{Entry, Suite};
+}

@@ -1,13 +1,17 @@
 //! What holds for a whole server, whichever sandbox a request goes to.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::api;
 use crate::engine::Engine;
+use crate::limits::MAX_BODY_BYTES;
 use crate::models::Models;
-use crate::rules::Review;
+use crate::request::history::Block;
+use crate::rules::catalog::{ADVISOR_BLOB, THINKING_EDITED, THINKING_SIGNATURE};
+use crate::rules::{Review, Violation};
 use crate::script::Script;
-use crate::seal::Sealer;
+use crate::seal::{self, Sealer};
 
 pub struct Fake {
     pub(crate) seed: u64,
@@ -21,15 +25,44 @@ impl Fake {
         Self { seed, sealer: Sealer::new(seed), models, accept_foreign_blobs }
     }
 
-    /// Every rule that a request body breaks, with no server and no state.
-    pub fn review(&self, body: &[u8], betas: &str, script: &Script) -> Review {
-        let engine = Engine { fake: self, script, state: &Mutex::default() };
-        match api::parse(body) {
-            Ok(body) => engine.review(&body, betas, false).2,
+    /// Every rule that a saved request body breaks, with no server and no state.
+    pub fn review(&self, body: &[u8], betas: &str) -> Review {
+        let parsed = if body.len() > MAX_BODY_BYTES { Err(api::too_large()) } else { api::parse(body) };
+        let body = match parsed {
+            Ok(body) => body,
             Err(error) => {
-                Review { violations: error.into_violation().into_iter().collect(), notes: Vec::new() }
+                return Review { violations: Vec::from_iter(error.into_violation()), notes: Vec::new() };
             }
+        };
+        let engine = Engine { fake: self, script: &Script::default(), state: &Mutex::default() };
+        let (request, _, mut review) = engine.review(&body, betas, false);
+
+        // Only the real API can tell whether a blob that it sealed still opens.
+        let foreign = request
+            .history
+            .blocks
+            .iter()
+            .filter(|block| block.seal().is_some_and(|blob| !seal::is_ours(blob)));
+        let foreign: HashSet<String> = foreign.map(Block::path).collect();
+        if !foreign.is_empty() && !self.accept_foreign_blobs {
+            let lenient = Fake::new(self.seed, self.models.clone(), true);
+            let others = Engine { fake: &lenient, ..engine }.review(&body, betas, false).2.violations;
+            let is_about_ours = |violation: &Violation| {
+                [ADVISOR_BLOB.id, THINKING_SIGNATURE.id, THINKING_EDITED.id].contains(&violation.rule.id)
+                    && !foreign.contains(violation.path.trim_end_matches(".content.encrypted_content"))
+            };
+            review.violations.retain(is_about_ours);
+            review.violations.extend(others);
+            review.notes.push(format!(
+                "Signatures and blobs that were sealed elsewhere passed unchecked: {}.",
+                foreign.len()
+            ));
         }
+        if body.get("thread").is_some_and(|thread| thread.text("type") == Some("continue")) {
+            review.violations.retain(|violation| !violation.path.starts_with("messages"));
+            review.notes.push("This continues a thread, so its messages were not checked.".into());
+        }
+        review
     }
 }
 

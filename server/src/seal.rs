@@ -66,6 +66,12 @@ impl Sealer {
     }
 }
 
+/// Whether a blob was sealed by a fake, with any seed, and whether or not it still opens.
+pub(crate) fn is_ours(blob: &str) -> bool {
+    let start = blob.get(..80).and_then(|start| STANDARD.decode(start).ok()).unwrap_or_default();
+    start.windows(ORGANIZATION.len()).any(|window| window == ORGANIZATION.as_bytes())
+}
+
 fn nonce(header: &[u8]) -> Nonce {
     Nonce::try_from(&header[NONCE_AT..NONCE_AT + 12]).expect("the slice has a nonce's length")
 }

@@ -1,3 +1,14 @@
+pub mod adapter;
+pub mod catalogs;
+pub mod check;
+pub mod completions;
+pub mod exec;
+pub mod fuzz;
 pub mod import;
+pub mod init;
+pub mod list;
+pub mod run;
+pub mod schema;
 pub mod serve;
+pub mod show;
 pub mod verify;

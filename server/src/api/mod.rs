@@ -82,7 +82,7 @@ pub(crate) fn answer(engine: Engine, call: &Call, number: u64) -> Answer {
 
 fn route(engine: Engine, call: &Call, identity: Digest, account: &mut Account) -> Result<Reply, ApiError> {
     if call.body.is_none() {
-        return Err(ApiError::new(&BODY_SIZE, "Request exceeds the maximum size"));
+        return Err(too_large());
     }
     authenticate(engine, call)?;
     if call.header("anthropic-version").is_none() {
@@ -167,6 +167,10 @@ impl<'a> Call<'a> {
 
 pub(crate) fn parse(body: &[u8]) -> Result<Json<'_>, ApiError> {
     Json::parse(body).map_err(not_json)
+}
+
+pub(crate) fn too_large() -> ApiError {
+    ApiError::new(&BODY_SIZE, "Request exceeds the maximum size")
 }
 
 fn not_json(error: serde_json::Error) -> ApiError {

@@ -144,16 +144,23 @@ impl Server {
         Ok(Sandbox { core: self.shared.registry.create(script, speed)?, shared: self.shared.clone() })
     }
 
+    /// A sandbox at the bare URL, for a gateway whose upstream address is fixed.
+    #[doc(hidden)]
+    pub fn bare_sandbox(&self, script: Script, speed: f64) -> Sandbox {
+        Sandbox { core: self.shared.registry.replace_default(script, speed), shared: self.shared.clone() }
+    }
+
     /// Serves a script under a name, in place of any that had it.
     #[doc(hidden)]
     pub fn load(&self, name: &str, script: Script) {
         self.shared.registry.load(name, script);
     }
 
-    /// Every sandbox's id and transcript.
+    /// Every sandbox's id and transcript. With [`Builder::transcript_bytes`], those of deleted ones too.
     #[doc(hidden)]
     pub fn transcripts(&self) -> Vec<(String, Transcript)> {
-        self.shared.registry.all().iter().map(|sandbox| (sandbox.id.clone(), sandbox.transcript(0))).collect()
+        let sandboxes = [self.shared.registry.all(), self.shared.registry.retired()].concat();
+        sandboxes.iter().map(|sandbox| (sandbox.id.clone(), sandbox.transcript(0))).collect()
     }
 }
 

@@ -33,6 +33,8 @@ struct Inner {
     sandboxes: BTreeMap<String, Arc<SandboxCore>>,
     /// Those that are named after a script, and so come back empty when deleted.
     named: HashSet<String>,
+    /// Deleted ones, kept only where every exchange is to be judged.
+    retired: Vec<Arc<SandboxCore>>,
     created: u64,
     script_bytes: usize,
 }
@@ -80,6 +82,13 @@ impl Registry {
         sandbox.clone()
     }
 
+    /// Starts the bare URL's sandbox afresh.
+    pub fn replace_default(&self, script: Script, speed: f64) -> Arc<SandboxCore> {
+        let sandbox = self.open(&self.default_id, script, speed);
+        lock(&self.inner).sandboxes.insert(self.default_id.clone(), sandbox.clone());
+        sandbox
+    }
+
     pub fn create(&self, script: Script, speed: f64) -> Result<Arc<SandboxCore>, TooManySandboxes> {
         let mut inner = lock(&self.inner);
         let script_bytes = inner.script_bytes + script.0.size;
@@ -105,9 +114,16 @@ impl Registry {
         lock(&self.inner).sandboxes.values().cloned().collect()
     }
 
-    pub fn delete(&self, sandbox: &SandboxCore) {
+    pub fn retired(&self) -> Vec<Arc<SandboxCore>> {
+        lock(&self.inner).retired.clone()
+    }
+
+    pub fn delete(&self, sandbox: &Arc<SandboxCore>) {
         let script = lock(&sandbox.script).clone();
         let mut inner = lock(&self.inner);
+        if self.transcript_bytes.is_some() && !inner.retired.iter().any(|other| Arc::ptr_eq(other, sandbox)) {
+            inner.retired.push(sandbox.clone());
+        }
         if inner.named.contains(&sandbox.id) {
             inner.sandboxes.insert(sandbox.id.clone(), self.open(&sandbox.id, script, self.speed));
         } else if inner.sandboxes.remove(&sandbox.id).is_some() {

@@ -57,6 +57,9 @@ pub struct Client {
     /// The client goes on to the next turn after an error.
     #[serde(skip_serializing_if = "is_default")]
     pub continue_after_error: bool,
+    /// The case asks for a request that the API refuses, on purpose.
+    #[serde(skip_serializing_if = "is_default")]
+    pub expects_refusal: bool,
     /// The case plays something that the API is not known to send, so it can only warn.
     #[serde(skip_serializing_if = "is_default")]
     pub hypothetical: bool,

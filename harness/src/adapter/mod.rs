@@ -1,0 +1,108 @@
+//! The harness's side of the adapter protocol.
+
+pub mod environment;
+mod process;
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use mockvisor_server::internal::excerpt;
+use serde::Deserialize;
+use tokio::time::timeout;
+
+use self::process::Process;
+use crate::judge::{Cause, NoReport};
+use crate::protocol::{self, Answer, Greeting, Task, TurnReport};
+
+/// A large client takes several seconds to import, and longer on a busy machine.
+const STARTUP_ALLOWANCE: Duration = Duration::from_secs(30);
+
+/// How to start an adapter.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    pub program: OsString,
+    pub args: Vec<OsString>,
+    pub env: Vec<(OsString, OsString)>,
+}
+
+pub(crate) struct Adapter(Process);
+
+/// An adapter that has been ended for a fault.
+pub(crate) struct Lost {
+    pub why: NoReport,
+    pub stderr: String,
+}
+
+impl Adapter {
+    pub async fn start(launch: &Launch, patience: Duration) -> Result<(Self, Greeting), Lost> {
+        let process = Process::spawn(launch).map_err(|error| {
+            let reason = format!("The adapter `{}` could not be started: {error}.", launch.program.display());
+            Lost { why: NoReport { cause: Cause::Other, reason }, stderr: String::new() }
+        })?;
+        let check = |greeting: &Greeting| match greeting.protocol {
+            protocol::VERSION => Ok(()),
+            other => {
+                Err(format!("it speaks protocol {other}, and this harness speaks {}", protocol::VERSION))
+            }
+        };
+        Self(process).exchange(None, "greeting", patience.saturating_add(STARTUP_ALLOWANCE), check).await
+    }
+
+    /// Gives the adapter back, with its report and what it printed on stderr meanwhile.
+    pub async fn play(
+        self,
+        task: &Task,
+        patience: Duration,
+    ) -> Result<(Self, Vec<TurnReport>, String), Lost> {
+        let line = serde_json::to_string(task).expect("a task has only string keys");
+        let check = |answer: &Answer| {
+            if answer.id == task.id { Ok(()) } else { Err(format!("its `id` should be {:?}", task.id)) }
+        };
+        self.0.take_stderr();
+        let (adapter, answer) = self.exchange(Some(&line), "report", patience, check).await?;
+        let stderr = adapter.0.take_stderr();
+        Ok((adapter, answer.turns, stderr))
+    }
+
+    pub async fn close(self) {
+        self.0.close().await;
+    }
+
+    async fn exchange<T: for<'a> Deserialize<'a>>(
+        mut self,
+        request: Option<&str>,
+        awaited: &str,
+        patience: Duration,
+        check: impl Fn(&T) -> Result<(), String>,
+    ) -> Result<(Self, T), Lost> {
+        let line = timeout(patience, async {
+            if let Some(request) = request {
+                self.0.write_line(request).await;
+            }
+            self.0.read_line().await
+        });
+        let line = line.await;
+        let (cause, reason) = match &line {
+            Ok(Ok(line)) => match protocol::read_line(line).and_then(|value| check(&value).map(|()| value)) {
+                Ok(value) => return Ok((self, value)),
+                Err(problem) => {
+                    let shown = String::from_utf8_lossy(&line[..line.len().min(1200)]);
+                    let (problem, shown) = (excerpt(&problem, 300), excerpt(shown.trim(), 300));
+                    (
+                        Cause::Other,
+                        format!("The adapter printed a line that is no {awaited} ({problem}): {shown}"),
+                    )
+                }
+            },
+            Ok(Err(instead)) => (Cause::Ended, format!("The adapter {instead} before its {awaited}.")),
+            Err(_) => {
+                let seconds = patience.as_secs();
+                (
+                    Cause::Overran,
+                    format!("The adapter gave no {awaited} within {seconds} s. `--timeout` allows more."),
+                )
+            }
+        };
+        Err(Lost { why: NoReport { cause, reason }, stderr: self.0.kill().await })
+    }
+}

@@ -1,0 +1,112 @@
+//! What the strategies generate: plain choices, any combination of which [`super::build`] makes a valid case of.
+//! That is what lets a failure be shrunk freely.
+
+use mockvisor_server::internal::settings::Wire;
+use mockvisor_server::internal::step::{Break, Spot};
+use serde_json::{Map, Value};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Plan {
+    pub turns: Vec<TurnPlan>,
+    pub stream: bool,
+    /// Models are picked by number, among those that are valid at that point.
+    pub executor: usize,
+    pub advisor: AdvisorPlan,
+    /// Sends `thinking` even to a model that thinks without it.
+    pub asks_to_think: bool,
+    pub system: Option<String>,
+    pub tool_result: Option<String>,
+    pub max_retries: Option<u32>,
+    pub cache: bool,
+    pub wire: Wire,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct AdvisorPlan {
+    pub model: usize,
+    pub max_uses: Option<u64>,
+    pub max_tokens: Option<u64>,
+    pub caching: Option<&'static str>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct TurnPlan {
+    pub moves: Vec<Move>,
+    pub ending: Ending,
+    pub user: Option<String>,
+    /// `Some(None)` takes the advisor away from this turn on.
+    pub advisor: Option<Option<AdvisorPlan>>,
+    pub executor: Option<usize>,
+    pub extra: Option<Extra>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Move {
+    Say(String),
+    Call(Call),
+    Think(String),
+    Together(Vec<Call>),
+    Pause,
+    /// The same call, many times in a row.
+    Repeat(Call, usize),
+    Fail {
+        status: u16,
+        times: u32,
+    },
+    Cut {
+        how: Break,
+        at: Spot,
+        times: u32,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Call {
+    Advice { text: String, pause: bool, is_slow: bool, is_wordy: bool },
+    Tool { name: &'static str, input: Map<String, Value> },
+    AdvisorError { code: &'static str, pause: bool },
+    Search { query: String, fails: bool, pause: bool },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Ending {
+    Say(String),
+    Nothing,
+    OutOfTokens(String),
+    // These end the conversation too, so they play only in the last turn.
+    HalfWrittenCall,
+    Refusal,
+    Error(u16),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Extra {
+    Reminder,
+    ForcedAdvisor,
+    Compact(usize),
+}
+
+impl Plan {
+    /// Plans with one part less. proptest tries each removal once, and later shrinking can make one possible.
+    pub fn smaller(&self) -> Vec<Plan> {
+        let mut plans = Vec::new();
+        let mut edit = |change: &dyn Fn(&mut Plan)| change(plans.push_mut(self.clone()));
+        for (turn, planned) in self.turns.iter().enumerate() {
+            if self.turns.len() > 1 {
+                edit(&|plan| drop(plan.turns.remove(turn)));
+            }
+            for (index, step) in planned.moves.iter().enumerate() {
+                edit(&|plan| drop(plan.turns[turn].moves.remove(index)));
+                let parts = match step {
+                    Move::Together(calls) => calls,
+                    Move::Repeat(call, _) => std::slice::from_ref(call),
+                    _ => &[],
+                };
+                for call in parts {
+                    edit(&|plan| plan.turns[turn].moves[index] = Move::Call(call.clone()));
+                }
+            }
+        }
+        plans
+    }
+}

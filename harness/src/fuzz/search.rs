@@ -1,0 +1,208 @@
+//! Plays generated cases until a budget is spent, and shrinks the first failure of each check.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::{StreamExt, stream};
+use mockvisor_server::Script;
+use mockvisor_server::internal::ScriptFile;
+use proptest::strategy::{Strategy, ValueTree};
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+
+use super::plan::Plan;
+use super::{build, coverage, strategy};
+use crate::case::{Case, Run};
+use crate::judge::Finding;
+use crate::judge::catalog::{CHECKS, Level};
+use crate::known::KnownFailures;
+use crate::rig::{Played, Rig};
+use crate::suite::play_apart;
+
+/// Shrinking a hang or a slow client could otherwise take hours. The smallest case so far is kept.
+const SHRINK_TIME: Duration = Duration::from_secs(60);
+
+pub struct Search<'a> {
+    pub rig: &'a Arc<Rig>,
+    pub seed: u64,
+    pub cases: u64,
+    pub time: Option<Duration>,
+    pub known: &'a KnownFailures,
+}
+
+pub enum Progress<'a> {
+    /// So many cases have been played.
+    Played(u64),
+    Shrinking(&'a str),
+    Found(&'a Fault),
+}
+
+pub struct Fault {
+    /// Shrunk, and named after the check.
+    pub case: Case,
+    pub finding: Finding,
+    pub stderr: String,
+    /// Which generated case first showed it, counted from 1.
+    pub number: u64,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    pub cases: u64,
+    pub faults: usize,
+    /// In how many cases each feature was reached.
+    pub features: Vec<(&'static str, u64)>,
+    pub checks: BTreeMap<&'static str, CheckTally>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct CheckTally {
+    pub exercised: u64,
+    pub warned: u64,
+    pub failed: u64,
+    pub excused: u64,
+}
+
+impl Search<'_> {
+    pub async fn run<E>(&self, mut on_progress: impl FnMut(Progress) -> Result<(), E>) -> Result<Tally, E> {
+        let strategy = strategy::plan();
+        // Each case has a generator of its own, so that it is the same however many run at once.
+        let tree = |number: u64| {
+            let seed = [self.seed.to_le_bytes(), number.to_le_bytes(), [0; 8], [0; 8]].concat();
+            let mut runner =
+                TestRunner::new_with_rng(Config::default(), TestRng::from_seed(RngAlgorithm::ChaCha, &seed));
+            strategy.new_tree(&mut runner).expect("the strategies reject nothing")
+        };
+        let started = Instant::now();
+        let has_time =
+            |_: &u64| self.time.is_none_or(|time| started.elapsed() < time) && !self.rig.has_given_up();
+        let play = |number: u64| {
+            let case = self.case(&tree(number).current());
+            async move { (number, self.play(&case).await) }
+        };
+        let mut results =
+            stream::iter((1..=self.cases).take_while(has_time)).map(play).buffer_unordered(self.rig.jobs);
+
+        let mut tally = Tally::default();
+        // The earliest case wins, so that what is reported does not depend on which finished first.
+        let mut first_failures: BTreeMap<String, (u64, Finding, String)> = BTreeMap::new();
+        while let Some((number, runs)) = results.next().await {
+            tally.add(&runs, self.known);
+            for (_, played) in runs {
+                for finding in
+                    played.judgement.findings.into_iter().filter(|finding| self.is_new_failure(finding))
+                {
+                    if first_failures.get(&finding.check).is_none_or(|(earliest, ..)| number < *earliest) {
+                        first_failures
+                            .insert(finding.check.clone(), (number, finding, played.stderr.clone()));
+                    }
+                }
+            }
+            on_progress(Progress::Played(tally.cases))?;
+        }
+        tally.faults = first_failures.len();
+        for (check, (number, finding, stderr)) in first_failures {
+            on_progress(Progress::Shrinking(&check))?;
+            let first = tree(number);
+            let mut smallest = Smallest { plan: first.current(), finding, stderr };
+            let _ = tokio::time::timeout(SHRINK_TIME, self.shrink(first, &mut smallest)).await;
+            let Smallest { plan, finding, stderr } = smallest;
+            let about = format!(
+                "Fails `{check}`. Shrunk from case {number} of `mockvisor fuzz --seed {}`.",
+                self.seed
+            );
+            let file = ScriptFile { about, ..self.case(&plan).file().clone() };
+            let case = Case::new(
+                &format!("{check}-{}", self.seed),
+                Script::from_file(file).expect("it was valid before"),
+            );
+            on_progress(Progress::Found(&Fault { case, finding, stderr, number }))?;
+        }
+        Ok(tally)
+    }
+
+    fn is_new_failure(&self, finding: &Finding) -> bool {
+        finding.fails() && !self.known.lists_check(&finding.check)
+    }
+
+    fn case(&self, plan: &Plan) -> Case {
+        build::case(plan, &self.rig.client.supports, &self.rig.models)
+    }
+
+    async fn play(&self, case: &Case) -> Vec<(Run, Played)> {
+        let mut results = Vec::new();
+        for run in case.runs(&self.rig.client.supports) {
+            let played = play_apart(self.rig, run.clone()).await;
+            results.push((run, played));
+        }
+        results
+    }
+
+    async fn shrink(&self, mut tree: impl ValueTree<Value = Plan>, smallest: &mut Smallest) {
+        let mut verdicts = BTreeMap::new();
+        let mut has_next = tree.simplify();
+        while has_next {
+            let fails = self.try_plan(tree.current(), smallest, &mut verdicts).await;
+            has_next = if fails { tree.simplify() } else { tree.complicate() };
+        }
+        'smaller: loop {
+            for plan in smallest.plan.smaller() {
+                if self.try_plan(plan, smallest, &mut verdicts).await {
+                    continue 'smaller;
+                }
+            }
+            break;
+        }
+    }
+
+    /// Whether the plan fails the same check. Many plans make the same case, which is played once.
+    async fn try_plan(&self, plan: Plan, smallest: &mut Smallest, verdicts: &mut Verdicts) -> bool {
+        let case = self.case(&plan);
+        let key = serde_json::to_string(case.file()).unwrap_or_default();
+        if !verdicts.contains_key(&key) {
+            let failure = self.play(&case).await.into_iter().find_map(|(_, played)| {
+                let mut findings = played.judgement.findings.into_iter();
+                findings
+                    .find(|one| one.fails() && one.check == smallest.finding.check)
+                    .zip(Some(played.stderr))
+            });
+            verdicts.insert(key.clone(), failure);
+        }
+        verdicts[&key]
+            .clone()
+            .map(|(finding, stderr)| *smallest = Smallest { plan, finding, stderr })
+            .is_some()
+    }
+}
+
+type Verdicts = BTreeMap<String, Option<(Finding, String)>>;
+
+struct Smallest {
+    plan: Plan,
+    finding: Finding,
+    stderr: String,
+}
+
+impl Tally {
+    fn add(&mut self, runs: &[(Run, Played)], known: &KnownFailures) {
+        self.cases += 1;
+        let reached: Vec<_> = runs.iter().map(|(run, played)| coverage::features(run, played)).collect();
+        for (index, (name, _)) in reached.first().into_iter().flatten().enumerate() {
+            if self.features.len() == index {
+                self.features.push((name, 0));
+            }
+            self.features[index].1 += u64::from(reached.iter().any(|features| features[index].1));
+        }
+        let judgements = || runs.iter().map(|(_, played)| &played.judgement);
+        for check in CHECKS {
+            let found = |level| {
+                judgements().flat_map(|sheet| &sheet.findings).any(|one| one.is(check) && one.level == level)
+            };
+            let tally = self.checks.entry(check.id).or_default();
+            tally.exercised += u64::from(judgements().any(|sheet| sheet.exercised.contains(check.id)));
+            tally.warned += u64::from(found(Level::Should));
+            *if known.lists_check(check.id) { &mut tally.excused } else { &mut tally.failed } +=
+                u64::from(found(Level::Must));
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! The proptest strategies. In each choice the plainest option comes first, since shrinking moves that way.
+
+use std::num::NonZeroUsize;
+
+use mockvisor_server::internal::settings::Wire;
+use mockvisor_server::internal::step::{ADVISOR_ERRORS, Break, Spot};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use serde_json::{Map, Value, json};
+
+use super::plan::{AdvisorPlan, Call, Ending, Extra, Move, Plan, TurnPlan};
+
+const WORDS: [&str; 8] = ["Done.", "Check the tests.", "First,", "the pool", "is closed", "42", "Yes", "No."];
+const AWKWARD: [&str; 26] = [
+    " ",
+    "   ",
+    "\n",
+    "\n\n",
+    "\r\n",
+    "\t",
+    "é",
+    "日本語",
+    "🙂",
+    "👩‍🔬",
+    "\u{2028}",
+    "\u{2029}",
+    "\u{85}",
+    "\u{a0}",
+    "\u{feff}",
+    "\u{1b}[0m",
+    "\"",
+    "\\",
+    "\\n",
+    "{\"a\":",
+    "}",
+    "data: [DONE]",
+    "event: error",
+    "null",
+    "<b>&amp;",
+    "%s",
+];
+
+fn rarely(chance: f64) -> impl Strategy<Value = bool> {
+    proptest::bool::weighted(chance)
+}
+
+fn sometimes<T: Strategy>(chance: f64, strategy: T) -> impl Strategy<Value = Option<T::Value>> {
+    proptest::option::weighted(chance, strategy)
+}
+
+/// Never blank.
+fn words() -> BoxedStrategy<String> {
+    let piece = || prop_oneof![select(&WORDS[..]), select(&AWKWARD[..])];
+    let mixed = (vec(piece(), 0..4), select(&WORDS[..]), vec(piece(), 0..4));
+    prop_oneof![
+        60 => select(&WORDS[..]).prop_map(String::from),
+        38 => mixed.prop_map(|(before, word, after)| [before.concat(), word.into(), after.concat()].concat()),
+        2 => (select(&AWKWARD[..]), prop_oneof![4 => 20..400usize, 1 => 400..5000usize])
+            .prop_map(|(awkward, times)| format!("A long line{awkward} ").repeat(times)),
+    ]
+    .boxed()
+}
+
+fn text() -> BoxedStrategy<String> {
+    prop_oneof![30 => words(), 1 => Just(String::new()), 1 => select(&AWKWARD[..6]).prop_map(String::from)]
+        .boxed()
+}
+
+fn input() -> impl Strategy<Value = Map<String, Value>> {
+    let plain =
+        [json!(1), json!(0), json!(-2.5), json!(true), json!(false), Value::Null, json!([]), json!({})];
+    let leaf = || prop_oneof![3 => text().prop_map(Value::from), 1 => select(plain.to_vec())];
+    let value = prop_oneof![
+        6 => leaf(),
+        1 => vec(leaf(), 1..4).prop_map(Value::from),
+        1 => (leaf(), leaf()).prop_map(|(first, second)| json!({ "type": first, "inner": [{ "ключ": second }] })),
+    ];
+    vec((select(&["path", "query", "options", "limit"][..]), value), 0..3)
+        .prop_map(|entries| entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
+}
+
+fn call() -> BoxedStrategy<Call> {
+    prop_oneof![
+        8 => (text(), rarely(0.3), rarely(0.15), rarely(0.2))
+            .prop_map(|(text, pause, is_slow, is_wordy)| Call::Advice { text, pause, is_slow, is_wordy }),
+        8 => (select(&["run", "read_file", "search-code"][..]), input()).prop_map(|(name, input)| Call::Tool { name, input }),
+        3 => (select(&ADVISOR_ERRORS[..]), rarely(0.3)).prop_map(|(code, pause)| Call::AdvisorError { code, pause }),
+        1 => (words(), rarely(0.3), rarely(0.3)).prop_map(|(query, fails, pause)| Call::Search { query, fails, pause }),
+    ]
+    .boxed()
+}
+
+fn step() -> impl Strategy<Value = Move> {
+    const SPOTS: [Spot; 9] = [
+        Spot::End,
+        Spot::FirstEvent,
+        Spot::Start,
+        Spot::Middle,
+        Spot::MidEvent,
+        Spot::DeltaChange,
+        Spot::BeforeStop,
+        Spot::Wait,
+        Spot::AfterDelta,
+    ];
+    let times = || prop_oneof![6 => Just(1), 2 => Just(2), 1 => Just(4)];
+    // A hang costs a whole timeout of real time.
+    let how = prop_oneof![20 => Just(Break::Close), 20 => Just(Break::Error), 10 => Just(Break::Reset), 1 => Just(Break::Hang)];
+    prop_oneof![
+        20 => text().prop_map(Move::Say),
+        30 => call().prop_map(Move::Call),
+        10 => prop_oneof![3 => words(), 1 => Just(String::new())].prop_map(Move::Think),
+        10 => vec(call(), 2..5).prop_map(Move::Together),
+        5 => Just(Move::Pause),
+        4 => (call(), 2..13usize).prop_map(|(call, times)| Move::Repeat(call, times)),
+        6 => (select(&[529, 429, 500, 503][..]), times()).prop_map(|(status, times)| Move::Fail { status, times }),
+        4 => (how, select(&SPOTS[..]), times()).prop_map(|(how, at, times)| Move::Cut { how, at, times }),
+    ]
+}
+
+fn advisor() -> impl Strategy<Value = AdvisorPlan> {
+    let max_tokens = sometimes(0.3, select(&[1024, 2048][..]));
+    (0..64usize, sometimes(0.25, 1..4u64), max_tokens, sometimes(0.2, select(&["5m", "1h"][..]))).prop_map(
+        |(model, max_uses, max_tokens, caching)| AdvisorPlan { model, max_uses, max_tokens, caching },
+    )
+}
+
+fn turn() -> impl Strategy<Value = TurnPlan> {
+    let ending = prop_oneof![
+        40 => words().prop_map(Ending::Say),
+        2 => Just(Ending::Nothing),
+        2 => words().prop_map(Ending::OutOfTokens),
+        2 => Just(Ending::HalfWrittenCall),
+        1 => Just(Ending::Refusal),
+        2 => select(&[400, 401, 403, 404, 413][..]).prop_map(Ending::Error),
+    ];
+    let extra =
+        prop_oneof![Just(Extra::Reminder), Just(Extra::ForcedAdvisor), (1..6usize).prop_map(Extra::Compact)];
+    let advisor = sometimes(0.3, sometimes(0.6, advisor()));
+    (
+        vec(step(), 0..8),
+        ending,
+        sometimes(0.2, words()),
+        advisor,
+        sometimes(0.1, 0..64usize),
+        sometimes(0.15, extra),
+    )
+        .prop_map(|(moves, ending, user, advisor, executor, extra)| TurnPlan {
+            moves,
+            ending,
+            user,
+            advisor,
+            executor,
+            extra,
+        })
+}
+
+fn wire() -> impl Strategy<Value = Wire> {
+    let size = |chance, sizes: &'static [usize]| {
+        sometimes(chance, select(sizes)).prop_map(|size| size.and_then(NonZeroUsize::new))
+    };
+    let sizes = (size(0.25, &[1000, 7, 3, 1]), size(0.06, &[997, 251, 61, 13]));
+    // The real API never frames so, and a case with one of these can only warn.
+    let unreal = (rarely(0.02), rarely(0.02), rarely(0.02));
+    (sizes, rarely(0.1), rarely(0.3), rarely(0.04), rarely(0.02), unreal).prop_map(
+        |(
+            (delta_chars, write_bytes),
+            split_characters,
+            bare_signatures,
+            unknown_events,
+            unknown_deltas,
+            unreal,
+        )| {
+            let (crlf, comments, no_space) = unreal;
+            let framing =
+                Wire { crlf, comments, no_space, unknown_events, unknown_deltas, ..Wire::default() };
+            Wire { delta_chars, write_bytes, split_characters, bare_signatures, ..framing }
+        },
+    )
+}
+
+pub(super) fn plan() -> impl Strategy<Value = Plan> {
+    let turns = vec(turn(), 1..5);
+    let texts = (sometimes(0.2, words()), sometimes(0.3, words()));
+    (
+        turns,
+        rarely(0.6),
+        0..64usize,
+        advisor(),
+        rarely(0.5),
+        texts,
+        sometimes(0.3, 0..5u32),
+        rarely(0.15),
+        wire(),
+    )
+        .prop_map(
+            |(
+                turns,
+                stream,
+                executor,
+                advisor,
+                asks_to_think,
+                (system, tool_result),
+                max_retries,
+                cache,
+                wire,
+            )| Plan {
+                turns,
+                stream,
+                executor,
+                advisor,
+                asks_to_think,
+                system,
+                tool_result,
+                max_retries,
+                cache,
+                wire,
+            },
+        )
+}

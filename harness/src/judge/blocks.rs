@@ -1,0 +1,102 @@
+//! Reads content blocks and histories from plain JSON, as loosely as the API does.
+
+use mockvisor_server::Exchange;
+use serde_json::Value;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Kind {
+    Text,
+    Thinking,
+    ClientCall,
+    ClientResult,
+    ServerCall,
+    ServerResult,
+    Unknown,
+}
+
+/// A string stands for one text block.
+pub(crate) fn type_name(block: &Value) -> &str {
+    if block.is_string() { "text" } else { block["type"].as_str().unwrap_or_default() }
+}
+
+pub(crate) fn kind(block: &Value) -> Kind {
+    match type_name(block) {
+        "text" => Kind::Text,
+        "thinking" | "redacted_thinking" => Kind::Thinking,
+        "tool_use" => Kind::ClientCall,
+        "tool_result" => Kind::ClientResult,
+        "server_tool_use" | "mcp_tool_use" => Kind::ServerCall,
+        other if other.ends_with("_tool_result") => Kind::ServerResult,
+        _ => Kind::Unknown,
+    }
+}
+
+pub(crate) fn text(block: &Value) -> Option<&str> {
+    block.as_str().or_else(|| block["text"].as_str().filter(|_| block["type"] == "text"))
+}
+
+pub(crate) fn is_blank(block: &Value) -> bool {
+    text(block).is_some_and(|text| text.trim().is_empty())
+}
+
+/// The id of a call or of the call that a result answers, or the seal of a thinking block.
+pub(crate) fn id(block: &Value) -> &str {
+    ["tool_use_id", "id", "signature", "data"].iter().find_map(|key| block[key].as_str()).unwrap_or_default()
+}
+
+pub(crate) fn is_advisors(block: &Value) -> bool {
+    type_name(block) == "advisor_tool_result" || kind(block) == Kind::ServerCall && block["name"] == "advisor"
+}
+
+/// The items of a list, or a lone string.
+pub(crate) fn list(content: &Value) -> &[Value] {
+    match content {
+        Value::Array(items) => items,
+        Value::String(_) => std::slice::from_ref(content),
+        _ => &[],
+    }
+}
+
+pub(crate) fn joined_text(content: &Value) -> String {
+    list(content).iter().filter_map(text).collect()
+}
+
+/// Whether these blocks hold a server call without its result.
+pub(crate) fn has_pending_call(blocks: &[Value]) -> bool {
+    let answers =
+        |call: &Value| blocks.iter().any(|block| kind(block) == Kind::ServerResult && id(block) == id(call));
+    blocks.iter().any(|block| kind(block) == Kind::ServerCall && !answers(block))
+}
+
+/// One block of a request's history.
+#[derive(Clone, Copy)]
+pub(crate) struct Sent<'a> {
+    pub block: &'a Value,
+    pub from_user: bool,
+    pub message: usize,
+    position: usize,
+}
+
+impl Sent<'_> {
+    pub fn path(&self) -> String {
+        match self.block {
+            Value::String(_) => format!("messages.{}.content", self.message),
+            _ => format!("messages.{}.content.{}", self.message, self.position),
+        }
+    }
+
+    pub fn user_text(&self) -> Option<&str> {
+        text(self.block).filter(|_| self.from_user)
+    }
+}
+
+/// Every block but blank text, whose loss is harmless. A thread's earlier part is filled in.
+pub(crate) fn history(exchange: &Exchange) -> Vec<Sent<'_>> {
+    let mut blocks = Vec::new();
+    for (message, sent) in list(&exchange.request.full_body()["messages"]).iter().enumerate() {
+        let from_user = sent["role"] != "assistant";
+        let content = list(&sent["content"]).iter().enumerate().filter(|(_, block)| !is_blank(block));
+        blocks.extend(content.map(|(position, block)| Sent { block, from_user, message, position }));
+    }
+    blocks
+}

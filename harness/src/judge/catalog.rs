@@ -1,0 +1,247 @@
+//! Every check, with its stable id and the evidence for it.
+
+use serde::{Deserialize, Serialize};
+
+use self::Level::{Must, Should};
+
+/// How much a finding matters.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Level {
+    /// The API would refuse it, or the user gets a wrong result.
+    Must,
+    /// Lossy or unwise.
+    Should,
+}
+
+impl std::fmt::Display for Level {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(if *self == Must { "must" } else { "should" })
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Check {
+    pub id: &'static str,
+    pub level: Level,
+    /// What holds for a correct client.
+    pub expects: &'static str,
+    pub evidence: &'static str,
+    pub fix: &'static str,
+}
+
+macro_rules! checks {
+    ($($name:ident $id:literal $level:ident $expects:literal $evidence:literal $fix:literal;)*) => {
+        $(pub static $name: Check =
+            Check { id: $id, level: $level, expects: $expects, evidence: $evidence, fix: $fix };)*
+        pub static CHECKS: &[&Check] = &[$(&$name),*];
+    };
+}
+
+pub fn find(id: &str) -> Option<&'static Check> {
+    CHECKS.iter().copied().find(|check| check.id == id)
+}
+
+checks! {
+    REQUEST_SENT "request-sent" Must
+        "Each turn sends a request."
+        "The case is one that the API accepts."
+        "Pass the tool, its options and the history through, without a stricter check of your own.";
+    REQUEST_SETTINGS "request-settings" Must
+        "The model, system prompt, thinking, limits and tools are those asked for."
+        "The user gets an answer to another request."
+        "Send the caller's settings with every request of the turn, retries and resumes included.";
+    ADVISOR_TOOL_SENT "advisor-tool-sent" Must
+        "The advisor tool is the turn's own, with every option, and is absent when the turn has none."
+        "Documented: each option changes what the advisor does or costs."
+        "Pass the definition through whole, and read it afresh for each turn.";
+    ADVISOR_BETA_SENT "advisor-beta-sent" Must
+        "The beta header is sent while the tool or its blocks are in the request."
+        "Documented; the 400 is reported."
+        "Send `advisor-tool-2026-03-01` whenever `tools` or the history mentions the advisor.";
+    NO_EMPTY_CONTENT "no-empty-content" Must
+        "No empty text block or empty message is sent back."
+        "Reported: the API sends both, and refuses both."
+        "Leave empty text blocks and empty replies out of the history.";
+    CACHE_MARKS_LIMITED "cache-marks-limited" Must
+        "A request has at most four cache marks."
+        "Documented."
+        "Remove older `cache_control` marks as you add new ones.";
+    REQUEST_VALID "request-valid" Must
+        "No other rule of the API refuses the request."
+        "That of the rule, which the finding names."
+        "See the rule in `mockvisor rules`.";
+    USER_TEXT_KEPT "user-text-kept" Must
+        "Each user message is in the history, once."
+        "The model sees only what is sent."
+        "Append each user message once, and keep it through retries and later turns.";
+    TEXT_KEPT "text-kept" Must
+        "The assistant's text comes back as it was served."
+        "The model sees only what is sent."
+        "Append each response's content to the history unchanged.";
+    SERVER_BLOCKS_KEPT "server-blocks-kept" Must
+        "Advisor and other server calls come back, each with its result."
+        "Documented; the 400 for half a pair is reported."
+        "Keep `server_tool_use` and result blocks, errors too. Cut a history only between turns.";
+    SERVER_BLOCKS_UNCHANGED "server-blocks-unchanged" Must
+        "Server calls and results come back unchanged."
+        "Documented; the 400 for a changed blob is reported."
+        "Treat the blocks as opaque. Add up streamed input, where no input at all means `{}`.";
+    THINKING_KEPT "thinking-kept" Must
+        "The current turn's thinking comes back in its place, and no thinking is changed."
+        "Documented."
+        "Keep thinking blocks where they were, with their signatures, even when their text is empty.";
+    TOOL_CALLS_KEPT "tool-calls-kept" Must
+        "Client tool calls come back unchanged."
+        "Recorded: a result without its call is a 400."
+        "Keep each `tool_use` block with its id, name and whole input.";
+    TOOL_RESULTS_SENT "tool-results-sent" Must
+        "Each client call gets its tool's result, at the start of the next message."
+        "Documented; the 400 is recorded."
+        "Answer every call of a response in one user message, results first.";
+    PENDING_CALL_LEFT_ALONE "pending-call-left-alone" Must
+        "A pending server call gets no made-up result, and no user text closes its turn."
+        "Documented, and recorded for other server tools."
+        "Answer only `tool_use` blocks, and add nothing after their results while a server call is pending.";
+    NOTHING_ADDED "nothing-added" Must
+        "The history holds no assistant block twice, and none that was not served."
+        "Reported: a repeated id is a 400."
+        "Append each response once, and discard what a failed attempt had sent.";
+    PAUSE_RESUMED "pause-resumed" Must
+        "A paused turn is resumed, with the paused content as the last message."
+        "Documented and recorded."
+        "On `pause_turn`, append the content and send again with no new user message, as often as it takes.";
+    STOPS_WHEN_DONE "stops-when-done" Must
+        "No request follows the end of a turn."
+        "Documented: a server call with its result needs nothing from the client."
+        "Go on only for `tool_use` and `pause_turn`.";
+    RESPONSE_ACCEPTED "response-accepted" Must
+        "A whole, valid response is not taken for an error."
+        "The response has the shape of recorded ones."
+        "Decode bytes across reads, split events only at line ends, and take empty input as `{}`.";
+    ADVISOR_ERROR_SURVIVED "advisor-error-survived" Must
+        "A failed consultation does not fail the turn."
+        "Documented: the request succeeds and the executor goes on."
+        "Treat `advisor_tool_result_error` as content.";
+    UNKNOWN_TOLERATED "unknown-tolerated" Must
+        "An unknown event, delta, block or variant does not fail the turn."
+        "Documented: the API may add these without a new version."
+        "Skip events and deltas that you don't know, and keep blocks that you don't know.";
+    PINGS_RESET_TIMEOUT "pings-reset-timeout" Must
+        "A wait with nothing but pings is not taken for a stall."
+        "Documented: only pings are sent while the advisor works."
+        "Restart the idle timer on any bytes, and set no deadline on the whole stream.";
+    SILENCE_TIMES_OUT "silence-times-out" Must
+        "A response that goes silent ends in an error or a retry."
+        "The user set a timeout."
+        "Apply the timeout to each read of the body, not only to the headers.";
+    TRUNCATION_SURFACED "truncation-surfaced" Must
+        "A response that breaks off ends in an error or a whole retry."
+        "The user gets part of an answer as if it were all."
+        "Treat a stream that ends before `message_delta` as an error.";
+    STREAM_ERROR_SURFACED "stream-error-surfaced" Must
+        "An `error` event ends in an error or a whole retry."
+        "Documented: errors can follow a 200."
+        "Raise on `event: error`, wherever in the stream it comes.";
+    HTTP_ERROR_SURFACED "http-error-surfaced" Must
+        "A request that fails for good ends its turn in an error."
+        "The user gets no answer and no error."
+        "Raise once the retries are spent.";
+    TRANSIENT_RETRIED "transient-retried" Must
+        "A 429 or 5xx is retried up to `max_retries` times."
+        "Documented; the user asked for retries."
+        "Retry 429 and every 5xx, 529 included, and count attempts afresh for each request.";
+    PERMANENT_NOT_RETRIED "permanent-not-retried" Must
+        "A refused request is not sent again unchanged."
+        "Recorded: these carry `x-should-retry: false`."
+        "Don't retry 400, 401, 402, 403, 404 or 413.";
+    SHOULD_RETRY_OBEYED "should-retry-obeyed" Must
+        "`x-should-retry` overrules the status."
+        "Recorded; the vendor's SDKs obey it."
+        "Read `x-should-retry` before you look at the status.";
+    RETRY_AFTER_OBEYED "retry-after-obeyed" Must
+        "A retry waits as long as `retry-after` says."
+        "Documented: an earlier retry fails."
+        "Wait for `retry-after-ms` or `retry-after` in place of your own backoff.";
+    RETRIES_LIMITED "retries-limited" Must
+        "A request is retried no more than `max_retries` times."
+        "The user set the limit."
+        "Stop after `max_retries`, and retry in one layer only.";
+    TEXT_REPORTED "text-reported" Must
+        "The caller gets the text that was served, up to its last block."
+        "The user gets a wrong answer."
+        "Join deltas exactly, without trimming, and start afresh on a retry.";
+    TOOL_CALLS_RUN "tool-calls-run" Must
+        "Each client call is run once with its input, and nothing else is run."
+        "The user's tools do the wrong work."
+        "Run each `tool_use` block once, after its response is whole.";
+    CUT_CALL_NOT_RUN "cut-call-not-run" Must
+        "A call that `max_tokens` left half written is not run."
+        "Documented."
+        "Run tools only when the stop reason is `tool_use`.";
+    STOP_REASON_REPORTED "stop-reason-reported" Must
+        "The caller gets the last response's stop reason."
+        "The user takes a cut answer for a whole one."
+        "Take `stop_reason` from the last response's `message_delta`.";
+    ADVICE_REPORTED "advice-reported" Must
+        "The caller gets each advisor result."
+        "The user gets wrong or no advice."
+        "Take the result whole from `content_block_start`, in each of its three variants.";
+    USAGE_REPORTED "usage-reported" Must
+        "The caller gets each response's final usage, with its iterations."
+        "Recorded: `message_delta` holds totals, and only `iterations` holds the advisor's tokens."
+        "Overwrite usage with that of `message_delta`. Don't add the two.";
+    CONTEXT_SIZE_REPORTED "context-size-reported" Must
+        "The context size is that of the executor's last iteration."
+        "Recorded: top-level input is a sum over iterations."
+        "Read the last `message` entry of `usage.iterations`.";
+    BILLING_REPORTED "billing-reported" Must
+        "Billed totals cover every iteration."
+        "Recorded: top-level usage leaves the advisor out."
+        "Add up `usage.iterations` where it is present.";
+    ADVICE_HISTORY_KEPT "advice-history-kept" Should
+        "Advisor blocks stay in the history after the tool is removed."
+        "Documented. The API accepts both, and once required their removal."
+        "Keep the blocks and the beta header.";
+    EARLIER_THINKING_KEPT "earlier-thinking-kept" Should
+        "Thinking from earlier turns comes back."
+        "Documented: it may be left out, at the cost of context and cache hits."
+        "Keep thinking blocks, and let the API drop what the model doesn't need.";
+    DETAILS_KEPT "details-kept" Should
+        "Optional fields and unknown blocks are kept."
+        "The API accepts their loss, and the model or the user loses information."
+        "Keep blocks as they came, rather than rebuilding them from the fields that you know.";
+    LAYOUT_KEPT "layout-kept" Should
+        "Blocks keep their order, bounds and surrounding whitespace."
+        "The API accepts the change, and the model sees a turn that it did not write."
+        "Store content as a list of blocks.";
+    EMPTY_REPLY_ACCEPTED "empty-reply-accepted" Should
+        "A reply with no text is returned as it is."
+        "Recorded: `content` can be empty."
+        "Return the empty reply, and let the caller decide.";
+    ERROR_DETAILS_REPORTED "error-details-reported" Should
+        "An error keeps the API's status and type."
+        "Callers choose what to do by them."
+        "Pass on the HTTP status and `error.type`.";
+    REFUSED_BLOB_DROPPED "refused-blob-dropped" Should
+        "Redacted advice that the API refused is not sent again."
+        "Reported: the conversation is stuck for good."
+        "After that 400, remove the advisor call and its result from the history.";
+    ADAPTER_ANSWERS "adapter-answers" Must
+        "The adapter reports on each case, in time and in the protocol."
+        "The adapter protocol."
+        "Read its stderr. Log there, catch the client's exceptions, and print one JSON line for each case.";
+    CASE_VALID "case-valid" Must
+        "The case can be played. This is the case's fault, not the client's."
+        "The fake refused a request that was exactly as the case asked."
+        "Correct the case, or set `client.expects_refusal` if the refusal is its point.";
+    SNAPSHOT_MATCHES "snapshot-matches" Must
+        "The transcript is the one in `--snapshots`, and no snapshot is missing or left over."
+        "The reviewed snapshot."
+        "Read the diff. If the change is right, run again with `--update`.";
+    KNOWN_FAILURE_CURRENT "known-failure-current" Must
+        "Each entry in `--known-failures` still fails."
+        "A stale entry would hide the fault's return."
+        "Remove the entry, or run again with `--write-known-failures`.";
+}

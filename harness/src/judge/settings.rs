@@ -1,0 +1,112 @@
+//! Compares everything in a request but its history with what the case asked for.
+
+use mockvisor_server::Exchange;
+use serde_json::{Value, json};
+
+use super::blocks::{joined_text, list};
+use super::catalog::{ADVISOR_TOOL_SENT, REQUEST_SETTINGS};
+use super::difference::differences;
+use super::finding::{Finding, Judgement};
+use crate::protocol::{Task, TaskTurn};
+
+/// `opens_turn`: no response has been taken in this turn yet.
+pub(super) fn compare(
+    task: &Task,
+    turn: &TaskTurn,
+    opens_turn: bool,
+    exchange: &Exchange,
+    sheet: &mut Judgement,
+) -> Vec<Finding> {
+    sheet.exercise(&REQUEST_SETTINGS);
+    sheet.exercise(&ADVISOR_TOOL_SENT);
+    let body = exchange.request.full_body();
+    let mut findings = Vec::from_iter(advisor(turn, body));
+    let mut require = |holds: bool, path: &str, expected: &Value, actual: &Value| {
+        if !holds {
+            let finding =
+                Finding::new(&REQUEST_SETTINGS, format!("`{path}` is not what the case asked for."));
+            findings.push(finding.at(path).comparing(expected, actual));
+        }
+    };
+
+    // A client may resolve an alias to its dated id.
+    let model = turn.model.as_ref().unwrap_or(&task.model);
+    let date = body["model"].as_str().and_then(|sent| sent.strip_prefix(model.as_str()));
+    let is_same_model = date.is_some_and(|date| date.is_empty() || date.starts_with("-20"));
+    require(is_same_model, "model", &json!(model), &body["model"]);
+    // Some frameworks count the thinking budget on top of the limit.
+    let budget = task.thinking.as_ref().and_then(|thinking| thinking["budget_tokens"].as_u64()).unwrap_or(0);
+    let limits = [task.max_tokens, task.max_tokens.saturating_add(budget)].map(|limit| Some(limit as f64));
+    require(
+        limits.contains(&body["max_tokens"].as_f64()),
+        "max_tokens",
+        &json!(task.max_tokens),
+        &body["max_tokens"],
+    );
+    require(!task.stream || body["stream"] == true, "stream", &json!(true), &body["stream"]);
+    if let Some(system) = &task.system {
+        require(
+            joined_text(&body["system"]).contains(system.trim()),
+            "system",
+            &json!(system),
+            &body["system"],
+        );
+    }
+    let choice = turn.tool_choice.as_ref().filter(|_| opens_turn);
+    for (key, asked) in [("thinking", task.thinking.as_ref()), ("tool_choice", choice)] {
+        if let Some(asked) = asked {
+            require(includes(&body[key], asked), key, asked, &body[key]);
+        }
+    }
+    let declared =
+        |name: &Value| list(&body["tools"]).iter().find(|tool| tool["name"] == *name).unwrap_or(&Value::Null);
+    for tool in &task.tools {
+        let sent = declared(&json!(tool.name));
+        let mut parameters = tool.input_schema["properties"].as_object().into_iter().flatten();
+        let is_whole = parameters.all(|(key, _)| sent["input_schema"]["properties"].get(key).is_some());
+        let asked = json!({ "name": tool.name, "input_schema": tool.input_schema });
+        require(!sent.is_null() && is_whole, "tools", &asked, sent);
+    }
+    for tool in &task.server_tools {
+        // Frameworks pick the version of a server tool themselves.
+        let sent = declared(&tool["name"]);
+        require(sent["type"].as_str().is_some_and(|kind| kind != "custom"), "tools", tool, sent);
+    }
+    findings
+}
+
+fn includes(sent: &Value, asked: &Value) -> bool {
+    differences(asked, sent).iter().all(|difference| difference.expected.is_null())
+}
+
+pub(super) fn advisor_in(body: &Value) -> Option<(usize, &Value)> {
+    let is_advisor = |tool: &Value| tool["type"].as_str().is_some_and(|kind| kind.starts_with("advisor"));
+    list(&body["tools"]).iter().enumerate().find(|(_, tool)| is_advisor(tool) || tool["name"] == "advisor")
+}
+
+fn advisor(turn: &TaskTurn, body: &Value) -> Option<Finding> {
+    let finding = |message| Finding::new(&ADVISOR_TOOL_SENT, message);
+    match (&turn.advisor, advisor_in(body)) {
+        (None, Some((index, sent))) if sent["type"].as_str().is_some_and(|kind| kind != "custom") => Some(
+            finding("The advisor tool is offered in a turn that has none.")
+                .at(format!("tools.{index}"))
+                .comparing(&Value::Null, sent),
+        ),
+        (None, _) => None,
+        (Some(asked), None) => {
+            Some(finding("The advisor tool is missing.").at("tools").comparing(asked, &Value::Null))
+        }
+        (Some(asked), Some((index, sent))) => {
+            let spells_out_default = |path: &str, actual: &Value| match path {
+                ".defer_loading" | ".strict" => actual == false,
+                ".caching.ttl" => actual == "5m",
+                _ => false,
+            };
+            let mut found = differences(asked, sent).into_iter();
+            let first =
+                found.find(|one| !(one.expected.is_null() && spells_out_default(&one.path, one.actual)))?;
+            let finding = finding("The advisor tool is not the one that the turn asked for.");
+            Some(finding.at(format!("tools.{index}{}", first.path)).comparing(first.expected, first.actual))
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! What the harness and an adapter say to each other. `docs/adapters.md` is the specification.
+
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+pub(crate) const VERSION: u64 = 1;
+
+/// Every name that an adapter may list in `supports`.
+pub const FEATURES: [&str; 18] = [
+    "stream",
+    "tools",
+    "thinking",
+    "retries",
+    "timeout",
+    "advice",
+    "usage",
+    "threads",
+    "server_tools",
+    "model_per_turn",
+    "tool_choice",
+    "reminder",
+    "prefill",
+    "continue_after_error",
+    "compaction",
+    "cache_marks",
+    "context_size",
+    "billing",
+];
+
+/// The names in an adapter's `supports`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Features(Vec<String>);
+
+impl Features {
+    pub fn new(names: &[&str]) -> Self {
+        Self(names.iter().map(|name| (*name).into()).collect())
+    }
+
+    pub fn has(&self, feature: &str) -> bool {
+        self.0.iter().any(|name| name == feature)
+    }
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Greeting {
+    pub protocol: u64,
+    pub client: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub version: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub supports: Features,
+    #[serde(default, rename = "loop")]
+    pub whose_loop: Option<String>,
+}
+
+/// What a client is asked to do: one conversation. It holds nothing of the script.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Task {
+    pub id: String,
+    /// Without `/v1`.
+    pub base_url: String,
+    pub api_key: String,
+    pub model: String,
+    pub max_tokens: u64,
+    pub stream: bool,
+    pub system: Option<String>,
+    /// The request parameter of that name.
+    pub thinking: Option<Value>,
+    pub max_retries: u32,
+    /// The longest silence to put up with.
+    pub timeout_ms: u64,
+    /// Bounds the loop of one turn.
+    pub max_requests: usize,
+    pub tools: Vec<TaskTool>,
+    pub turns: Vec<TaskTurn>,
+    /// Whether to use server-held threads. Set only for a client that supports them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threads: Option<bool>,
+    /// Further tool definitions, to send as they are.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub server_tools: Vec<Value>,
+    /// Whether to place cache marks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cache: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub continue_after_error: bool,
+}
+
+/// A client tool.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TaskTool {
+    pub name: String,
+    pub description: String,
+    pub input_schema: Value,
+    /// What it returns, whatever its input.
+    pub result: String,
+}
+
+/// One user message, and the settings for the requests that follow from it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TaskTurn {
+    pub user: String,
+    /// The whole definition of the advisor tool.
+    pub advisor: Option<Value>,
+    /// Replaces the task's model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// For the turn's first request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_choice: Option<Value>,
+    /// User text to add after the first tool results that leave no server call pending.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reminder: Option<String>,
+    /// Assistant text to end the turn's first request with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prefill: Option<String>,
+    /// `{"keep_last": N}`: shorten the history to about N messages first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compact: Option<Value>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Answer {
+    pub id: String,
+    pub turns: Vec<TurnReport>,
+}
+
+/// What the client gave its caller in one turn. Start from the default and fill it in.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TurnReport {
+    pub outcome: Outcome,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<ReportedError>,
+    #[serde(default)]
+    pub stop_reason: Option<String>,
+    /// The turn's text blocks, joined. Earlier ones may be left out.
+    #[serde(default, deserialize_with = "or_default")]
+    pub text: String,
+    /// The calls that were run, each as `{"name", "input"}`.
+    #[serde(default, deserialize_with = "or_default")]
+    pub tool_calls: Vec<Value>,
+    /// Each advisor result's `content`.
+    #[serde(default, deserialize_with = "or_default")]
+    pub advice: Vec<Value>,
+    /// Each response's final usage.
+    #[serde(default, deserialize_with = "or_default")]
+    pub usage: Vec<Value>,
+    /// How full the client thinks the window is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_tokens: Option<u64>,
+    /// `{"input_tokens", "output_tokens"}` over all models, cached input included.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub billed: Option<Value>,
+}
+
+impl TurnReport {
+    /// Marks the turn as having ended in an error, with the HTTP status and error type if there are any.
+    pub fn fail(&mut self, status: Option<u16>, kind: Option<String>, message: String) {
+        self.outcome = Outcome::Error;
+        self.error = Some(ReportedError { status, kind, message: Some(message) });
+    }
+}
+
+/// How a turn ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The client returned normally, whatever the stop reason.
+    #[default]
+    Completed,
+    Error,
+}
+
+/// An error as the client gave it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ReportedError {
+    pub status: Option<u16>,
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+    pub message: Option<String>,
+}
+
+/// Some languages write an empty list as null.
+fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(reader: D) -> Result<T, D::Error> {
+    Option::deserialize(reader).map(Option::unwrap_or_default)
+}
+
+/// Reads one line from an adapter. The error names the key at fault.
+pub(crate) fn read_line<'a, T: Deserialize<'a>>(line: &'a [u8]) -> Result<T, String> {
+    let mut reader = serde_json::Deserializer::from_slice(line);
+    let value = serde_path_to_error::deserialize(&mut reader).map_err(|error| error.to_string())?;
+    reader.end().map(|()| value).map_err(|error| error.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn a_damaged_line_is_read_or_explained(at: prop::sample::Index, noise: Vec<u8>) {
+            let mut line = br#"{"id":"c","turns":[{"outcome":"error","error":{"status":400},"usage":[{}]}]}"#.to_vec();
+            let at = at.index(line.len());
+            line.splice(at..at, noise);
+            if let Err(problem) = read_line::<Answer>(&line) {
+                prop_assert!(!problem.is_empty());
+            }
+        }
+    }
+
+    #[test]
+    fn nulls_and_unknown_keys_are_taken() {
+        let line = br#"{"id":"c","later":1,"turns":[{"outcome":"completed","text":null,"tool_calls":null}]}"#;
+        let answer: Answer = read_line(line).unwrap();
+        assert_eq!((answer.turns[0].text.as_str(), answer.turns[0].tool_calls.len()), ("", 0));
+    }
+
+    #[test]
+    fn a_wrong_value_is_named_by_its_path() {
+        let problem = read_line::<Answer>(br#"{"id":"c","turns":[{"outcome":"ok"}]}"#).unwrap_err();
+        assert!(problem.starts_with("turns[0].outcome: unknown variant `ok`"), "{problem}");
+    }
+}

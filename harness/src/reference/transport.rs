@@ -1,0 +1,101 @@
+//! One request with its retries, from JSON body to whole message.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper::{HeaderMap, Request};
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
+use serde_json::Value;
+use tokio::time::{sleep, timeout};
+
+use super::stream;
+use crate::protocol::Task;
+
+/// Nothing real is spared by waiting longer.
+const BACKOFF: Duration = Duration::from_millis(1);
+
+pub(crate) struct Http(Client<HttpConnector, Full<Bytes>>);
+
+pub(super) struct Failure {
+    pub status: Option<u16>,
+    pub kind: Option<String>,
+    pub message: String,
+    /// `None` if it must not be retried.
+    retry_after: Option<Duration>,
+}
+
+impl Failure {
+    /// A failure with no word from the API, which is worth a retry.
+    pub fn plain(message: impl ToString) -> Self {
+        Self { status: None, kind: None, message: message.to_string(), retry_after: Some(BACKOFF) }
+    }
+
+    pub fn from_envelope(envelope: &Value) -> Self {
+        let error = &envelope["error"];
+        let message = error["message"].as_str().unwrap_or("the error has no message");
+        Self { kind: error["type"].as_str().map(String::from), ..Self::plain(message) }
+    }
+
+    fn from_response(status: u16, headers: &HeaderMap, body: &[u8]) -> Self {
+        let header = |name: &str| headers.get(name)?.to_str().ok();
+        let seconds = |name: &str, scale: f64| {
+            Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? * scale).ok()
+        };
+        let retries =
+            header("x-should-retry").map_or(matches!(status, 408 | 409 | 429 | 500..), |said| said == "true");
+        let wait = seconds("retry-after-ms", 0.001).or(seconds("retry-after", 1.0)).unwrap_or(BACKOFF);
+        let told = Self::from_envelope(&serde_json::from_slice(body).unwrap_or_default());
+        Self { status: Some(status), retry_after: retries.then_some(wait), ..told }
+    }
+}
+
+impl Default for Http {
+    fn default() -> Self {
+        let mut connector = HttpConnector::new();
+        connector.set_nodelay(true);
+        Self(Client::builder(TokioExecutor::new()).build(connector))
+    }
+}
+
+impl Http {
+    pub(super) async fn send(&self, task: &Task, body: &Value, betas: &str) -> Result<Value, Failure> {
+        let body = Bytes::from(body.to_string());
+        let mut retries_left = task.max_retries;
+        loop {
+            match self.attempt(task, body.clone(), betas).await {
+                Err(Failure { retry_after: Some(wait), .. }) if retries_left > 0 => sleep(wait).await,
+                outcome => return outcome,
+            }
+            retries_left -= 1;
+        }
+    }
+
+    async fn attempt(&self, task: &Task, body: Bytes, betas: &str) -> Result<Value, Failure> {
+        let mut request = Request::post(format!("{}/v1/messages", task.base_url))
+            .header("content-type", "application/json")
+            .header("x-api-key", &task.api_key)
+            .header("anthropic-version", "2023-06-01");
+        if !betas.is_empty() {
+            request = request.header("anthropic-beta", betas);
+        }
+        let request = request.body(Full::new(body)).map_err(Failure::plain)?;
+        let silence = Duration::from_millis(task.timeout_ms);
+        let response = timeout(silence, self.0.request(request)).await.map_err(Failure::plain)?;
+        let (head, mut incoming) = response.map_err(Failure::plain)?.into_parts();
+        let mut bytes = Vec::new();
+        while let Some(frame) = timeout(silence, incoming.frame()).await.map_err(Failure::plain)? {
+            bytes.extend_from_slice(frame.map_err(Failure::plain)?.data_ref().map_or(&[], |data| data));
+        }
+        if !head.status.is_success() {
+            return Err(Failure::from_response(head.status.as_u16(), &head.headers, &bytes));
+        }
+        if task.stream {
+            stream::message(std::str::from_utf8(&bytes).map_err(Failure::plain)?)
+        } else {
+            serde_json::from_slice(&bytes).map_err(Failure::plain)
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! A run as text. All that came from a client or a case is made printable.
+
+use mockvisor_server::internal::printable;
+
+use super::{CaseResult, ClientInfo, Report, Verdict, tally};
+use crate::judge::catalog::SNAPSHOT_MATCHES;
+
+const STDERR_LINES: usize = 30;
+
+impl Verdict {
+    pub fn word(self) -> &'static str {
+        match self {
+            Verdict::Pass => "pass",
+            Verdict::Warn => "warn",
+            Verdict::Fail => "fail",
+            Verdict::Error => "error",
+            Verdict::Skip => "skip",
+        }
+    }
+}
+
+pub fn client(client: &ClientInfo) -> String {
+    let remark = if client.runs_vendor_loop { ", in the vendor's documented loop" } else { "" };
+    printable(&format!("{} {}{remark}", client.name, client.version)).replace('\n', "\\n")
+}
+
+/// The case's id, and in short why it did not simply pass.
+pub fn headline(case: &CaseResult) -> String {
+    let checks =
+        case.findings.iter().map(|one| format!("{}{}", if one.known { "known: " } else { "" }, one.check));
+    let remarks: Vec<String> =
+        checks.chain(case.lacks.iter().map(|feature| format!("needs {feature}"))).collect();
+    let id = printable(&case.id).replace('\n', "\\n");
+    if remarks.is_empty() { id } else { format!("{id} ({})", remarks.join(", ")) }
+}
+
+/// All that a stranger needs to mend the case.
+pub fn details(case: &CaseResult) -> String {
+    let mut lines: Vec<String> = case.findings.iter().map(ToString::to_string).collect();
+    let stderr: Vec<&str> = case.stderr.trim_end().lines().collect();
+    if case.has_failed() && !stderr.is_empty() {
+        lines.push("stderr:".into());
+        let last = &stderr[stderr.len().saturating_sub(STDERR_LINES)..];
+        lines.extend(
+            last.iter().map(|line| format!("  | {}", mockvisor_server::internal::excerpt(line, 500))),
+        );
+    }
+    if !case.rerun.is_empty() {
+        lines.push(format!("rerun: {}", case.rerun));
+    }
+    printable(&lines.join("\n"))
+}
+
+pub fn has_snapshot_findings(report: &Report) -> bool {
+    report.cases.iter().flat_map(|case| &case.findings).any(|finding| finding.is(&SNAPSHOT_MATCHES))
+}
+
+pub fn summary(report: &Report) -> String {
+    let counts: Vec<String> =
+        report.counts().iter().map(|(verdict, count)| format!("{count} {}", verdict.word())).collect();
+    let mut text = format!("{}: {}", client(&report.client), counts.join(", "));
+    let known = report.cases.iter().filter(|case| case.findings.iter().any(|finding| finding.known)).count();
+    if known > 0 {
+        text += &format!("\n  known failures, counted under warn: {known}");
+    }
+    for (feature, count) in tally(report.cases.iter().filter_map(|case| case.lacks.as_ref())) {
+        text += &format!("\n  skipped for lack of `{feature}`: {count}");
+    }
+    text
+}

@@ -1,0 +1,229 @@
+//! A transcript as text for a reviewer: only what each request adds, and no port, time or version.
+
+use std::collections::{BTreeMap, HashMap};
+
+use mockvisor_server::internal::{excerpt, printable};
+use mockvisor_server::{Exchange, Transcript};
+use serde_json::{Value, json};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::judge::blocks::{self, Kind, Sent, id, kind, list, text, type_name};
+use crate::judge::difference::same;
+use crate::protocol::{Outcome, TurnReport};
+
+pub fn transcript(transcript: &Transcript, reports: &[TurnReport]) -> String {
+    let mut page = Page::default();
+    for exchange in &transcript.exchanges {
+        page.request(exchange);
+        page.response(exchange);
+    }
+    for (index, report) in reports.iter().enumerate() {
+        page.report(index + 1, report);
+    }
+    printable(page.text.trim_start())
+}
+
+#[derive(Default)]
+struct Page<'a> {
+    text: String,
+    settings: BTreeMap<String, Value>,
+    history: Vec<Sent<'a>>,
+    served: HashMap<(Kind, &'a str), &'a Value>,
+}
+
+impl<'a> Page<'a> {
+    fn heading(&mut self, line: &str) {
+        self.text += &format!("\n{line}\n");
+    }
+
+    fn line(&mut self, line: &str) {
+        self.text += &format!("  {}\n", line.replace('\n', "\\n"));
+    }
+
+    fn request(&mut self, exchange: &'a Exchange) {
+        let path = exchange.request.path.split('?').next().unwrap_or_default();
+        // The sandbox's id is in the path, and depends on the order of cases.
+        let route =
+            path.strip_prefix("/s/").and_then(|rest| rest.find('/').map(|end| &rest[end..])).unwrap_or(path);
+        self.heading(&format!("request {}: {} {route}", exchange.number, exchange.request.method));
+
+        let settings = settings(exchange);
+        let earlier = std::mem::take(&mut self.settings);
+        for (key, value) in settings.iter().filter(|(key, value)| earlier.get(*key) != Some(value)) {
+            self.line(&format!("{key}: {}", shown(value)));
+        }
+        for key in earlier.keys().filter(|key| !settings.contains_key(*key)) {
+            self.line(&format!("{key}: (gone)"));
+        }
+        self.settings = settings;
+
+        let history = blocks::history(exchange);
+        let is_same =
+            |(old, new): &(&Sent, &Sent)| old.from_user == new.from_user && is_alike(old.block, new.block);
+        let kept = self.history.iter().zip(&history).take_while(is_same).count();
+        if kept < self.history.len() {
+            self.line(&format!("(keeps {kept} of the {} blocks sent before)", self.history.len()));
+        }
+        for message in history[kept..].chunk_by(|left, right| left.message == right.message) {
+            self.message(message);
+        }
+        self.history = history;
+    }
+
+    fn message(&mut self, blocks: &[Sent]) {
+        let is_as_served = |sent: &Sent| {
+            !sent.from_user
+                && self.served.get(&identity(sent.block)).is_some_and(|served| is_alike(served, sent.block))
+        };
+        let runs: Vec<_> = blocks
+            .chunk_by(|left, right| is_as_served(left) && is_as_served(right))
+            .map(|run| (is_as_served(&run[0]), run))
+            .collect();
+        for (is_as_served, run) in runs {
+            if is_as_served {
+                let types: Vec<&str> = run.iter().map(|sent| type_name(sent.block)).collect();
+                self.line(&format!("+ assistant, as served: {}", types.join(", ")));
+            } else {
+                self.line(&format!(
+                    "+ {}: {}",
+                    if run[0].from_user { "user" } else { "assistant" },
+                    block(run[0].block)
+                ));
+            }
+        }
+    }
+
+    fn response(&mut self, exchange: &'a Exchange) {
+        let (response, body) = (&exchange.response, &exchange.response.body);
+        let stop_reason = body["stop_reason"].as_str().map(|reason| format!(" {reason}")).unwrap_or_default();
+        self.text += &format!("response {}: {}{stop_reason}\n", exchange.number, response.status);
+        for (index, served) in list(&body["content"]).iter().enumerate() {
+            if let Some(wait) = response.waits.iter().find(|wait| wait.before_block == index) {
+                self.line(&format!("(waits {} ms, with {} pings)", wait.ms, wait.pings));
+            }
+            self.line(&block(served));
+            if let Some(advice) =
+                response.advice.get(id(served)).filter(|_| served["content"]["encrypted_content"].is_string())
+            {
+                self.line(&format!("  which says {}", shown(&json!(advice))));
+            }
+            self.served.insert(identity(served), served);
+        }
+        if body["type"] == "message" {
+            self.line(&format!("usage: {}", usage(&body["usage"])));
+        } else if body["type"] == "error" {
+            self.line(&shown(&body["error"]));
+        }
+        for name in ["retry-after-ms", "x-should-retry", "x-mockvisor-rule"] {
+            response.headers.get(name).inspect(|value| self.line(&format!("{name}: {value}")));
+        }
+        response.cut.inspect(|cut| self.line(&format!("cut: {}", shown(&json!(cut)))));
+        exchange.notes.iter().for_each(|note| self.line(&format!("note: {note}")));
+    }
+
+    fn report(&mut self, turn: usize, report: &TurnReport) {
+        // How much a client had passed on before an error, and its words for the error, vary from run to run.
+        if report.outcome == Outcome::Error {
+            let error = report.error.clone().unwrap_or_default();
+            self.heading(&format!("reported for turn {turn}: error"));
+            return self.line(&format!("status: {}, type: {}", json!(error.status), json!(error.kind)));
+        }
+        self.heading(&format!("reported for turn {turn}: completed, {}", json!(report.stop_reason)));
+        self.line(&format!("text: {}", shown(&json!(report.text))));
+        let mut calls: Vec<String> =
+            report.tool_calls.iter().map(|call| shown(&json!([call["name"], call["input"]]))).collect();
+        calls.sort();
+        calls.iter().for_each(|call| self.line(&format!("ran: {call}")));
+        report.advice.iter().for_each(|advice| self.line(&format!("advice: {}", shown(advice))));
+        report.usage.iter().for_each(|figures| self.line(&format!("usage: {}", usage(figures))));
+        report.context_tokens.inspect(|tokens| self.line(&format!("context: {tokens}")));
+        report.billed.as_ref().inspect(|billed| self.line(&format!("billed: {}", usage(billed))));
+    }
+}
+
+/// Everything but the messages, with each tool as a setting of its own.
+fn settings(exchange: &Exchange) -> BTreeMap<String, Value> {
+    let body = exchange.request.full_body();
+    let fields = body.as_object().into_iter().flatten();
+    let fields = fields
+        .filter(|(key, value)| !value.is_null() && !["messages", "tools", "thread"].contains(&key.as_str()));
+    let mut settings: BTreeMap<String, Value> =
+        fields.map(|(key, value)| (key.clone(), value.clone())).collect();
+    for (index, tool) in list(&body["tools"]).iter().enumerate() {
+        let name = tool["name"].as_str().map_or_else(|| index.to_string(), String::from);
+        settings.insert(format!("tool {name}"), without(tool, &["name"]));
+    }
+    let betas = exchange.request.headers.get("anthropic-beta").into_iter().flat_map(|betas| betas.split(','));
+    // Some clients keep their betas in a set, whose order changes with each start.
+    let mut betas: Vec<&str> = betas.map(str::trim).filter(|beta| !beta.is_empty()).collect();
+    betas.sort_unstable();
+    let marks =
+        blocks::history(exchange).iter().filter(|sent| !sent.block["cache_control"].is_null()).count();
+    settings.extend((!betas.is_empty()).then(|| ("betas".into(), json!(betas))));
+    settings.extend((marks > 0).then(|| ("cache marks in messages".into(), json!(marks))));
+    settings.extend(body["thread"]["type"].as_str().map(|kind| ("thread".into(), json!(kind))));
+    settings
+}
+
+fn identity(block: &Value) -> (Kind, &str) {
+    (kind(block), text(block).unwrap_or(id(block)))
+}
+
+fn is_alike(left: &Value, right: &Value) -> bool {
+    if left.is_string() || right.is_string() { text(left) == text(right) } else { same(left, right) }
+}
+
+fn without(object: &Value, keys: &[&str]) -> Value {
+    let entries = object.as_object().into_iter().flatten();
+    let kept = entries.filter(|(key, value)| !value.is_null() && !keys.contains(&key.as_str()));
+    Value::Object(kept.map(|(key, value)| (key.clone(), value.clone())).collect())
+}
+
+fn block(block: &Value) -> String {
+    let rest = without(block, &["type", "text", "cache_control"]);
+    match text(block) {
+        Some(text) if rest == json!({}) => format!("text {}", shown(&json!(text))),
+        _ => format!("{} {}", type_name(block), shown(&without(block, &["type", "cache_control"]))),
+    }
+}
+
+fn usage(usage: &Value) -> String {
+    let cached = [("cache_read_input_tokens", "read"), ("cache_creation_input_tokens", "written")];
+    let cached = cached.iter().filter_map(|(key, word)| {
+        usage[key].as_u64().filter(|tokens| *tokens > 0).map(|tokens| format!(", {tokens} {word}"))
+    });
+    let own =
+        format!("{} in{}, {} out", usage["input_tokens"], cached.collect::<String>(), usage["output_tokens"]);
+    let iteration = |one: &Value| {
+        format!("{}{}", if one["type"] == "advisor_message" { "advisor " } else { "" }, self::usage(one))
+    };
+    match list(&usage["iterations"]) {
+        [] | [_] => own,
+        iterations => format!("{own} ({})", iterations.iter().map(iteration).collect::<Vec<_>>().join("; ")),
+    }
+}
+
+/// Compact JSON with sorted keys. A long string is cut, and a hash stands for the whole.
+fn shown(value: &Value) -> String {
+    fn shorten(key: &str, value: &Value) -> Value {
+        let longest = if matches!(key, "encrypted_content" | "signature") { 12 } else { 160 };
+        match value {
+            Value::String(text) if text.chars().nth(longest).is_some() => {
+                json!(format!(
+                    "{} ({} bytes, {:08x})",
+                    excerpt(text, longest),
+                    text.len(),
+                    xxh3_64(text.as_bytes()) >> 32
+                ))
+            }
+            Value::Array(items) => items.iter().map(|item| shorten("", item)).collect(),
+            Value::Object(entries) => {
+                let sorted: BTreeMap<_, _> =
+                    entries.iter().map(|(key, value)| (key, shorten(key, value))).collect();
+                json!(sorted)
+            }
+            other => other.clone(),
+        }
+    }
+    shorten("", value).to_string()
+}

@@ -1,0 +1,105 @@
+//! The flags by which `run` and `fuzz` choose the client under test.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use mockvisor_harness::internal::{Launch, Rig, Setup, Target, install};
+use mockvisor_server::internal::printable;
+
+use crate::options::{ModelOptions, duration, log};
+
+const DEFAULT_PORT: u16 = 4010;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Client")]
+pub struct ClientOptions {
+    /// A real client, installed on first use. `mockvisor adapter --help` lists them
+    #[arg(long, value_name = "NAME[@VERSION]", conflicts_with_all = ["command", "gateway"])]
+    client: Option<String>,
+    /// Judge this gateway: the reference client talks to it, and it forwards to the fake on --port
+    #[arg(long, value_name = "URL", conflicts_with = "command")]
+    gateway: Option<String>,
+    /// The key that the gateway wants from its clients
+    #[arg(long, value_name = "KEY", requires = "gateway")]
+    gateway_key: Option<String>,
+    /// The loopback port that the gateway forwards to [default: 4010]
+    #[arg(long, requires = "gateway")]
+    port: Option<u16>,
+    /// How many cases run at once
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// How long an adapter may take over a case, beyond the waits in its script
+    #[arg(long, value_name = "TIME", default_value = "15s", value_parser = duration)]
+    timeout: Duration,
+    #[command(flatten)]
+    models: ModelOptions,
+    /// Your own adapter
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+impl ClientOptions {
+    /// Installs the client if need be, which can take minutes.
+    pub fn setup(&self) -> Result<Setup> {
+        let models = self.models.load()?;
+        let target = match (&self.client, &self.gateway, self.command.split_first()) {
+            (Some(name), ..) if name == "reference" => Target::Reference,
+            (Some(spec), ..) => Target::Program(install(spec, &|stage| log(&printable(stage)))?),
+            (_, Some(url), _) => {
+                ensure!(url.starts_with("http://"), "--gateway takes a URL that starts with http://");
+                let api_key = self.gateway_key.clone().unwrap_or_else(|| crate::options::DUMMY_KEY.into());
+                Target::Gateway { url: url.clone(), api_key, port: self.port.unwrap_or(DEFAULT_PORT) }
+            }
+            (.., Some((program, args))) => {
+                Target::Program(Launch { program: program.clone(), args: args.to_vec(), env: Vec::new() })
+            }
+            (None, None, None) => Target::Reference,
+        };
+        Ok(Setup { target, models, jobs: self.jobs, timeout: self.timeout })
+    }
+
+    /// Starts the client and gives it to `work`. No child process outlives this, even on Ctrl-C.
+    pub async fn with_rig<T>(&self, work: impl AsyncFnOnce(&Arc<Rig>) -> Result<T>) -> Result<T> {
+        let setup = self.setup()?;
+        let stop = crate::signals::stop_request()?;
+        let whole = async {
+            let rig = Rig::start(setup).await?;
+            let outcome = work(&rig).await;
+            rig.close().await;
+            outcome
+        };
+        tokio::select! {
+            outcome = whole => outcome,
+            signal = stop => Err(crate::signals::Stopped(signal).into()),
+        }
+    }
+
+    /// A `mockvisor run` command with these arguments and this client, quoted for a shell.
+    pub fn run_command(&self, arguments: &[String]) -> String {
+        let mut words = vec!["mockvisor".to_owned(), "run".into()];
+        words.extend_from_slice(arguments);
+        let flags = [
+            ("--models", self.models.models.as_ref().map(|path| path.display().to_string())),
+            ("--client", self.client.clone()),
+            ("--gateway", self.gateway.clone()),
+            ("--gateway-key", self.gateway_key.as_ref().map(|_| "KEY".into())),
+            ("--port", self.port.map(|port| port.to_string())),
+        ];
+        words.extend(flags.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?])).flatten());
+        words.extend((!self.command.is_empty()).then(|| "--".into()));
+        words.extend(self.command.iter().map(|word| word.to_string_lossy().into_owned()));
+        shell_line(&words)
+    }
+}
+
+pub fn shell_line(words: &[String]) -> String {
+    shlex::try_join(words.iter().map(String::as_str)).expect("arguments and file names hold no NUL")
+}
+
+/// A path as an argument that cannot be taken for a flag.
+pub fn path_argument(path: String) -> String {
+    if path.starts_with('-') { format!("./{path}") } else { path }
+}

@@ -1,0 +1,94 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use mockvisor_harness::internal::{
+    CHECKS, CaseResult, Fault, Progress, Search, Tally, Verdict, terminal, write_file,
+};
+use mockvisor_server::internal::printable;
+
+use super::run::known_failures;
+use crate::client_options::{ClientOptions, path_argument};
+use crate::options::duration;
+use crate::output::{indented, print, progress_bar, verdict_line};
+
+const DEFAULT_CASES: u64 = 1000;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The same seed gives the same cases. By default one is picked and printed
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// How many cases to play [default: 1000, or no limit with --time]
+    #[arg(long, value_name = "N")]
+    cases: Option<u64>,
+    /// Start no case after this long, such as 90s or 5m. Shrinking comes on top
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    time: Option<Duration>,
+    /// Where to write the shrunk cases
+    #[arg(long, value_name = "DIR", default_value = "fuzz-failures")]
+    out: PathBuf,
+    /// Excuse every check that this file lists
+    #[arg(long, value_name = "FILE")]
+    known_failures: Option<PathBuf>,
+    #[command(flatten)]
+    client: ClientOptions,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let known = known_failures(args.known_failures.as_ref(), false)?;
+    let seed = args.seed.unwrap_or_else(|| rand::random::<u32>().into());
+    let cases = args.cases.or(args.time.is_none().then_some(DEFAULT_CASES));
+    print(&format!("seed {seed}"));
+    let searched = args.client.with_rig(async |rig| {
+        let (bar, started) = (progress_bar(cases), Instant::now());
+        let search = Search { rig, seed, cases: cases.unwrap_or(u64::MAX), time: args.time, known: &known };
+        let tally = search.run(|progress| {
+            match progress {
+                Progress::Played(cases) => bar.set_position(cases),
+                Progress::Shrinking(check) => bar.set_message(format!("shrinking {check}")),
+                Progress::Found(fault) => bar.suspend(|| save(fault, &args))?,
+            }
+            anyhow::Ok(())
+        });
+        Ok((tally.await?, started.elapsed()))
+    });
+    let (tally, elapsed) = searched.await?;
+    ensure!(tally.cases > 0, "no case was played. Raise --cases or --time.");
+    print(&table(&tally));
+    let (cases, faults, seconds) = (tally.cases, tally.faults, elapsed.as_secs_f64());
+    print(&format!("{cases} cases in {seconds:.1} s with seed {seed}. Distinct faults: {faults}"));
+    Ok(ExitCode::from(u8::from(faults > 0)))
+}
+
+fn save(fault: &Fault, args: &Args) -> Result<()> {
+    let (path, yaml) = (args.out.join(format!("{}.yaml", fault.case.name())), fault.case.script().to_yaml());
+    write_file(&path, &yaml)?;
+    let result = CaseResult {
+        id: format!("case {}", fault.number),
+        verdict: Verdict::Fail,
+        findings: vec![fault.finding.clone()],
+        stderr: fault.stderr.clone(),
+        rerun: args.client.run_command(&[path_argument(path.display().to_string())]),
+        ..CaseResult::default()
+    };
+    let shrunk = printable(&format!("shrunk to {}", path.display()));
+    print(&format!("\n{}\n{}\n  {shrunk}", verdict_line(&result), indented(&terminal::details(&result))));
+    Ok(())
+}
+
+fn table(tally: &Tally) -> String {
+    let mut text = format!("\n{:<28}{:>10}\n", "feature", "cases");
+    for (feature, cases) in &tally.features {
+        text += &format!("{feature:<28}{cases:>10}\n");
+    }
+    text += &format!("\n{:<28}{:>10}{:>10}{:>10}{:>10}\n", "check", "exercised", "warned", "known", "failed");
+    for (id, row) in CHECKS.iter().filter_map(|check| tally.checks.get_key_value(check.id)) {
+        text += &format!(
+            "{id:<28}{:>10}{:>10}{:>10}{:>10}\n",
+            row.exercised, row.warned, row.excused, row.failed
+        );
+    }
+    text
+}

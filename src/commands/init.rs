@@ -1,0 +1,33 @@
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use mockvisor_harness::internal::write_file;
+use mockvisor_server::internal::printable;
+
+use crate::client_options::{path_argument, shell_line};
+use crate::output::print;
+
+/// The starter names it on its first line.
+const SCHEMA_FILE: &str = "mockvisor.schema.json";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The script to write. A JSON Schema for editors is put beside it
+    #[arg(default_value = "mockvisor.yaml")]
+    file: PathBuf,
+}
+
+pub fn run(Args { file }: Args) -> Result<ExitCode> {
+    ensure!(!file.exists(), "{} already exists. Give another file name.", file.display());
+    write_file(&file.with_file_name(SCHEMA_FILE), &(super::schema::text() + "\n"))?;
+    let written = File::create_new(&file).and_then(|mut new| new.write_all(include_bytes!("starter.yaml")));
+    written.with_context(|| format!("cannot write {}", file.display()))?;
+    let name = shell_line(&[path_argument(file.display().to_string())]);
+    print(&printable(&format!(
+        "Wrote {name} and {SCHEMA_FILE}. Try:\n  mockvisor serve {name}\n  mockvisor exec {name} -- YOUR_PROGRAM\n  mockvisor run {name}"
+    )));
+    Ok(ExitCode::SUCCESS)
+}
