@@ -38,11 +38,8 @@ impl Fake {
         let (request, _, mut review) = engine.review(&body, betas, false);
 
         // Only the real API can tell whether a blob that it sealed still opens.
-        let foreign = request
-            .history
-            .blocks
-            .iter()
-            .filter(|block| block.seal().is_some_and(|blob| !seal::is_ours(blob)));
+        let foreign =
+            request.history.blocks.iter().filter(|block| block.seal().is_some_and(seal::is_foreign));
         let foreign: HashSet<String> = foreign.map(Block::path).collect();
         if !foreign.is_empty() && !self.accept_foreign_blobs {
             let lenient = Fake::new(self.seed, self.models.clone(), true);

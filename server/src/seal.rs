@@ -66,10 +66,12 @@ impl Sealer {
     }
 }
 
-/// Whether a blob was sealed by a fake, with any seed, and whether or not it still opens.
-pub(crate) fn is_ours(blob: &str) -> bool {
-    let start = blob.get(..80).and_then(|start| STANDARD.decode(start).ok()).unwrap_or_default();
-    start.windows(ORGANIZATION.len()).any(|window| window == ORGANIZATION.as_bytes())
+/// Whether a blob could be the real API's: it is long enough for one, and no fake sealed it.
+pub(crate) fn is_foreign(blob: &str) -> bool {
+    let bytes = STANDARD.decode(blob).unwrap_or_default();
+    let names_us =
+        |header: &[u8]| header.windows(ORGANIZATION.len()).any(|window| window == ORGANIZATION.as_bytes());
+    bytes.get(..HEADER_LENGTH / 2).is_some_and(|header| !names_us(header))
 }
 
 fn nonce(header: &[u8]) -> Nonce {

@@ -85,7 +85,7 @@ function record(message: Anthropic.Beta.BetaMessage, report: Report): void {
 
 const supports = [
   ...["stream", "tools", "thinking", "retries", "advice", "usage", "server_tools"],
-  ...["model_per_turn", "tool_choice", "reminder", "prefill", "continue_after_error"],
+  ...["model_per_turn", "tool_choice", "reminder", "prefill"],
   ...(HAS_IDLE_TIMEOUT ? ["timeout"] : []),
   ...(HAS_THREADS ? ["threads"] : []),
 ];

@@ -105,7 +105,7 @@ if __name__ == "__main__":
         package="anthropic",
         supports=[
             *("stream", "tools", "thinking", "retries", "timeout", "advice", "usage", "server_tools"),
-            *("model_per_turn", "tool_choice", "reminder", "prefill", "continue_after_error"),
+            *("model_per_turn", "tool_choice", "reminder", "prefill"),
             *(["threads"] if HAS_THREADS else []),
         ],
     )

@@ -262,7 +262,8 @@ fn can_pause_after(step: &Step) -> bool {
 }
 
 fn fail(status: u16, times: u32) -> Step {
-    let retry_after_ms = crate::judge::is_transient(status).then_some(1);
+    // Waits are real, so only one status asks for one that is long enough to judge.
+    let retry_after_ms = crate::judge::is_transient(status).then_some(if status == 503 { 150 } else { 1 });
     Step::Fail(Fail { status, times, retry_after_ms, should_retry: None, message: None })
 }
 

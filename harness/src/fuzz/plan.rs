@@ -95,6 +95,12 @@ impl Plan {
             if self.turns.len() > 1 {
                 edit(&|plan| drop(plan.turns.remove(turn)));
             }
+            // Eleven calls in a row pause the turn too, and no removal gets from there to this.
+            if planned.moves.len() > 1 || matches!(planned.moves[..], [Move::Repeat(..)]) {
+                let paused =
+                    Call::Advice { text: "Done.".into(), pause: true, is_slow: false, is_wordy: false };
+                edit(&|plan| plan.turns[turn].moves = vec![Move::Call(paused.clone())]);
+            }
             for (index, step) in planned.moves.iter().enumerate() {
                 edit(&|plan| drop(plan.turns[turn].moves.remove(index)));
                 let parts = match step {

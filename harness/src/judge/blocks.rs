@@ -44,6 +44,11 @@ pub(crate) fn id(block: &Value) -> &str {
     ["tool_use_id", "id", "signature", "data"].iter().find_map(|key| block[key].as_str()).unwrap_or_default()
 }
 
+/// What tells a block from the others of a conversation.
+pub(crate) fn identity(block: &Value) -> (Kind, &str) {
+    (kind(block), text(block).unwrap_or(id(block)))
+}
+
 pub(crate) fn is_advisors(block: &Value) -> bool {
     type_name(block) == "advisor_tool_result" || kind(block) == Kind::ServerCall && block["name"] == "advisor"
 }

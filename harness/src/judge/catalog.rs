@@ -83,7 +83,7 @@ checks! {
     SERVER_BLOCKS_KEPT "server-blocks-kept" Must
         "Advisor and other server calls come back, each with its result."
         "Documented; the 400 for half a pair is reported."
-        "Keep `server_tool_use` and result blocks, errors too. Cut a history only between turns.";
+        "Keep each `server_tool_use` block and then its result, errors too. Cut a history only between turns.";
     SERVER_BLOCKS_UNCHANGED "server-blocks-unchanged" Must
         "Server calls and results come back unchanged."
         "Documented; the 400 for a changed blob is reported."
@@ -95,7 +95,7 @@ checks! {
     TOOL_CALLS_KEPT "tool-calls-kept" Must
         "Client tool calls come back unchanged."
         "Recorded: a result without its call is a 400."
-        "Keep each `tool_use` block with its id, name and whole input.";
+        "Keep each `tool_use` block with its id, name and whole input. Cut a history only between turns.";
     TOOL_RESULTS_SENT "tool-results-sent" Must
         "Each client call gets its tool's result, at the start of the next message."
         "Documented; the 400 is recorded."
@@ -103,7 +103,7 @@ checks! {
     PENDING_CALL_LEFT_ALONE "pending-call-left-alone" Must
         "A pending server call gets no made-up result, and no user text closes its turn."
         "Documented, and recorded for other server tools."
-        "Answer only `tool_use` blocks, and add nothing after their results while a server call is pending.";
+        "Answer only `tool_use` blocks, and add no text while a server call is pending. After an error, resume or drop it.";
     NOTHING_ADDED "nothing-added" Must
         "The history holds no assistant block twice, and none that was not served."
         "Reported: a repeated id is a 400."

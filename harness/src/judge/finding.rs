@@ -121,6 +121,10 @@ impl Judgement {
     pub(super) fn add(&mut self, finding: Finding) -> Flow {
         let flow = if finding.level == Level::Must { Flow::Break(()) } else { Flow::Continue(()) };
         self.exercised.extend(catalog::find(&finding.check).map(|check| check.id));
+        // A loss that came before a fault is often its first sign.
+        if flow.is_break() {
+            self.findings.clear();
+        }
         if self.findings.iter().all(|earlier| earlier.check != finding.check) {
             self.findings.push(finding);
         }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use serde_json::Value;
 
-use super::blocks::{Kind, Sent, id, is_advisors, is_blank, kind, text, type_name};
+use super::blocks::{Kind, Sent, id, identity, is_advisors, is_blank, kind, text, type_name};
 use super::catalog::{
     ADVICE_HISTORY_KEPT, Check, DETAILS_KEPT, EARLIER_THINKING_KEPT, LAYOUT_KEPT, NOTHING_ADDED,
     PENDING_CALL_LEFT_ALONE, SERVER_BLOCKS_KEPT, SERVER_BLOCKS_UNCHANGED, TEXT_KEPT, THINKING_KEPT,
@@ -66,9 +66,6 @@ pub(super) fn compare(
 
 /// By id or text first. What is left is paired by type, as a block whose id or seal was changed.
 fn pair_up(served: &[Served], sent: &[Sent]) -> Vec<Option<usize>> {
-    fn identity(block: &Value) -> (Kind, &str) {
-        (kind(block), text(block).unwrap_or(id(block)))
-    }
     let mut free: HashMap<_, VecDeque<usize>> = HashMap::new();
     for (index, sent) in sent.iter().enumerate() {
         free.entry(identity(sent.block)).or_default().push_back(index);
@@ -166,7 +163,7 @@ impl Comparison<'_> {
             let name = type_name(sent.block);
             let related = || self.served.iter().filter(|served| id(served.block) == id(sent.block));
             let finding = if related().any(|served| kind(served.block) == kind(sent.block)) {
-                Finding::new(&NOTHING_ADDED, format!("A `{name}` block is in the history twice."))
+                Finding::new(&NOTHING_ADDED, format!("The same `{name}` block is in the history twice."))
             } else if related().any(|served| kind(served.block) == Kind::ServerCall) {
                 Finding::new(
                     &PENDING_CALL_LEFT_ALONE,
@@ -175,10 +172,7 @@ impl Comparison<'_> {
             } else if self.terms.allows_other_blocks {
                 continue;
             } else {
-                Finding::new(
-                    &NOTHING_ADDED,
-                    format!("The history holds a `{name}` block that was not served."),
-                )
+                Finding::new(&NOTHING_ADDED, format!("This `{name}` block was never served."))
             };
             self.findings.push(finding.at(sent.path()).comparing(&Value::Null, sent.block));
         }
@@ -239,7 +233,8 @@ impl Comparison<'_> {
         if let Some(pair) = swaps.clone().find(moves_thinking).or(swaps.clone().next()) {
             let [first, second] = [pair[0].0, pair[1].0].map(|served| type_name(served.block));
             let check = if moves_thinking(&pair) { &THINKING_KEPT } else { &LAYOUT_KEPT };
-            let message = format!("A `{second}` block was moved ahead of a `{first}` block.");
+            let message =
+                format!("The `{second}` block was moved ahead of the `{first}` block that it followed.");
             return self.findings.push(Finding::new(check, message).at(self.sent[pair[1].1].path()));
         }
         // A prefill and what follows it are one text to the model.
@@ -251,9 +246,11 @@ impl Comparison<'_> {
             let last = self.sent.last().and_then(|sent| text(sent.block));
             index + 1 == self.served.len() && text(self.served[index].block).map(str::trim_end) == last
         };
-        if let Some(index) =
-            (0..self.served.len()).find(|index| self.partners[*index].is_none() && !is_trimmed_end(*index))
-        {
+        if let Some(index) = (0..self.served.len()).find(|index| {
+            self.partners[*index].is_none()
+                && kind(self.served[*index].block) == Kind::Text
+                && !is_trimmed_end(*index)
+        }) {
             let message =
                 format!("Text from response {} was merged, split or trimmed.", self.served[index].by);
             self.findings.push(Finding::new(&LAYOUT_KEPT, message).at(self.place_of(index)));

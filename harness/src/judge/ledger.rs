@@ -34,7 +34,7 @@ impl<'a> Ledger<'a> {
 
     /// From here on, any history that the API accepts will do for the turns so far.
     pub fn forget(&mut self) {
-        *self = Self { is_partial: true, ..Self::default() };
+        *self = Self { is_partial: true, is_pending: self.is_pending, ..Self::default() };
     }
 
     pub fn record(&mut self, exchange: &'a Exchange) {

@@ -84,7 +84,11 @@ pub(crate) fn case(
     };
     if run.is_hypothetical() {
         let about_client = |finding: &&mut Finding| !finding.is(&ADAPTER_ANSWERS) && !finding.is(&CASE_VALID);
-        sheet.findings.iter_mut().filter(about_client).for_each(|finding| finding.level = Level::Should);
+        sheet.findings.iter_mut().filter(about_client).for_each(|finding| {
+            finding.level = Level::Should;
+            finding.message +=
+                " This only warns, since the case plays what the real API is not known to send.";
+        });
     }
     sheet
 }

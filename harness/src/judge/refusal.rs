@@ -2,10 +2,11 @@
 
 use mockvisor_server::Exchange;
 
+use super::blocks::{Kind, history, id, kind};
 use super::catalog::{
     ADVISOR_BETA_SENT, CACHE_MARKS_LIMITED, Check, Level, NO_EMPTY_CONTENT, NOTHING_ADDED,
     PENDING_CALL_LEFT_ALONE, REQUEST_VALID, SERVER_BLOCKS_KEPT, SERVER_BLOCKS_UNCHANGED, THINKING_KEPT,
-    TOOL_RESULTS_SENT,
+    TOOL_CALLS_KEPT, TOOL_RESULTS_SENT,
 };
 use super::finding::{Finding, Flow, Judgement};
 
@@ -14,8 +15,19 @@ pub(super) fn is_scripted(rule: &str) -> bool {
     matches!(rule, "rate-limit" | "platform-tool" | "platform-beta")
 }
 
+/// Whether the API itself would refuse the request, whatever the script.
+pub(super) fn is_earned(exchange: &Exchange) -> bool {
+    exchange.rule.as_deref().is_some_and(|rule| !is_scripted(rule) && !rule.starts_with("script-"))
+}
+
 /// `is_pending`: the last response left a server call without its result.
-fn check_for(rule: &str, is_pending: bool) -> &'static Check {
+fn check_for(rule: &str, exchange: &Exchange, is_pending: bool) -> &'static Check {
+    let has_unanswered_call = || {
+        let sent = history(exchange);
+        let results: Vec<&str> =
+            sent.iter().filter(|sent| sent.from_user).map(|sent| id(sent.block)).collect();
+        sent.iter().any(|sent| kind(sent.block) == Kind::ClientCall && !results.contains(&id(sent.block)))
+    };
     match rule {
         "advisor-beta" | "advisor-beta-history" => &ADVISOR_BETA_SENT,
         "text-empty" | "content-empty" => &NO_EMPTY_CONTENT,
@@ -24,6 +36,7 @@ fn check_for(rule: &str, is_pending: bool) -> &'static Check {
         "server-result-missing" | "server-result-orphan" => &SERVER_BLOCKS_KEPT,
         "advisor-blob" => &SERVER_BLOCKS_UNCHANGED,
         "thinking-signature" | "thinking-edited" => &THINKING_KEPT,
+        "tool-result-orphan" if !has_unanswered_call() => &TOOL_CALLS_KEPT,
         "tool-result-orphan" | "tool-result-missing" | "tool-result-repeated" => &TOOL_RESULTS_SENT,
         "tool-id-repeated" => &NOTHING_ADDED,
         _ => &REQUEST_VALID,
@@ -60,13 +73,13 @@ pub(super) fn settle(
         differences.into_iter().partition(|one| one.level == Level::Must);
     match (faults.into_iter().next(), refused_by) {
         (Some(mut fault), rule) => {
-            if let Some(rule) = rule.filter(|rule| !rule.starts_with("script-")) {
+            if let Some(rule) = rule.filter(|_| is_earned(exchange)) {
                 fault.message += &format!(" The API refuses the request: {}", wording(exchange));
                 fault.rule = Some(rule.into());
             }
             sheet.add(fault.on(exchange))
         }
-        (None, Some(rule)) => sheet.add(finding(check_for(rule, is_pending), exchange)),
+        (None, Some(rule)) => sheet.add(finding(check_for(rule, exchange, is_pending), exchange)),
         (None, None) => losses.into_iter().try_for_each(|loss| sheet.add(loss.on(exchange))),
     }
 }

@@ -62,11 +62,14 @@ impl Account<'_> {
         Flow::Continue(())
     }
 
-    /// `failed` is the HTTP error that ended the turn.
+    /// `failed` is the HTTP error or the `error` event that ended the turn.
     pub fn error_details(&self, failed: &Exchange, sheet: &mut Judgement) -> Flow {
         let Some(error) = &self.report.error else { return Flow::Continue(()) };
-        let (status, kind) = (failed.response.status, &failed.response.body["error"]["type"]);
-        let holds = error.status.is_none_or(|told| told == status)
+        // An event has no status of its own, and is always an overload.
+        let is_event = failed.response.stream.is_some();
+        let status = (!is_event).then_some(failed.response.status);
+        let kind = if is_event { &json!("overloaded_error") } else { &failed.response.body["error"]["type"] };
+        let holds = error.status.zip(status).is_none_or(|(told, status)| told == status)
             && error.kind.as_ref().is_none_or(|told| kind == told);
         sheet.require(&ERROR_DETAILS_REPORTED, holds, |check| {
             self.finding(check, "error", "The caller got another status or type than the API's.")

@@ -33,8 +33,9 @@ pub(super) fn is_repeat(earlier: &Exchange, later: &Exchange) -> bool {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Attempts {
     pub all: u32,
-    /// Those since the last broken stream. A client may count the two kinds apart or together.
+    /// The latest run of HTTP errors or of broken responses. A client may count the two apart or together.
     pub refused: u32,
+    pub broken: u32,
 }
 
 /// `failed` was sent again as `retry`.
@@ -70,9 +71,9 @@ pub(super) fn retried(failed: &Exchange, retry: &Exchange, sheet: &mut Judgement
 }
 
 pub(super) fn within_limit(retry: &Exchange, attempts: Attempts, limit: u32, sheet: &mut Judgement) -> Flow {
-    sheet.require(&RETRIES_LIMITED, attempts.refused <= limit, |check| {
-        Finding::new(check, format!("This is retry {}, and `max_retries` is {limit}.", attempts.refused))
-            .on(retry)
+    let retries = attempts.refused.max(attempts.broken);
+    sheet.require(&RETRIES_LIMITED, retries <= limit, |check| {
+        Finding::new(check, format!("This is retry {retries}, and `max_retries` is {limit}.")).on(retry)
     })
 }
 

@@ -64,8 +64,10 @@ pub(super) fn compare(
         let sent = declared(&json!(tool.name));
         let mut parameters = tool.input_schema["properties"].as_object().into_iter().flatten();
         let is_whole = parameters.all(|(key, _)| sent["input_schema"]["properties"].get(key).is_some());
-        let asked = json!({ "name": tool.name, "input_schema": tool.input_schema });
-        require(!sent.is_null() && is_whole, "tools", &asked, sent);
+        let is_described = sent["description"].as_str().unwrap_or_default().contains(tool.description.trim());
+        let asked =
+            json!({ "name": tool.name, "description": tool.description, "input_schema": tool.input_schema });
+        require(!sent.is_null() && is_whole && is_described, "tools", &asked, sent);
     }
     for tool in &task.server_tools {
         // Frameworks pick the version of a server tool themselves.

@@ -46,16 +46,21 @@ impl<'a> TurnJudge<'a, '_> {
             attempts.all += 1;
             match Reply::of(exchange) {
                 Reply::Failed => {
-                    attempts.refused += 1;
+                    (attempts.refused, attempts.broken) = (attempts.refused + 1, 0);
                     self.after_failure(exchange, next, attempts)?;
                 }
                 Reply::Broken(how) => {
-                    attempts.refused = 0;
+                    (attempts.refused, attempts.broken) = (0, attempts.broken + 1);
                     self.after_break(exchange, how, is_dropped)?;
+                    match next {
+                        Some(next) => self.within_limit(next, attempts)?,
+                        None if how == Break::Error => self.account.error_details(exchange, self.sheet)?,
+                        None => {}
+                    }
                 }
                 // With a timeout short enough to wait for, a busy machine can make any response late.
                 reply if is_dropped && (reply == Reply::NearlyWhole || self.hearing.run.case.hangs()) => {
-                    attempts.refused = 0;
+                    (attempts.refused, attempts.broken) = (0, 0);
                     self.account.discarded.push(exchange);
                 }
                 Reply::Whole | Reply::NearlyWhole => {
@@ -138,17 +143,23 @@ impl<'a> TurnJudge<'a, '_> {
         }
     }
 
+    fn retry_limit(&self) -> Option<u32> {
+        self.hearing.features.has("retries").then_some(self.hearing.task.max_retries)
+    }
+
+    fn within_limit(&mut self, retry: &Exchange, attempts: Attempts) -> Flow {
+        self.retry_limit()
+            .map_or(Flow::Continue(()), |limit| retry::within_limit(retry, attempts, limit, self.sheet))
+    }
+
     fn after_failure(&mut self, failed: &'a Exchange, next: Option<&Exchange>, attempts: Attempts) -> Flow {
-        let limit = self.hearing.features.has("retries").then_some(self.hearing.task.max_retries);
         let status = failed.response.status;
         match next {
             // Changing a refused request, say by dropping the blob at fault, is recovery and no retry.
             Some(next) if !retry::is_transient(status) && !retry::is_repeat(failed, next) => Flow::Break(()),
             Some(next) => {
                 retry::retried(failed, next, self.sheet)?;
-                limit.map_or(Flow::Continue(()), |limit| {
-                    retry::within_limit(next, attempts, limit, self.sheet)
-                })
+                self.within_limit(next, attempts)
             }
             None => {
                 self.sheet.require(&HTTP_ERROR_SURFACED, self.ended_in_error(), |check| {
@@ -156,7 +167,7 @@ impl<'a> TurnJudge<'a, '_> {
                         format!("The last response was a {status}, and the turn is reported as completed.");
                     self.account.finding(check, "outcome", message).on(failed)
                 })?;
-                retry::gave_up(failed, attempts, limit, self.sheet)?;
+                retry::gave_up(failed, attempts, self.retry_limit(), self.sheet)?;
                 self.account.error_details(failed, self.sheet)
             }
         }
@@ -184,7 +195,16 @@ impl<'a> TurnJudge<'a, '_> {
         let finding = |check, message: &str| Finding::new(check, message).on(next.unwrap_or(served));
         let is_plain = tolerance.id == RESPONSE_ACCEPTED.id;
         match (due, next) {
-            (Next::Unfinished, None) => Flow::Continue(()),
+            (Next::Unfinished | Next::Empty, Some(next)) if refusal::is_earned(next) => {
+                self.sheet.add(refusal::finding(&STOPS_WHEN_DONE, next))
+            }
+            (Next::Unfinished, None) => {
+                // A call that was cut off may be dropped, or answered with an error.
+                if reply::blocks(served).iter().any(|block| !block["input"].is_null()) {
+                    self.ledger.forget();
+                }
+                Flow::Continue(())
+            }
             (Next::Unfinished, Some(_)) => {
                 self.account.tool_calls(false, self.sheet)?;
                 Flow::Break(())
@@ -258,5 +278,13 @@ fn adds_to(earlier: &Exchange, later: &Exchange) -> bool {
         let progress = history.filter(|sent| sent.user_text().is_none());
         progress.map(|sent| blocks::text(sent.block).map_or(1, |text| text.trim().len())).sum::<usize>()
     };
-    said(later) != said(earlier)
+    let holds = |exchange, served: &serde_json::Value| {
+        let id = blocks::id(served);
+        !id.is_empty()
+            && blocks::history(exchange)
+                .iter()
+                .any(|sent| blocks::identity(sent.block) == blocks::identity(served))
+    };
+    said(later) > said(earlier)
+        || reply::blocks(earlier).iter().any(|served| holds(later, served) && !holds(earlier, served))
 }

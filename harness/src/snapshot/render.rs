@@ -7,7 +7,7 @@ use mockvisor_server::{Exchange, Transcript};
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::judge::blocks::{self, Kind, Sent, id, kind, list, text, type_name};
+use crate::judge::blocks::{self, Kind, Sent, id, identity, list, text, type_name};
 use crate::judge::difference::same;
 use crate::protocol::{Outcome, TurnReport};
 
@@ -163,10 +163,6 @@ fn settings(exchange: &Exchange) -> BTreeMap<String, Value> {
     settings.extend((marks > 0).then(|| ("cache marks in messages".into(), json!(marks))));
     settings.extend(body["thread"]["type"].as_str().map(|kind| ("thread".into(), json!(kind))));
     settings
-}
-
-fn identity(block: &Value) -> (Kind, &str) {
-    (kind(block), text(block).unwrap_or(id(block)))
 }
 
 fn is_alike(left: &Value, right: &Value) -> bool {

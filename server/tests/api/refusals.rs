@@ -242,7 +242,7 @@ async fn every_rule_refuses_its_examples_in_the_expected_words() {
 fn each_example_breaks_its_own_rule_and_no_other() {
     let fake = Fake::new(0, Models::built_in(), false);
     for (rule, body) in bodies() {
-        let review = fake.review(body.to_string().as_bytes(), ADVISOR_BETA, &Script::default());
+        let review = fake.review(body.to_string().as_bytes(), ADVISOR_BETA);
         let broken: Vec<&str> = review.violations.iter().map(|violation| violation.rule.id).collect();
         assert_eq!(broken, [rule]);
     }
