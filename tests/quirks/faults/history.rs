@@ -1,0 +1,433 @@
+//! Faults in the history that goes back to the API.
+
+use serde_json::{Value, json};
+
+use super::Table;
+use crate::client::blocks::*;
+
+pub(super) fn fill(t: &mut Table) {
+    text_faults(t);
+    server_block_faults(t);
+    thinking_faults(t);
+    client_tool_faults(t);
+    losses(t);
+}
+
+fn text_faults(t: &mut Table) {
+    t.must("user-text-kept");
+    t.add("forgets-earlier-turns", "advisor-plain", |h| h.tidy = Vec::clear);
+    t.add("repeats-the-question-on-retry", "retry-529", |h| {
+        h.sends(|r| {
+            if r.attempt > 0 {
+                r.messages.extend(r.messages.last().cloned())
+            }
+        })
+    });
+    t.add("strips-non-ascii-from-questions", "text-unicode", |h| {
+        h.sends(|r| {
+            r.edit_contents("user", |c| {
+                if let Some(text) = c[0].get_mut("text") {
+                    rewrite(text, ascii)
+                }
+            })
+        })
+    });
+
+    t.must("text-kept");
+    t.add("drops-assistant-text", "advisor-plain", |h| {
+        h.sends(|r| r.edit_contents("assistant", |c| c.retain(|b| b["type"] != "text")))
+    });
+    t.add("drops-text-beside-a-call", "tool-single", |h| {
+        h.sends(|r| {
+            r.edit_contents("assistant", |c| {
+                if c.iter().any(|b| b["type"] == "tool_use") {
+                    c.retain(|b| b["type"] != "text")
+                }
+            })
+        })
+    });
+    t.add("shortens-long-text", "text-long", |h| {
+        h.sends(|r| r.edit_blocks("text", |b| rewrite(&mut b["text"], shortened)))
+    });
+    t.add("collapses-whitespace", "text-whitespace", |h| {
+        h.sends(|r| r.edit_blocks("text", |b| rewrite(&mut b["text"], |text| text.replace("  ", " "))))
+    });
+    t.add("leaks-a-key-of-its-own", "advisor-plain", |h| {
+        h.sends(|r| r.edit_blocks("text", |b| b["index"] = 0.into()))
+    });
+
+    t.must("nothing-added");
+    t.add("doubles-the-paused-call", "pause-advisor", |h| {
+        h.sends(|r| {
+            let pending = pending_calls(&r.messages);
+            r.edit_contents("assistant", |c| {
+                c.extend(c.last().filter(|b| pending.contains(&b["id"])).cloned())
+            });
+        })
+    });
+    t.add("appends-the-pause-twice", "pause-advisor pause-text-only", |h| {
+        h.sends(|r| {
+            if r.is_resume() {
+                r.messages.extend(r.messages.last().cloned())
+            }
+        })
+    });
+    t.add("adds-placeholder-text", "pause-bare-call", |h| {
+        h.sends(|r| {
+            r.edit_contents("assistant", |c| {
+                if c.iter().all(is_advisor_call) {
+                    c.insert(0, text_block("(no content)"))
+                }
+            })
+        })
+    });
+    t.add("keeps-a-failed-attempt", "reset-on-resume.stream", |h| h.keeps_partial = true);
+}
+
+fn server_block_faults(t: &mut Table) {
+    t.must("server-blocks-kept");
+    t.add("drops-advice", "advisor-plain advisor-redacted advisor-then-tool", |h| {
+        h.sends(|r| r.drop_blocks(is_advice))
+    });
+    t.add("drops-only-failed-advice", "error-overloaded error-unavailable", |h| {
+        h.sends(|r| r.drop_blocks(is_failed_advice))
+    });
+    t.add("drops-only-redacted-advice", "advisor-redacted", |h| {
+        h.sends(|r| r.drop_blocks(is_redacted_advice))
+    });
+    t.add("drops-advice-when-streaming", "advisor-plain.stream", |h| {
+        h.sends(|r| {
+            if r.is_streamed() {
+                r.drop_blocks(is_advice)
+            }
+        })
+    });
+    t.add("drops-the-call-and-keeps-the-result", "advisor-plain", |h| {
+        h.sends(|r| r.drop_blocks(is_advisor_call))
+    });
+    t.add("drops-whole-pairs", "advisor-plain advisor-every-turn", |h| {
+        h.sends(|r| drop_pairs(&mut r.messages, is_advice))
+    });
+    t.add("drops-failed-pairs", "error-prompt-too-long", |h| {
+        h.sends(|r| drop_pairs(&mut r.messages, is_failed_advice))
+    });
+    t.add("keeps-only-the-latest-pair", "advisor-every-turn", |h| {
+        h.sends(|r| {
+            let latest = blocks(&r.messages).filter(|b| is_advice(b)).last().cloned();
+            drop_pairs(&mut r.messages, |b| is_advice(b) && Some(b) != latest.as_ref());
+        })
+    });
+    t.add("drops-a-result-that-opens-a-response", "pause-advisor pending-beside-tool", |h| {
+        h.sends(|r| {
+            r.edit_contents("assistant", |c| {
+                if is_advice(&c[0]) {
+                    c.remove(0);
+                }
+            })
+        })
+    });
+    t.add("drops-a-pending-call", "pending-beside-tool", |h| {
+        h.sends(|r| {
+            let pending = pending_calls(&r.messages);
+            r.drop_blocks(|b| pending.contains(&b["id"]));
+        })
+    });
+    t.add("drops-search-results", "web-search web-search-error", |h| {
+        h.sends(|r| r.drop_type("web_search_tool_result"))
+    });
+    t.add("drops-fetch-results", "web-fetch-error", |h| h.sends(|r| r.drop_type("web_fetch_tool_result")));
+    t.add("compacts-anywhere", "history-compacted-after-pause", |h| h.compact_from = cut_anywhere);
+    t.add("keeps-only-the-last-response-of-a-pause", "pause-twice", |h| {
+        h.sends(|r| {
+            r.messages.dedup_by(|later, earlier| {
+                let replace = later["role"] == "assistant" && earlier["role"] == "assistant";
+                if replace {
+                    *earlier = later.take();
+                }
+                replace
+            })
+        })
+    });
+    t.add("drops-truncated-advice", "advisor-truncated", |h| {
+        h.sends(|r| drop_pairs(&mut r.messages, |b| b["content"]["stop_reason"] == "max_tokens"))
+    });
+    t.add("sends-server-calls-as-client-calls", "advisor-plain", |h| {
+        h.sends(|r| r.edit_blocks("server_tool_use", |b| b["type"] = "tool_use".into()))
+    });
+    t.add("puts-results-before-calls", "advisor-plain", |h| {
+        h.sends(|r| {
+            r.edit_contents("assistant", |c| {
+                if let Some(at) = c.iter().position(is_advice).filter(|at| *at > 0) {
+                    c.swap(at - 1, at)
+                }
+            })
+        })
+    });
+
+    t.must("server-blocks-unchanged");
+    t.add("alters-the-blob", "advisor-redacted", |h| {
+        h.sends(|r| {
+            r.edit_blocks("advisor_tool_result", |b| edit_advice(b, "encrypted_content", str::to_lowercase))
+        })
+    });
+    t.add("unpads-the-blob", "advisor-truncated-redacted", |h| {
+        h.sends(|r| {
+            r.edit_blocks("advisor_tool_result", |b| {
+                edit_advice(b, "encrypted_content", |blob| {
+                    blob.replace('+', "-").replace('/', "_").replace('=', "")
+                })
+            })
+        })
+    });
+    t.add("shortens-long-advice", "text-long", |h| {
+        h.sends(|r| r.edit_blocks("advisor_tool_result", |b| edit_advice(b, "text", shortened)))
+    });
+    t.add("rebuilds-advice-as-plain", "advisor-redacted error-overloaded", |h| {
+        h.sends(|r| {
+            r.edit_blocks("advisor_tool_result", |b| {
+                b["content"] = json!({"type": "advisor_result", "text": text(&b["content"]["text"])})
+            })
+        })
+    });
+    t.add("flattens-advice-to-a-string", "advisor-plain", |h| {
+        h.sends(|r| r.edit_blocks("advisor_tool_result", |b| b["content"] = b["content"].to_string().into()))
+    });
+    t.add("knows-one-error-code", "error-model-not-found", |h| {
+        h.sends(|r| {
+            r.edit_blocks("advisor_tool_result", |b| edit_advice(b, "error_code", |_| "unavailable".into()))
+        })
+    });
+    t.add("loses-streamed-server-input", "web-search.stream", |h| {
+        h.on_event = |event, so_far| {
+            if so_far.last_block()["type"] == "server_tool_use" && event["type"] == "content_block_delta" {
+                *event = Value::Null;
+            }
+            Ok(())
+        }
+    });
+    t.add("sends-empty-input-as-a-string", "advisor-plain", |h| {
+        h.sends(|r| r.edit_blocks("server_tool_use", |b| b["input"] = "".into()))
+    });
+    t.add("renames-server-ids", "advisor-plain", |h| {
+        h.sends(|r| {
+            r.edit_blocks("server_tool_use", |b| rewrite(&mut b["id"], str::to_lowercase));
+            r.edit_blocks("advisor_tool_result", |b| rewrite(&mut b["tool_use_id"], str::to_lowercase));
+        })
+    });
+    t.add("trims-advice", "text-whitespace", |h| {
+        h.sends(|r| {
+            r.edit_blocks("advisor_tool_result", |b| edit_advice(b, "text", |text| text.trim().into()))
+        })
+    });
+    t.add("drops-encrypted-search-content", "web-search", |h| {
+        h.sends(|r| {
+            r.edit_blocks("web_search_tool_result", |b| {
+                b["content"]
+                    .as_array_mut()
+                    .into_iter()
+                    .flatten()
+                    .for_each(|hit| remove(hit, "encrypted_content"))
+            })
+        })
+    });
+
+    t.must("pending-call-left-alone");
+    t.add("answers-the-pending-call", "pending-beside-tool pending-between-tools", |h| {
+        h.sends(|r| {
+            for id in pending_calls(&r.messages) {
+                let result = json!({"type": "tool_result", "tool_use_id": id, "content": "No such tool."});
+                if let Some(last) = r.messages.last_mut().filter(|last| last["role"] == "user") {
+                    list_mut(&mut last["content"]).push(result);
+                }
+            }
+        })
+    });
+    t.add("invents-an-advisor-result", "pending-beside-tool pause-advisor", |h| {
+        h.sends(|r| {
+            let error = json!({"type": "advisor_tool_result_error", "error_code": "unavailable"});
+            for id in pending_calls(&r.messages) {
+                let result = json!({"type": "advisor_tool_result", "tool_use_id": id, "content": error});
+                r.edit_contents("assistant", |c| {
+                    if let Some(at) = c.iter().position(|b| b["id"] == id) {
+                        c.insert(at + 1, result.clone())
+                    }
+                });
+            }
+        })
+    });
+    t.add("reminds-while-a-call-is-pending", "pending-with-reminder", |h| h.may_remind = |_| true);
+    t.add("adds-text-after-results", "pending-beside-tool", |h| {
+        h.sends(|r| {
+            r.edit_contents("user", |c| {
+                if c[0]["type"] == "tool_result" {
+                    c.push(text_block("Go on."))
+                }
+            })
+        })
+    });
+}
+
+fn thinking_faults(t: &mut Table) {
+    t.must("thinking-kept");
+    t.add("drops-thinking", "thinking-tool-loop pause-with-thinking", |h| {
+        h.sends(|r| r.drop_type("thinking"))
+    });
+    t.add("drops-thinking-with-no-text", "thinking-hidden", |h| {
+        h.sends(|r| r.drop_blocks(|b| b["thinking"] == ""))
+    });
+    t.add("drops-redacted-thinking", "thinking-redacted", |h| h.sends(|r| r.drop_type("redacted_thinking")));
+    t.add("drops-signatures", "thinking-tool-loop", |h| {
+        h.sends(|r| r.edit_blocks("thinking", |b| remove(b, "signature")))
+    });
+    t.add("ignores-signature-deltas", "thinking-signature-only.stream", |h| {
+        h.on_event = |event, _| {
+            if event["delta"]["type"] == "signature_delta" {
+                *event = Value::Null;
+            }
+            Ok(())
+        }
+    });
+    t.add("edits-thinking", "thinking-budget", |h| {
+        h.sends(|r| r.edit_blocks("thinking", |b| rewrite(&mut b["thinking"], |text| format!("{text}\n"))))
+    });
+    t.add("moves-thinking-first", "thinking-between-pairs", |h| {
+        h.sends(|r| r.edit_contents("assistant", |c| c.sort_by_key(|b| b["type"] != "thinking")))
+    });
+}
+
+fn client_tool_faults(t: &mut Table) {
+    t.must("tool-calls-kept");
+    t.add("drops-client-calls", "tool-single", |h| h.sends(|r| r.drop_type("tool_use")));
+    t.add("empties-call-input", "tool-input-fragments", |h| {
+        h.sends(|r| r.edit_blocks("tool_use", |b| b["input"] = json!({})))
+    });
+    t.add("sends-input-as-a-string", "tool-single", |h| {
+        h.sends(|r| r.edit_blocks("tool_use", |b| b["input"] = b["input"].to_string().into()))
+    });
+    t.add("omits-empty-input", "tool-no-input", |h| {
+        h.sends(|r| {
+            r.edit_blocks("tool_use", |b| {
+                if b["input"] == json!({}) {
+                    remove(b, "input")
+                }
+            })
+        })
+    });
+    t.add("keeps-a-window-of-six-messages", "tool-long-loop", |h| {
+        h.sends(|r| {
+            r.messages.drain(1..r.messages.len().saturating_sub(6).max(1));
+        })
+    });
+
+    t.must("tool-results-sent");
+    t.add("answers-only-the-first-call", "tool-parallel", |h| {
+        h.sends(|r| r.edit_contents("user", |c| c.truncate(1)))
+    });
+    t.add("puts-text-before-results", "tool-single", |h| {
+        h.sends(|r| {
+            r.edit_contents("user", |c| {
+                if c[0]["type"] == "tool_result" {
+                    c.insert(0, text_block("Results:"))
+                }
+            })
+        })
+    });
+    t.add("answers-twice", "tool-single", |h| {
+        h.sends(|r| {
+            r.edit_contents("user", |c| {
+                if c[0]["type"] == "tool_result" {
+                    c.push(c[0].clone())
+                }
+            })
+        })
+    });
+    t.add("mixes-up-results", "tool-parallel", |h| {
+        h.sends(|r| {
+            r.edit_contents("user", |c| {
+                let first = c[0]["content"].clone();
+                c.iter_mut()
+                    .skip(1)
+                    .filter(|b| b["type"] == "tool_result")
+                    .for_each(|b| b["content"] = first.clone());
+            })
+        })
+    });
+    t.add("answers-the-wrong-id", "tool-single", |h| {
+        h.sends(|r| r.edit_blocks("tool_result", |b| b["tool_use_id"] = "call_0".into()))
+    });
+    t.add("never-runs-tools", "tool-single", |h| {
+        h.next = |turn| turn.stop_if(turn.stop_reason() == "tool_use")
+    });
+    t.add("strips-non-ascii-from-results", "text-unicode", |h| {
+        h.sends(|r| r.edit_blocks("tool_result", |b| rewrite(&mut b["content"], ascii)))
+    });
+    t.add("marks-results-as-errors", "tool-single", |h| {
+        h.sends(|r| r.edit_blocks("tool_result", |b| b["is_error"] = true.into()))
+    });
+}
+
+/// What the API accepts, and is only a warning.
+fn losses(t: &mut Table) {
+    t.should("advice-history-kept");
+    t.add("strips-advice-with-the-tool", "advisor-removed", |h| {
+        h.sends(|r| {
+            if !r.has_advisor() {
+                r.drop_blocks(is_advisor_block);
+                r.betas.clear();
+            }
+        })
+    });
+
+    t.should("earlier-thinking-kept");
+    t.add("drops-earlier-thinking", "thinking-tool-loop", |h| {
+        h.sends(|r| r.drop_earlier(|b| b["type"] == "thinking"))
+    });
+
+    t.should("details-kept");
+    t.add("drops-the-advice-stop-reason", "advisor-truncated", |h| {
+        h.sends(|r| r.edit_blocks("advisor_tool_result", |b| remove(&mut b["content"], "stop_reason")))
+    });
+
+    t.should("layout-kept");
+    t.add("merges-text-ahead-of-the-call", "advisor-plain", |h| {
+        h.sends(|r| {
+            r.edit_contents("assistant", |c| {
+                let merged: String =
+                    c.extract_if(.., |b| b["type"] == "text").map(|b| text(&b["text"]).to_owned()).collect();
+                if !merged.is_empty() {
+                    c.insert(
+                        c.iter().take_while(|b| text(&b["type"]).ends_with("thinking")).count(),
+                        text_block(&merged),
+                    );
+                }
+            })
+        })
+    });
+    t.add("trims-text", "text-whitespace", |h| {
+        h.sends(|r| {
+            r.edit_blocks("text", |b| rewrite(&mut b["text"], |text| text.trim().into()));
+            r.drop_blocks(|b| b["text"] == "");
+        })
+    });
+
+    t.should("refused-blob-dropped");
+    t.add("resends-a-refused-blob", "advisor-blob-refused", |h| h.recover = |_, _| {});
+}
+
+fn edit_advice(block: &mut Value, key: &str, edit: impl Fn(&str) -> String) {
+    if let Some(value) = block["content"].get_mut(key) {
+        rewrite(value, edit);
+    }
+}
+
+fn cut_anywhere(history: &[Value], keep: usize) -> usize {
+    history.len().saturating_sub(keep)
+}
+
+fn shortened(text: &str) -> String {
+    text.chars().take(10_000).collect()
+}
+
+fn ascii(text: &str) -> String {
+    text.replace(|c: char| !c.is_ascii(), "?")
+}

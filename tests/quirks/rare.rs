@@ -1,0 +1,96 @@
+//! Faults that need a combination which no written case has, for the fuzzer to find.
+
+use crate::client::Quirk;
+use crate::client::blocks::*;
+
+pub struct Rare {
+    pub name: &'static str,
+    pub check: &'static str,
+    /// How many cases to fuzz: a few times what seed 1 needs, so that the strategies can change.
+    pub cases: u32,
+    pub quirk: Quirk,
+}
+
+pub const FAULTS: &[Rare] = &[
+    Rare {
+        name: "drops-max-uses-on-retry",
+        check: "advisor-tool-sent",
+        cases: 30,
+        quirk: |h| {
+            h.sends(|r| {
+                if r.attempt > 0 {
+                    r.edit_advisor(|a| remove(a, "max_uses"))
+                }
+            })
+        },
+    },
+    Rare {
+        name: "drops-thinking-after-failed-advice",
+        check: "thinking-kept",
+        cases: 100,
+        quirk: |h| {
+            h.sends(|r| {
+                r.edit_contents("assistant", |c| {
+                    c.dedup_by(|b, before| b["type"] == "thinking" && is_failed_advice(before))
+                })
+            })
+        },
+    },
+    Rare {
+        name: "drops-the-beta-when-all-advice-failed",
+        check: "advisor-beta-sent",
+        cases: 150,
+        quirk: |h| {
+            h.sends(|r| {
+                if !r.has_advisor() && of_type(&r.messages, "advisor_tool_result").all(is_failed_advice) {
+                    r.betas.clear()
+                }
+            })
+        },
+    },
+    Rare {
+        name: "drops-failed-advice-that-waited-for-a-tool",
+        check: "server-blocks-kept",
+        cases: 40,
+        quirk: |h| {
+            h.sends(|r| {
+                let waited = r
+                    .messages
+                    .windows(2)
+                    .filter(|pair| pair[0]["role"] == "user")
+                    .map(|pair| &pair[1]["content"][0]);
+                let failed: Vec<_> = waited.filter(|b| is_failed_advice(b)).cloned().collect();
+                r.drop_blocks(|b| failed.contains(b));
+            })
+        },
+    },
+    Rare {
+        name: "never-resumes-after-parallel-calls",
+        check: "pause-resumed",
+        cases: 50,
+        quirk: |h| {
+            h.next = |turn| {
+                let parallel = turn.replies.chunks(1).any(|reply| of_type(reply, "tool_use").count() > 1);
+                turn.stop_if(parallel && turn.stop_reason() == "pause_turn")
+            }
+        },
+    },
+    Rare {
+        name: "does-not-retry-a-resume-in-a-later-turn",
+        check: "transient-retried",
+        cases: 100,
+        quirk: |h| h.retries_used = |r, _| if r.turn > 0 && r.is_resume() { u64::MAX } else { r.attempt },
+    },
+    Rare {
+        name: "loses-advice-after-two-pauses-in-a-later-turn",
+        check: "advice-reported",
+        cases: 50,
+        quirk: |h| {
+            h.reports(|report, turn| {
+                if turn.number > 0 && turn.count("pause_turn") > 1 {
+                    list_mut(&mut report["advice"]).pop();
+                }
+            })
+        },
+    },
+];

@@ -1,0 +1,182 @@
+//! The trials. Each has the real binary judge this program, started as an adapter.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use libtest_mimic::Trial;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::client::blocks::{list, text};
+use crate::faults::{self, Fault};
+use crate::harmless;
+use crate::rare::{self, Rare};
+
+/// These are about a case or a file, and no client can trip them.
+const NOT_ABOUT_CLIENTS: [&str; 3] = ["case-valid", "snapshot-matches", "known-failure-current"];
+
+pub fn all() -> Vec<Trial> {
+    let mut trials = vec![
+        trial("the_plain_client_passes_every_case", || passes_every_case("none")),
+        trial("lossy_differences_only_warn", lossy_differences_only_warn),
+        trial("every_check_has_a_fault_that_trips_it", every_check_has_a_fault),
+        trial("no_two_quirks_share_a_name", no_two_quirks_share_a_name),
+        trial("fuzz::the_same_seed_writes_the_same_file", the_same_seed_writes_the_same_file),
+        trial("fuzz::a_known_failure_is_excused", a_known_failure_is_excused),
+    ];
+    for (name, group) in harmless::GROUPS {
+        let quirks = group.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(",");
+        trials.push(trial(&format!("harmless::{name}"), move || passes_every_case(&quirks)));
+    }
+    for fault in rare::FAULTS {
+        trials.push(trial(&format!("fuzz::{}::{}", fault.check, fault.name), || is_found_and_shrunk(fault)));
+    }
+    for fault in faults::all() {
+        trials.push(trial(&format!("{}::{}", fault.check, fault.name), move || trips_only_its_check(&fault)));
+    }
+    trials
+}
+
+fn trial(name: &str, test: impl FnOnce() + Send + 'static) -> Trial {
+    Trial::test(name, || {
+        test();
+        Ok(())
+    })
+}
+
+/// One run of the binary, in a folder of its own.
+struct Run {
+    folder: TempDir,
+    code: Option<i32>,
+    output: String,
+}
+
+impl Run {
+    fn new(args: &[&str], quirks: &str) -> Self {
+        let folder = TempDir::new().unwrap();
+        let mut command = mockvisor();
+        command.current_dir(&folder).args(args).arg("--").arg(std::env::current_exe().unwrap());
+        let ended = command.args(["--adapter", quirks]).output().unwrap();
+        let output = String::from_utf8_lossy(&[ended.stdout, ended.stderr].concat()).into();
+        Self { folder, code: ended.status.code(), output }
+    }
+
+    fn cases(args: &[&str], quirks: &str) -> (Self, Vec<Value>) {
+        let run = Self::new(&[&["run", "--json", "report.json"], args].concat(), quirks);
+        let report = fs::read(run.folder.path().join("report.json")).expect(&run.output);
+        let cases = list(&serde_json::from_slice::<Value>(&report).unwrap()["cases"]).to_vec();
+        (run, cases)
+    }
+
+    fn fuzz(fault: &Rare, args: &[&str]) -> Self {
+        let cases = fault.cases.to_string();
+        Self::new(&[&["fuzz", "--seed", "1", "--cases", &cases, "--out", "."], args].concat(), fault.name)
+    }
+
+    fn files(&self) -> Vec<PathBuf> {
+        fs::read_dir(&self.folder).unwrap().map(|entry| entry.unwrap().path()).collect()
+    }
+
+    fn only_file(&self) -> PathBuf {
+        let mut files = self.files();
+        assert_eq!(files.len(), 1, "one fault is reported once\n{}", self.output);
+        files.remove(0)
+    }
+
+    fn assert_exit(&self, code: i32) {
+        assert_eq!(self.code, Some(code), "{}", self.output);
+    }
+
+    fn assert_findings(&self, cases: &[Value], expected: &[(&str, &str)]) {
+        for case in cases {
+            let found = list(&case["findings"]).iter().map(|one| (text(&one["check"]), text(&one["level"])));
+            assert_eq!(found.collect::<Vec<_>>(), expected, "in {}\n{}", case["id"], self.output);
+        }
+    }
+}
+
+fn mockvisor() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_mockvisor"))
+}
+
+fn passes_every_case(quirks: &str) {
+    let (run, cases) = Run::cases(&[], quirks);
+    run.assert_findings(&cases, &[]);
+    run.assert_exit(0);
+    if !quirks.contains("base-features") {
+        assert!(cases.iter().all(|case| case["verdict"] == "pass"), "{}", run.output);
+    }
+}
+
+fn lossy_differences_only_warn() {
+    let (run, cases) = Run::cases(&["--only=*.stream"], harmless::LOSSY);
+    let verdicts: BTreeSet<_> = cases.iter().map(|case| text(&case["verdict"])).collect();
+    assert_eq!(verdicts, ["pass", "warn"].into(), "{}", run.output);
+    run.assert_exit(0);
+}
+
+fn trips_only_its_check(fault: &Fault) {
+    let glob =
+        |case: &str| if case.contains('.') { format!("--only={case}") } else { format!("--only={case}.*") };
+    let mut args: Vec<_> = fault.cases.split(' ').map(glob).collect();
+    if fault.hangs {
+        args.push("--timeout=1".into());
+    }
+    let (run, cases) = Run::cases(&args.iter().map(String::as_str).collect::<Vec<_>>(), fault.name);
+    for name in fault.cases.split(' ') {
+        assert!(cases.iter().any(|case| text(&case["id"]).starts_with(name)), "no case is named {name}");
+    }
+    run.assert_findings(&cases, &[(fault.check, fault.level)]);
+    run.assert_exit(i32::from(fault.level == "must"));
+}
+
+fn every_check_has_a_fault() {
+    let listing = String::from_utf8(mockvisor().arg("checks").output().unwrap().stdout).unwrap();
+    let headings = listing.lines().filter(|line| !line.is_empty() && !line.starts_with(' '));
+    let covered: Vec<_> =
+        faults::all().iter().map(|fault| format!("{} ({})", fault.check, fault.level)).collect();
+    let uncovered = headings.filter(|heading| !covered.iter().any(|covered| covered == heading));
+    let ids: BTreeSet<_> = uncovered.filter_map(|heading| heading.split(' ').next()).collect();
+    assert_eq!(ids, NOT_ABOUT_CLIENTS.into());
+}
+
+fn no_two_quirks_share_a_name() {
+    let mut seen = BTreeSet::new();
+    crate::quirks().for_each(|(name, _)| assert!(seen.insert(name), "{name}"));
+}
+
+fn is_found_and_shrunk(fault: &Rare) {
+    let fuzz = Run::fuzz(fault, &[]);
+    fuzz.assert_exit(1);
+    let file = fuzz.only_file();
+    let yaml = fs::read_to_string(&file).unwrap();
+    let steps = yaml.lines().filter(|line| line.starts_with("      - ")).count();
+    assert!((1..=6).contains(&steps), "{steps} steps\n{yaml}");
+
+    let (replay, cases) = Run::cases(&[file.to_str().unwrap()], fault.name);
+    replay.assert_findings(&cases, &[(fault.check, "must")]);
+    replay.assert_exit(1);
+    let (clean, cases) = Run::cases(&[file.to_str().unwrap()], "none");
+    clean.assert_findings(&cases, &[]);
+    clean.assert_exit(0);
+}
+
+fn the_same_seed_writes_the_same_file() {
+    let [first, second] = ["--jobs=1", "--jobs=4"].map(|jobs| {
+        let run = Run::fuzz(&rare::FAULTS[0], &[jobs]);
+        let file = run.only_file();
+        (file.file_name().unwrap().to_owned(), fs::read_to_string(file).unwrap())
+    });
+    assert_eq!(first, second);
+}
+
+fn a_known_failure_is_excused() {
+    let fault = &rare::FAULTS[0];
+    let known = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&known, format!("some-case.stream {}\n", fault.check)).unwrap();
+    let run = Run::fuzz(fault, &["--known-failures", known.path().to_str().unwrap()]);
+    run.assert_exit(0);
+    assert!(run.files().is_empty(), "{}", run.output);
+}
