@@ -37,6 +37,8 @@ enum Command {
     Run(commands::run::Args),
     /// Run a client through generated cases, and shrink what fails
     Fuzz(commands::fuzz::Args),
+    /// Turn JSON reports into a page of clients by checks
+    Report(commands::report::Args),
     /// Say why the API would refuse a saved request
     Check(commands::check::Args),
     /// Write a starter script
@@ -70,6 +72,7 @@ async fn main() -> ExitCode {
         Command::Exec(args) => commands::exec::run(args).await,
         Command::Run(args) => commands::run::run(args).await,
         Command::Fuzz(args) => commands::fuzz::run(args).await,
+        Command::Report(args) => commands::report::run(args),
         Command::Check(args) => commands::check::run(args),
         Command::Init(args) => commands::init::run(args),
         Command::Import(args) => commands::import::run(args),

@@ -53,7 +53,7 @@ pub mod internal {
     pub use crate::judge::catalog::CHECKS;
     pub use crate::known::KnownFailures;
     pub use crate::observed::Observed;
-    pub use crate::report::{CaseResult, Report, Verdict, junit, terminal};
+    pub use crate::report::{CaseResult, Report, Verdict, html, junit, markdown, terminal};
     pub use crate::rig::{Rig, Setup, Target};
     pub use crate::snapshot::{Origin, Snapshots};
     pub use crate::suite::{Entry, Suite};

@@ -26,6 +26,7 @@ mod limits;
 mod message;
 mod models;
 mod pace;
+mod pages;
 mod play;
 mod request;
 mod rules;
@@ -48,6 +49,7 @@ pub mod internal {
     pub use crate::document::{Document, read_file, to_yaml};
     pub use crate::fake::Fake;
     pub use crate::models::{Model, Models, Pair};
+    pub use crate::pages::{page_script, page_style};
     pub use crate::request::{ADVISOR_BETA, ADVISOR_TYPE};
     pub use crate::rules::catalog::{Evidence, RULES, Rule};
     pub use crate::rules::{Review, Violation};

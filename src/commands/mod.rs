@@ -7,6 +7,7 @@ pub mod fuzz;
 pub mod import;
 pub mod init;
 pub mod list;
+pub mod report;
 pub mod run;
 pub mod schema;
 pub mod serve;

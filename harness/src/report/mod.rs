@@ -1,6 +1,10 @@
-//! The result of a run. The JSON form of [`Report`] feeds every view: [`terminal`], [`junit`] and the HTML page.
+//! The result of a run. The JSON form of [`Report`] feeds every view: [`terminal`], [`junit`],
+//! and by way of [`matrix`], [`html`] and [`markdown`].
 
+pub mod html;
 pub mod junit;
+pub mod markdown;
+mod matrix;
 pub mod terminal;
 
 use std::collections::BTreeMap;

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::front::{refuse, unknown_sandbox};
-use super::{Shared, body};
+use super::{Shared, body, inspector};
 use crate::api::error::ApiError;
 use crate::fake::lock;
 use crate::limits::{MAX_SCRIPT_BYTES, MB};
@@ -26,7 +26,7 @@ use crate::script::Script;
 use crate::state::timestamp;
 
 pub(super) fn router(shared: Arc<Shared>) -> Router {
-    Router::new()
+    inspector::router()
         .route("/_mock/health", get(async || json_response(&json!({ "status": "ok" }))))
         .route("/_mock/sandboxes", get(list).post(create))
         .route("/_mock/sandboxes/{id}", delete(remove))
@@ -105,8 +105,10 @@ async fn create(State(shared): State<Arc<Shared>>, headers: HeaderMap, script: B
 }
 
 async fn list(State(shared): State<Arc<Shared>>) -> Response {
-    let describe =
-        |sandbox: &Arc<SandboxCore>| json!({ "id": sandbox.id, "exchanges": lock(&sandbox.records).total() });
+    let describe = |sandbox: &Arc<SandboxCore>| {
+        let exchanges = lock(&sandbox.records).total();
+        json!({ "id": sandbox.id, "exchanges": exchanges, "opened_us": sandbox.opened.as_microsecond() })
+    };
     json_response(&json!({ "sandboxes": shared.registry.all().iter().map(describe).collect::<Vec<_>>() }))
 }
 
@@ -117,11 +119,14 @@ async fn remove(State(shared): State<Arc<Shared>>, Named(sandbox): Named) -> Sta
 
 async fn transcript(Named(sandbox): Named, RawQuery(query): RawQuery) -> Response {
     let query = query.unwrap_or_default();
-    let after = form_urlencoded::parse(query.as_bytes()).find(|(key, _)| key == "after");
-    let Ok(after) = after.map_or(Ok(0), |(_, number)| number.parse()) else {
+    let parameter = |name| form_urlencoded::parse(query.as_bytes()).find(|(key, _)| key == name);
+    let Ok(after) = parameter("after").map_or(Ok(0), |(_, number)| number.parse()) else {
         return error(400, "`after` is the number of an exchange.");
     };
-    tokio::task::spawn_blocking(move || json_response(&sandbox.transcript(after)))
+    let Ok(limit) = parameter("limit").map_or(Ok(usize::MAX), |(_, number)| number.parse()) else {
+        return error(400, "`limit` is a number of exchanges.");
+    };
+    tokio::task::spawn_blocking(move || json_response(&sandbox.transcript_page(after, limit)))
         .await
         .unwrap_or_else(|panic| error(500, &panic.to_string()))
 }

@@ -1,12 +1,13 @@
 //! Carries bytes and sleeps. Everything that decides an answer is elsewhere, and pure.
 //!
 //! [`listener`] accepts connections, [`front`] hands API requests to a sandbox and [`body`] moves
-//! their bytes, or [`live`] a session's events. [`control`] is the `/_mock` routes, and
-//! [`server`] is the handle that users hold.
+//! their bytes, or [`live`] a session's events. [`control`] is the `/_mock` routes,
+//! [`inspector`] their page, and [`server`] is the handle that users hold.
 
 mod body;
 mod control;
 mod front;
+mod inspector;
 mod listener;
 mod live;
 pub(crate) mod server;

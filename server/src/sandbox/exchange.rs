@@ -117,12 +117,16 @@ impl SentRequest {
 impl SandboxCore {
     /// Leaves out the first `skipped` exchanges of all there have been.
     pub fn transcript(&self, skipped: u64) -> Transcript {
+        self.transcript_page(skipped, usize::MAX)
+    }
+
+    pub fn transcript_page(&self, skipped: u64, limit: usize) -> Transcript {
         let (records, dropped) = {
             let records = lock(&self.records);
             (records.after(skipped), records.dropped)
         };
         Transcript {
-            exchanges: records.iter().map(|(number, record)| exchange(*number, record)).collect(),
+            exchanges: records.iter().take(limit).map(|(number, record)| exchange(*number, record)).collect(),
             dropped,
         }
     }

@@ -10,6 +10,8 @@ pub(crate) mod registry;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use jiff::Timestamp;
+
 use self::record::Records;
 use crate::api::{self, Answer, Call};
 use crate::engine::Engine;
@@ -21,6 +23,8 @@ pub(crate) struct SandboxCore {
     pub id: String,
     /// What scripted waits are divided by.
     pub speed: f64,
+    /// Real time, by which the inspector tells a sandbox from an earlier one with its id. No answer reads it.
+    pub opened: Timestamp,
     pub script: Mutex<Script>,
     pub state: Mutex<State>,
     pub records: Mutex<Records>,
@@ -30,7 +34,15 @@ pub(crate) struct SandboxCore {
 impl SandboxCore {
     pub fn new(id: String, script: Script, speed: f64, records: Records) -> Self {
         let (script, records) = (Mutex::new(script), Mutex::new(records));
-        Self { id, speed, script, state: Mutex::default(), records, requests: AtomicU64::new(0) }
+        Self {
+            id,
+            speed,
+            opened: Timestamp::now(),
+            script,
+            state: Mutex::default(),
+            records,
+            requests: AtomicU64::new(0),
+        }
     }
 
     pub fn answer(&self, fake: &Fake, call: &Call) -> Answer {

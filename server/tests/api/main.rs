@@ -7,6 +7,7 @@ mod caching;
 mod determinism;
 mod faults;
 mod fitting;
+mod inspector;
 mod models;
 mod place;
 mod quotas;

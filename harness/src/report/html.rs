@@ -1,0 +1,39 @@
+//! Reports as one page that needs no other file. The page draws itself from the JSON inside it.
+
+use mockvisor_server::internal::{page_script, page_style, redact_keys};
+use serde_json::json;
+
+use super::{Report, matrix};
+
+pub fn page(reports: &[Report]) -> String {
+    let data = json!({ "reports": reports, "rows": matrix::rows(reports) }).to_string();
+    format!(
+        include_str!("page/index.html"),
+        style = page_style(include_str!("page/report.css")),
+        data = inert(&redact_keys(&data)),
+        script = page_script(&[
+            include_str!("page/grades.js"),
+            include_str!("page/cases.js"),
+            include_str!("page/matrix.js"),
+            include_str!("page/main.js"),
+        ]),
+    )
+}
+
+/// The same JSON, with nothing that could end its `script` element or start a comment in it.
+fn inert(json: &str) -> String {
+    json.replace('<', "\\u003c").replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn embedded_json_keeps_its_value_and_holds_no_markup() {
+        let value = json!({ "</script>": "<!-- \\<script> \u{2028}\u{2029}" });
+        let embedded = inert(&value.to_string());
+        assert!(!embedded.contains(['<', '\u{2028}', '\u{2029}']), "{embedded}");
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&embedded).unwrap(), value);
+    }
+}

@@ -1,0 +1,95 @@
+// One content block as a step of a timeline.
+
+import { chip, clamped, el, fold } from "./dom.js";
+import { jsonTree } from "./tree.js";
+import { asList, asText, counted, excerpt, isBranch } from "./values.js";
+
+/** `kind` picks the colour and the marker on the rail. */
+export function step(kind, label, ...content) {
+  return el(`div.step.${kind}`, el("div.label", label), el("div.content", content));
+}
+
+/** `advice` maps the id of each advisor call to what the advisor said. */
+export function blockStep(block, role, advice) {
+  const drawn = drawBlock(block, role, advice);
+  if (block?.cache_control) drawn.lastChild.append(chip("cache mark"));
+  return drawn;
+}
+
+function drawBlock(block, role, advice) {
+  const type = asText(block?.type);
+  switch (type) {
+    case "text":
+      return step(role === "assistant" ? "executor" : "user", role || "no role", [
+        words(block.text),
+        asList(block.citations).length > 0 &&
+          data(counted(block.citations.length, "citation"), block.citations),
+      ]);
+    case "thinking":
+      return step("thinking", "thinking", words(block.thinking, "Signed, with its text left out"));
+    case "redacted_thinking":
+      return step("thinking", "thinking", data("Redacted", block));
+    case "tool_use":
+    case "mcp_tool_use":
+    case "server_tool_use":
+      return callStep(block);
+    case "advisor_tool_result":
+      return adviceStep(block, advice.get(block.tool_use_id));
+    case "tool_result":
+      return step("tool", "tool result", block.is_error && chip("error", "bad"), toolOutput(block.content));
+    default:
+      return step(
+        "tool",
+        type.endsWith("_result") ? "server result" : "block",
+        data(type || "no type", block),
+      );
+  }
+}
+
+function words(value, whenEmpty = "Empty") {
+  const text = asText(value);
+  if (!text.trim()) return el("p.faint", text ? `Only whitespace: ${JSON.stringify(text)}` : whenEmpty);
+  return el("p.words", clamped(text));
+}
+
+function data(summary, value) {
+  return fold(".data", summary, () => jsonTree(value));
+}
+
+function callStep(block) {
+  const id = el("code.id", asText(block.id));
+  if (block.type === "server_tool_use" && block.name === "advisor") {
+    return step("advisor", "advisor call", el("p", "Consults the advisor ", id));
+  }
+  const input = asText(block.input);
+  const call = [el("code.name", asText(block.name)), " ", el("code", excerpt(input, 100))];
+  const label = block.type === "tool_use" ? "tool call" : "server call";
+  return step("tool", label, input.length > 100 ? data(call, block.input) : el("p", call, " ", id));
+}
+
+function toolOutput(content) {
+  if (!Array.isArray(content)) return words(content);
+  return content.map((part) => (part?.type === "text" ? words(part.text) : data(asText(part?.type), part)));
+}
+
+function adviceStep(block, opened) {
+  const content = isBranch(block.content) ? block.content : {};
+  const truncated = content.stop_reason === "max_tokens" && chip("cut at max_tokens", "warn");
+  const card = (...parts) => step("advisor", "advice", el("div.advice", parts));
+  switch (content.type) {
+    case "advisor_result":
+      return card(words(content.text), truncated);
+    case "advisor_redacted_result": {
+      const blob = asText(content.encrypted_content);
+      const summary = [chip("redacted", "advisor"), " The client sees only ", el("code", excerpt(blob, 24))];
+      return card(
+        opened === undefined ? el("p.faint", "Not issued in this conversation") : words(opened),
+        fold(".data", [summary, " ", truncated], () => el("code.blob", clamped(blob))),
+      );
+    }
+    case "advisor_tool_result_error":
+      return step("advisor", "advice", el("p", "None: ", chip(asText(content.error_code), "bad")));
+    default:
+      return card(data(asText(content.type) || "no type", block));
+  }
+}

@@ -1,0 +1,103 @@
+// The response's half of an exchange: its blocks in order, with the waits and the cut among them.
+
+import { blockStep, step } from "./blocks.js";
+import { batched, chip, clamped, el, fold } from "./dom.js";
+import { jsonTree } from "./tree.js";
+import { asList, asText, counted, duration, excerpt, parsed } from "./values.js";
+
+const PING_INTERVAL_MS = 30_000;
+const MOST_PING_MARKS = 60;
+
+const CUT_WAYS = {
+  close: "The response ended too early",
+  reset: "The connection was reset",
+  error: "An error took over",
+  hang: "The connection went silent",
+};
+const CUT_PLACES = {
+  first_event: "before the first event",
+  start: "just after the block above began",
+  middle: "halfway through the block above",
+  mid_event: "in the middle of an event",
+  delta_change: "between two kinds of delta in the block above",
+  before_stop: "before the block above was closed",
+  wait: "during the wait",
+  end: "at this point",
+  after_delta: "just before message_stop",
+};
+
+export function responseSteps({ response }, advice) {
+  const blocks = asList(response.body.content);
+  const waits = new Map(asList(response.waits).map((wait) => [wait.before_block, wait]));
+  const sent = blocksBeforeCut(response, blocks.length);
+  const draw = (index) => {
+    const block = blocks[index];
+    const isUnsent = index >= sent;
+    const wait = waits.has(index) && waitStep(waits.get(index), block);
+    const cut = response.cut && index === sent && cutStep(response);
+    const drawn = block !== undefined && blockStep(block, "assistant", advice);
+    if (drawn && isUnsent) {
+      drawn.classList.add("unsent");
+      drawn.lastChild.append(chip("never sent"));
+    }
+    const hasWaited = !response.cut || !isUnsent || (cut && response.cut.at === "wait");
+    return [hasWaited && wait, cut, drawn];
+  };
+  // One more than the blocks, for a wait or a cut after the last.
+  return batched([...blocks.keys(), blocks.length], draw, 200);
+}
+
+function blocksBeforeCut({ cut, stream }, total) {
+  if (!cut || stream === undefined) return total;
+  if (cut.at === "first_event") return 0;
+  if (cut.block === null) return cut.at === "after_delta" ? total : 0;
+  return cut.at === "wait" ? cut.block : cut.block + 1;
+}
+
+function cutStep({ cut, stream }) {
+  const place = stream === undefined ? "before the body was whole" : (CUT_PLACES[cut.at] ?? cut.at);
+  return step("cut", "cut", el("p", `${CUT_WAYS[cut.how] ?? cut.how} ${place}, as scripted.`));
+}
+
+function waitStep({ ms, pings }, next) {
+  const stride = Math.ceil(pings / MOST_PING_MARKS);
+  const marks = [];
+  for (let ping = stride; ping > 0 && ping <= pings; ping += stride) {
+    const mark = el("i.ping", { title: `Ping at ${duration(ping * PING_INTERVAL_MS)}` });
+    mark.style.left = `${(100 * ping * PING_INTERVAL_MS) / ms}%`;
+    marks.push(mark);
+  }
+  const caption = [el("b", duration(ms)), ` · ${pings ? counted(pings, "ping") : "no pings"}`];
+  const kind = next?.type === "advisor_tool_result" ? "advisor" : "aside";
+  return step(`wait.${kind}`, "wait", el("div.track", marks), el("span", caption));
+}
+
+export function errorStep({ response }) {
+  const { type, message } = response.body?.error ?? {};
+  const delay = response.headers["retry-after"];
+  const chips = [chip(asText(type), "bad"), " ", delay && chip(`retry after ${delay} s`)];
+  return step("cut", "error", el("p.words", chips, " ", clamped(asText(message))));
+}
+
+/** Adds to a list the events of a session's stream that it lacks, since such a stream grows. */
+export function appendEvents(list, { response }) {
+  const lines = response.stream.split("\n").filter((line) => line.startsWith("data:"));
+  const events = lines.slice(list.childElementCount).map((line) => parsed(line.slice("data:".length)));
+  for (const event of events) list.append(eventStep(event, response.advice));
+  return list;
+}
+
+export function eventStep(event, advice = {}) {
+  const type = asText(event?.type);
+  const opened = Object.hasOwn(advice, asText(event?.id)) && advice[event.id];
+  const parts = asList(event?.content);
+  const text = opened || parts.map((part) => asText(part?.text)).join("");
+  const kind = { user: "user", agent: "executor" }[type.split(".")[0]];
+  return step(
+    opened ? "advisor" : typeof kind === "string" ? kind : "aside",
+    opened ? "advice" : "event",
+    fold(".data", el("code", excerpt(type, 80)), () => jsonTree(event)),
+    text && el(opened ? "p.words.advice" : "p.words", clamped(text)),
+    parts.some((part) => part?.type === "redacted") && chip("redacted", "advisor"),
+  );
+}

@@ -1,0 +1,37 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use mockvisor_harness::internal::{Report, html, markdown, write_file};
+use mockvisor_server::internal::printable;
+
+use crate::options::log;
+use crate::output::print;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Files written by `run --json` or `exec --json`. Each is a column
+    #[arg(value_name = "REPORT.json", required = true)]
+    reports: Vec<PathBuf>,
+    /// The file to write. By default mockvisor-report.html, or stdout with --markdown
+    #[arg(long, short, visible_alias = "out", value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Make a Markdown table instead, of the checks that some client fails or warns on
+    #[arg(long)]
+    markdown: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let reports: Vec<Report> =
+        args.reports.iter().map(|path| Report::load(path)).collect::<Result<_, _>>()?;
+    let text = if args.markdown { markdown::table(&reports) } else { html::page(&reports) };
+    if args.markdown && args.output.is_none() {
+        print(text.trim_end());
+        return Ok(ExitCode::SUCCESS);
+    }
+    let path = args.output.unwrap_or_else(|| "mockvisor-report.html".into());
+    ensure!(!args.reports.contains(&path), "{} is one of the reports. Give -o another file.", path.display());
+    write_file(&path, &text)?;
+    log(&printable(&format!("Wrote {}", path.display())));
+    Ok(ExitCode::SUCCESS)
+}
