@@ -43,7 +43,7 @@ test("interleaved conversations are told apart, and a reader is left in peace", 
     await new Chat(fake.url).say("A newer one.");
     await shown(page, ".conversation", "A newer one.");
     await shown(page, ".step.user", "Other: Last.");
-    assert.equal(await page.locator("footer details[open]").count(), 1);
+    assert.equal(await page.locator("footer > details[open]").count(), 1);
     assert.equal(await page.locator("main").evaluate((main) => main.scrollTop), 150);
 
     await page.reload();

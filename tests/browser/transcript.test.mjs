@@ -52,9 +52,10 @@ test("a consultation shows its wait, advice and tokens, and a refusal shows its 
 
     await (await shown(page, ".conversation", "flaky")).click();
     await shown(page, ".cut", "ended too early halfway through the block above");
+    await shown(page, ".unsent", /never sent.*I froze it/);
     await shown(page, '[data-number="3"] .sent', "sent again");
   };
-  await visit(fake.inspector, check, { viewport: { width: 1200, height: 1240 } });
+  await visit(fake.inspector, check, { viewport: { width: 1200, height: 1280 } });
 });
 
 test("markup stays text, and a request of any shape is shown", async (t) => {

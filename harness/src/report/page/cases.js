@@ -57,7 +57,7 @@ function findingFault({ level, known, message, request, path, expected, actual, 
   return {
     title: [prose(headline), " ", chip(known ? `${level}, known` : level)],
     tone: level === "must" ? "bad" : "warn",
-    message: rest.length > 0 && el("code", clamped(rest.join("\n"), 5000)),
+    message: rest.length > 0 && el("code.verbatim", clamped(rest.join("\n"), 5000)),
     request,
     path,
     details,

@@ -28,7 +28,7 @@ export class Conversations {
     if (exchange.rule) conversation.problems.add(exchange.rule);
     else if (exchange.response.cut) conversation.problems.add("cut");
     else if (exchange.response.status >= 400) conversation.problems.add(String(exchange.response.status));
-    conversation.consultations += Object.keys(exchange.response.advice ?? {}).length;
+    for (const id of Object.keys(exchange.response.advice ?? {})) conversation.consultations.add(id);
     return conversation;
   }
 
@@ -47,7 +47,13 @@ export class Conversations {
   }
 
   #start(opening, title) {
-    const conversation = { title, exchanges: [], problems: new Set(), consultations: 0, blockCount: 0 };
+    const conversation = {
+      title,
+      exchanges: [],
+      problems: new Set(),
+      consultations: new Set(),
+      blockCount: 0,
+    };
     this.all.push(conversation);
     this.#byOpening.set(opening, conversation);
     return conversation;

@@ -94,7 +94,7 @@ export class Sidebar {
       parts.last = exchanges.at(-1);
       parts.summary.replaceChildren(
         counted(exchanges.length, "request"),
-        consultations > 0 ? chip(`advice ×${consultations}`, "advisor") : "",
+        consultations.size > 0 ? chip(`advice ×${consultations.size}`, "advisor") : "",
         ...[...problems].map((problem) => chip(problem, problem === "cut" ? "warn" : "bad")),
       );
     }

@@ -67,7 +67,7 @@ export function refusalFault({ rule, refusal, response }) {
   return {
     title: ["Refused by the rule ", el("code", rule)],
     tone: "bad",
-    message: asText(response.body?.error?.message),
+    message: prose(excerpt(asText(response.body?.error?.message), 2000)),
     path: refusal?.path,
     details: { Refuses: refusal && prose(refusal.explanation), Fix: refusal && prose(refusal.fix) },
   };

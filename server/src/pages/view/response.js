@@ -21,7 +21,7 @@ const CUT_PLACES = {
   mid_event: "in the middle of an event",
   delta_change: "between two kinds of delta in the block above",
   before_stop: "before the block above was closed",
-  wait: "during the wait",
+  wait: "between the call and its result",
   end: "at this point",
   after_delta: "just before message_stop",
 };
@@ -30,6 +30,7 @@ export function responseSteps({ response }, advice) {
   const blocks = asList(response.body.content);
   const waits = new Map(asList(response.waits).map((wait) => [wait.before_block, wait]));
   const sent = blocksBeforeCut(response, blocks.length);
+  const reachesEnd = !response.cut || response.stream === undefined || response.cut.at === "after_delta";
   const draw = (index) => {
     const block = blocks[index];
     const isUnsent = index >= sent;
@@ -38,10 +39,9 @@ export function responseSteps({ response }, advice) {
     const drawn = block !== undefined && blockStep(block, "assistant", advice);
     if (drawn && isUnsent) {
       drawn.classList.add("unsent");
-      drawn.lastChild.append(chip("never sent"));
+      drawn.lastChild.prepend(chip("never sent"));
     }
-    const hasWaited = !response.cut || !isUnsent || (cut && response.cut.at === "wait");
-    return [hasWaited && wait, cut, drawn];
+    return [(!isUnsent || reachesEnd) && wait, cut, drawn];
   };
   // One more than the blocks, for a wait or a cut after the last.
   return batched([...blocks.keys(), blocks.length], draw, 200);

@@ -19,9 +19,9 @@ export function exchangeCard(exchange, { previous, advice, findings = [] }) {
   const { response, rule, notes } = exchange;
   const refusal = rule && refusalFault(exchange);
   const faults = [...findings, refusal].filter(Boolean);
-  // A finding about a refusal marks the same place, and once is enough.
-  const isFirstAt = (fault) => faults.find(({ path }) => path === fault.path) === fault;
-  const panels = faults.map((fault) => faultPanel(fault, isFirstAt(fault) ? bodyOf(exchange) : undefined));
+  // A finding about a refusal marks its cause, and one tree is enough.
+  const isMarked = (fault) => fault !== refusal || findings.every(({ path }) => !path);
+  const panels = faults.map((fault) => faultPanel(fault, isMarked(fault) ? bodyOf(exchange) : undefined));
   const isMessage = response.body?.type === "message" && Array.isArray(response.body.content);
   const sent = isMessages(exchange)
     ? requestSteps(exchange, previous, advice, faults)
