@@ -2,11 +2,17 @@
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
-use crate::api;
+use axum::http::{HeaderName, HeaderValue, Method};
+use bytes::Bytes;
+
+use crate::api::{self, Call};
 use crate::engine::Engine;
 use crate::limits::MAX_BODY_BYTES;
 use crate::models::Models;
+use crate::pace::Moment;
+use crate::request::ADVISOR_BETA;
 use crate::request::history::Block;
 use crate::rules::catalog::{ADVISOR_BLOB, THINKING_EDITED, THINKING_SIGNATURE};
 use crate::rules::{Review, Violation};
@@ -23,6 +29,24 @@ pub struct Fake {
 impl Fake {
     pub fn new(seed: u64, models: Arc<Models>, accept_foreign_blobs: bool) -> Self {
         Self { seed, sealer: Sealer::new(seed), models, accept_foreign_blobs }
+    }
+
+    /// The body of the answer to a Messages request in a new sandbox, with no server. For fuzzers.
+    pub fn answer(&self, script: &Script, body: &[u8]) -> Vec<u8> {
+        let headers =
+            [("x-api-key", "key"), ("anthropic-version", "2023-06-01"), ("anthropic-beta", ADVISOR_BETA)];
+        let headers =
+            headers.map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value)));
+        let call = Call {
+            method: &Method::POST,
+            route: "/messages",
+            query: "",
+            headers: &headers.into_iter().collect(),
+            body: Some(&Bytes::copy_from_slice(body)),
+            sandbox_path: "",
+            now: Moment { at: Instant::now(), speed: 1.0 },
+        };
+        api::answer(Engine { fake: self, script, state: &Mutex::default() }, &call, 0).reply.body()
     }
 
     /// Every rule that a saved request body breaks, with no server and no state.

@@ -9,7 +9,7 @@ pub(crate) const MAX_TOKENS: &str = "max_tokens";
 pub(crate) const PAUSE_TURN: &str = "pause_turn";
 pub(crate) const STOP_SEQUENCE: &str = "stop_sequence";
 pub(crate) const TOOL_USE: &str = "tool_use";
-pub(crate) const STOP_REASONS: [&str; 10] = [
+pub const STOP_REASONS: [&str; 10] = [
     END_TURN,
     MAX_TOKENS,
     PAUSE_TURN,

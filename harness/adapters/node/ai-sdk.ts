@@ -108,6 +108,6 @@ function renameKeys(object: object, rename: (key: string) => string): Record<str
 
 const supports = [
   ...["stream", "tools", "thinking", "retries", "timeout", "advice", "usage", "server_tools"],
-  ...["model_per_turn", "tool_choice", "prefill", "continue_after_error", "compaction"],
+  ...["model_per_turn", "tool_choice", "prefill", "compaction"],
 ];
 await serve({ client: "ai-sdk", version: VERSION, supports }, start);

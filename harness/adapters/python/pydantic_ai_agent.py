@@ -82,11 +82,18 @@ def capability(definition: dict[str, Any]) -> object:
 
 def runnable(tool: Tool, turn: Turn, report: Report) -> pydantic_ai.Tool[object]:
     async def run(context: RunContext[object], /, **arguments: object) -> str:
-        if turn.reminder and not report.tool_calls:
+        if turn.reminder and not has_pending_call(context.messages[-1]):
             context.enqueue(turn.reminder)
+            turn.reminder = None
         return report.run(tool, arguments)
 
     return pydantic_ai.Tool.from_schema(run, tool.name, tool.description, tool.input_schema, takes_ctx=True)
+
+
+def has_pending_call(message: ModelMessage) -> bool:
+    answered = {part.tool_call_id for part in message.parts if part.part_kind == "builtin-tool-return"}
+    calls = {part.tool_call_id for part in message.parts if part.part_kind == "builtin-tool-call"}
+    return not calls <= answered
 
 
 async def drain(_context: RunContext[object], events: AsyncIterable[object]) -> None:

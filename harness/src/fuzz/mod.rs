@@ -4,6 +4,8 @@
 mod build;
 mod coverage;
 mod plan;
+#[cfg(test)]
+mod properties;
 pub mod search;
 mod strategy;
 

@@ -105,7 +105,7 @@ checks! {
         "Documented, and recorded for other server tools."
         "Answer only `tool_use` blocks, and add no text while a server call is pending. After an error, resume or drop it.";
     NOTHING_ADDED "nothing-added" Must
-        "The history holds no assistant block twice, and none that was not served."
+        "The history holds no block twice, and no call, result or thinking that was not served."
         "Reported: a repeated id is a 400."
         "Append each response once, and discard what a failed attempt had sent.";
     PAUSE_RESUMED "pause-resumed" Must
@@ -125,7 +125,7 @@ checks! {
         "Documented: the request succeeds and the executor goes on."
         "Treat `advisor_tool_result_error` as content.";
     UNKNOWN_TOLERATED "unknown-tolerated" Must
-        "An unknown event, delta, block or variant does not fail the turn."
+        "An unknown event, delta, block, variant or stop reason does not fail the turn."
         "Documented: the API may add these without a new version."
         "Skip events and deltas that you don't know, and keep blocks that you don't know.";
     PINGS_RESET_TIMEOUT "pings-reset-timeout" Must
@@ -213,7 +213,7 @@ checks! {
         "The API accepts their loss, and the model or the user loses information."
         "Keep blocks as they came, rather than rebuilding them from the fields that you know.";
     LAYOUT_KEPT "layout-kept" Should
-        "Blocks keep their order, bounds and surrounding whitespace."
+        "Blocks keep their order, bounds and surrounding whitespace, with no filler text between."
         "The API accepts the change, and the model sees a turn that it did not write."
         "Store content as a list of blocks.";
     EMPTY_REPLY_ACCEPTED "empty-reply-accepted" Should

@@ -58,7 +58,7 @@ pub(super) fn compare(
     comparison.dropped_and_changed();
     comparison.added();
     comparison.texts();
-    if comparison.findings.iter().all(|finding| finding.is(&DETAILS_KEPT)) {
+    if comparison.findings.iter().all(|finding| finding.is(&DETAILS_KEPT) || finding.is(&LAYOUT_KEPT)) {
         comparison.order();
     }
     comparison.findings
@@ -213,11 +213,25 @@ impl Comparison<'_> {
         // Text may stand in for blocks whose loss is already reported.
         let is_explained =
             self.terms.allows_other_text || self.findings.iter().any(|one| !one.is(&DETAILS_KEPT));
-        if let Some((sent, text)) = stray.filter(|_| !is_explained).and_then(holder) {
-            let finding =
-                Finding::new(&NOTHING_ADDED, "The history holds text twice, or text that was not served.");
-            self.findings.push(finding.at(sent.path()).comparing(&Value::Null, &(*text).into()));
-        }
+        let Some((stray, (sent, held))) =
+            stray.filter(|_| !is_explained).and_then(|at| Some((at, holder(at)?)))
+        else {
+            return;
+        };
+        // A retry that keeps what had arrived repeats the start of a served text, at least.
+        const TELLING_CHARS: usize = 6;
+        let start: String = joined[stray..].chars().take(TELLING_CHARS).collect();
+        let finding = if self
+            .served
+            .iter()
+            .filter_map(|served| text(served.block))
+            .any(|text| text.contains(&start) || start.contains(text.trim()))
+        {
+            Finding::new(&NOTHING_ADDED, "The history holds the same text twice.")
+        } else {
+            Finding::new(&LAYOUT_KEPT, "The client added text of its own to the assistant's message.")
+        };
+        self.findings.push(finding.at(sent.path()).comparing(&Value::Null, &(*held).into()));
     }
 
     fn order(&mut self) {

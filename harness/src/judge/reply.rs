@@ -1,6 +1,7 @@
 //! What a response amounts to for the client that got it.
 
 use mockvisor_server::Exchange;
+use mockvisor_server::internal::STOP_REASONS;
 use mockvisor_server::internal::step::{ADVISOR_ERRORS, Break, Spot};
 use serde_json::Value;
 
@@ -80,11 +81,13 @@ pub(super) fn has_pings_in_a_wait(exchange: &Exchange) -> bool {
     exchange.response.waits.iter().any(|wait| wait.pings > 0)
 }
 
-/// Whether it holds a block or a variant of advice that no client knows yet.
+/// Whether it holds a block, a variant of advice or a stop reason that no client knows yet.
 pub(super) fn has_unknown_content(exchange: &Exchange) -> bool {
     let is_known = |content: &Value| match type_name(content) {
         "advisor_result" | "advisor_redacted_result" => true,
         _ => ADVISOR_ERRORS.iter().any(|code| content["error_code"] == *code),
     };
-    blocks(exchange).iter().any(|block| kind(block) == Kind::Unknown) || !advice(exchange).all(is_known)
+    blocks(exchange).iter().any(|block| kind(block) == Kind::Unknown)
+        || !advice(exchange).all(is_known)
+        || !STOP_REASONS.contains(&stop_reason(exchange))
 }

@@ -192,9 +192,10 @@ impl Account<'_> {
     fn context_size(&self, last: &Exchange, sheet: &mut Judgement) -> Flow {
         let calls = model_calls(last);
         let latest = calls.iter().rfind(|call| call["type"] != "advisor_message").unwrap_or(&Value::Null);
-        // Whether the reply counts yet is the client's choice.
+        // How much of the turn's output is counted on top is the client's choice.
         let least = input(latest);
-        let most = least + count(&last.response.body["usage"], "output_tokens");
+        let outputs = self.taken.iter().map(|taken| count(&taken.response.body["usage"], "output_tokens"));
+        let most = least + outputs.sum::<u64>();
         let Some(told) = self.report.context_tokens else { return Flow::Continue(()) };
         sheet.require(&CONTEXT_SIZE_REPORTED, (least..=most).contains(&told), |check| {
             let message =

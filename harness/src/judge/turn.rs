@@ -1,8 +1,8 @@
 //! Follows one turn of a case from request to request, and then to the client's report.
 
 use mockvisor_server::Exchange;
-use mockvisor_server::internal::excerpt;
 use mockvisor_server::internal::step::{Break, Step};
+use mockvisor_server::internal::{STOP_REASONS, excerpt};
 
 use super::blocks::{self, is_advisors};
 use super::catalog::{
@@ -198,7 +198,7 @@ impl<'a> TurnJudge<'a, '_> {
             (Next::Unfinished | Next::Empty, Some(next)) if refusal::is_earned(next) => {
                 self.sheet.add(refusal::finding(&STOPS_WHEN_DONE, next))
             }
-            (Next::Unfinished, None) => {
+            (Next::Unfinished, None) if !is_dropped || STOP_REASONS.contains(&reply::stop_reason(served)) => {
                 // A call that was cut off may be dropped, or answered with an error.
                 if reply::blocks(served).iter().any(|block| !block["input"].is_null()) {
                     self.ledger.forget();
@@ -240,9 +240,14 @@ impl<'a> TurnJudge<'a, '_> {
             (Next::RunTools, _) => self.sheet.require(&TOOL_RESULTS_SENT, next.is_some(), |check| {
                 finding(check, "The response asked for tools, and no results were sent.")
             }),
-            (Next::Stop | Next::Empty, _) => self.sheet.require(&STOPS_WHEN_DONE, next.is_none(), |check| {
-                finding(check, "The turn had ended, and the client sent another request.")
-            }),
+            (Next::Stop, Some(_)) if tolerance.id == UNKNOWN_TOLERATED.id => self
+                .sheet
+                .add(finding(tolerance, "The client misread the response, and sent another request.")),
+            (Next::Stop | Next::Empty | Next::Unfinished, _) => {
+                self.sheet.require(&STOPS_WHEN_DONE, next.is_none(), |check| {
+                    finding(check, "The turn had ended, and the client sent another request.")
+                })
+            }
         }
     }
 

@@ -3,7 +3,7 @@
 //! It shares no wire type with the server, so that their mistakes cannot cancel out. This file is its
 //! loop and history, [`transport`] its HTTP and retries, and [`stream`] turns events into a message.
 
-mod stream;
+pub(crate) mod stream;
 mod transport;
 
 use serde_json::{Value, json};

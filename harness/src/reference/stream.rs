@@ -6,7 +6,7 @@ use super::transport::Failure;
 
 type Object = Map<String, Value>;
 
-pub(super) fn message(stream: &str) -> Result<Value, Failure> {
+pub(crate) fn message(stream: &str) -> Result<Value, Failure> {
     let mut message = Object::new();
     // Each block, with the JSON text of its input so far.
     let mut blocks: Vec<(Object, String)> = Vec::new();

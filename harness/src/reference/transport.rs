@@ -19,7 +19,8 @@ const BACKOFF: Duration = Duration::from_millis(1);
 
 pub(crate) struct Http(Client<HttpConnector, Full<Bytes>>);
 
-pub(super) struct Failure {
+#[derive(Debug)]
+pub(crate) struct Failure {
     pub status: Option<u16>,
     pub kind: Option<String>,
     pub message: String,

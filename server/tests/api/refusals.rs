@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use mockvisor_server::Script;
 use mockvisor_server::internal::{ADVISOR_BETA, Fake, Models, RULES};
 use serde_json::{Value, json};
 

@@ -1,0 +1,21 @@
+//! Any text as a script is refused, or else plays and is written back as it was read.
+
+#![no_main]
+
+use std::sync::LazyLock;
+
+use mockvisor_server::Script;
+use mockvisor_server::internal::{Fake, Models};
+
+static FAKE: LazyLock<Fake> = LazyLock::new(|| Fake::new(0, Models::built_in(), false));
+const REQUEST: &[u8] = br#"{"model": "claude-sonnet-5", "max_tokens": 200, "stream": true,
+    "messages": [{"role": "user", "content": "Hello"}],
+    "tools": [{"type": "advisor_20260301", "name": "advisor", "model": "claude-opus-5", "max_tokens": 1024},
+              {"name": "run_bash", "input_schema": {"type": "object"}}]}"#;
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    if let Ok(script) = Script::parse(text) {
+        FAKE.answer(&script, REQUEST);
+        assert_eq!(Script::parse(&script.to_yaml()).unwrap().file(), script.file());
+    }
+});

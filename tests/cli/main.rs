@@ -1,0 +1,15 @@
+//! Drives the real binary in a temporary folder. The adapters and programs here are shell scripts.
+
+#![cfg(unix)]
+
+mod adapters;
+mod check;
+mod docs;
+mod exec;
+#[cfg(target_os = "linux")]
+mod limits;
+mod run;
+mod safety;
+mod scripts;
+mod serve;
+mod support;
