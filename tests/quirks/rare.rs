@@ -13,6 +13,18 @@ pub struct Rare {
 
 pub const FAULTS: &[Rare] = &[
     Rare {
+        name: "drops-caching-on-resume",
+        check: "advisor-tool-sent",
+        cases: 40,
+        quirk: |h| {
+            h.sends(|r| {
+                if r.is_resume() {
+                    r.edit_advisor(|a| remove(a, "caching"))
+                }
+            })
+        },
+    },
+    Rare {
         name: "drops-max-uses-on-retry",
         check: "advisor-tool-sent",
         cases: 30,

@@ -265,6 +265,7 @@ fn server_block_faults(t: &mut Table) {
             })
         })
     });
+    t.add("keeps-a-pending-call-after-an-error", "history-after-error", |h| h.tidy = |_| {});
 }
 
 fn thinking_faults(t: &mut Table) {
@@ -318,6 +319,7 @@ fn client_tool_faults(t: &mut Table) {
             r.messages.drain(1..r.messages.len().saturating_sub(6).max(1));
         })
     });
+    t.add("compacts-between-a-call-and-its-result", "history-compacted", |h| h.compact_from = cut_anywhere);
 
     t.must("tool-results-sent");
     t.add("answers-only-the-first-call", "tool-parallel", |h| {
@@ -358,12 +360,16 @@ fn client_tool_faults(t: &mut Table) {
     t.add("never-runs-tools", "tool-single", |h| {
         h.next = |turn| turn.stop_if(turn.stop_reason() == "tool_use")
     });
+    t.add("shortens-long-results", "text-long", |h| {
+        h.sends(|r| r.edit_blocks("tool_result", |b| rewrite(&mut b["content"], shortened)))
+    });
     t.add("strips-non-ascii-from-results", "text-unicode", |h| {
         h.sends(|r| r.edit_blocks("tool_result", |b| rewrite(&mut b["content"], ascii)))
     });
     t.add("marks-results-as-errors", "tool-single", |h| {
         h.sends(|r| r.edit_blocks("tool_result", |b| b["is_error"] = true.into()))
     });
+    t.add("keeps-a-half-written-call", "history-after-cut-call", |h| h.tidy = |_| {});
 }
 
 /// What the API accepts, and is only a warning.
@@ -387,6 +393,7 @@ fn losses(t: &mut Table) {
     t.add("drops-the-advice-stop-reason", "advisor-truncated", |h| {
         h.sends(|r| r.edit_blocks("advisor_tool_result", |b| remove(&mut b["content"], "stop_reason")))
     });
+    t.add("drops-unknown-blocks", "unknown-block", |h| h.sends(|r| r.drop_blocks(|b| !is_known(b))));
 
     t.should("layout-kept");
     t.add("merges-text-ahead-of-the-call", "advisor-plain", |h| {

@@ -44,6 +44,18 @@ pub(super) fn fill(t: &mut Table) {
             next => next,
         }
     });
+    t.add("goes-on-after-a-refusal", "stop-refusal", |h| {
+        h.next = |turn| if turn.stop_reason() == "refusal" { Next::Resume } else { turn.next() }
+    });
+    t.add("goes-on-after-max-tokens", "stop-max-tokens", |h| {
+        h.next = |turn| {
+            if turn.stop_reason() == "max_tokens" && turn.replies.len() == 1 {
+                Next::Resume
+            } else {
+                turn.next()
+            }
+        }
+    });
 
     t.must("cut-call-not-run");
     t.add("runs-a-half-written-call", "tool-half-written", |h| {
@@ -59,6 +71,7 @@ pub(super) fn fill(t: &mut Table) {
     t.add("does-not-retry-a-resume", "pause-retried-resume", |h| {
         h.retries_used = |r, _| if r.is_resume() { u64::MAX } else { r.attempt }
     });
+    t.add("does-not-retry-502", "retry-502", |h| h.retries = |f| f.is_retryable() && f.status != Some(502));
 
     t.must("permanent-not-retried");
     t.add("retries-everything", "error-400 error-401 error-413 advisor-bad-pair", |h| h.retries = |_| true);
@@ -72,6 +85,9 @@ pub(super) fn fill(t: &mut Table) {
     t.add("reads-seconds-as-milliseconds", "retry-after", |h| {
         h.backoff = |f| f.retry_after.unwrap_or_default() / 1000
     });
+    t.add("obeys-retry-after-only-for-429", "retry-after-overload", |h| {
+        h.backoff = |f| f.retry_after.filter(|_| f.status == Some(429)).unwrap_or_default()
+    });
 
     t.must("retries-limited");
     t.add("retries-once-too-often", "retry-exhausted", |h| {
@@ -83,5 +99,8 @@ pub(super) fn fill(t: &mut Table) {
                 case["max_retries"] = 2.into()
             }
         }
+    });
+    t.add("retries-cuts-in-a-second-layer", "close-every-time error-event-every-time", |h| {
+        h.retries_used = |r, f| if f.broken { r.attempt / 5 } else { r.attempt }
     });
 }

@@ -25,6 +25,13 @@ pub(super) fn fill(t: &mut Table) {
             }
         })
     });
+    t.add("mislabels-an-error-event", "error-event-every-time", |h| {
+        h.reports(|report, _| {
+            if report["error"]["type"].is_string() && report["error"]["status"].is_null() {
+                report["error"]["type"] = "invalid_request_error".into()
+            }
+        })
+    });
 
     t.must("text-reported");
     t.add("decodes-each-read-alone", "wire-single-bytes.stream", |h| {
@@ -147,6 +154,13 @@ pub(super) fn fill(t: &mut Table) {
                     .into_iter()
                     .flat_map(list_mut)
                     .for_each(|entry| entry["cache_read_input_tokens"] = 0.into());
+            }
+        })
+    });
+    t.add("adds-up-top-level-cache-counts", "history-cached-prefix", |h| {
+        h.reports(|report, _| {
+            for usage in list_mut(&mut report["usage"]) {
+                usage["cache_read_input_tokens"] = (2 * number(&usage["cache_read_input_tokens"])).into();
             }
         })
     });

@@ -45,12 +45,29 @@ pub(super) fn fill(t: &mut Table) {
         h.on_case =
             |case| list_mut(&mut case["turns"]).iter_mut().skip(1).for_each(|turn| remove(turn, "model"))
     });
+    t.add("drops-the-system-prompt-on-resume", "pause-advisor.stream pause-twice.unstreamed", |h| {
+        h.sends(|r| {
+            if r.is_resume() {
+                remove(&mut r.settings, "system")
+            }
+        })
+    });
+    t.add("drops-the-system-prompt-after-tools", "tool-single.stream pending-beside-tool.unstreamed", |h| {
+        h.sends(|r| {
+            if r.round > 0 && !r.is_resume() {
+                remove(&mut r.settings, "system")
+            }
+        })
+    });
     t.add("drops-client-tools-on-resume", "pause-then-tool", |h| {
         h.sends(|r| {
             if r.is_resume() {
                 r.tools.retain(|tool| tool["name"] == "advisor")
             }
         })
+    });
+    t.add("drops-tool-descriptions", "tool-single", |h| {
+        h.sends(|r| r.tools.iter_mut().for_each(|tool| remove(tool, "description")))
     });
     t.add("drops-tool-schemas", "tool-input-fragments", |h| {
         h.sends(|r| {
@@ -164,6 +181,20 @@ pub(super) fn fill(t: &mut Table) {
     t.must("cache-marks-limited");
     t.add("marks-every-tool-result", "history-cache-marks tool-long-loop", |h| {
         h.sends(|r| r.edit_blocks("tool_result", |b| b["cache_control"] = json!({"type": "ephemeral"})))
+    });
+    t.add("marks-every-question", "history-six-turns", |h| {
+        h.sends(|r| {
+            r.edit_contents("user", |c| {
+                if c[0]["type"] == "text" {
+                    c[0]["cache_control"] = json!({"type": "ephemeral"})
+                }
+            })
+        })
+    });
+    t.add("marks-all-advice", "history-six-turns", |h| {
+        h.sends(|r| {
+            r.edit_blocks("advisor_tool_result", |b| b["cache_control"] = json!({"type": "ephemeral"}))
+        })
     });
 
     t.must("request-valid");
