@@ -6,8 +6,6 @@ use crate::client::blocks::*;
 pub struct Rare {
     pub name: &'static str,
     pub check: &'static str,
-    /// How many cases to fuzz: a few times what seed 1 needs, so that the strategies can change.
-    pub cases: u32,
     pub quirk: Quirk,
 }
 
@@ -15,7 +13,6 @@ pub const FAULTS: &[Rare] = &[
     Rare {
         name: "drops-caching-on-resume",
         check: "advisor-tool-sent",
-        cases: 40,
         quirk: |h| {
             h.sends(|r| {
                 if r.is_resume() {
@@ -27,7 +24,6 @@ pub const FAULTS: &[Rare] = &[
     Rare {
         name: "drops-max-uses-on-retry",
         check: "advisor-tool-sent",
-        cases: 30,
         quirk: |h| {
             h.sends(|r| {
                 if r.attempt > 0 {
@@ -39,7 +35,6 @@ pub const FAULTS: &[Rare] = &[
     Rare {
         name: "drops-thinking-after-failed-advice",
         check: "thinking-kept",
-        cases: 100,
         quirk: |h| {
             h.sends(|r| {
                 r.edit_contents("assistant", |c| {
@@ -51,7 +46,6 @@ pub const FAULTS: &[Rare] = &[
     Rare {
         name: "drops-the-beta-when-all-advice-failed",
         check: "advisor-beta-sent",
-        cases: 150,
         quirk: |h| {
             h.sends(|r| {
                 if !r.has_advisor() && of_type(&r.messages, "advisor_tool_result").all(is_failed_advice) {
@@ -63,7 +57,6 @@ pub const FAULTS: &[Rare] = &[
     Rare {
         name: "drops-failed-advice-that-waited-for-a-tool",
         check: "server-blocks-kept",
-        cases: 40,
         quirk: |h| {
             h.sends(|r| {
                 let waited = r
@@ -79,7 +72,6 @@ pub const FAULTS: &[Rare] = &[
     Rare {
         name: "never-resumes-after-parallel-calls",
         check: "pause-resumed",
-        cases: 50,
         quirk: |h| {
             h.next = |turn| {
                 let parallel = turn.replies.chunks(1).any(|reply| of_type(reply, "tool_use").count() > 1);
@@ -90,13 +82,11 @@ pub const FAULTS: &[Rare] = &[
     Rare {
         name: "does-not-retry-a-resume-in-a-later-turn",
         check: "transient-retried",
-        cases: 100,
         quirk: |h| h.retries_used = |r, _| if r.turn > 0 && r.is_resume() { u64::MAX } else { r.attempt },
     },
     Rare {
         name: "loses-advice-after-two-pauses-in-a-later-turn",
         check: "advice-reported",
-        cases: 50,
         quirk: |h| {
             h.reports(|report, turn| {
                 if turn.number > 0 && turn.count("pause_turn") > 1 {

@@ -70,9 +70,15 @@ impl Run {
         (run, cases)
     }
 
-    fn fuzz(fault: &Rare, args: &[&str]) -> Self {
-        let cases = fault.cases.to_string();
-        Self::new(&[&["fuzz", "--seed", "1", "--cases", &cases, "--out", "."], args].concat(), fault.name)
+    fn fuzz(fault: &Rare, cases: &str, args: &[&str]) -> Self {
+        Self::new(&[&["fuzz", "--seed", "1", "--cases", cases, "--out", "."], args].concat(), fault.name)
+    }
+
+    /// The shortest search that finds the fault, and its length. A short one nearly always does.
+    fn until_found(fault: &Rare) -> (&'static str, Self) {
+        let mut runs =
+            ["25", "100", "300", "1000"].into_iter().map(|cases| (cases, Self::fuzz(fault, cases, &[])));
+        runs.find(|(_, run)| run.code != Some(0)).expect("the fault is found within 1,000 cases")
     }
 
     fn files(&self) -> Vec<PathBuf> {
@@ -148,7 +154,7 @@ fn no_two_quirks_share_a_name() {
 }
 
 fn is_found_and_shrunk(fault: &Rare) {
-    let fuzz = Run::fuzz(fault, &[]);
+    let (_, fuzz) = Run::until_found(fault);
     fuzz.assert_exit(1);
     let file = fuzz.only_file();
     let yaml = fs::read_to_string(&file).unwrap();
@@ -164,8 +170,9 @@ fn is_found_and_shrunk(fault: &Rare) {
 }
 
 fn the_same_seed_writes_the_same_file() {
-    let [first, second] = ["--jobs=1", "--jobs=4"].map(|jobs| {
-        let run = Run::fuzz(&rare::FAULTS[0], &[jobs]);
+    let fault = &rare::FAULTS[0];
+    let (cases, first) = Run::until_found(fault);
+    let [first, second] = [first, Run::fuzz(fault, cases, &["--jobs=1"])].map(|run| {
         let file = run.only_file();
         (file.file_name().unwrap().to_owned(), fs::read_to_string(file).unwrap())
     });
@@ -176,7 +183,8 @@ fn a_known_failure_is_excused() {
     let fault = &rare::FAULTS[0];
     let known = tempfile::NamedTempFile::new().unwrap();
     fs::write(&known, format!("some-case.stream {}\n", fault.check)).unwrap();
-    let run = Run::fuzz(fault, &["--known-failures", known.path().to_str().unwrap()]);
+    let (cases, _) = Run::until_found(fault);
+    let run = Run::fuzz(fault, cases, &["--known-failures", known.path().to_str().unwrap()]);
     run.assert_exit(0);
     assert!(run.files().is_empty(), "{}", run.output);
 }
