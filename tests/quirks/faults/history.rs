@@ -72,15 +72,6 @@ fn text_faults(t: &mut Table) {
             }
         })
     });
-    t.add("adds-placeholder-text", "pause-bare-call", |h| {
-        h.sends(|r| {
-            r.edit_contents("assistant", |c| {
-                if c.iter().all(is_advisor_call) {
-                    c.insert(0, text_block("(no content)"))
-                }
-            })
-        })
-    });
     t.add("keeps-a-failed-attempt", "reset-on-resume.stream", |h| h.keeps_partial = true);
 }
 
@@ -406,6 +397,15 @@ fn losses(t: &mut Table) {
                         c.iter().take_while(|b| text(&b["type"]).ends_with("thinking")).count(),
                         text_block(&merged),
                     );
+                }
+            })
+        })
+    });
+    t.add("adds-placeholder-text", "pause-bare-call", |h| {
+        h.sends(|r| {
+            r.edit_contents("assistant", |c| {
+                if c.iter().all(is_advisor_call) {
+                    c.insert(0, text_block("(no content)"))
                 }
             })
         })
