@@ -23,6 +23,20 @@ impl LoadError {
     }
 }
 
+/// The likely cause behind some of the YAML library's messages.
+const HINTS: [(&str, &str); 4] = [
+    ("mapping values are not allowed", "Put quotes around text that holds `: `."),
+    (
+        "expected mapping start",
+        "Write `key: value`, with a plain space after the colon. A comment starts with `#`.",
+    ),
+    (
+        "unexpected character: ``",
+        "Remove any Markdown fence, and put quotes around text that starts with a backtick.",
+    ),
+    ("null is not allowed", "Give it a value, or write \"\" for empty text."),
+];
+
 /// A text, and what to call it in errors.
 #[derive(Clone, Copy)]
 pub struct Document<'a> {
@@ -79,8 +93,13 @@ impl<'a> Document<'a> {
                 "a step has one key. Start the next step with `- `, or indent this option under its step."
                     .into()
             }
+            YamlError::InvalidScalar { ty, .. } if ty.starts_with('u') => {
+                "this must be a whole number, with no quotes, point or unit, that is neither negative nor too large.".into()
+            }
             other => {
-                serde_saphyr::MessageFormatter::format_message(&UserMessageFormatter, other).into_owned()
+                let said = serde_saphyr::MessageFormatter::format_message(&UserMessageFormatter, other);
+                let hint = HINTS.iter().find(|(start, _)| said.starts_with(start));
+                hint.map_or_else(|| said.to_string(), |(_, hint)| format!("{said}. {hint}"))
             }
         };
         self.error(error.location(), &problem)

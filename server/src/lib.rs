@@ -53,7 +53,7 @@ pub mod internal {
     pub use crate::pages::{page_script, page_style};
     pub use crate::request::{ADVISOR_BETA, ADVISOR_TYPE};
     pub use crate::rules::catalog::{Evidence, RULES, Rule};
-    pub use crate::rules::{Review, Violation};
+    pub use crate::rules::{Review, Violation, is_identifier};
     pub use crate::sandbox::exchange::{CutAt, Wait};
     pub use crate::script::{ScriptFile, Turn, When, case, settings, step};
     pub use crate::text::{did_you_mean, excerpt, printable, redact_keys};

@@ -84,7 +84,9 @@ fn table(tally: &Tally) -> String {
         text += &format!("{feature:<28}{cases:>10}\n");
     }
     text += &format!("\n{:<28}{:>10}{:>10}{:>10}{:>10}\n", "check", "exercised", "warned", "known", "failed");
-    for (id, row) in CHECKS.iter().filter_map(|check| tally.checks.get_key_value(check.id)) {
+    let about_clients =
+        CHECKS.iter().filter(|check| !["snapshot-matches", "known-failure-current"].contains(&check.id));
+    for (id, row) in about_clients.filter_map(|check| tally.checks.get_key_value(check.id)) {
         text += &format!(
             "{id:<28}{:>10}{:>10}{:>10}{:>10}\n",
             row.exercised, row.warned, row.excused, row.failed

@@ -6,6 +6,7 @@ mod adapters;
 mod check;
 mod docs;
 mod exec;
+mod gateway;
 #[cfg(target_os = "linux")]
 mod limits;
 mod run;

@@ -136,16 +136,6 @@ fn junit_has_a_failure_with_its_details() {
 }
 
 #[test]
-fn a_gateway_that_forwards_elsewhere_stops_the_run() {
-    let folder = Folder::new();
-    let elsewhere = folder.serve("");
-    folder
-        .run(&format!("run --gateway http://{} --port 0", elsewhere.address))
-        .expect(2, &["did not reach the fake"]);
-    assert_eq!(elsewhere.transcript("default")["exchanges"].as_array().unwrap().len(), 1);
-}
-
-#[test]
 fn fuzzing_prints_its_seed_and_what_it_reached() {
     let folder = Folder::new();
     let table = |text: String| text.split(" cases in ").next().unwrap().to_owned();

@@ -141,9 +141,15 @@ impl<'a> Builder<'a> {
 
     fn advisor_setting(&self, executor: &Model) -> case::AdvisorSetting {
         let plan = self.advisor?;
-        let valid = self.models.iter().filter(|advisor| self.models.pair(executor, advisor) == Pair::Valid);
+        let valid: Vec<&Model> =
+            self.models.iter().filter(|advisor| self.models.pair(executor, advisor) == Pair::Valid).collect();
         let caching = plan.caching.map(|ttl| json!({ "type": "ephemeral", "ttl": ttl }));
-        let model = &pick(valid, "claude-opus-5", plan.model).id;
+        // Most advisors redact, so odd numbers ask for one that does not.
+        let plain: Vec<&Model> =
+            valid.iter().copied().filter(|model| plan.model % 2 == 1 && !model.redacts_advice).collect();
+        let model =
+            &pick(if plain.is_empty() { valid } else { plain }.into_iter(), "claude-opus-5", plan.model / 2)
+                .id;
         let mut setting = object(
             json!({ "model": model, "max_uses": plan.max_uses, "max_tokens": plan.max_tokens, "caching": caching }),
         )?;
@@ -165,6 +171,9 @@ impl<'a> Builder<'a> {
                 steps.push(Step::Stop("pause_turn".into()))
             }
             &Move::Fail { status, times } => steps.push(fail(status, times)),
+            Move::FailedResume(call, status) => {
+                steps.extend(self.call(&call.paused()).into_iter().chain([fail(*status, 1)]))
+            }
             &Move::Cut { how, at, times } if how != Break::Hang || self.features.has("timeout") => {
                 let times = if how == Break::Hang { 1 } else { times };
                 steps.push(Step::Cut(Cut(CutOptions { how, at, times })));

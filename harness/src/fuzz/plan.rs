@@ -9,6 +9,8 @@ use serde_json::{Map, Value};
 pub(crate) struct Plan {
     pub turns: Vec<TurnPlan>,
     pub stream: bool,
+    /// Whether to play the case on server-held threads, where client and case allow.
+    pub threads: bool,
     /// Models are picked by number, among those that are valid at that point.
     pub executor: usize,
     pub advisor: AdvisorPlan,
@@ -53,6 +55,8 @@ pub(crate) enum Move {
         status: u16,
         times: u32,
     },
+    /// A call that pauses the turn, and an HTTP error for the resume.
+    FailedResume(Call, u16),
     Cut {
         how: Break,
         at: Spot,
@@ -86,6 +90,19 @@ pub(crate) enum Extra {
     Compact(usize),
 }
 
+impl Call {
+    /// The same, pausing the turn if it is a server call.
+    pub fn paused(&self) -> Self {
+        let mut call = self.clone();
+        if let Call::Advice { pause, .. } | Call::AdvisorError { pause, .. } | Call::Search { pause, .. } =
+            &mut call
+        {
+            *pause = true;
+        }
+        call
+    }
+}
+
 impl Plan {
     /// Plans with one part less. proptest tries each removal once, and later shrinking can make one possible.
     pub fn smaller(&self) -> Vec<Plan> {
@@ -95,8 +112,7 @@ impl Plan {
             if self.turns.len() > 1 {
                 edit(&|plan| drop(plan.turns.remove(turn)));
             }
-            // Eleven calls in a row pause the turn too, and no removal gets from there to this.
-            if planned.moves.len() > 1 || matches!(planned.moves[..], [Move::Repeat(..)]) {
+            if planned.moves.len() > 1 {
                 let paused =
                     Call::Advice { text: "Done.".into(), pause: true, is_slow: false, is_wordy: false };
                 edit(&|plan| plan.turns[turn].moves = vec![Move::Call(paused.clone())]);
@@ -105,11 +121,13 @@ impl Plan {
                 edit(&|plan| drop(plan.turns[turn].moves.remove(index)));
                 let parts = match step {
                     Move::Together(calls) => calls,
-                    Move::Repeat(call, _) => std::slice::from_ref(call),
+                    Move::Repeat(call, _) | Move::FailedResume(call, _) => std::slice::from_ref(call),
                     _ => &[],
                 };
                 for call in parts {
                     edit(&|plan| plan.turns[turn].moves[index] = Move::Call(call.clone()));
+                    // Eleven calls in a row pause the turn too, and no removal gets from there to this.
+                    edit(&|plan| plan.turns[turn].moves[index] = Move::Call(call.paused()));
                 }
             }
         }

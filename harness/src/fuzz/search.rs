@@ -77,8 +77,8 @@ impl Search<'_> {
         let has_time =
             |_: &u64| self.time.is_none_or(|time| started.elapsed() < time) && !self.rig.has_given_up();
         let play = |number: u64| {
-            let case = self.case(&tree(number).current());
-            async move { (number, self.play(&case).await) }
+            let run = self.run_of(&tree(number).current());
+            async move { (number, play_apart(self.rig, run.clone()).await, run) }
         };
         let mut results =
             stream::iter((1..=self.cases).take_while(has_time)).map(play).buffer_unordered(self.rig.jobs);
@@ -86,16 +86,13 @@ impl Search<'_> {
         let mut tally = Tally::default();
         // The earliest case wins, so that what is reported does not depend on which finished first.
         let mut first_failures: BTreeMap<String, (u64, Finding, String)> = BTreeMap::new();
-        while let Some((number, runs)) = results.next().await {
-            tally.add(&runs, self.known);
-            for (_, played) in runs {
-                for finding in
-                    played.judgement.findings.into_iter().filter(|finding| self.is_new_failure(finding))
-                {
-                    if first_failures.get(&finding.check).is_none_or(|(earliest, ..)| number < *earliest) {
-                        first_failures
-                            .insert(finding.check.clone(), (number, finding, played.stderr.clone()));
-                    }
+        while let Some((number, played, run)) = results.next().await {
+            tally.add(&run, &played, self.known);
+            for finding in
+                played.judgement.findings.into_iter().filter(|finding| self.is_new_failure(finding))
+            {
+                if first_failures.get(&finding.check).is_none_or(|(earliest, ..)| number < *earliest) {
+                    first_failures.insert(finding.check.clone(), (number, finding, played.stderr.clone()));
                 }
             }
             on_progress(Progress::Played(tally.cases))?;
@@ -129,13 +126,10 @@ impl Search<'_> {
         build::case(plan, &self.rig.client.supports, &self.rig.models)
     }
 
-    async fn play(&self, case: &Case) -> Vec<(Run, Played)> {
-        let mut results = Vec::new();
-        for run in case.runs(&self.rig.client.supports) {
-            let played = play_apart(self.rig, run.clone()).await;
-            results.push((run, played));
-        }
-        results
+    /// A generated case is either streamed or not, so it has one run, and perhaps a second on threads.
+    fn run_of(&self, plan: &Plan) -> Run {
+        let mut runs = self.case(plan).runs(&self.rig.client.supports);
+        runs.swap_remove(if plan.threads { runs.len() - 1 } else { 0 })
     }
 
     async fn shrink(&self, mut tree: impl ValueTree<Value = Plan>, smallest: &mut Smallest) {
@@ -157,16 +151,13 @@ impl Search<'_> {
 
     /// Whether the plan fails the same check. Many plans make the same case, which is played once.
     async fn try_plan(&self, plan: Plan, smallest: &mut Smallest, verdicts: &mut Verdicts) -> bool {
-        let case = self.case(&plan);
-        let key = serde_json::to_string(case.file()).unwrap_or_default();
+        let run = self.run_of(&plan);
+        let key = format!("{} {}", run.id, serde_json::json!(run.case.file()));
         if !verdicts.contains_key(&key) {
-            let failure = self.play(&case).await.into_iter().find_map(|(_, played)| {
-                let mut findings = played.judgement.findings.into_iter();
-                findings
-                    .find(|one| one.fails() && one.check == smallest.finding.check)
-                    .zip(Some(played.stderr))
-            });
-            verdicts.insert(key.clone(), failure);
+            let Played { judgement, stderr, .. } = play_apart(self.rig, run).await;
+            let failure =
+                judgement.findings.into_iter().find(|one| one.fails() && one.check == smallest.finding.check);
+            verdicts.insert(key.clone(), failure.zip(Some(stderr)));
         }
         verdicts[&key]
             .clone()
@@ -184,25 +175,24 @@ struct Smallest {
 }
 
 impl Tally {
-    fn add(&mut self, runs: &[(Run, Played)], known: &KnownFailures) {
+    fn add(&mut self, run: &Run, played: &Played, known: &KnownFailures) {
         self.cases += 1;
-        let reached: Vec<_> = runs.iter().map(|(run, played)| coverage::features(run, played)).collect();
-        for (index, (name, _)) in reached.first().into_iter().flatten().enumerate() {
+        for (index, (name, is_reached)) in coverage::features(run, played).into_iter().enumerate() {
             if self.features.len() == index {
                 self.features.push((name, 0));
             }
-            self.features[index].1 += u64::from(reached.iter().any(|features| features[index].1));
+            self.features[index].1 += u64::from(is_reached);
         }
-        let judgements = || runs.iter().map(|(_, played)| &played.judgement);
+        let sheet = &played.judgement;
         for check in CHECKS {
-            let found = |level| {
-                judgements().flat_map(|sheet| &sheet.findings).any(|one| one.is(check) && one.level == level)
-            };
             let tally = self.checks.entry(check.id).or_default();
-            tally.exercised += u64::from(judgements().any(|sheet| sheet.exercised.contains(check.id)));
-            tally.warned += u64::from(found(Level::Should));
-            *if known.lists_check(check.id) { &mut tally.excused } else { &mut tally.failed } +=
-                u64::from(found(Level::Must));
+            tally.exercised += u64::from(sheet.exercised.contains(check.id));
+            match sheet.findings.iter().find(|finding| finding.is(check)).map(|finding| finding.level) {
+                Some(Level::Should) => tally.warned += 1,
+                Some(Level::Must) if known.lists_check(check.id) => tally.excused += 1,
+                Some(Level::Must) => tally.failed += 1,
+                None => {}
+            }
         }
     }
 }

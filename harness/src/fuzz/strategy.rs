@@ -114,6 +114,7 @@ fn step() -> impl Strategy<Value = Move> {
         5 => Just(Move::Pause),
         4 => (call(), 2..13usize).prop_map(|(call, times)| Move::Repeat(call, times)),
         6 => (select(&[529, 429, 500, 503][..]), times()).prop_map(|(status, times)| Move::Fail { status, times }),
+        3 => (call(), select(&[529, 429, 500][..])).prop_map(|(call, status)| Move::FailedResume(call, status)),
         4 => (how, select(&SPOTS[..]), times()).prop_map(|(how, at, times)| Move::Cut { how, at, times }),
     ]
 }
@@ -184,7 +185,7 @@ pub(super) fn plan() -> impl Strategy<Value = Plan> {
     let texts = (sometimes(0.2, words()), sometimes(0.3, words()));
     (
         turns,
-        rarely(0.6),
+        (rarely(0.6), rarely(0.3)),
         0..64usize,
         advisor(),
         rarely(0.5),
@@ -196,7 +197,7 @@ pub(super) fn plan() -> impl Strategy<Value = Plan> {
         .prop_map(
             |(
                 turns,
-                stream,
+                (stream, threads),
                 executor,
                 advisor,
                 asks_to_think,
@@ -207,6 +208,7 @@ pub(super) fn plan() -> impl Strategy<Value = Plan> {
             )| Plan {
                 turns,
                 stream,
+                threads,
                 executor,
                 advisor,
                 asks_to_think,

@@ -2,9 +2,9 @@
 
 use mockvisor_server::Exchange;
 use mockvisor_server::internal::step::{Break, Step};
-use mockvisor_server::internal::{STOP_REASONS, excerpt};
+use mockvisor_server::internal::{STOP_REASONS, excerpt, is_identifier};
 
-use super::blocks::{self, is_advisors};
+use super::blocks::{self, Sent, is_advisors};
 use super::catalog::{
     ADVISOR_BETA_SENT, ADVISOR_ERROR_SURVIVED, ADVISOR_TOOL_SENT, CACHE_MARKS_LIMITED, CASE_VALID, Check,
     EMPTY_REPLY_ACCEPTED, HTTP_ERROR_SURFACED, PAUSE_RESUMED, PINGS_RESET_TIMEOUT, REFUSED_BLOB_DROPPED,
@@ -139,6 +139,13 @@ impl<'a> TurnJudge<'a, '_> {
                 self.turn.tool_choice.is_some()
             }
             "prefill" => self.turn.prefill.is_some(),
+            "field-invalid" | "tool-schema" => self
+                .hearing
+                .task
+                .tools
+                .iter()
+                .any(|tool| !is_identifier(&tool.name) || tool.input_schema["type"] != "object"),
+            "content-empty" | "text-empty" => self.turn.user.is_empty(),
             other => refusal::is_scripted(other),
         }
     }
@@ -278,18 +285,15 @@ impl Account<'_> {
 
 /// Whether the later request goes on from the earlier one's response, rather than asking again.
 fn adds_to(earlier: &Exchange, later: &Exchange) -> bool {
-    let said = |exchange| {
-        let history = blocks::history(exchange).into_iter();
-        let progress = history.filter(|sent| sent.user_text().is_none());
+    let (before, after) = (blocks::history(earlier), blocks::history(later));
+    let said = |history: &[Sent]| {
+        let progress = history.iter().filter(|sent| sent.user_text().is_none());
         progress.map(|sent| blocks::text(sent.block).map_or(1, |text| text.trim().len())).sum::<usize>()
     };
-    let holds = |exchange, served: &serde_json::Value| {
-        let id = blocks::id(served);
-        !id.is_empty()
-            && blocks::history(exchange)
-                .iter()
-                .any(|sent| blocks::identity(sent.block) == blocks::identity(served))
+    let holds = |history: &[Sent], served| {
+        history.iter().any(|sent| blocks::identity(sent.block) == blocks::identity(served))
     };
-    said(later) > said(earlier)
-        || reply::blocks(earlier).iter().any(|served| holds(later, served) && !holds(earlier, served))
+    // A client that drops older blocks meanwhile may send no more than before.
+    let mut with_ids = reply::blocks(earlier).iter().filter(|served| !blocks::id(served).is_empty());
+    said(&after) > said(&before) || with_ids.any(|served| holds(&after, served) && !holds(&before, served))
 }

@@ -126,6 +126,6 @@ impl<'r, 'a> Fields<'r, 'a> {
 }
 
 /// `^[a-zA-Z0-9_-]+$`
-pub(crate) fn is_identifier(text: &str) -> bool {
+pub fn is_identifier(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
 }

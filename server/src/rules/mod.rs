@@ -18,7 +18,7 @@ mod tools;
 use std::fmt::Display;
 
 use self::catalog::Rule;
-pub(crate) use self::fields::is_identifier;
+pub use self::fields::is_identifier;
 use crate::fake::Fake;
 use crate::request::Request;
 use crate::script::Script;

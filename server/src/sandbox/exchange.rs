@@ -11,6 +11,7 @@ use super::record::Record;
 use crate::api::Answer;
 use crate::fake::lock;
 use crate::json;
+use crate::limits::MAX_JSON_VALUES;
 use crate::message::Message;
 use crate::script::step::{Break, Spot};
 use crate::text::redact_keys;
@@ -207,7 +208,8 @@ fn text(bytes: &[u8]) -> String {
 
 fn value(bytes: &[u8]) -> Value {
     let text = text(bytes);
-    // Our own parser goes first, since it bounds the number of values.
-    let parsed = json::Json::parse(text.as_bytes()).ok().and_then(|tree| serde_json::to_value(tree).ok());
+    // Our own parser bounds the number of values, which a short text cannot exceed.
+    let is_bounded = text.len() <= MAX_JSON_VALUES || json::Json::parse(text.as_bytes()).is_ok();
+    let parsed = is_bounded.then(|| serde_json::from_str(&text).ok()).flatten();
     parsed.unwrap_or(if text.is_empty() { Value::Null } else { Value::String(text) })
 }

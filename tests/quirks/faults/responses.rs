@@ -69,6 +69,9 @@ pub(super) fn fill(t: &mut Table) {
     t.add("raises-on-an-unknown-block", "unknown-block", |h| {
         h.on_reply = |reply, _| raise_if(!content(reply).iter().all(is_known))
     });
+    t.add("raises-on-an-unknown-stop-reason", "unknown-stop-reason", |h| {
+        h.on_reply = |reply, _| raise_if(reply["stop_reason"] != "end_turn")
+    });
     t.add("raises-on-an-unknown-variant", "unknown-advice", |h| {
         h.on_reply = |reply, _| {
             let known = "advisor_result advisor_redacted_result advisor_tool_result_error";

@@ -1,0 +1,86 @@
+"""Requests a second beside two other mock servers, all measured in one run. Needs Linux, wrk, cargo and npm."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from common import ADVISOR, ANSWER, Server, binary, body, serving, tool_history, wrk
+
+LLMPOSTER, AIMOCK = "0.5.0", "1.44.0"
+PEERS = Path(os.environ.get("MOCKVISOR_CACHE", Path.home() / ".cache/mockvisor")) / "bench"
+READ_TOOL = {"name": "read", "description": "Read a file", "input_schema": {"type": "object"}}
+# Each load's request and number of connections.
+LOADS = {
+    "short request": (body(), 32),
+    "streamed": (body(stream=True), 256),
+    "217 KB history": (body(tool_history(100, 38), tools=[READ_TOOL]), 32),
+    "advisor turn": (body([{"role": "user", "content": "Ask the advisor."}], tools=[ADVISOR]), 32),
+}
+
+
+def install_peers() -> None:
+    cargo = ["cargo", "install", "--quiet", "--locked", f"llmposter@{LLMPOSTER}", "--root", str(PEERS)]
+    subprocess.run(cargo, check=True)
+    npm = ["npm", "install", "--silent", "--ignore-scripts", "--no-audit", "--prefix", str(PEERS)]
+    subprocess.run([*npm, f"@copilotkit/aimock@{AIMOCK}"], check=True)
+
+
+def commands(scratch: Path) -> dict[str, list[object]]:
+    """The peers know no advisor, so in that load they give their plain answer."""
+
+    def saved(name: str, content: object) -> Path:
+        (scratch / name).write_text(json.dumps(content))
+        return scratch / name
+
+    consulting = [{"advisor": {"advice": ANSWER}}, {"say": ANSWER}]
+    turns = [{"when": {"user_says": "Ask"}, "steps": consulting}]
+    ours = saved("script.json", {"turns": turns, "otherwise": [{"say": ANSWER}]})
+    response = {"content": ANSWER}
+    llmposter = saved("llmposter.yaml", {"fixtures": [{"response": response, "streaming": {"chunk_size": 20}}]})
+    aimock = saved("aimock.json", {"fixtures": [{"match": {}, "response": response}]})
+    return {
+        "mockvisor": [binary(), "serve", ours, "--quiet"],
+        f"llmposter {LLMPOSTER}": [PEERS / "bin/llmposter", "--fixtures", llmposter],
+        f"aimock {AIMOCK}": [PEERS / "node_modules/.bin/llmock", "--fixtures", aimock, "--log-level", "silent"],
+    }
+
+
+def check_answers(name: str, server: Server) -> None:
+    """Every server must do the same work: the whole answer, and in a stream 20 deltas of it."""
+    for load, (request, _) in LOADS.items():
+        answer = server.post(request)
+        is_whole = answer.count("text_delta") == 20 if load == "streamed" else ANSWER in answer
+        if not is_whole or (name == "mockvisor" and (load == "advisor turn") != ("advisor_message" in answer)):
+            raise SystemExit(f"{name} gave a wrong answer to the {load}: {answer[:300]}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, default=3, help="of each measurement")
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    install_peers()
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        servers = {name: stack.enter_context(serving(command)) for name, command in commands(scratch).items()}
+        for name, server in servers.items():
+            check_answers(name, server)
+        print(f"| Load | Connections | {' | '.join(servers)} | Ratio to the best peer |\n{'|---' * 6}|")
+        for load, (request, connections) in LOADS.items():
+            # The servers take turns, so that a slow spell of the machine falls on all alike.
+            rounds = [
+                [wrk(server, request, connections, options.seconds, scratch)[1] for server in servers.values()]
+                for _ in range(options.rounds)
+            ]
+            ours, *peers = (statistics.median(rates) for rates in zip(*rounds, strict=True))
+            cells = " | ".join(f"{rate:,.0f}" for rate in (ours, *peers))
+            print(f"| {load} | {connections} | {cells} | {ours / max(peers):.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
