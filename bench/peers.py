@@ -14,11 +14,13 @@ from common import ADVISOR, ANSWER, Server, binary, body, serving, tool_history,
 LLMPOSTER, AIMOCK = "0.5.0", "1.44.0"
 PEERS = Path(os.environ.get("MOCKVISOR_CACHE", Path.home() / ".cache/mockvisor")) / "bench"
 READ_TOOL = {"name": "read", "description": "Read a file", "input_schema": {"type": "object"}}
+# llmposter refuses a request that ends in a tool result.
+LAST_TURN = [{"role": "assistant", "content": "I have read them."}, {"role": "user", "content": "Go on."}]
 # Each load's request and number of connections.
 LOADS = {
     "short request": (body(), 32),
     "streamed": (body(stream=True), 256),
-    "217 KB history": (body(tool_history(100, 38), tools=[READ_TOOL]), 32),
+    "220 KB history": (body([*tool_history(100, 38), *LAST_TURN], tools=[READ_TOOL]), 32),
     "advisor turn": (body([{"role": "user", "content": "Ask the advisor."}], tools=[ADVISOR]), 32),
 }
 

@@ -12,6 +12,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use mockvisor_server::internal::printable;
+use tokio::runtime::Builder;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -63,11 +64,27 @@ enum Command {
     Completions(commands::completions::Args),
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    // On one core there is no work to steal, and the simpler scheduler is faster.
+    let has_cores = std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
+    let mut runtime = if has_cores { Builder::new_multi_thread() } else { Builder::new_current_thread() };
+    let outcome = runtime
+        .enable_all()
+        .build()
+        .map_err(anyhow::Error::from)
+        .and_then(|runtime| runtime.block_on(run(cli.command)));
+    outcome.unwrap_or_else(|error| {
+        options::log(&format!("error: {}", printable(&format!("{error:#}"))));
+        let stopped = error.downcast_ref().map(|signals::Stopped(signal)| signals::exit_code(*signal));
+        ExitCode::from(stopped.unwrap_or(COULD_NOT_RUN))
+    })
+}
+
+async fn run(command: Command) -> anyhow::Result<ExitCode> {
     let printed =
         |text: anyhow::Result<String>| text.map(|text| output::print(&text)).map(|()| ExitCode::SUCCESS);
-    let outcome = match Cli::parse().command {
+    match command {
         Command::Serve(args) => commands::serve::run(args).await,
         Command::Exec(args) => commands::exec::run(args).await,
         Command::Run(args) => commands::run::run(args).await,
@@ -84,10 +101,5 @@ async fn main() -> ExitCode {
         Command::Checks(args) => printed(Ok(commands::catalogs::checks(args))),
         Command::Verify(args) => commands::verify::run(args).await,
         Command::Completions(args) => printed(commands::completions::text(args)),
-    };
-    outcome.unwrap_or_else(|error| {
-        options::log(&format!("error: {}", printable(&format!("{error:#}"))));
-        let stopped = error.downcast_ref().map(|signals::Stopped(signal)| signals::exit_code(*signal));
-        ExitCode::from(stopped.unwrap_or(COULD_NOT_RUN))
-    })
+    }
 }

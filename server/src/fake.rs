@@ -18,6 +18,7 @@ use crate::rules::catalog::{ADVISOR_BLOB, THINKING_EDITED, THINKING_SIGNATURE};
 use crate::rules::{Review, Violation};
 use crate::script::Script;
 use crate::seal::{self, Sealer};
+use crate::wire::Frame;
 
 pub struct Fake {
     pub(crate) seed: u64,
@@ -46,7 +47,9 @@ impl Fake {
             sandbox_path: "",
             now: Moment { at: Instant::now(), speed: 1.0 },
         };
-        api::answer(Engine { fake: self, script, state: &Mutex::default() }, &call, 0).reply.body()
+        Frame::join(
+            &api::answer(Engine { fake: self, script, state: &Mutex::default() }, &call, 0).reply.frames,
+        )
     }
 
     /// Every rule that a saved request body breaks, with no server and no state.

@@ -23,7 +23,7 @@ pub const MAX_SANDBOX_SCRIPT_BYTES: usize = 128 * MB;
 pub const MAX_ALL_TRANSCRIPTS_BYTES: usize = 512 * MB;
 
 // Per sandbox. The oldest entry makes way, except for batches, which are refused.
-pub const MAX_TRANSCRIPT_EXCHANGES: usize = 10_000;
+pub const MAX_TRANSCRIPT_EXCHANGES: usize = 2_000;
 pub const MAX_TRANSCRIPT_BYTES: usize = 64 * MB;
 pub const MAX_THREAD_BYTES: usize = 64 * MB;
 pub const MAX_CACHE_ENTRIES: usize = 50_000;

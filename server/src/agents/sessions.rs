@@ -71,7 +71,7 @@ pub(super) fn events(visit: &mut Visit, id: &str, thread: Option<&str>) -> Resul
         let reply = page.reply(page.items.iter().map(|event| &event.json).collect());
         Ok((reply, feed::advice(page.items.iter().copied())))
     })?;
-    visit.account.advice = advice;
+    visit.account.advice.extend(advice);
     Ok(reply)
 }
 

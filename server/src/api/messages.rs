@@ -39,7 +39,7 @@ pub(super) fn create(engine: Engine, call: &Call, account: &mut Account) -> Resu
         reply
     };
     reply.head.gauges = Some(gauges);
-    (account.message, account.cut) = (Some(message), cut);
+    (account.message, account.cut) = (Some(Box::new(message)), cut);
     Ok(reply)
 }
 

@@ -8,7 +8,7 @@ mod page;
 pub(crate) mod threads;
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+
 use std::sync::Arc;
 
 use axum::http::header::{AUTHORIZATION, HOST};
@@ -51,14 +51,21 @@ pub(crate) struct Account {
     pub notes: Vec<String>,
     pub violation: Option<Violation>,
     /// The message that the reply was made from, whole even if the reply was cut.
-    pub message: Option<Message>,
+    pub message: Option<Box<Message>>,
     pub cut: Option<(Break, Mark)>,
     /// The full request that a thread's continuation stood for.
     pub expanded: Option<Vec<u8>>,
     /// The session events that the reply's body is to be made from, as they happen.
     pub feed: Option<Arc<Feed>>,
-    /// What the advisor said in a page of session events, by event id.
-    pub advice: BTreeMap<String, String>,
+    /// What the advisor said, with the id of its call or of its session event.
+    pub advice: Vec<(String, String)>,
+}
+
+impl Account {
+    pub fn is_empty(&self) -> bool {
+        matches!(self, Self { violation: None, message: None, cut: None, expanded: None, feed: None, notes, advice }
+            if notes.is_empty() && advice.is_empty())
+    }
 }
 
 /// `number` counts the sandbox's requests, and makes their request ids differ.

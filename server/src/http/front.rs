@@ -15,7 +15,9 @@ use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
 
 use super::body::{self, ReadError};
+use super::log_line;
 use super::{Shared, live};
+use crate::agents::feed::Feed;
 use crate::api::error::ApiError;
 use crate::api::{Call, api_keys};
 use crate::fake::lock;
@@ -27,6 +29,7 @@ use crate::sandbox::SandboxCore;
 use crate::sandbox::record::Record;
 use crate::sandbox::registry::DEFAULT;
 use crate::text::{did_you_mean, excerpt, printable, redact_keys};
+use crate::wire::Reply;
 
 pub(super) async fn handle(shared: &Arc<Shared>, request: Request<Incoming>) -> Response {
     let from_browser = request.headers().contains_key(ORIGIN);
@@ -67,25 +70,24 @@ async fn answer(shared: &Arc<Shared>, request: Request<Incoming>) -> Response {
     };
 
     // A large history takes long enough to hold up other streams' pings.
-    let record = if body.as_ref().is_some_and(|body| body.len() > MB) {
+    let (reply, feed) = if body.as_ref().is_some_and(|body| body.len() > MB) {
         let (shared, sandbox) = (shared.clone(), sandbox.clone());
         match tokio::task::spawn_blocking(move || play(&shared, &sandbox, &parts, body, received)).await {
-            Ok(record) => record,
+            Ok(played) => played,
             Err(_) => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
         }
     } else {
-        let record = play(shared, &sandbox, &parts, body, received);
+        let played = play(shared, &sandbox, &parts, body, received);
         // The parts hold on to the connection's read buffer.
         drop(parts);
-        record
+        played
     };
-    let reply = &record.answer.reply;
     if reply.delay_ms > 0 {
         tokio::time::sleep(real_time(reply.delay_ms, sandbox.speed)).await;
     }
-    let mut response = body::respond(reply, sandbox.speed);
-    if let Some(feed) = &record.answer.account.feed {
-        *response.body_mut() = live::body(shared.clone(), &sandbox, feed.clone());
+    let mut response = body::respond(&reply, sandbox.speed);
+    if let Some(feed) = feed {
+        *response.body_mut() = live::body(shared.clone(), &sandbox, feed);
     }
     response
 }
@@ -96,7 +98,7 @@ fn play(
     parts: &Parts,
     body: Option<Bytes>,
     received: Instant,
-) -> Arc<Record> {
+) -> (Reply, Option<Arc<Feed>>) {
     let (sandbox_path, route) = split_path(parts.uri.path());
     let query = parts.uri.query().unwrap_or_default();
     let call = Call {
@@ -109,12 +111,13 @@ fn play(
         now: Moment { at: received, speed: sandbox.speed },
     };
     let answer = sandbox.answer(&shared.fake, &call);
-    let record = Arc::new(Record::new(parts, body.unwrap_or_default(), answer, received));
-    lock(&sandbox.records).push(record.clone());
     if let Some(log) = &shared.log {
-        log(&format!("{}: {}", printable(&sandbox.id), record.summary()));
+        log(&format!("{}: {}", printable(&sandbox.id), log_line::summary(parts, &answer)));
     }
-    record
+    let feed = answer.account.feed.clone();
+    let (record, reply) = Record::new(parts, body.unwrap_or_default(), answer, received);
+    lock(&sandbox.records).push(Arc::new(record));
+    (reply, feed)
 }
 
 /// Divides a path into its `/s/ID` and its route. Some clients want `/v1` in the base URL and

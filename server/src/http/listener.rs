@@ -61,7 +61,8 @@ async fn connection(mut socket: TcpStream, shared: Arc<Shared>, control: TowerTo
         }
     });
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(STALL_TIMEOUT);
+    // One plain write is cheaper than a vectored one, for answers of the usual size.
+    http.writev(false).timer(TokioTimer::new()).header_read_timeout(STALL_TIMEOUT);
     if let Err(error) = http.serve_connection(TokioIo::new(&mut socket), service).await {
         let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
         if causes.any(|cause| matches!(cause.downcast_ref(), Some(Broken(Break::Reset)))) {

@@ -10,6 +10,7 @@ mod front;
 mod inspector;
 mod listener;
 mod live;
+mod log_line;
 pub(crate) mod server;
 
 use std::net::SocketAddr;

@@ -7,16 +7,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::SandboxCore;
-use super::record::Record;
-use crate::api::Answer;
+use super::record::{Record, Remarks};
 use crate::fake::lock;
 use crate::json;
 use crate::limits::MAX_JSON_VALUES;
-use crate::message::Message;
 use crate::script::step::{Break, Spot};
 use crate::text::redact_keys;
+use crate::wire::Frame;
 use crate::wire::head::Media;
-use crate::wire::sse::pings_during;
 
 /// What a sandbox has been asked and has answered. It holds no API key.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -134,31 +132,30 @@ impl SandboxCore {
 }
 
 fn exchange(number: u64, record: &Record) -> Exchange {
-    let Answer { reply, account } = &record.answer;
-    let head = text(&record.head);
+    let none = Remarks::default();
+    let Remarks { account, waits } = record.remarks.as_deref().unwrap_or(&none);
+    let head = text(record.request_head());
     let mut lines = head.lines().filter_map(|line| line.split_once(' '));
     let (method, path) = lines.next().unwrap_or_default();
     let request = SentRequest {
         method: method.into(),
         path: path.into(),
         headers: header_map(lines),
-        body: value(&record.body),
+        body: value(&record.request_body),
         expanded: account.expanded.as_deref().map(value),
     };
-    let headers = reply.head.headers();
+    let headers = record.response_head.headers();
     let headers = headers.iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap_or_default()));
-    let streamed = reply.head.media == Media::EventStream;
-    let message = account.message.as_ref();
     let (fed, said) = account.feed.as_ref().map(|feed| feed.sent()).unzip();
-    let said = said.unwrap_or_else(|| account.advice.clone());
-    let said = || said.into_iter().map(|(id, said)| (id, text(said.as_bytes()))).collect();
+    let said = said.into_iter().flatten().chain(account.advice.iter().cloned());
+    let streamed = record.response_head.media == Media::EventStream;
     let response = ServedResponse {
-        status: reply.head.status,
+        status: record.response_head.status,
         headers: header_map(headers),
-        body: value(&message.map_or_else(|| reply.body(), json::to_vec)),
-        stream: streamed.then(|| text(&fed.unwrap_or_else(|| reply.body()))),
-        advice: message.map_or_else(said, advice),
-        waits: message.map(|message| waits(message, streamed)).unwrap_or_default(),
+        body: value(record.response_body()),
+        stream: streamed.then(|| text(&fed.unwrap_or_else(|| Frame::join(&record.frames)))),
+        advice: said.map(|(id, said)| (id, text(said.as_bytes()))).collect(),
+        waits: waits.clone(),
         cut: account.cut.map(|(how, mark)| CutAt { how, at: mark.spot, block: mark.block }),
     };
     let broken = account.violation.as_ref();
@@ -183,23 +180,6 @@ fn header_map<'a>(headers: impl Iterator<Item = (&'a str, &'a str)>) -> BTreeMap
         map.entry(name.into()).and_modify(|all| *all += &format!(",{value}")).or_insert_with(|| value.into());
     }
     map
-}
-
-fn advice(message: &Message) -> BTreeMap<String, String> {
-    let said = message.blocks.iter().filter_map(|block| {
-        Some((
-            block.content.field("tool_use_id").as_str()?.into(),
-            text(block.advice.as_ref()?.text.as_bytes()),
-        ))
-    });
-    said.collect()
-}
-
-fn waits(message: &Message, streamed: bool) -> Vec<Wait> {
-    let all = message.blocks.iter().map(|block| block.wait_ms).chain([message.final_wait_ms]).enumerate();
-    let wait =
-        |(before_block, ms)| Wait { before_block, ms, pings: if streamed { pings_during(ms) } else { 0 } };
-    all.filter(|(_, ms)| *ms > 0).map(wait).collect()
 }
 
 fn text(bytes: &[u8]) -> String {

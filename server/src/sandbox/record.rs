@@ -8,88 +8,108 @@ use std::time::Instant;
 use axum::http::request::Parts;
 use bytes::Bytes;
 
-use crate::api::Answer;
+use super::exchange::Wait;
+use crate::api::{Account, Answer};
+use crate::json;
 use crate::limits::{MAX_ALL_TRANSCRIPTS_BYTES, MAX_TRANSCRIPT_BYTES, MAX_TRANSCRIPT_EXCHANGES};
-use crate::message::Content;
-use crate::text::{excerpt, printable};
+use crate::message::Message;
+use crate::wire::head::{Head, Media};
+use crate::wire::sse::pings_during;
+use crate::wire::{Frame, Reply};
 
+/// A record lives long, and what lives long has left the processor's cache when it is reused. So it
+/// is few allocations, and the many small ones that made the answer are freed while they are hot.
 pub(crate) struct Record {
-    /// The method and target on one line, then a line for each header but the credentials.
-    pub head: Vec<u8>,
-    pub body: Bytes,
-    pub answer: Answer,
+    /// [`Record::request_head`], then [`Record::response_body`].
+    text: Vec<u8>,
+    head_length: usize,
+    pub request_body: Bytes,
+    pub response_head: Head,
+    /// Empty unless the response was a stream.
+    pub frames: Vec<Frame>,
+    /// `None` if there is nothing more to tell.
+    pub remarks: Option<Box<Remarks>>,
     /// Real time, so that a judge can tell whether a client waited before it retried.
     pub received: Instant,
 }
 
+#[derive(Default)]
+pub(crate) struct Remarks {
+    /// Without its message, and with that message's advice.
+    pub account: Account,
+    pub waits: Vec<Wait>,
+}
+
 impl Record {
-    pub fn new(request: &Parts, body: Bytes, answer: Answer, received: Instant) -> Self {
-        const CREDENTIALS: [&str; 5] = ["key", "authorization", "cookie", "token", "secret"];
-        let target = request.uri.path_and_query().map_or("", |target| target.as_str());
-        let mut head = Vec::with_capacity(256);
-        for part in [request.method.as_str(), " ", target] {
-            head.extend(part.as_bytes());
-        }
-        for (name, value) in &request.headers {
-            if !CREDENTIALS.iter().any(|ending| name.as_str().ends_with(ending)) {
-                for part in [b"\n", name.as_str().as_bytes(), b" ", value.as_bytes()] {
-                    head.extend(part);
-                }
-            }
-        }
-        Self { head, body, answer, received }
+    pub fn new(request: &Parts, request_body: Bytes, answer: Answer, received: Instant) -> (Self, Reply) {
+        let Answer { reply, mut account } = answer;
+        let streamed = reply.head.media == Media::EventStream;
+        let message = account.message.take();
+        // The reply is the message's JSON, unless it was streamed or cut.
+        let rewritten = message
+            .as_ref()
+            .filter(|_| streamed || reply.broken.is_some())
+            .map(|message| json::to_vec(message));
+        let body =
+            rewritten.as_deref().or(reply.frames.first().map(|frame| &frame.bytes[..])).unwrap_or_default();
+
+        let mut head_length = 0;
+        head_parts(request, |part| head_length += part.len());
+        let mut text = Vec::with_capacity(head_length + body.len());
+        head_parts(request, |part| text.extend_from_slice(part));
+        text.extend_from_slice(body);
+
+        let waits = message.as_ref().map(|message| waits(message, streamed)).unwrap_or_default();
+        let said = message.into_iter().flat_map(|message| message.blocks).filter_map(|block| {
+            Some((block.content.field("tool_use_id").as_str()?.into(), block.advice?.text))
+        });
+        account.advice.extend(said);
+        let remarks =
+            (!account.is_empty() || !waits.is_empty()).then(|| Box::new(Remarks { account, waits }));
+        let frames = if streamed { reply.frames.clone() } else { Vec::new() };
+        (
+            Self { text, head_length, request_body, response_head: reply.head, frames, remarks, received },
+            reply,
+        )
+    }
+
+    /// The method and target on one line, then a line for each header but the credentials.
+    pub fn request_head(&self) -> &[u8] {
+        &self.text[..self.head_length]
+    }
+
+    /// The message or error as JSON. A message is whole here even if it was streamed or cut.
+    pub fn response_body(&self) -> &[u8] {
+        &self.text[self.head_length..]
     }
 
     fn weight(&self) -> usize {
-        let Answer { reply, account } = &self.answer;
-        let frames: usize = reply.frames.iter().map(|frame| frame.bytes.len() + size_of_val(frame)).sum();
-        // The message is kept too, and a cut reply is no measure of it.
-        let message = account.message.as_ref().map_or(0, |message| 4 * message.usage.total().output as usize);
-        let notes: usize = account.notes.iter().chain(account.advice.values()).map(String::len).sum();
-        let expanded = account.expanded.as_ref().map_or(0, Vec::len);
-        2048 + self.head.len() + self.body.len() + 2 * frames + message + notes + expanded
-    }
-
-    /// What played or why it was refused, on one line.
-    pub fn summary(&self) -> String {
-        let Answer { reply, account } = &self.answer;
-        let head = String::from_utf8_lossy(&self.head);
-        let mut line =
-            format!("{} {}", excerpt(head.lines().next().unwrap_or_default(), 200), reply.head.status);
-        if let Some(message) = &account.message {
-            let blocks: Vec<String> = message.blocks.iter().map(|block| describe(&block.content)).collect();
-            line +=
-                &format!(" {} [{}] {}", message.model, excerpt(&blocks.join(", "), 300), message.stop_reason);
-        }
-        match (&account.violation, account.cut) {
-            (Some(broken), _) => {
-                line += &format!(
-                    " {}: {} Fix: {}",
-                    broken.rule.id,
-                    excerpt(&broken.message, 600),
-                    broken.rule.fix
-                );
-            }
-            (None, Some((how, _))) => line += &format!(", cut by the script ({how:?})").to_lowercase(),
-            (None, None) if reply.head.status >= 400 => line += " as scripted",
-            (None, None) => {}
-        }
-        for note in &account.notes {
-            line += &format!(" Note: {note}");
-        }
-        printable(&line).replace('\n', "\\n")
+        let frames: usize = self.frames.iter().map(|frame| frame.bytes.len() + size_of_val(frame)).sum();
+        let remarks = self.remarks.as_ref().map_or(0, |remarks| {
+            let Account { notes, advice, expanded, .. } = &remarks.account;
+            let texts = notes.iter().chain(advice.iter().map(|(_, said)| said));
+            texts.map(String::len).sum::<usize>() + expanded.as_ref().map_or(0, Vec::len)
+        });
+        1024 + self.text.len() + self.request_body.len() + frames + remarks
     }
 }
 
-fn describe(content: &Content) -> String {
-    match content {
-        Content::Other(block) => match (block["name"].as_str(), block["content"]["error_code"].as_str()) {
-            (Some(name), _) => format!("call {name}"),
-            (_, Some(code)) => code.into(),
-            _ => block["content"]["type"].as_str().unwrap_or(content.kind()).into(),
-        },
-        Content::Text(_) => "text".into(),
+fn head_parts(request: &Parts, mut take: impl FnMut(&[u8])) {
+    const CREDENTIALS: [&str; 5] = ["key", "authorization", "cookie", "token", "secret"];
+    let target = request.uri.path_and_query().map_or("", |target| target.as_str());
+    [request.method.as_str(), " ", target].into_iter().for_each(|part| take(part.as_bytes()));
+    for (name, value) in &request.headers {
+        if !CREDENTIALS.iter().any(|ending| name.as_str().ends_with(ending)) {
+            [b"\n", name.as_str().as_bytes(), b" ", value.as_bytes()].into_iter().for_each(&mut take);
+        }
     }
+}
+
+fn waits(message: &Message, streamed: bool) -> Vec<Wait> {
+    let all = message.blocks.iter().map(|block| block.wait_ms).chain([message.final_wait_ms]).enumerate();
+    let wait =
+        |(before_block, ms)| Wait { before_block, ms, pings: if streamed { pings_during(ms) } else { 0 } };
+    all.filter(|(_, ms)| *ms > 0).map(wait).collect()
 }
 
 /// The newest exchanges of one sandbox.

@@ -1,5 +1,7 @@
 //! A response's status and headers, kept small and spelled out on demand.
 
+use std::cell::RefCell;
+
 use axum::http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER};
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
 use bytes::Bytes;
@@ -16,6 +18,7 @@ pub(crate) enum Media {
     EventStream,
 }
 
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Head {
     pub status: u16,
     pub media: Media,
@@ -59,12 +62,31 @@ impl Head {
         }
     }
 
+    /// Most responses differ from the one before only in their ids, and a copy is cheaper than twenty inserts.
     pub fn headers(&self) -> HeaderMap {
-        let mut headers = HeaderMap::with_capacity(22);
+        thread_local! {
+            static LAST: RefCell<Option<(Head, HeaderMap)>> = const { RefCell::new(None) };
+        }
+        let anonymous = Self { identity: Digest::default(), ..*self };
+        let mut headers = LAST.with_borrow_mut(|last| {
+            last.take_if(|(head, _)| *head != anonymous);
+            last.get_or_insert_with(|| (anonymous, anonymous.common_headers())).1.clone()
+        });
+        let Digest(trace) = self.identity;
+        headers.insert(name!("request-id"), value(request_id(self.identity)));
+        headers.insert(
+            name!("traceresponse"),
+            value(format!("00-{trace:032x}-{:016x}-01", (trace >> 32) as u64)),
+        );
+        headers
+    }
+
+    fn common_headers(&self) -> HeaderMap {
+        let mut headers = HeaderMap::with_capacity(24);
         let content_type = match self.media {
-            Media::Json => const { HeaderValue::from_static("application/json") },
-            Media::JsonLines => const { HeaderValue::from_static("application/x-jsonl") },
-            Media::EventStream => const { HeaderValue::from_static("text/event-stream; charset=utf-8") },
+            Media::Json => HeaderValue::from_static("application/json"),
+            Media::JsonLines => HeaderValue::from_static("application/x-jsonl"),
+            Media::EventStream => HeaderValue::from_static("text/event-stream; charset=utf-8"),
         };
         headers.insert(CONTENT_TYPE, content_type);
         if self.media == Media::EventStream {
@@ -89,15 +111,14 @@ impl Head {
         if let Some(rule) = self.rule {
             headers.insert(name!("x-mockvisor-rule"), HeaderValue::from_static(rule));
         }
-        let Digest(trace) = self.identity;
-        headers.insert(name!("request-id"), value(request_id(self.identity)));
-        headers.insert(name!("anthropic-organization-id"), const { HeaderValue::from_static(ORGANIZATION) });
-        let workspace = const { HeaderValue::from_static("wrkspc_01Mockvisor1111111111111") };
-        headers.insert(name!("anthropic-workspace-id"), workspace);
+        // The ids keep their places, to be filled in for each response.
+        headers.insert(name!("request-id"), HeaderValue::from_static(""));
+        headers.insert(name!("anthropic-organization-id"), HeaderValue::from_static(ORGANIZATION));
         headers.insert(
-            name!("traceresponse"),
-            value(format!("00-{trace:032x}-{:016x}-01", (trace >> 32) as u64)),
+            name!("anthropic-workspace-id"),
+            HeaderValue::from_static("wrkspc_01Mockvisor1111111111111"),
         );
+        headers.insert(name!("traceresponse"), HeaderValue::from_static(""));
         headers
     }
 }
@@ -113,21 +134,19 @@ fn add_gauges(headers: &mut HeaderMap, [requests, input, output]: [Gauge; 3]) {
         full_at_ms: input.full_at_ms.max(output.full_at_ms),
     };
     let names = const { gauge_names!("input-tokens", "output-tokens", "requests", "tokens") };
-    // With no limits scripted, all four gauges show the same time and the same two numbers.
-    let reset = |gauge: Gauge| value(timestamp(gauge.full_at_ms.next_multiple_of(1000)).to_string());
-    let usual_reset = reset(requests);
-    let number = |number: u64| match number {
-        AMPLE => const { HeaderValue::from_static("10000000") },
-        _ if number == 2 * AMPLE => const { HeaderValue::from_static("20000000") },
-        _ => number.into(),
-    };
     for ([limit, remaining, full_at], gauge) in names.into_iter().zip([input, output, requests, tokens]) {
         headers.insert(limit, number(gauge.limit));
         headers.insert(remaining, number(gauge.remaining));
-        headers.insert(
-            full_at,
-            if gauge.full_at_ms == requests.full_at_ms { usual_reset.clone() } else { reset(gauge) },
-        );
+        headers.insert(full_at, value(timestamp(gauge.full_at_ms.next_multiple_of(1000)).to_string()));
+    }
+}
+
+/// The usual figures are static, so that copying them counts no references.
+fn number(number: u64) -> HeaderValue {
+    match number {
+        AMPLE => HeaderValue::from_static("10000000"),
+        _ if number == 2 * AMPLE => HeaderValue::from_static("20000000"),
+        _ => number.into(),
     }
 }
 

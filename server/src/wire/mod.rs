@@ -30,6 +30,12 @@ pub(crate) struct Frame {
     pub times: u64,
 }
 
+impl Frame {
+    pub fn join(frames: &[Frame]) -> Vec<u8> {
+        frames.iter().map(|frame| frame.bytes.repeat(frame.times as usize)).collect::<Vec<_>>().concat()
+    }
+}
+
 impl Reply {
     pub fn whole(media: Media, body: impl Into<Bytes>) -> Self {
         let frames = vec![Frame { wait_ms: 0, bytes: body.into(), times: 1 }];
@@ -47,10 +53,6 @@ impl Reply {
             frame.bytes.truncate(frame.bytes.len() / 2);
         }
         self.broken = Some(how);
-    }
-
-    pub fn body(&self) -> Vec<u8> {
-        self.frames.iter().flat_map(|frame| frame.bytes.repeat(frame.times as usize)).collect()
     }
 }
 
