@@ -110,7 +110,7 @@ checks! {
         "Append each response once, and discard what a failed attempt had sent.";
     PAUSE_RESUMED "pause-resumed" Must
         "A paused turn is resumed, with the paused content as the last message."
-        "Documented and recorded."
+        "Documented and recorded. Giving up with an error after ten resumes in a row only warns."
         "On `pause_turn`, append the content and send again with no new user message, as often as it takes.";
     STOPS_WHEN_DONE "stops-when-done" Must
         "No request follows the end of a turn."

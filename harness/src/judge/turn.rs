@@ -7,9 +7,9 @@ use mockvisor_server::internal::{STOP_REASONS, excerpt, is_identifier};
 use super::blocks::{self, Sent, is_advisors};
 use super::catalog::{
     ADVISOR_BETA_SENT, ADVISOR_ERROR_SURVIVED, ADVISOR_TOOL_SENT, CACHE_MARKS_LIMITED, CASE_VALID, Check,
-    EMPTY_REPLY_ACCEPTED, HTTP_ERROR_SURFACED, PAUSE_RESUMED, PINGS_RESET_TIMEOUT, REFUSED_BLOB_DROPPED,
-    REQUEST_SENT, RESPONSE_ACCEPTED, SILENCE_TIMES_OUT, STOPS_WHEN_DONE, STREAM_ERROR_SURFACED,
-    TOOL_RESULTS_SENT, TRUNCATION_SURFACED, UNKNOWN_TOLERATED,
+    EMPTY_REPLY_ACCEPTED, HTTP_ERROR_SURFACED, Level, PAUSE_RESUMED, PINGS_RESET_TIMEOUT,
+    REFUSED_BLOB_DROPPED, REQUEST_SENT, RESPONSE_ACCEPTED, SILENCE_TIMES_OUT, STOPS_WHEN_DONE,
+    STREAM_ERROR_SURFACED, TOOL_RESULTS_SENT, TRUNCATION_SURFACED, UNKNOWN_TOLERATED,
 };
 use super::finding::{Finding, Flow, Judgement};
 use super::ledger::Ledger;
@@ -18,6 +18,9 @@ use super::reported::Account;
 use super::retry::{self, Attempts};
 use super::{Hearing, refusal, settings};
 use crate::protocol::{Outcome, TaskTurn};
+
+/// Past this many pauses in a row, a client that stops with an error is guarding against an endless turn.
+const PAUSES_ALWAYS_RESUMED: usize = 10;
 
 pub(super) struct TurnJudge<'a, 'j> {
     pub hearing: Hearing<'a>,
@@ -53,9 +56,12 @@ impl<'a> TurnJudge<'a, '_> {
                     (attempts.refused, attempts.broken) = (0, attempts.broken + 1);
                     self.after_break(exchange, how, is_dropped)?;
                     match next {
-                        Some(next) => self.within_limit(next, attempts)?,
+                        // Asking anew in other words is a framework's recovery, which has its own limit.
+                        Some(next) if retry::is_repeat(exchange, next) => {
+                            self.within_limit(next, attempts)?
+                        }
                         None if how == Break::Error => self.account.error_details(exchange, self.sheet)?,
-                        None => {}
+                        _ => {}
                     }
                 }
                 // With a timeout short enough to wait for, a busy machine can make any response late.
@@ -188,6 +194,11 @@ impl<'a> TurnJudge<'a, '_> {
             Break::Hang => (&SILENCE_TIMES_OUT, "The response went silent before its end"),
         };
         self.account.discarded.push(broken);
+        // The caller was given this very error, whatever the client went on to do.
+        let told = self.account.report.error.as_ref().and_then(|error| error.kind.as_deref());
+        if how == Break::Error && !is_dropped && self.ended_in_error() && told == Some("overloaded_error") {
+            return Flow::Break(());
+        }
         self.sheet.require(check, is_dropped, |check| {
             self.account.finding(check, "outcome", format!("{what}, and the client took it as whole."))
         })
@@ -228,6 +239,11 @@ impl<'a> TurnJudge<'a, '_> {
             (Next::Resume, Some(_)) if is_dropped && is_plain => self
                 .sheet
                 .add(finding(&PAUSE_RESUMED, "The request was sent again without the paused content.")),
+            (Next::Resume, None) if is_dropped && self.pauses_in_a_row() > PAUSES_ALWAYS_RESUMED => {
+                let message = format!("The client gave up after {} pauses in a row.", self.pauses_in_a_row());
+                let finding = finding(&PAUSE_RESUMED, &(message + &self.account.error_text()));
+                self.sheet.add(Finding { level: Level::Should, ..finding })
+            }
             _ if is_dropped => {
                 let how =
                     if next.is_some() { "sent the request again" } else { "ended the turn in an error" };
@@ -256,6 +272,10 @@ impl<'a> TurnJudge<'a, '_> {
                 })
             }
         }
+    }
+
+    fn pauses_in_a_row(&self) -> usize {
+        self.account.taken.iter().rev().take_while(|taken| Next::after(taken) == Next::Resume).count()
     }
 
     /// The check that a client breaks by turning this response down.

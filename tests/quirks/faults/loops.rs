@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Table;
+use crate::client::Failure;
 use crate::client::blocks::*;
 use crate::client::conversation::Next;
 
@@ -35,6 +36,17 @@ pub(super) fn fill(t: &mut Table) {
                 r.messages.pop();
             }
         })
+    });
+
+    t.add("resumes-only-ten-times", "pause-twelve-times", |h| {
+        h.next = |turn| turn.stop_if(turn.count("pause_turn") > 10)
+    });
+    t.should("pause-resumed");
+    t.add("raises-after-ten-resumes", "pause-twelve-times", |h| {
+        h.on_reply = |_, request| match of_type(&request.messages, "server_tool_use").count() {
+            10.. => Err(Failure::fatal("too many pauses")),
+            _ => Ok(()),
+        }
     });
 
     t.must("stops-when-done");
