@@ -60,7 +60,9 @@ def serving(command: Sequence[object], pinned: bool = True) -> Iterator[Server]:
     pin = ["taskset", "-c", SERVER_CORE] if pinned else []
     words = [*pin, *map(str, command), "--port", str(port)]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("ANTHROPIC_")}
-    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=environment) as process:
+    with subprocess.Popen(
+        words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=environment
+    ) as process:
         try:
             while not is_listening(port):
                 if process.poll() is not None:
@@ -78,14 +80,23 @@ def is_listening(port: int) -> bool:
 
 def body(messages: list[Any] | None = None, **fields: Any) -> bytes:
     messages = messages or [{"role": "user", "content": "Build a worker pool."}]
-    return json.dumps({"model": "claude-sonnet-5", "max_tokens": 1024, "messages": messages, **fields}).encode()
+    return json.dumps(
+        {"model": "claude-sonnet-5", "max_tokens": 1024, "messages": messages, **fields}
+    ).encode()
 
 
 def tool_history(calls: int, result_lines: int) -> list[Any]:
-    result = "".join(f'{line:4}  if err := pool.Submit("job"); err != nil {{\n' for line in range(result_lines))
+    result = "".join(
+        f'{line:4}  if err := pool.Submit("job"); err != nil {{\n' for line in range(result_lines)
+    )
     messages: list[Any] = [{"role": "user", "content": "Build a worker pool."}]
     for number in range(calls):
-        call = {"type": "tool_use", "id": f"toolu_{number}", "name": "read", "input": {"path": f"{number}.go"}}
+        call = {
+            "type": "tool_use",
+            "id": f"toolu_{number}",
+            "name": "read",
+            "input": {"path": f"{number}.go"},
+        }
         answer = {"type": "tool_result", "tool_use_id": call["id"], "content": result}
         messages += [{"role": "assistant", "content": [call]}, {"role": "user", "content": [answer]}]
     return messages
@@ -97,8 +108,20 @@ def wrk(server: Server, request: bytes, connections: int, seconds: int, scratch:
     lines = ['wrk.method = "POST"', 'wrk.body = io.open("body.json"):read("*a")']
     lines += [f'wrk.headers["{name}"] = "{value}"' for name, value in HEADERS.items()]
     (scratch / "post.lua").write_text("\n".join(lines))
-    command = ["taskset", "-c", LOAD_CORE, "wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", "post.lua"]
-    output = subprocess.run([*command, server.url], cwd=scratch, capture_output=True, text=True, check=True).stdout
+    command = [
+        "taskset",
+        "-c",
+        LOAD_CORE,
+        "wrk",
+        "-t1",
+        f"-c{connections}",
+        f"-d{seconds}s",
+        "-s",
+        "post.lua",
+    ]
+    output = subprocess.run(
+        [*command, server.url], cwd=scratch, capture_output=True, text=True, check=True
+    ).stdout
     if "Non-2xx" in output:
         raise SystemExit(f"a server refused the load:\n{output}")
     return int(re.findall(r"(\d+) requests in", output)[0]), float(re.findall(r"sec:\s*([\d.]+)", output)[0])

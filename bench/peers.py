@@ -1,4 +1,4 @@
-"""Requests a second beside two other mock servers, all measured in one run. Needs Linux, wrk, cargo and npm."""
+"""Requests a second beside two other mock servers, in one run. Needs Linux, wrk, cargo and npm."""
 
 import argparse
 import json
@@ -43,12 +43,20 @@ def commands(scratch: Path) -> dict[str, list[object]]:
     turns = [{"when": {"user_says": "Ask"}, "steps": consulting}]
     ours = saved("script.json", {"turns": turns, "otherwise": [{"say": ANSWER}]})
     response = {"content": ANSWER}
-    llmposter = saved("llmposter.yaml", {"fixtures": [{"response": response, "streaming": {"chunk_size": 20}}]})
+    llmposter = saved(
+        "llmposter.yaml", {"fixtures": [{"response": response, "streaming": {"chunk_size": 20}}]}
+    )
     aimock = saved("aimock.json", {"fixtures": [{"match": {}, "response": response}]})
     return {
         "mockvisor": [binary(), "serve", ours, "--quiet"],
         f"llmposter {LLMPOSTER}": [PEERS / "bin/llmposter", "--fixtures", llmposter],
-        f"aimock {AIMOCK}": [PEERS / "node_modules/.bin/llmock", "--fixtures", aimock, "--log-level", "silent"],
+        f"aimock {AIMOCK}": [
+            PEERS / "node_modules/.bin/llmock",
+            "--fixtures",
+            aimock,
+            "--log-level",
+            "silent",
+        ],
     }
 
 
@@ -57,7 +65,9 @@ def check_answers(name: str, server: Server) -> None:
     for load, (request, _) in LOADS.items():
         answer = server.post(request)
         is_whole = answer.count("text_delta") == 20 if load == "streamed" else ANSWER in answer
-        if not is_whole or (name == "mockvisor" and (load == "advisor turn") != ("advisor_message" in answer)):
+        if not is_whole or (
+            name == "mockvisor" and (load == "advisor turn") != ("advisor_message" in answer)
+        ):
             raise SystemExit(f"{name} gave a wrong answer to the {load}: {answer[:300]}")
 
 
@@ -76,7 +86,10 @@ def main() -> None:
         for load, (request, connections) in LOADS.items():
             # The servers take turns, so that a slow spell of the machine falls on all alike.
             rounds = [
-                [wrk(server, request, connections, options.seconds, scratch)[1] for server in servers.values()]
+                [
+                    wrk(server, request, connections, options.seconds, scratch)[1]
+                    for server in servers.values()
+                ]
                 for _ in range(options.rounds)
             ]
             ours, *peers = (statistics.median(rates) for rates in zip(*rounds, strict=True))

@@ -26,7 +26,8 @@ def start() -> None:
             times.append(time.perf_counter() - began)
             time.sleep(0.1)
             sizes.append(server.megabytes())
-    print(f"listening after {statistics.median(times) * 1000:.1f} ms, {statistics.median(sizes):.1f} MB when idle")
+    seconds, megabytes = statistics.median(times), statistics.median(sizes)
+    print(f"listening after {seconds * 1000:.1f} ms, {megabytes:.1f} MB when idle")
 
 
 def streams() -> None:
@@ -60,7 +61,8 @@ def streams() -> None:
                 read(0)
             while len(lateness) < count * pings:
                 read(1)
-            late = f"{statistics.median(lateness) * 1000:.0f} ms late at the median, {max(lateness) * 1000:.0f} at most"
+            median, most = statistics.median(lateness) * 1000, max(lateness) * 1000
+            late = f"{median:.0f} ms late at the median, {most:.0f} at most"
             print(f"{count:,} waiting streams: {server.megabytes('VmHWM'):.0f} MB at the peak; pings {late}")
 
 
@@ -110,7 +112,9 @@ def fuzz() -> None:
     print(f"fuzzing the reference client: {100_000 / seconds:.0f} cases a second. {output.splitlines()[-1]}")
 
 
-PARTS: dict[str, Callable[[], None]] = {part.__name__: part for part in (start, streams, growth, steady, suite, fuzz)}
+PARTS: dict[str, Callable[[], None]] = {
+    part.__name__: part for part in (start, streams, growth, steady, suite, fuzz)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -28,7 +28,9 @@ def solve(client: anthropic.Anthropic, task: str) -> str:
         needs_reminder &= all(block.type != "server_tool_use" for block in reply.content)
         if reply.stop_reason == "tool_use":
             calls = [block.id for block in reply.content if block.type == "tool_use"]
-            results = [{"type": "tool_result", "tool_use_id": call, "content": "package pool"} for call in calls]
+            results = [
+                {"type": "tool_result", "tool_use_id": call, "content": "package pool"} for call in calls
+            ]
             history.append({"role": "user", "content": results})
             if needs_reminder:
                 history.append({"role": "user", "content": "Ask the advisor before you settle on a design."})

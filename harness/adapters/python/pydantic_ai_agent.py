@@ -75,7 +75,9 @@ def capability(definition: dict[str, Any]) -> object:
     from pydantic_ai.native_tools import NATIVE_TOOL_TYPES
 
     # It places cache marks by a setting of its own, and never on a tool that the caller picks.
-    options = {key: value for key, value in definition.items() if key not in ("type", "name", "cache_control")}
+    options = {
+        key: value for key, value in definition.items() if key not in ("type", "name", "cache_control")
+    }
     if options.get("caching"):
         options["caching"] = options["caching"].get("ttl", "5m")
     return NativeTool(NATIVE_TOOL_TYPES[definition["name"]](**options))

@@ -46,7 +46,7 @@ const NO_LANGSMITH: &[(&str, &str)] = &[
     ("LANGCHAIN_TRACING_V2", "false"),
 ];
 
-// .ci/lint-adapters reads each name and the default version on the line after it.
+// .ci/lint reads each name and the default version on the line after it.
 const CLIENTS: &[Client] = &[
     Client {
         name: "anthropic-python",

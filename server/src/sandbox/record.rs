@@ -46,10 +46,7 @@ impl Record {
         let streamed = reply.head.media == Media::EventStream;
         let message = account.message.take();
         // The reply is the message's JSON, unless it was streamed or cut.
-        let rewritten = message
-            .as_ref()
-            .filter(|_| streamed || reply.broken.is_some())
-            .map(|message| json::to_vec(message));
+        let rewritten = message.as_ref().filter(|_| streamed || reply.broken.is_some()).map(json::to_vec);
         let body =
             rewritten.as_deref().or(reply.frames.first().map(|frame| &frame.bytes[..])).unwrap_or_default();
 
