@@ -24,11 +24,13 @@ impl LoadError {
 }
 
 /// The likely cause behind some of the YAML library's messages.
-const HINTS: [(&str, &str); 4] = [
+const HINTS: [(&str, &str); 5] = [
+    ("invalid value: integer `0`", "Give a number above 0."),
     ("mapping values are not allowed", "Put quotes around text that holds `: `."),
     (
         "expected mapping start",
-        "Write `key: value`, with a plain space after the colon. A comment starts with `#`.",
+        "This takes keys, as in `advisor: { advice: TEXT }` or `fail: { status: 529 }`, with a plain space after each \
+         colon. A comment starts with `#`.",
     ),
     (
         "unexpected character: ``",
@@ -145,6 +147,8 @@ fn too_large(origin: &str) -> LoadError {
 fn options() -> serde_saphyr::Options {
     serde_saphyr::options! {
         strict_booleans: true,
+        // A postcode or an id keeps its zeros.
+        leading_zero_numbers_as_strings: true,
         with_snippet: false,
         // The caps on nodes and bytes already bound what aliases can expand to.
         budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false },

@@ -38,7 +38,7 @@ impl<'a> Engine<'a> {
     pub fn review(self, body: &'a Json<'a>, betas: &'a str, counting: bool) -> (Request<'a>, Place, Review) {
         let Self { fake, script, .. } = self;
         let request = Request::read(body, betas, &fake.models, &fake.sealer);
-        let place = place::locate(script, &request);
+        let place = place::locate(script, &request, &fake.models);
         let review = rules::review(&request, Setting { fake, script, counting, paused: place.paused });
         (request, place, review)
     }

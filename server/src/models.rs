@@ -34,6 +34,7 @@ pub struct Model {
     pub effort: Option<Vec<String>>,
     pub prefill: bool,
     pub temperature: bool,
+    pub temperature_with_top_p: bool,
     pub forced_tool_choice: bool,
     pub system_role: bool,
     pub inference_geo: String,

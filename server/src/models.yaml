@@ -15,6 +15,7 @@ claude-3-haiku-20240307:
   keeps_thinking: false
   prefill: true
   temperature: true
+  temperature_with_top_p: true
   forced_tool_choice: true
   system_role: false
   inference_geo: not_available
@@ -87,12 +88,14 @@ claude-opus-4-1-20250805:
   name: Claude Opus 4.1
   released: 2025-08-05
   retired: true
+  temperature_with_top_p: false
 claude-sonnet-4-5-20250929:
   like: claude-sonnet-4-20250514
   aliases: [claude-sonnet-4-5]
   name: Claude Sonnet 4.5
   released: 2025-09-29
   retired: true
+  temperature_with_top_p: false
   context: 1000000
   tool_prompt_tokens: 500
 claude-haiku-4-5-20251001:
@@ -120,6 +123,8 @@ claude-opus-4-6:
   output: 128000
   refuses_thinking: []
   effort: [low, medium, high, max]
+  # Reports on the later models disagree.
+  temperature_with_top_p: true
   prefill: false
   inference_geo: global
   advisors: [claude-fable-5, claude-fable-5-1, claude-haiku-5-5, claude-mythos-5, claude-mythos-5-1,

@@ -91,6 +91,7 @@ async fn create(State(shared): State<Arc<Shared>>, headers: HeaderMap, script: B
         Ok(script) => script,
         Err(problem) => return error(400, &problem),
     };
+    let own_key = script.file().api_key.clone();
     let sandbox = match shared.registry.create(script, shared.registry.speed) {
         Ok(sandbox) => sandbox,
         Err(full) => return error(429, &full.to_string()),
@@ -99,8 +100,8 @@ async fn create(State(shared): State<Arc<Shared>>, headers: HeaderMap, script: B
     let host = headers.get(HOST).and_then(|host| host.to_str().ok());
     let origin = host.map_or_else(|| shared.base_url(), |host| format!("http://{host}"));
     let id = &sandbox.id;
-    let created =
-        json!({ "id": id, "base_url": format!("{origin}/s/{id}"), "api_key": format!("mock-{id}") });
+    let api_key = own_key.unwrap_or_else(|| format!("mock-{id}"));
+    let created = json!({ "id": id, "base_url": format!("{origin}/s/{id}"), "api_key": api_key });
     (StatusCode::CREATED, json_response(&created)).into_response()
 }
 

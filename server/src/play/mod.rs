@@ -134,6 +134,11 @@ impl Player<'_> {
             return Ok(());
         }
         let resumed = self.run_pending_calls() || place.paused;
+        if !resumed && self.next == ops.len() && !ops.is_empty() {
+            self.note(
+                "This turn has no steps left, so the reply is empty. To go on, end it with `say`.".into(),
+            );
+        }
         // A forced call is the first thing that the model produces, so no text comes before it.
         let mut silent_until = 0;
         match fitting::forced(self.program, self.next, script, request).filter(|_| !resumed) {

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::fitting::{call_name, is_skipped};
 use crate::ids::Stamp;
 use crate::message::PAUSE_TURN;
+use crate::models::Models;
 use crate::request::Request;
 use crate::request::history::{Block, History, Kind};
 use crate::script::program::{Op, Program};
@@ -23,10 +24,10 @@ pub(crate) struct Place {
     pub paused: bool,
 }
 
-pub(crate) fn locate(script: &Script, request: &Request) -> Place {
+pub(crate) fn locate(script: &Script, request: &Request, models: &Models) -> Place {
     let (turn, latest) = turn_number(&request.history);
     let begun = latest.filter(|stamp| stamp.turn == turn && stamp.program < script.0.programs.len());
-    let program = begun.map(|stamp| stamp.program).or_else(|| choose(script, request, turn));
+    let program = begun.map(|stamp| stamp.program).or_else(|| choose(script, request, models, turn));
     let mut place = Place { turn, program, next: 0, paused: false };
     if let Some(program) = program.map(|index| &script.0.programs[index]) {
         pass_calls(&mut place, program, &request.history);
@@ -49,11 +50,11 @@ fn turn_number(history: &History) -> (usize, Option<Stamp>) {
     (starts.saturating_sub(1), None)
 }
 
-fn choose(script: &Script, request: &Request, turn: usize) -> Option<usize> {
+fn choose(script: &Script, request: &Request, models: &Models, turn: usize) -> Option<usize> {
     let turns = &script.file().turns;
     let matched = turns.iter().enumerate().position(|(index, entry)| {
         let pattern = &script.0.patterns[index];
-        entry.when.as_ref().is_some_and(|when| holds(when, request))
+        entry.when.as_ref().is_some_and(|when| holds(when, request, models))
             && pattern.as_ref().is_none_or(|pattern| pattern.is_match(request.history.user_text()))
     });
     let numbered = turns.get(turn).is_some_and(|entry| entry.when.is_none()).then_some(turn);
@@ -61,14 +62,16 @@ fn choose(script: &Script, request: &Request, turn: usize) -> Option<usize> {
     matched.or(numbered).or(otherwise)
 }
 
-fn holds(when: &When, request: &Request) -> bool {
+fn holds(when: &When, request: &Request, models: &Models) -> bool {
     let in_system = |part: &str| {
         request.system().iter().filter_map(|block| block.block_text()).any(|text| text.contains(part))
     };
+    // One model's id can be a part of another's, as Sonnet 5's is of Sonnet 5.5's.
     let in_model = |part: &str| {
-        request
-            .model
-            .is_some_and(|model| model.aliases.iter().chain([&model.id]).any(|name| name.contains(part)))
+        request.model.is_some_and(|model| match models.get(part) {
+            Some(named) => named.id == model.id,
+            None => model.aliases.iter().chain([&model.id]).any(|name| name.contains(part)),
+        })
     };
     when.user_says.as_deref().is_none_or(|part| request.history.user_text().contains(part))
         && when.system_says.as_deref().is_none_or(in_system)

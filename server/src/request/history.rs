@@ -155,8 +155,17 @@ impl<'a> History<'a> {
 
     /// Server calls that have no result yet.
     pub fn pending(&self) -> Vec<&Block<'a>> {
-        let of_kind = |kind| self.blocks.iter().filter(move |block| block.kind == kind);
-        let answered: HashSet<&str> = of_kind(Kind::ServerResult).map(|block| block.id).collect();
-        of_kind(Kind::ServerCall).filter(|block| !answered.contains(block.id)).collect()
+        // Backwards, since an id may come again in a later turn.
+        let mut answered = HashSet::new();
+        let mut pending = Vec::new();
+        for block in self.blocks.iter().rev() {
+            match block.kind {
+                Kind::ServerResult => _ = answered.insert(block.id),
+                Kind::ServerCall if !answered.remove(block.id) => pending.push(block),
+                _ => {}
+            }
+        }
+        pending.reverse();
+        pending
     }
 }

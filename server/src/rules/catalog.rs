@@ -75,6 +75,10 @@ rules! {
         "A temperature outside 0 to 1." "Use a temperature from 0 to 1.";
     TEMPERATURE_DEPRECATED "temperature-deprecated" 400 Reported Reported
         "A temperature other than 1 on 4.7 and later." "Leave `temperature` out.";
+    TOP_P_RANGE "top-p-range" 400 Recorded Recorded
+        "A `top_p` outside 0 to 1." "Use a `top_p` from 0 to 1.";
+    TEMPERATURE_WITH_TOP_P "temperature-with-top-p" 400 Reported Reported
+        "Both `temperature` and `top_p`, on Opus 4.1 and the 4.5 models." "Send only one of them.";
     EFFORT_LEVEL "effort-level" 400 Recorded Recorded
         "An effort level that the model lacks." "Use one of the levels in the message.";
     SYSTEM_ROLE "system-role" 400 Reported Recorded
@@ -86,7 +90,7 @@ rules! {
         "A `thinking.type` that the model lacks." "Use `adaptive` from 4.6 on, and `enabled` before.";
     THINKING_BUDGET "thinking-budget" 400 Documented Reported
         "A thinking budget under 1024, or not under `max_tokens`." "Set a budget from 1024 to below `max_tokens`.";
-    THINKING_FORCED_TOOL "thinking-forced-tool" 400 Documented Reported
+    THINKING_FORCED_TOOL "thinking-forced-tool" 400 Recorded Recorded
         "A forced `tool_choice` with thinking `enabled`." "Use adaptive thinking, or `tool_choice: auto`.";
     THINKING_SIGNATURE "thinking-signature" 400 Documented Documented
         "A thinking block whose signature does not open."
@@ -101,6 +105,8 @@ rules! {
         "An `input_schema` that is not of type `object`." "Wrap the input in an object schema.";
     TOOL_NAMES "tool-names" 400 Reported Reported
         "Two tools with one name." "Declare each tool once.";
+    TOOLS_ALL_DEFERRED "tools-all-deferred" 400 Recorded Recorded
+        "Client tools that are all deferred, with nothing to load them." "Add a tool search tool, or load one tool at once.";
     STRICT_SCHEMA "strict-schema" 400 Recorded Recorded
         "A strict tool or output schema with an open object, an unconstrained property or a cycle."
         "Set `additionalProperties: false`, give each property a type, and unroll recursion.";
@@ -118,13 +124,13 @@ rules! {
     TOOL_RESULT_ORPHAN "tool-result-orphan" 400 Recorded Recorded
         "A `tool_result` with no `tool_use` in the message before."
         "Keep a call and its result together, and send no result for a server call.";
-    TOOL_RESULT_MISSING "tool-result-missing" 400 Documented Reported
+    TOOL_RESULT_MISSING "tool-result-missing" 400 Recorded Recorded
         "A `tool_use` whose result does not open the next message."
         "Answer every call, and put the results ahead of any other content.";
     TOOL_RESULT_REPEATED "tool-result-repeated" 400 Reported Reported
         "Two results for one call." "Send one result for each call.";
     TOOL_ID_REPEATED "tool-id-repeated" 400 Reported Reported
-        "Two calls with one id." "Add each response to the history once.";
+        "Two calls with one id, and no user text between them." "Add each response to the history once.";
     SERVER_RESULT_ORPHAN "server-result-orphan" 400 Reported Reported
         "An advisor or other server result with no call before it."
         "Restore the `server_tool_use` block, or remove its result too. Cut a history only between turns.";

@@ -27,9 +27,11 @@ impl Type {
             Type::Integer => (value.as_integer().is_some(), "Input should be a valid integer"),
             Type::Number => (matches!(value, Json::Number(_)), "Input should be a valid number"),
             Type::Bool => (matches!(value, Json::Bool(_)), "Input should be a valid boolean"),
-            Type::List => (matches!(value, Json::List(_)), "Input should be a valid list"),
+            Type::List => (matches!(value, Json::List(_)), "Input should be a valid array"),
             Type::Object => (matches!(value, Json::Object(_)), "Input should be a valid dictionary"),
-            Type::Content => (matches!(value, Json::Text(_) | Json::List(_)), "Input should be a valid list"),
+            Type::Content => {
+                (matches!(value, Json::Text(_) | Json::List(_)), "Input should be a valid array")
+            }
             Type::Any => (true, ""),
         };
         (!fits).then_some(problem)

@@ -2,7 +2,8 @@
 
 use super::catalog::{
     CONTEXT_WINDOW, EFFORT_LEVEL, MAX_TOKENS_LIMIT, MODEL_UNKNOWN, PREFILL, SYSTEM_ROLE,
-    TEMPERATURE_DEPRECATED, TEMPERATURE_RANGE, THINKING_BUDGET, THINKING_TYPE,
+    TEMPERATURE_DEPRECATED, TEMPERATURE_RANGE, TEMPERATURE_WITH_TOP_P, THINKING_BUDGET, THINKING_TYPE,
+    TOP_P_RANGE,
 };
 use super::{Review, Setting};
 use crate::json::Json;
@@ -47,8 +48,9 @@ fn is_prefill(request: &Request) -> bool {
     history.ends_with_assistant
         && !stopped_midway
         && history.pending().is_empty()
-        && request.body.get("resumption").is_none()
-        && request.body.get("compaction").is_none()
+        && ["resumption", "compaction", "fallback_credit_token"]
+            .iter()
+            .all(|key| request.body.get(key).is_none())
 }
 
 fn parameters(request: &Request, model: &Model, review: &mut Review) {
@@ -70,6 +72,15 @@ fn parameters(request: &Request, model: &Model, review: &mut Review) {
             );
         }
         _ => {}
+    }
+    if let Some(top_p) = request.body.get("top_p").and_then(Json::as_number) {
+        if !(0.0..=1.0).contains(&top_p) {
+            review.refuse_at(&TOP_P_RANGE, "top_p", "range: 0..1");
+        } else if !model.temperature_with_top_p && request.body.get("temperature").is_some() {
+            let message =
+                "`temperature` and `top_p` cannot both be specified for this model. Please use only one.";
+            review.refuse(&TEMPERATURE_WITH_TOP_P, "top_p", message);
+        }
     }
     // A level that is new to us may be new to the model too, so only the known ones are judged.
     const LEVELS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
@@ -107,7 +118,7 @@ fn thinking(request: &Request, model: &Model, review: &mut Review) {
     let budget = request.body.get("thinking").and_then(|thinking| thinking.count("budget_tokens"));
     if let (Some(budget), Some(max_tokens)) = (budget, request.body.count("max_tokens"))
         && kind == "enabled"
-        && budget >= max_tokens
+        && (1..=budget).contains(&max_tokens)
         && !request.has_beta("interleaved-thinking")
     {
         let message = "`max_tokens` must be greater than `thinking.budget_tokens`.";

@@ -20,6 +20,8 @@ pub(super) fn client_calls(request: &Request, review: &mut Review) {
     let mut calls: HashMap<&str, (usize, bool)> = HashMap::new();
     // A result with the status `running` keeps its call open for more, in any later message.
     let mut running: HashSet<&str> = HashSet::new();
+    // An id may come again once the user has spoken. These are the ids since then.
+    let mut in_use: HashSet<&str> = HashSet::new();
     for (number, message) in history.messages.iter().enumerate() {
         let index = message.index;
         for (position, block) in history.blocks_of(message).enumerate() {
@@ -27,7 +29,8 @@ pub(super) fn client_calls(request: &Request, review: &mut Review) {
             match block.kind {
                 Kind::ClientCall | Kind::ServerCall if !id.is_empty() => {
                     let asked_in = if block.kind == Kind::ClientCall { number } else { usize::MAX };
-                    if calls.insert(id, (asked_in, false)).is_some() {
+                    calls.insert(id, (asked_in, false));
+                    if !in_use.insert(id) {
                         let message = format_args!("messages.{index}: tool_use ids must be unique");
                         review.refuse(&TOOL_ID_REPEATED, block.path(), message);
                     }
@@ -52,6 +55,7 @@ pub(super) fn client_calls(request: &Request, review: &mut Review) {
                         review.refuse(&TOOL_RESULT_ORPHAN, block.path(), message);
                     }
                 },
+                Kind::Text if message.from_user => in_use = HashSet::new(),
                 _ => {}
             }
             if block.kind == Kind::ClientResult && block.json.text("status") == Some("running") {
@@ -78,11 +82,13 @@ fn unanswered(history: &History, asking: &Message, next: Option<&Message>, revie
     let answered: HashSet<&str> = results.collect();
     let missing: Vec<&Block> = calls.filter(|call| !answered.contains(call.id)).collect();
     if let Some(first) = missing.first() {
-        let ids = missing.iter().map(|call| call.id).collect::<Vec<_>>().join(", ");
+        let mut ids: Vec<&str> = missing.iter().map(|call| call.id).collect();
+        ids.sort_unstable();
+        let ids = ids.join(", ");
         let message = format_args!(
             "messages.{}: `tool_use` ids were found without `tool_result` blocks immediately after: {ids}. Each \
              `tool_use` block must have a corresponding `tool_result` block in the next message.",
-            asking.index
+            next.unwrap_or(asking).index
         );
         review.refuse(&TOOL_RESULT_MISSING, first.path(), message);
     }
@@ -99,6 +105,7 @@ pub(super) fn server_calls(request: &Request, setting: Setting, review: &mut Rev
             match block.kind {
                 Kind::ServerCall if !block.id.is_empty() => {
                     called.insert(block.id);
+                    answered.remove(block.id);
                     turn.push((message.index, block));
                 }
                 Kind::ServerResult if called.contains(block.id) => _ = answered.insert(block.id),

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use super::Review;
-use super::catalog::{FORCED_TOOL_MODEL, FORCED_TOOL_UNKNOWN, THINKING_FORCED_TOOL, TOOL_NAMES, TOOL_SCHEMA};
+use super::catalog::{
+    FORCED_TOOL_MODEL, FORCED_TOOL_UNKNOWN, THINKING_FORCED_TOOL, TOOL_NAMES, TOOL_SCHEMA, TOOLS_ALL_DEFERRED,
+};
 use super::fields::{Fields, Type, is_identifier};
 use super::shape::is_object;
 use crate::json::Json;
@@ -32,6 +34,12 @@ pub(super) fn definitions(request: &Request, review: &mut Review) {
             None => {}
         }
     }
+    if !declared.is_empty()
+        && declared.iter().all(|tool| tool.json.is_true("defer_loading") && tool.is_custom())
+    {
+        let message = "At least one tool must have defer_loading=false. All tools cannot be deferred.";
+        review.refuse(&TOOLS_ALL_DEFERRED, "tools", message);
+    }
     let mut names = HashSet::new();
     if let Some(index) = declared.iter().position(|tool| !tool.name.is_empty() && !names.insert(tool.name)) {
         review.refuse(&TOOL_NAMES, format_args!("tools.{index}.name"), "tools: Tool names must be unique.");
@@ -56,6 +64,7 @@ pub(super) fn choice(request: &Request, review: &mut Review) {
     if let Choice::Tool(name) = choice
         && !name.is_empty()
         && !has_unseen_tools
+        && request.server_tool(name).is_none()
         && request.tools.iter().all(|tool| tool.name != name && !tool.name.is_empty())
     {
         let message = format_args!("Tool '{name}' not found in provided tools");

@@ -113,7 +113,7 @@ pub struct When {
     /// A substring of the system prompt.
     #[serde(skip_serializing_if = "is_default")]
     pub system_says: Option<String>,
-    /// A model's id or alias, or a part of one such as `haiku`.
+    /// A model's id or alias, or else a part of many such as `haiku`.
     #[serde(skip_serializing_if = "is_default")]
     pub model: Option<String>,
 }

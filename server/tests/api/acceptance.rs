@@ -71,6 +71,14 @@ async fn the_known_features_pass_without_a_note() {
         ("nulls", greeting_with(json!({ "system": null, "tools": null, "thinking": null, "stream": null }))),
         ("whole numbers as floats", greeting_with(json!({ "max_tokens": 64.0, "temperature": 1.0 }))),
         ("sampling before 4.7", older(json!({ "temperature": 0.2, "top_k": 5 }))),
+        (
+            "both samplers",
+            greeting_with(json!({ "model": "claude-opus-4-6", "temperature": 0.2, "top_p": 0.9 })),
+        ),
+        (
+            "a prefill after a refusal",
+            asking([user("Hello"), assistant("Well,")]).with(json!({ "fallback_credit_token": "t" })),
+        ),
         ("a prefill before 4.6", older(json!({ "messages": [user("Hello"), assistant("Well,")] }))),
         ("an empty prefill", older(json!({ "messages": [user("Hello"), assistant([text("")])] }))),
     ] {
@@ -102,6 +110,17 @@ async fn a_running_call_takes_later_results_until_one_ends_it() {
     for (wait, rule) in [("toolu_b", ""), ("toolu_c", "tool-result-orphan")] {
         request.add(call(wait, "wait"));
         request.add(user([result("toolu_a"), result(wait)]));
+        assert_eq!(api.post(&request).await.rule(), rule);
+    }
+}
+
+#[tokio::test]
+async fn an_id_may_come_again_only_once_the_user_has_spoken() {
+    let call = || assistant([json!({ "type": "tool_use", "id": "toolu_a", "name": "run", "input": {} })]);
+    let api = Api::unscripted().await;
+    for (between, rule) in [(vec![text("Again.")], ""), (Vec::new(), "tool-id-repeated")] {
+        let answer = user([vec![result("toolu_a")], between].concat());
+        let request = asking([user("Hello"), call(), answer, call(), user([result("toolu_a")])]);
         assert_eq!(api.post(&request).await.rule(), rule);
     }
 }

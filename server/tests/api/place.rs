@@ -41,6 +41,7 @@ turns:
   - {when: {user_says: limit}, steps: [say: said]}
   - {when: {user_matches: '^\d+$'}, steps: [say: matched]}
   - {when: {system_says: pirate, model: haiku}, steps: [say: both]}
+  - {when: {model: claude-opus-5}, steps: [say: named]}
 otherwise: [say: otherwise]",
     )
     .await;
@@ -49,6 +50,8 @@ otherwise: [say: otherwise]",
         (greeting(), "numbered"),
         (asking([user("Add a limit.")]), "said"),
         (asking([user([text("Add a limit."), text("42")])]), "matched"),
+        (greeting_with(json!({ "model": "claude-opus-5" })), "named"),
+        (greeting_with(json!({ "model": "claude-opus-5-5" })), "numbered"),
         (pirate.clone(), "numbered"),
         (pirate.with(json!({ "model": "claude-haiku-4-5" })), "both"),
         (asking([user("Add a limit."), assistant("Done."), user("Thanks")]), "otherwise"),

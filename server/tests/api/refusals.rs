@@ -64,6 +64,11 @@ fn bodies() -> Vec<(&'static str, Value)> {
             asking([user(long_text().repeat(100))]).with(json!({ "model": "claude-haiku-4-5" })),
         ),
         ("temperature-range", greeting_with(json!({ "temperature": 1.5 }))),
+        ("top-p-range", greeting_with(json!({ "top_p": 3 }))),
+        (
+            "temperature-with-top-p",
+            greeting_with(json!({ "model": "claude-haiku-4-5", "temperature": 0.5, "top_p": 0.9 })),
+        ),
         ("temperature-deprecated", greeting_with(json!({ "temperature": 0 }))),
         (
             "effort-level",
@@ -89,6 +94,10 @@ fn bodies() -> Vec<(&'static str, Value)> {
         ("tool-schema", schema(json!({}))),
         ("tool-schema", schema(json!({ "type": "string" }))),
         ("tool-schema", schema(json!(true))),
+        (
+            "tools-all-deferred",
+            greeting_with(json!({ "tools": [tool("look").with(json!({ "defer_loading": true }))] })),
+        ),
         ("tool-names", greeting_with(json!({ "tools": [tool("look"), tool("look")] }))),
         ("strict-schema", greeting_with(json!({ "output_config": open_output }))),
         ("strict-schema", strict(closed_object(1, json!(true)))),
@@ -102,7 +111,10 @@ fn bodies() -> Vec<(&'static str, Value)> {
         ("content-empty", after(json!([]), "Go on")),
         ("text-empty", after([text("")], "Go on")),
         ("tool-result-orphan", after("Hi", [result("toolu_a")])),
-        ("tool-result-missing", after([call("toolu_a"), call("toolu_b")], [result("toolu_a")])),
+        (
+            "tool-result-missing",
+            after([call("toolu_c"), call("toolu_a"), call("toolu_b")], [result("toolu_a")]),
+        ),
         ("tool-result-missing", after([call("toolu_a")], [text("Here:"), result("toolu_a")])),
         ("tool-result-repeated", after([call("toolu_a")], [result("toolu_a"), result("toolu_a")])),
         ("tool-id-repeated", after([call("toolu_a"), call("toolu_a")], [result("toolu_a")])),
