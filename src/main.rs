@@ -82,8 +82,7 @@ fn main() -> ExitCode {
 }
 
 async fn run(command: Command) -> anyhow::Result<ExitCode> {
-    let printed =
-        |text: anyhow::Result<String>| text.map(|text| output::print(&text)).map(|()| ExitCode::SUCCESS);
+    let printed = |text: anyhow::Result<String>| output::print_result(&text?).map(|()| ExitCode::SUCCESS);
     match command {
         Command::Serve(args) => commands::serve::run(args).await,
         Command::Exec(args) => commands::exec::run(args).await,

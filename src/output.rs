@@ -1,8 +1,9 @@
 //! Shows results: on the terminal, and in the files that `run` and `exec` can write.
 
+use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use console::{Term, style};
 use indicatif::{ProgressBar, ProgressStyle};
 use mockvisor_harness::internal::{CaseResult, Report, Snapshots, Verdict, junit, terminal, write_file};
@@ -39,9 +40,17 @@ impl ResultOptions {
     }
 }
 
-/// Unlike `println!`, this survives a closed pipe.
+/// For progress, whose loss must not stop a run.
 pub fn print(text: &str) {
-    let _ = Term::stdout().write_line(text);
+    let _ = print_result(text);
+}
+
+/// For what a command is run to produce. A reader that has had enough, such as `head`, is no error.
+pub fn print_result(text: &str) -> Result<()> {
+    match Term::stdout().write_line(text) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to stdout"),
+    }
 }
 
 /// Drawn on stderr, and only if that is a terminal.

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use mockvisor_server::Script;
-use mockvisor_server::internal::did_you_mean;
+use mockvisor_server::internal::{did_you_mean, printable};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::built_in::{self, Fixture};
@@ -58,11 +58,23 @@ pub fn find(arguments: &[PathBuf]) -> Result<Vec<Source>> {
     Ok(sources)
 }
 
+/// With several scripts, a client that picks none is surprised by the stock answer.
+pub fn explain_choice(sources: &[Source]) -> Option<String> {
+    let (count, name) = (sources.len(), sources.first().filter(|_| sources.len() > 1)?.name());
+    Some(printable(&format!(
+        "There are {count} scripts, so the bare URL plays none. Pick one with the path /s/{name} or the key mock-{name}."
+    )))
+}
+
 fn expand(argument: &Path) -> Result<Vec<Source>> {
     if argument.is_dir() {
         let entries = WalkDir::new(argument).follow_links(true).sort_by_file_name().into_iter();
-        let entries: Vec<DirEntry> =
-            entries.filter_entry(|entry| !is_hidden(entry)).collect::<Result<_, _>>()?;
+        let entries = entries.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path()));
+        // A lock file may be a link to nowhere, which fails before it can be filtered.
+        let entries = entries.filter(|entry| {
+            !entry.as_ref().is_err_and(|error| error.depth() > 0 && error.path().is_some_and(is_hidden))
+        });
+        let entries: Vec<DirEntry> = entries.collect::<Result<_, _>>().map_err(|error| anyhow!("{error}"))?;
         let files: Vec<Source> =
             entries.into_iter().filter(is_script).map(|entry| Source::File(entry.into_path())).collect();
         if files.is_empty() {
@@ -84,8 +96,8 @@ fn expand(argument: &Path) -> Result<Vec<Source>> {
 }
 
 /// Editors keep their lock and swap files under such names.
-fn is_hidden(entry: &DirEntry) -> bool {
-    entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".")
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
 fn is_script(entry: &DirEntry) -> bool {

@@ -25,7 +25,8 @@ impl Observed<'_> {
         self.transcripts.retain(|(_, transcript)| !transcript.exchanges.is_empty());
         let mut whole = CaseResult { id: self.name.into(), ..CaseResult::default() };
         if self.transcripts.is_empty() {
-            let message = "No request arrived. Does the program take its base URL from ANTHROPIC_BASE_URL?";
+            let message = "No request arrived at any script. Does the program get that far, and take its base URL from \
+                ANTHROPIC_BASE_URL and its key from ANTHROPIC_API_KEY?";
             whole.findings.push(Finding::new(&REQUEST_SENT, message));
         } else if let Some(snapshots) = self.snapshots {
             let mut pages: Vec<String> =

@@ -44,6 +44,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         builder = builder.script(source.name(), source.load()?);
     }
     let server = builder.start().await?;
+    script_files::explain_choice(&sources).filter(|_| !args.fake.quiet).inspect(|hint| log(hint));
 
     let mut command = Command::new(&args.command[0]);
     isolate(&mut command);

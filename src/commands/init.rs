@@ -1,9 +1,7 @@
-use std::fs::File;
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use mockvisor_harness::internal::write_file;
 use mockvisor_server::internal::printable;
 
@@ -23,8 +21,7 @@ pub struct Args {
 pub fn run(Args { file }: Args) -> Result<ExitCode> {
     ensure!(!file.exists(), "{} already exists. Give another file name.", file.display());
     write_file(&file.with_file_name(SCHEMA_FILE), &(super::schema::text() + "\n"))?;
-    let written = File::create_new(&file).and_then(|mut new| new.write_all(include_bytes!("starter.yaml")));
-    written.with_context(|| format!("cannot write {}", file.display()))?;
+    write_file(&file, include_str!("starter.yaml"))?;
     let name = shell_line(&[path_argument(file.display().to_string())]);
     print(&printable(&format!(
         "Wrote {name} and {SCHEMA_FILE}. Try:\n  mockvisor serve {name}\n  mockvisor exec {name} -- YOUR_PROGRAM\n  mockvisor run {name}"

@@ -6,7 +6,7 @@ use mockvisor_harness::internal::{Report, html, markdown, write_file};
 use mockvisor_server::internal::printable;
 
 use crate::options::log;
-use crate::output::print;
+use crate::output::print_result;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,7 +26,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         args.reports.iter().map(|path| Report::load(path)).collect::<Result<_, _>>()?;
     let text = if args.markdown { markdown::table(&reports) } else { html::page(&reports) };
     if args.markdown && args.output.is_none() {
-        print(text.trim_end());
+        print_result(text.trim_end())?;
         return Ok(ExitCode::SUCCESS);
     }
     let path = args.output.unwrap_or_else(|| "mockvisor-report.html".into());

@@ -10,7 +10,7 @@ use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::mpsc;
 
 use crate::options::{FakeOptions, log};
-use crate::{script_files, signals};
+use crate::{built_in, script_files, signals};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,7 +37,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 
     let mut builder = args.fake.builder()?.address(address);
     let mut loaded = HashMap::new();
-    for source in script_files::find(&args.scripts)? {
+    let sources = script_files::find(&args.scripts)?;
+    for source in &sources {
         let script = source.load()?;
         loaded.insert(source.name(), Ok(script.file().clone()));
         builder = builder.script(source.name(), script);
@@ -49,6 +50,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         log(&format!("warning: anyone who can reach {address} can read every transcript and add scripts."));
     }
     if !args.fake.quiet {
+        script_files::explain_choice(&sources).inspect(|hint| log(hint));
         log(&format!("Watch conversations at {}/_mock/", server.base_url()));
     }
     tokio::select! {
@@ -87,13 +89,23 @@ async fn reload_on(mut changes: mpsc::Receiver<()>, args: &Args, server: &Server
 
     while changes.recv().await.is_some() {
         tokio::time::sleep(SETTLE).await;
-        let scripts = match script_files::find(&args.scripts) {
-            Ok(sources) => {
-                loaded.remove(LISTING);
-                sources.iter().map(|source| (source.name(), source.load())).collect()
-            }
-            Err(error) => vec![(LISTING.to_owned(), Err(error))],
-        };
+        let still_there =
+            |path: &&PathBuf| path.exists() || built_in::find(&path.to_string_lossy()).is_some();
+        let scripts =
+            match script_files::find(&Vec::from_iter(args.scripts.iter().filter(still_there).cloned())) {
+                Ok(sources) => {
+                    loaded.remove(LISTING);
+                    for (name, _) in
+                        loaded.extract_if(|name, _| sources.iter().all(|source| source.name() != *name))
+                    {
+                        log(&printable(&format!(
+                            "warning: the file of {name} is gone. The last good script stays in use."
+                        )));
+                    }
+                    sources.iter().map(|source| (source.name(), source.load())).collect()
+                }
+                Err(error) => vec![(LISTING.to_owned(), Err(error))],
+            };
         for (name, script) in scripts {
             let now = script.as_ref().map(|script| script.file().clone()).map_err(ToString::to_string);
             if loaded.insert(name.clone(), now.clone()).as_ref() == Some(&now) {

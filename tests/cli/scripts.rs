@@ -23,10 +23,34 @@ fn a_mistake_is_shown_with_its_line_and_a_suggestion() {
         "otherwise:\n  - say: Hi.\n    think: Hm.",
         "otherwise:\n  - fail: { status: soon }",
         "turns:\n  - when: { user_matches: '(' }\n    steps: []",
+        "otherwise:\n  - advisor: Do it.",
+        "wire: { delta_chars: 0 }\notherwise: []",
         "about: Nothing.",
     ];
     let explain = |text: &str| Folder::new().with("demo.yaml", text).run("run demo.yaml").expect(2, &[]).text;
     insta::assert_snapshot!(mistakes.map(explain).join("\n"));
+}
+
+#[test]
+fn leading_zeros_are_kept() {
+    let folder = Folder::new();
+    let server = folder.serve("");
+    let sandbox = server.sandbox("otherwise: [raw: {type: place, zip: 02134}]");
+    assert_eq!(server.post(&sandbox, &asking("Hello")).json()["content"][0]["zip"], "02134");
+}
+
+#[test]
+fn an_editors_lock_file_in_a_folder_is_passed_over() {
+    let folder = Folder::new().with("scripts/one.yaml", "otherwise: [say: One.]");
+    std::os::unix::fs::symlink("nowhere", folder.path("scripts/.#one.yaml")).unwrap();
+    folder.run("run scripts").expect(0, &[": 2 pass"]);
+}
+
+#[test]
+fn output_that_cannot_be_written_is_an_error() {
+    let folder = Folder::new();
+    let full = std::fs::File::create("/dev/full").unwrap();
+    assert_eq!(folder.command("schema").stdout(full).output().unwrap().status.code(), Some(2));
 }
 
 #[test]

@@ -49,6 +49,18 @@ fn a_new_script_in_a_folder_is_served_by_its_name() {
 }
 
 #[test]
+fn a_deleted_script_is_reported_and_the_others_still_reload() {
+    let folder =
+        Folder::new().with("one.yaml", "otherwise: [say: One.]").with("two.yaml", "otherwise: [say: Two.]");
+    let server = folder.serve("one.yaml two.yaml");
+    std::fs::remove_file(folder.path("one.yaml")).unwrap();
+    eventually("it is reported", || folder.read("log").contains("the file of one is gone"));
+    folder.write("two.yaml", "otherwise: [say: Three.]");
+    eventually("the edit plays", || server.post("/s/two", &asking("Hello")).text() == "Three.");
+    assert!(folder.read("log").contains("Pick one with the path /s/one"));
+}
+
+#[test]
 fn a_built_in_script_is_reached_by_path_or_by_key_with_or_without_v1() {
     let folder = Folder::new();
     let server = folder.serve("");

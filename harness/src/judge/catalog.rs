@@ -47,7 +47,7 @@ checks! {
     REQUEST_SENT "request-sent" Must
         "Each turn sends a request."
         "The case is one that the API accepts."
-        "Pass the tool, its options and the history through, without a stricter check of your own.";
+        "Send to the base URL given, with no stricter check of the tool or the history than the API's.";
     REQUEST_SETTINGS "request-settings" Must
         "The model, system prompt, thinking, limits and tools are those asked for."
         "The user gets an answer to another request."

@@ -112,6 +112,11 @@ pub(super) fn read(path: &Path) -> Result<Vec<Saved>, RecordingError> {
     let file = std::fs::File::open(path).map_err(|error| fail(error.to_string()))?;
     let text = bounded(file).and_then(unpack).map_err(fail)?;
     let text = text.trim_start_matches('\u{feff}');
+    if text.starts_with("HTTP/") {
+        return Err(fail(
+            "it starts with HTTP headers. Keep only the body, as curl saves it without -i".into(),
+        ));
+    }
     let is_yaml = !(text.trim().is_empty()
         || text.trim_start().starts_with(['{', '['])
         || stream::is_event_stream(text));

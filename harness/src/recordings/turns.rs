@@ -128,6 +128,12 @@ impl<'a> Draft<'a> {
         }
         let message = stream::assemble(&saved.response.body)?;
         steps::fit_wire(wire, &message);
+        let opens_with_result = message.blocks.first().is_some_and(|block| block.contains_key("tool_use_id"));
+        if opens_with_result && self.answered.is_none() {
+            warn(
+                "it opens with the result of an earlier response's call, so play it to a history that holds that call",
+            );
+        }
         if let Some(broken) = &message.broken {
             match broken.error["type"].as_str() {
                 Some("overloaded_error") => {}

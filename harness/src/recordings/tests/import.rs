@@ -178,6 +178,9 @@ fn what_a_script_cannot_hold_is_left_out_with_a_warning() {
     let exchange = recording(greeting(), 200, message(&[text("Hello")], "end_turn"));
     let mut other = recording(greeting(), 200, json!({ "input_tokens": 8 }));
     other["request"]["path"] = "/v1/messages/count_tokens".into();
+    let resumed =
+        message(&[json!({ "type": "advisor_tool_result", "tool_use_id": "srvtoolu_1" })], "end_turn");
+    assert!(try_import(resumed.to_string()).unwrap().warnings[0].contains("an earlier response's call"));
     let imported = try_import(cassette(&[other, exchange.clone(), exchange])).unwrap();
     assert_eq!(imported.yaml, "otherwise:\n  - say: Hello\n");
     assert_snapshot!(imported.warnings.join("\n"));
@@ -185,7 +188,8 @@ fn what_a_script_cannot_hold_is_left_out_with_a_warning() {
 
 #[test]
 fn a_file_that_cannot_be_imported_gets_an_error_that_says_why() {
-    let files: [Vec<u8>; 10] = [
+    let files: [Vec<u8>; 11] = [
+        "HTTP/2 200\r\ncontent-type: application/json\r\n\r\n{}".into(),
         "".into(),
         "{\"content\": [".into(),
         "{\"choices\": []}".into(),
