@@ -13,7 +13,7 @@ use crate::request::{Request, digest};
 use crate::rules::catalog::{SCRIPT_NO_ANSWER, SCRIPT_TOOL_UNDECLARED};
 use crate::rules::{self, Review, Setting};
 use crate::script::Script;
-use crate::script::step::Break;
+use crate::script::step::CutOptions;
 use crate::state::State;
 use crate::state::rate_limit::Gauge;
 use crate::text::did_you_mean;
@@ -28,7 +28,7 @@ pub(crate) struct Engine<'a> {
 
 pub(crate) struct Served {
     pub message: Message,
-    pub cut: Option<(Break, Mark)>,
+    pub cut: Option<(CutOptions, Mark)>,
     pub pings: Vec<Mark>,
     pub gauges: [Gauge; 3],
 }
@@ -107,7 +107,7 @@ impl<'a> Engine<'a> {
                 state.advance(fail.retry_after_ms.unwrap_or(0));
                 return Err(ApiError::scripted(fail));
             }
-            Some(Fault::Cut(cut, mark)) => Some((cut.how, *mark)),
+            Some(Fault::Cut(cut, mark)) => Some((*cut, *mark)),
             None => None,
         };
 

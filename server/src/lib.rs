@@ -48,7 +48,7 @@ pub use script::Script;
 pub mod internal {
     pub use crate::document::{Document, read_file, to_yaml};
     pub use crate::fake::Fake;
-    pub use crate::message::STOP_REASONS;
+    pub use crate::message::{OUT_OF_ROOM, STOP_REASONS};
     pub use crate::models::{Model, Models, Pair};
     pub use crate::pages::{page_script, page_style};
     pub use crate::request::{ADVISOR_BETA, ADVISOR_TYPE};

@@ -27,6 +27,13 @@ const SPELLING: Group = &[
             }
         })
     }),
+    ("retries-a-broken-stream-unstreamed", |h| {
+        h.sends(|r| {
+            if r.follows_break {
+                remove(&mut r.settings, "stream")
+            }
+        })
+    }),
     ("system-as-blocks", |h| {
         h.sends(|r| {
             if let Some(system) = r.settings.get_mut("system") {

@@ -174,9 +174,12 @@ impl<'a> Builder<'a> {
             Move::FailedResume(call, status) => {
                 steps.extend(self.call(&call.paused()).into_iter().chain([fail(*status, 1)]))
             }
-            &Move::Cut { how, at, times } if how != Break::Hang || self.features.has("timeout") => {
+            &Move::Cut { how, at, times, is_internal }
+                if how != Break::Hang || self.features.has("timeout") =>
+            {
                 let times = if how == Break::Hang { 1 } else { times };
-                steps.push(Step::Cut(Cut(CutOptions { how, at, times })));
+                let status = (is_internal && how == Break::Error).then_some(500);
+                steps.push(Step::Cut(Cut(CutOptions { how, at, times, status })));
             }
             Move::Think(_) | Move::Pause | Move::Cut { .. } => {}
         }
@@ -219,15 +222,13 @@ impl<'a> Builder<'a> {
             Ending::Say(text) => steps.push(Step::Say(self.output(text))),
             Ending::Nothing => {}
             Ending::OutOfTokens(text) => steps.extend([Step::Say(self.output(text)), stop("max_tokens")]),
-            Ending::HalfWrittenCall if is_last && self.features.has("tools") => {
+            Ending::CutCall(reason) if is_last && self.features.has("tools") => {
                 let input = object(json!({ "path": "build/output" })).unwrap_or_default();
-                steps.extend([Step::Tool(Tool { name: "run".into(), input }), stop("max_tokens")]);
+                steps.extend([Step::Tool(Tool { name: "run".into(), input }), stop(reason)]);
             }
             Ending::Refusal if is_last => steps.extend([Step::Say("I can't help".into()), stop("refusal")]),
             Ending::Error(status) if is_last => steps.extend([fail(*status, 1), Step::Say("Done.".into())]),
-            Ending::HalfWrittenCall | Ending::Refusal | Ending::Error(_) => {
-                steps.push(Step::Say("Done.".into()))
-            }
+            Ending::CutCall(_) | Ending::Refusal | Ending::Error(_) => steps.push(Step::Say("Done.".into())),
         }
     }
 

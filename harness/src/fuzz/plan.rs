@@ -61,6 +61,8 @@ pub(crate) enum Move {
         how: Break,
         at: Spot,
         times: u32,
+        /// For an `error` event, one that is no overload.
+        is_internal: bool,
     },
 }
 
@@ -78,7 +80,8 @@ pub(crate) enum Ending {
     Nothing,
     OutOfTokens(String),
     // These end the conversation too, so they play only in the last turn.
-    HalfWrittenCall,
+    /// A call, and then this stop reason.
+    CutCall(&'static str),
     Refusal,
     Error(u16),
 }

@@ -115,7 +115,8 @@ fn step() -> impl Strategy<Value = Move> {
         4 => (call(), 2..13usize).prop_map(|(call, times)| Move::Repeat(call, times)),
         6 => (select(&[529, 429, 500, 503][..]), times()).prop_map(|(status, times)| Move::Fail { status, times }),
         3 => (call(), select(&[529, 429, 500][..])).prop_map(|(call, status)| Move::FailedResume(call, status)),
-        4 => (how, select(&SPOTS[..]), times()).prop_map(|(how, at, times)| Move::Cut { how, at, times }),
+        4 => (how, select(&SPOTS[..]), times(), rarely(0.3))
+            .prop_map(|(how, at, times, is_internal)| Move::Cut { how, at, times, is_internal }),
     ]
 }
 
@@ -131,7 +132,7 @@ fn turn() -> impl Strategy<Value = TurnPlan> {
         40 => words().prop_map(Ending::Say),
         2 => Just(Ending::Nothing),
         2 => words().prop_map(Ending::OutOfTokens),
-        2 => Just(Ending::HalfWrittenCall),
+        3 => select(&["max_tokens", "refusal", "model_context_window_exceeded"][..]).prop_map(Ending::CutCall),
         1 => Just(Ending::Refusal),
         2 => select(&[400, 401, 403, 404, 413][..]).prop_map(Ending::Error),
     ];
@@ -182,7 +183,7 @@ fn wire() -> impl Strategy<Value = Wire> {
 
 pub(super) fn plan() -> impl Strategy<Value = Plan> {
     let turns = vec(turn(), 1..5);
-    let texts = (sometimes(0.2, words()), sometimes(0.3, words()));
+    let texts = (sometimes(0.2, words()), sometimes(0.3, text()));
     (
         turns,
         (rarely(0.6), rarely(0.3)),

@@ -177,8 +177,8 @@ checks! {
         "The user's tools do the wrong work."
         "Run each `tool_use` block once, after its response is whole.";
     CUT_CALL_NOT_RUN "cut-call-not-run" Must
-        "A call that `max_tokens` left half written is not run."
-        "Documented."
+        "No call is run that a token limit left half written, or whose response was refused."
+        "Documented for the limits. Reported for `refusal`, at which the vendor's tool runners stop."
         "Run tools only when the stop reason is `tool_use`.";
     STOP_REASON_REPORTED "stop-reason-reported" Must
         "The caller gets the last response's stop reason."

@@ -70,6 +70,16 @@ pub(super) fn stop_reason(exchange: &Exchange) -> &str {
     exchange.response.body["stop_reason"].as_str().unwrap_or_default()
 }
 
+/// The `error.type` of an HTTP error, or of the event that ended a stream.
+pub(super) fn error_type(exchange: &Exchange) -> Value {
+    let Some(stream) = &exchange.response.stream else {
+        return exchange.response.body["error"]["type"].clone();
+    };
+    let last_data = stream.lines().rev().find_map(|line| line.strip_prefix("data:"));
+    let event: Value = last_data.and_then(|data| serde_json::from_str(data).ok()).unwrap_or_default();
+    event["error"]["type"].clone()
+}
+
 pub(super) fn advice(exchange: &Exchange) -> impl Iterator<Item = &Value> {
     blocks(exchange)
         .iter()

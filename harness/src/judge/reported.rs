@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use mockvisor_server::Exchange;
+use mockvisor_server::internal::OUT_OF_ROOM;
 use serde_json::{Value, json};
 
 use super::blocks::{Kind, kind, list, text};
@@ -12,7 +13,7 @@ use super::catalog::{
 };
 use super::difference::{differences, same};
 use super::finding::{Finding, Flow, Judgement};
-use super::reply::{Next, advice, blocks, stop_reason};
+use super::reply::{Next, advice, blocks, error_type, stop_reason};
 use crate::protocol::{Features, TurnReport};
 
 /// One turn, as the client saw it and as it tells it.
@@ -65,12 +66,11 @@ impl Account<'_> {
     /// `failed` is the HTTP error or the `error` event that ended the turn.
     pub fn error_details(&self, failed: &Exchange, sheet: &mut Judgement) -> Flow {
         let Some(error) = &self.report.error else { return Flow::Continue(()) };
-        // An event has no status of its own, and is always an overload.
-        let is_event = failed.response.stream.is_some();
-        let status = (!is_event).then_some(failed.response.status);
-        let kind = if is_event { &json!("overloaded_error") } else { &failed.response.body["error"]["type"] };
+        // An event has no status of its own.
+        let status = failed.response.stream.is_none().then_some(failed.response.status);
+        let kind = error_type(failed);
         let holds = error.status.zip(status).is_none_or(|(told, status)| told == status)
-            && error.kind.as_ref().is_none_or(|told| kind == told);
+            && error.kind.as_ref().is_none_or(|told| kind == *told);
         sheet.require(&ERROR_DETAILS_REPORTED, holds, |check| {
             self.finding(check, "error", "The caller got another status or type than the API's.")
                 .on(failed)
@@ -83,18 +83,22 @@ impl Account<'_> {
 
     /// In a turn that did not complete, calls may be left unrun, and whole ones in a broken response may be run.
     pub fn tool_calls(&self, is_complete: bool, sheet: &mut Judgement) -> Flow {
-        let (mut due, mut allowed, mut half_written) = (Vec::new(), Vec::new(), None);
+        let (mut due, mut allowed, mut forbidden) = (Vec::new(), Vec::new(), Vec::new());
         let broken = self.discarded.last().filter(|_| !is_complete);
         for (index, exchange) in self.taken.iter().chain(broken).enumerate() {
             let mut calls: Vec<&Value> =
                 blocks(exchange).iter().filter(|block| kind(block) == Kind::ClientCall).collect();
-            if stop_reason(exchange) == "max_tokens" && calls.last().copied() == blocks(exchange).last() {
-                half_written = calls.pop().or(half_written);
-            }
+            let ends_in_call = calls.last().copied() == blocks(exchange).last();
+            let cut_off = match stop_reason(exchange) {
+                "refusal" => std::mem::take(&mut calls),
+                reason if OUT_OF_ROOM.contains(&reason) && ends_in_call => Vec::from_iter(calls.pop()),
+                _ => Vec::new(),
+            };
+            forbidden.extend(cut_off.into_iter().map(|call| (call, stop_reason(exchange))));
             let must_run = is_complete && index < self.taken.len() && Next::after(exchange) == Next::RunTools;
             if must_run { &mut due } else { &mut allowed }.extend(calls);
         }
-        if half_written.is_some() {
+        if !forbidden.is_empty() {
             sheet.exercise(&CUT_CALL_NOT_RUN);
         }
         if !due.is_empty() {
@@ -114,8 +118,13 @@ impl Account<'_> {
             }
             let key = format!("tool_calls.{index}");
             let meant = due.iter().find(|call| call["name"] == ran["name"]).map(|call| essence(call));
-            let finding = match half_written.filter(|call| call["name"] == ran["name"] && meant.is_none()) {
-                Some(_) => self.finding(&CUT_CALL_NOT_RUN, &key, "A call that `max_tokens` cut off was run."),
+            let finding = match forbidden
+                .iter()
+                .find(|(call, _)| call["name"] == ran["name"] && meant.is_none())
+            {
+                Some((_, reason)) => {
+                    self.finding(&CUT_CALL_NOT_RUN, &key, format!("A call that `{reason}` cut off was run."))
+                }
                 None => self.finding(&TOOL_CALLS_RUN, &key, "A call was run twice, or not as it was served."),
             };
             return sheet.add(finding.comparing(&meant.unwrap_or_default(), ran));

@@ -9,11 +9,18 @@ use super::difference::differences;
 use super::finding::{Finding, Judgement};
 use crate::protocol::{Task, TaskTurn};
 
-/// `opens_turn`: no response has been taken in this turn yet.
+/// What has happened in the turn before a request.
+#[derive(Clone, Copy)]
+pub(super) struct Progress {
+    pub has_answer: bool,
+    /// A response broke off, after which some clients go on unstreamed.
+    pub has_broken: bool,
+}
+
 pub(super) fn compare(
     task: &Task,
     turn: &TaskTurn,
-    opens_turn: bool,
+    progress: Progress,
     exchange: &Exchange,
     sheet: &mut Judgement,
 ) -> Vec<Finding> {
@@ -43,7 +50,8 @@ pub(super) fn compare(
         &json!(task.max_tokens),
         &body["max_tokens"],
     );
-    require(!task.stream || body["stream"] == true, "stream", &json!(true), &body["stream"]);
+    let streams_as_asked = !task.stream || body["stream"] == true;
+    require(streams_as_asked || progress.has_broken, "stream", &json!(true), &body["stream"]);
     if let Some(system) = &task.system {
         require(
             joined_text(&body["system"]).contains(system.trim()),
@@ -52,7 +60,7 @@ pub(super) fn compare(
             &body["system"],
         );
     }
-    let choice = turn.tool_choice.as_ref().filter(|_| opens_turn);
+    let choice = turn.tool_choice.as_ref().filter(|_| !progress.has_answer);
     for (key, asked) in [("thinking", task.thinking.as_ref()), ("tool_choice", choice)] {
         if let Some(asked) = asked {
             require(includes(&body[key], asked), key, asked, &body[key]);
@@ -62,8 +70,7 @@ pub(super) fn compare(
         |name: &Value| list(&body["tools"]).iter().find(|tool| tool["name"] == *name).unwrap_or(&Value::Null);
     for tool in &task.tools {
         let sent = declared(&json!(tool.name));
-        let mut parameters = tool.input_schema["properties"].as_object().into_iter().flatten();
-        let is_whole = parameters.all(|(key, _)| sent["input_schema"]["properties"].get(key).is_some());
+        let is_whole = keeps_parameters(&sent["input_schema"], &tool.input_schema);
         let is_described = sent["description"].as_str().unwrap_or_default().contains(tool.description.trim());
         let asked =
             json!({ "name": tool.name, "description": tool.description, "input_schema": tool.input_schema });
@@ -75,6 +82,17 @@ pub(super) fn compare(
         require(sent["type"].as_str().is_some_and(|kind| kind != "custom"), "tools", tool, sent);
     }
     findings
+}
+
+/// Frameworks rewrite schemas, so only what tells the model which input to write is compared.
+fn keeps_parameters(sent: &Value, asked: &Value) -> bool {
+    let keeps = |key: &str| list(&asked[key]).iter().all(|item| list(&sent[key]).contains(item));
+    let mut parameters = asked["properties"].as_object().into_iter().flatten();
+    keeps("required")
+        && keeps("enum")
+        && parameters.all(|(name, asked)| {
+            sent["properties"].get(name).is_some_and(|sent| keeps_parameters(sent, asked))
+        })
 }
 
 fn includes(sent: &Value, asked: &Value) -> bool {

@@ -96,8 +96,10 @@ impl<'a> TurnJudge<'a, '_> {
         if task.cache {
             self.sheet.exercise(&CACHE_MARKS_LIMITED);
         }
-        let mut findings =
-            settings::compare(task, self.turn, self.account.taken.is_empty(), exchange, self.sheet);
+        let Account { taken, discarded, .. } = &self.account;
+        let progress =
+            settings::Progress { has_answer: !taken.is_empty(), has_broken: !discarded.is_empty() };
+        let mut findings = settings::compare(task, self.turn, progress, exchange, self.sheet);
         // Leaving out an advisor that the API would refuse is one sound way to deal with it.
         if run.case.client().expects_refusal && settings::advisor_in(exchange.request.full_body()).is_none() {
             findings.retain(|finding| !finding.is(&ADVISOR_TOOL_SENT));
@@ -196,7 +198,8 @@ impl<'a> TurnJudge<'a, '_> {
         self.account.discarded.push(broken);
         // The caller was given this very error, whatever the client went on to do.
         let told = self.account.report.error.as_ref().and_then(|error| error.kind.as_deref());
-        if how == Break::Error && !is_dropped && self.ended_in_error() && told == Some("overloaded_error") {
+        let was_told = told.is_some_and(|told| reply::error_type(broken) == told);
+        if how == Break::Error && !is_dropped && self.ended_in_error() && was_told {
             return Flow::Break(());
         }
         self.sheet.require(check, is_dropped, |check| {

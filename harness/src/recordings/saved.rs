@@ -157,7 +157,7 @@ fn alone(status: u16, body: Body) -> Saved {
     Saved { request: None, response: Response { status, headers: Headers::new(), body }, notes: Vec::new() }
 }
 
-fn status_of(error_type: &Value) -> u16 {
+pub(super) fn status_of(error_type: &Value) -> u16 {
     match error_type.as_str().unwrap_or_default() {
         "invalid_request_error" => 400,
         "authentication_error" => 401,

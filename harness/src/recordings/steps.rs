@@ -6,7 +6,7 @@ use mockvisor_server::internal::settings::Wire;
 use mockvisor_server::internal::step::{Cut, CutOptions, Fail, Spot, Step};
 use serde_json::{Map, Value};
 
-use super::saved::Response;
+use super::saved::{Response, status_of};
 use super::stream::{Assembled, Broken, Place};
 
 /// The keys of a message that the server works out by itself.
@@ -103,7 +103,9 @@ fn cut(broken: &Broken, served: &Assembled) -> Step {
         }
         spot => spot,
     };
-    Step::Cut(Cut(CutOptions { how: broken.how, at, times: 1 }))
+    let kind = &broken.error["type"];
+    let status = (kind.is_string() && kind != "overloaded_error").then(|| status_of(kind));
+    Step::Cut(Cut(CutOptions { how: broken.how, at, times: 1, status }))
 }
 
 /// Sets the framing that the response's order of events needs.

@@ -135,10 +135,8 @@ impl<'a> Draft<'a> {
             );
         }
         if let Some(broken) = &message.broken {
-            match broken.error["type"].as_str() {
-                Some("overloaded_error") => {}
-                Some(kind) => warn(&format!("the stream's `{kind}` plays as an `overloaded_error`")),
-                None => warn("the stream ends before `message_stop`, so the script cuts it there"),
+            if broken.error.is_null() {
+                warn("the stream ends before `message_stop`, so the script cuts it there");
             }
             self.breaks.push(broken.clone());
             self.partial = Some((saved.asked(), message));

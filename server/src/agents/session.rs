@@ -241,7 +241,7 @@ impl Session {
         notes.into_iter().for_each(|note| self.note(note));
         let error = match answer {
             Ok(Served { message, cut: None, .. }) => return beats::of_message(&message),
-            Ok(Served { cut: Some((Break::Error, _)), .. }) => ApiError::overloaded(),
+            Ok(Served { cut: Some((cut, _)), .. }) if cut.how == Break::Error => ApiError::of_cut(cut),
             Ok(_) => ApiError::with_status(500, "The model's response broke off."),
             Err(error) => error,
         };

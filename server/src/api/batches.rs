@@ -122,7 +122,7 @@ fn play(
     let mut notes = Vec::new();
     let served = engine.answer(&parse(params.get().as_bytes())?, betas, true, &mut notes);
     let served =
-        served.and_then(|served| if served.cut.is_some() { Err(ApiError::overloaded()) } else { Ok(served) });
+        served.and_then(|served| served.cut.map_or(Ok(served), |(cut, _)| Err(ApiError::of_cut(cut))));
     let result = match &served {
         Ok(served) => json!({ "type": "succeeded", "message": served.message }),
         Err(error) => json!({ "type": "errored", "error": error.envelope(identity.with(&custom_id)) }),

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::ids::Digest;
 use crate::rules::Violation;
 use crate::rules::catalog::{RATE_LIMIT, Rule, THREAD_NOT_FOUND};
-use crate::script::step::Fail;
+use crate::script::step::{CutOptions, Fail};
 use crate::seal::ORGANIZATION;
 use crate::state::rate_limit::{Exceeded, Gauge};
 use crate::wire::Reply;
@@ -53,8 +53,9 @@ impl ApiError {
         Self(Box::new(Details { status, message: message.into(), should_retry, ..Details::default() }))
     }
 
-    pub fn overloaded() -> Self {
-        Self::with_status(529, usual(529).1)
+    pub fn of_cut(cut: CutOptions) -> Self {
+        let status = cut.status.unwrap_or(529);
+        Self::with_status(status, usual(status).1)
     }
 
     pub fn scripted(fail: &Fail) -> Self {
@@ -93,6 +94,12 @@ impl ApiError {
             error["details"] = json!({ "error_code": "thread_not_found" });
         }
         json!({ "type": "error", "error": error, "request_id": request_id(identity) })
+    }
+
+    /// The data of an `error` event, spaced as the API spaces it.
+    pub fn event(&self) -> String {
+        let (kind, message) = (usual(self.0.status).0, json!(self.0.message));
+        format!(r#"{{"type": "error", "error": {{"type": "{kind}", "message": {message}}}}}"#)
     }
 
     pub fn reply(&self, identity: Digest) -> Reply {

@@ -20,14 +20,16 @@ pub(super) fn create(engine: Engine, call: &Call, account: &mut Account) -> Resu
     })?;
     let Served { message, cut, pings, gauges } = served;
     let wire = engine.script.file().wire;
+    let error = cut.filter(|(cut, _)| cut.how == Break::Error).map(|(cut, _)| ApiError::of_cut(cut));
+    let cut = cut.map(|(cut, mark)| (cut.how, mark));
     let how = cut.map(|(how, _)| how);
     let mut reply = if streams {
         // A clean close and an error event both end the body in good order.
         let broken = how.filter(|how| matches!(how, Break::Reset | Break::Hang));
-        let frames = sse::frames(&message, wire, cut, &pings);
+        let frames = sse::frames(&message, wire, cut, error.map(|error| error.event()), &pings);
         Reply { head: Head::new(Media::EventStream), delay_ms: 0, frames, broken, wire }
-    } else if how == Some(Break::Error) {
-        return Err(ApiError::overloaded());
+    } else if let Some(error) = error {
+        return Err(error);
     } else {
         let texts = message.blocks.iter().map(|block| match &block.content {
             Content::Text(text) => text.len(),

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Player, Stage, Undeclared};
 use crate::ids::{Digest, Stamp};
-use crate::message::{Block, Content, MAX_TOKENS, PAUSE_TURN, TOOL_USE, is_server_result, result_kind};
+use crate::message::{Block, Content, OUT_OF_ROOM, PAUSE_TURN, TOOL_USE, is_server_result, result_kind};
 use crate::request::tokens;
 use crate::script::program::{Op, Outcome, ServerCall, WEB_SEARCH};
 use crate::script::step::SearchResult;
@@ -101,7 +101,7 @@ impl Player<'_> {
         while let Some(op) = program.ops.get(self.next).filter(|op| op.trails_a_call()) {
             self.next += 1;
             self.play_step(self.next - 1, op);
-            if matches!(op, Op::Stop(reason) if reason == MAX_TOKENS) {
+            if matches!(op, Op::Stop(reason) if OUT_OF_ROOM.contains(&reason.as_str())) {
                 self.leave_last_call_half_written();
             }
         }

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::Mistake;
-use super::step::{ADVISOR_ERRORS, Advisor, CutOptions, Fail, SearchResult, Spot, Step, Tool};
+use super::step::{ADVISOR_ERRORS, Advisor, Break, Cut, CutOptions, Fail, SearchResult, Spot, Step, Tool};
 use crate::limits::{MAX_SCRIPT_ITEMS, MAX_WAIT_MS};
 use crate::message::{MAX_TOKENS, PAUSE_TURN, STOP_REASONS};
 use crate::text::did_you_mean;
@@ -188,12 +188,17 @@ fn compile(step: &Step) -> Result<Op, String> {
         }
         Step::Tool(call) => Op::Client(call.clone()),
         Step::Together(_) => return Err("`together` cannot be nested. List all the calls in one.".into()),
-        Step::Fail(fail) if !(400..600).contains(&fail.status) => {
-            return Err(format!("{} is not an error status. Use one from 400 to 599.", fail.status));
+        Step::Fail(Fail { status, .. }) | Step::Cut(Cut(CutOptions { status: Some(status), .. }))
+            if !(400..600).contains(status) =>
+        {
+            return Err(format!("{status} is not an error status. Use one from 400 to 599."));
         }
         Step::Fail(fail) => wait(fail.retry_after_ms.unwrap_or(0)).map(|_| Op::Fail(fail.clone()))?,
         Step::Cut(cut) if cut.0.at == Spot::Never => {
             return Err("`never` is for pings. Remove the cut.".into());
+        }
+        Step::Cut(cut) if cut.0.status.is_some() && cut.0.how != Break::Error => {
+            return Err("Only an `error` has a status. Remove it, or set `how: error`.".into());
         }
         Step::Cut(cut) => Op::Cut(cut.0),
         Step::Stop(reason) => Op::Stop(stop_reason(reason)?),

@@ -167,6 +167,10 @@ pub struct CutOptions {
     /// How many attempts in a row break.
     #[serde(default = "once", skip_serializing_if = "is_once")]
     pub times: u32,
+    /// For `error`: the status whose type and message the event has. By default 529.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(range(min = 400, max = 599))]
+    pub status: Option<u16>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -176,7 +180,7 @@ pub enum Break {
     Close,
     /// The connection is reset.
     Reset,
-    /// An `error` event, or a 529 when unstreamed.
+    /// An `error` event, or an HTTP error when unstreamed.
     Error,
     /// Nothing more comes, and the connection stays open.
     Hang,
@@ -226,12 +230,12 @@ impl<'de> Deserialize<'de> for Cut {
             type Value = CutOptions;
 
             fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                formatter.write_str("close, reset, error, hang, or { how, at, times }")
+                formatter.write_str("close, reset, error, hang, or { how, at, times, status }")
             }
 
             fn visit_str<E: Error>(self, how: &str) -> Result<CutOptions, E> {
                 let how = Break::deserialize(StrDeserializer::<E>::new(how))?;
-                Ok(CutOptions { how, at: Spot::End, times: once() })
+                Ok(CutOptions { how, at: Spot::End, times: once(), status: None })
             }
 
             fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<CutOptions, A::Error> {

@@ -26,19 +26,20 @@ pub(crate) fn pace_ms(wire: Wire, bytes: usize) -> u64 {
     wire.tokens_per_second.map_or(0, |rate| bytes as u64 * 250 / rate)
 }
 
+/// `error` is the data of the event that follows the cut, if one does.
 pub(crate) fn frames(
     message: &Message,
     wire: Wire,
     cut: Option<(Break, Mark)>,
+    error: Option<String>,
     pings: &[Mark],
 ) -> Vec<Frame> {
     let mut stream = Stream::new(wire, Digest::default().with(&message.id));
     (stream.cut, stream.pings) = (cut, pings);
-    if stream.message(message).is_break() && cut.is_some_and(|(how, _)| how == Break::Error) {
-        stream.line(
-            "error",
-            br#"{"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}"#,
-        );
+    if stream.message(message).is_break()
+        && let Some(error) = error
+    {
+        stream.line("error", error.as_bytes());
     }
     stream.flush();
     stream.frames
@@ -266,7 +267,8 @@ impl Stream<'_> {
         let space = if self.wire.no_space { "" } else { " " };
         let newline = self.newline();
         if self.wire.comments {
-            self.buffer.extend([": keep-alive", newline].concat().as_bytes());
+            // One comment stands alone as an event with no data, and one is part of the next event.
+            self.buffer.extend([": keep-alive", newline, newline, ":", newline].concat().as_bytes());
         }
         for part in ["event:", space, name, newline, "data:", space] {
             self.buffer.extend(part.as_bytes());

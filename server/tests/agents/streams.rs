@@ -74,7 +74,7 @@ async fn the_scripts_wire_options_frame_the_stream() {
     let mut stream = session.stream(&format!("/threads/{}/stream", text(&primary))).await;
     session.send(&[message("Hi")]).await.ok();
     assert_eq!(stream.until(IDLE).await, session.list("/events").await);
-    assert!(stream.received.starts_with(b": keep-alive\r\nevent:user.message\r\ndata:{"));
+    assert!(stream.received.starts_with(b": keep-alive\r\n\r\n:\r\nevent:user.message\r\ndata:{"));
 }
 
 #[tokio::test]

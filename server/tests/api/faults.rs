@@ -48,6 +48,15 @@ async fn a_failure_after_a_call_or_a_pause_hits_only_the_request_that_goes_on() 
 }
 
 #[tokio::test]
+async fn an_error_cut_has_the_type_of_its_status() {
+    let api = Api::playing("otherwise: [say: One, cut: {how: error, status: 500, times: 2}]").await;
+    let error = json!({ "type": "api_error", "message": "Internal server error" });
+    assert_eq!(api.stream(&greeting()).await.events().last().unwrap()["error"], error);
+    let unstreamed = api.post(&greeting()).await;
+    assert_eq!((unstreamed.status, &unstreamed.json()["error"]), (500, &error));
+}
+
+#[tokio::test]
 async fn each_kind_of_cut_breaks_a_stream_in_its_own_way_once() {
     let start = "message_start [text ping text_delta ]";
     for (how, last, broken) in [("close", "", false), ("error", " error", false), ("reset", "", true)] {

@@ -102,6 +102,7 @@ async fn a_script_that_ends_on_a_call_answers_its_result_with_nothing() {
     request.add(results(&reply));
     assert_eq!(api.stream(&request).await.order(), "message_start message_delta message_stop");
     assert_eq!(api.outline(&request).await, "end_turn");
+    assert!(api.notes().contains("no steps left"));
 }
 
 #[tokio::test]

@@ -195,9 +195,9 @@ impl<'a> Conversation<'a> {
     fn send_with_retries(&mut self, asked: &Value, turn: &mut Turn) -> Outcome<Value> {
         let habits = self.habits;
         let mut partial = Vec::new();
-        let mut attempt = 0;
+        let (mut attempt, mut follows_break) = (0, false);
         loop {
-            let mut request = self.request(asked, turn, attempt);
+            let mut request = Request { follows_break, ..self.request(asked, turn, attempt) };
             habits.on_request.iter().for_each(|edit| edit(&mut request));
             (habits.validate)(&request)?;
             let mut assembly = Assembly::new();
@@ -221,6 +221,7 @@ impl<'a> Conversation<'a> {
                     if habits.keeps_partial {
                         partial.extend_from_slice(content(&assembly.message));
                     }
+                    follows_break = failure.broken;
                     sleep((habits.backoff)(&failure));
                 }
             }
@@ -267,6 +268,7 @@ impl<'a> Conversation<'a> {
             round: turn.replies.len(),
             attempt,
             failures: turn.failures,
+            follows_break: false,
         }
     }
 

@@ -21,6 +21,8 @@ pub struct Request {
     pub attempt: u64,
     /// The failed attempts of the whole turn so far.
     pub failures: u64,
+    /// The attempt before this one broke off.
+    pub follows_break: bool,
 }
 
 impl Request {

@@ -16,6 +16,9 @@ pub(super) fn fill(t: &mut Table) {
 fn text_faults(t: &mut Table) {
     t.must("user-text-kept");
     t.add("forgets-earlier-turns", "advisor-plain", |h| h.tidy = Vec::clear);
+    t.add("keeps-only-the-latest-turns", "history-long", |h| {
+        h.tidy = |history| drop(history.drain(..crate::client::conversation::turn_boundary(history, 46)))
+    });
     t.add("repeats-the-question-on-retry", "retry-529", |h| {
         h.sends(|r| {
             if r.attempt > 0 {
@@ -313,6 +316,9 @@ fn client_tool_faults(t: &mut Table) {
     t.add("compacts-between-a-call-and-its-result", "history-compacted", |h| h.compact_from = cut_anywhere);
 
     t.must("tool-results-sent");
+    t.add("drops-an-empty-result", "tool-many", |h| {
+        h.sends(|r| r.drop_blocks(|b| b["type"] == "tool_result" && b["content"] == ""))
+    });
     t.add("answers-only-the-first-call", "tool-parallel", |h| {
         h.sends(|r| r.edit_contents("user", |c| c.truncate(1)))
     });

@@ -1,5 +1,6 @@
 //! Faults in when the client sends again: pauses, tools and retries.
 
+use std::sync::Once;
 use std::time::Duration;
 
 use super::Table;
@@ -70,7 +71,7 @@ pub(super) fn fill(t: &mut Table) {
     });
 
     t.must("cut-call-not-run");
-    t.add("runs-a-half-written-call", "tool-half-written", |h| {
+    t.add("runs-a-half-written-call", "tool-half-written tool-out-of-context tool-refused", |h| {
         h.next = |turn| if turn.last_has("tool_use") { Next::RunTools } else { turn.next() }
     });
 
@@ -99,6 +100,15 @@ pub(super) fn fill(t: &mut Table) {
     });
     t.add("obeys-retry-after-only-for-429", "retry-after-overload", |h| {
         h.backoff = |f| f.retry_after.filter(|_| f.status == Some(429)).unwrap_or_default()
+    });
+
+    t.add("waits-only-before-the-first-retry", "retry-after-twice", |h| {
+        h.backoff = |f| {
+            static WAITED: Once = Once::new();
+            let mut wait = Duration::ZERO;
+            WAITED.call_once(|| wait = f.retry_after_ms.unwrap_or_default());
+            wait
+        }
     });
 
     t.must("retries-limited");

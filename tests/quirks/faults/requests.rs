@@ -77,6 +77,23 @@ pub(super) fn fill(t: &mut Table) {
                 .for_each(|schema| *schema = json!({"type": "object"}))
         })
     });
+    t.add("drops-required-parameters", "tool-many", |h| {
+        h.sends(|r| r.tools.iter_mut().for_each(|tool| remove(&mut tool["input_schema"], "required")))
+    });
+    t.add("drops-thinking-on-retry", "thinking-retried", |h| {
+        h.sends(|r| {
+            if r.attempt > 0 {
+                remove(&mut r.settings, "thinking")
+            }
+        })
+    });
+    t.add("stops-streaming-after-an-http-error", "retry-529.stream", |h| {
+        h.sends(|r| {
+            if r.attempt > 0 {
+                remove(&mut r.settings, "stream")
+            }
+        })
+    });
     t.add("always-uses-one-model", "thinking-budget", |h| {
         h.sends(|r| r.settings["model"] = "claude-sonnet-5".into())
     });

@@ -23,6 +23,9 @@ pub(super) fn fill(t: &mut Table) {
     t.add("limits-a-line-to-64-kb", "text-long.stream", |h| {
         h.data = |line| line[..line.floor_char_boundary(1 << 16)].strip_prefix("data:")
     });
+    t.add("raises-on-a-citation", "web-search-cited.stream", |h| {
+        h.on_event = |event, _| raise_if(event["delta"]["type"] == "citations_delta")
+    });
     t.add("raises-on-a-pause", "pause-advisor", |h| {
         h.on_reply = |reply, _| raise_if(reply["stop_reason"] == "pause_turn")
     });
@@ -85,7 +88,9 @@ pub(super) fn fill(t: &mut Table) {
     });
 
     t.must("pings-reset-timeout");
-    t.add("ignores-pings", "wait-with-pings", |h| h.ends_silence = |read| !read.starts_with(b"event: ping"));
+    t.add("ignores-pings", "wait-with-pings wait-on-resume", |h| {
+        h.ends_silence = |read| !read.starts_with(b"event: ping")
+    });
     t.add("sets-a-deadline-on-the-stream", "wait-with-pings", |h| h.ends_silence = |_| false);
 
     t.must("silence-times-out");
@@ -94,7 +99,7 @@ pub(super) fn fill(t: &mut Table) {
     t.must("truncation-surfaced");
     t.add(
         "takes-any-end-for-the-end",
-        "close-mid-text.stream close-before-start close-in-wait close-mid-event reset-mid-text.stream",
+        "close-mid-text.stream close-before-start close-after-start close-in-wait close-mid-event reset-mid-text.stream",
         |h| h.is_whole = |_| true,
     );
     t.add(
@@ -112,6 +117,12 @@ pub(super) fn fill(t: &mut Table) {
         "error-event-mid-text error-event-first error-event-after-advice",
         |h| h.on_event = |event, _| end_quietly(event, true),
     );
+    t.add("sees-only-an-overload", "error-event-in-wait", |h| {
+        h.on_event = |event, _| end_quietly(event, event["error"]["type"] != "overloaded_error")
+    });
+    t.add("sees-no-error-in-a-thought", "error-event-in-thinking", |h| {
+        h.on_event = |event, so_far| end_quietly(event, so_far.last_block()["type"] == "thinking")
+    });
     t.add("sees-only-an-error-that-comes-first", "error-event-mid-text", |h| {
         h.on_event = |event, so_far| end_quietly(event, !so_far.last_block().is_null())
     });

@@ -95,6 +95,11 @@ fn text_that_yaml_could_misread_survives() {
 }
 
 #[test]
+fn an_error_event_keeps_its_type() {
+    assert!(yaml(stream("[ One error").replace("overloaded_error", "api_error")).contains("status: 500"));
+}
+
+#[test]
 fn an_api_key_in_a_response_stays_out_of_the_script() {
     assert!(!yaml(message(&[text("Use sk-ant-abc123.")], "end_turn").to_string()).contains("abc123"));
 }
