@@ -30,7 +30,7 @@ real API never does, such as CRLF framing, every finding is a `should`.
 Judging a case stops at its first broken `must`, so one cause gives one finding. These differences in a
 history pass: added nulls, `caller: direct` or `is_error: false` added or dropped, paused and resumed parts
 merged or not, whitespace-only text dropped, string content for one text block, key order, tool order,
-`type: custom`, and cache marks.
+`type: custom`, and cache marks. After a stream breaks off, the rest of its turn may go unstreamed.
 
 `mockvisor checks --markdown` writes this page.";
 

@@ -73,6 +73,17 @@ const SPELLING: Group = &[
             r.tools.iter_mut().filter(|t| t["type"].is_null()).for_each(|t| t["type"] = "custom".into())
         })
     }),
+    ("spells-an-enum-as-a-union", |h| {
+        h.sends(|r| {
+            let schemas =
+                r.tools.iter_mut().filter_map(|t| t.pointer_mut("/input_schema/properties")?.as_object_mut());
+            for parameter in schemas.flat_map(|all| all.values_mut()).filter(|one| one["enum"].is_array()) {
+                let choices: Vec<_> =
+                    list(&parameter["enum"]).iter().map(|one| json!({"const": one})).collect();
+                *parameter = json!({"anyOf": choices});
+            }
+        })
+    }),
     ("says-results-are-no-errors", |h| {
         h.sends(|r| r.edit_blocks("tool_result", |b| b["is_error"] = false.into()))
     }),

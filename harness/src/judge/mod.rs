@@ -28,6 +28,7 @@ pub use self::finding::Finding;
 use self::finding::Flow;
 pub(crate) use self::finding::Judgement;
 use self::ledger::{Ledger, says};
+pub(crate) use self::reply::error_type;
 use self::reply::{Next, Reply};
 use self::reported::Account;
 pub(crate) use self::retry::is_transient;

@@ -71,7 +71,7 @@ pub(super) fn stop_reason(exchange: &Exchange) -> &str {
 }
 
 /// The `error.type` of an HTTP error, or of the event that ended a stream.
-pub(super) fn error_type(exchange: &Exchange) -> Value {
+pub(crate) fn error_type(exchange: &Exchange) -> Value {
     let Some(stream) = &exchange.response.stream else {
         return exchange.response.body["error"]["type"].clone();
     };

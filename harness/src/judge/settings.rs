@@ -84,15 +84,18 @@ pub(super) fn compare(
     findings
 }
 
-/// Frameworks rewrite schemas, so only what tells the model which input to write is compared.
+/// Frameworks rewrite schemas, so only what tells the model which input to write is compared, and
+/// a parameter that is spelled in another way is given the benefit of the doubt.
 fn keeps_parameters(sent: &Value, asked: &Value) -> bool {
     let keeps = |key: &str| list(&asked[key]).iter().all(|item| list(&sent[key]).contains(item));
-    let mut parameters = asked["properties"].as_object().into_iter().flatten();
+    let is_respelled =
+        |sent: &Value| ["$ref", "anyOf", "oneOf", "allOf", "const"].iter().any(|key| sent.get(key).is_some());
+    let keeps_parameter = |(name, asked): (&String, &Value)| {
+        sent["properties"].get(name).is_some_and(|sent| is_respelled(sent) || keeps_parameters(sent, asked))
+    };
     keeps("required")
         && keeps("enum")
-        && parameters.all(|(name, asked)| {
-            sent["properties"].get(name).is_some_and(|sent| keeps_parameters(sent, asked))
-        })
+        && asked["properties"].as_object().into_iter().flatten().all(keeps_parameter)
 }
 
 fn includes(sent: &Value, asked: &Value) -> bool {

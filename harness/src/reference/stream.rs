@@ -28,7 +28,10 @@ pub(crate) fn message(stream: &str) -> Result<Value, Failure> {
                 message.insert("usage".into(), usage.into());
             }
             "message_stop" => {
-                let is_cut_short = message.get("stop_reason").is_some_and(|reason| reason != "tool_use");
+                let is_cut_short = matches!(
+                    message.get("stop_reason").and_then(Value::as_str),
+                    Some("max_tokens" | "model_context_window_exceeded" | "refusal")
+                );
                 let content = blocks.into_iter().map(|(block, input)| finish(block, &input, is_cut_short));
                 message.insert("content".into(), content.collect::<Result<Value, _>>()?);
                 return Ok(message.into());

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use mockvisor_server::internal::step::Break;
 use mockvisor_server::internal::{excerpt, printable};
 use mockvisor_server::{Exchange, Transcript};
 use serde_json::{Value, json};
@@ -9,6 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::judge::blocks::{self, Kind, Sent, id, identity, list, text, type_name};
 use crate::judge::difference::same;
+use crate::judge::error_type;
 use crate::protocol::{Outcome, TurnReport};
 
 pub fn transcript(transcript: &Transcript, reports: &[TurnReport]) -> String {
@@ -118,6 +120,9 @@ impl<'a> Page<'a> {
             response.headers.get(name).inspect(|value| self.line(&format!("{name}: {value}")));
         }
         response.cut.inspect(|cut| self.line(&format!("cut: {}", shown(&json!(cut)))));
+        if response.cut.is_some_and(|cut| cut.how == Break::Error) {
+            self.line(&format!("error event: {}", shown(&error_type(exchange))));
+        }
         exchange.notes.iter().for_each(|note| self.line(&format!("note: {note}")));
     }
 

@@ -80,6 +80,13 @@ pub(super) fn fill(t: &mut Table) {
     t.add("drops-required-parameters", "tool-many", |h| {
         h.sends(|r| r.tools.iter_mut().for_each(|tool| remove(&mut tool["input_schema"], "required")))
     });
+    t.add("drops-enums", "tool-many", |h| {
+        h.sends(|r| {
+            let levels =
+                r.tools.iter_mut().filter_map(|tool| tool.pointer_mut("/input_schema/properties/level"));
+            levels.for_each(|level| remove(level, "enum"))
+        })
+    });
     t.add("drops-thinking-on-retry", "thinking-retried", |h| {
         h.sends(|r| {
             if r.attempt > 0 {

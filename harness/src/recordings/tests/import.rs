@@ -96,7 +96,9 @@ fn text_that_yaml_could_misread_survives() {
 
 #[test]
 fn an_error_event_keeps_its_type() {
-    assert!(yaml(stream("[ One error").replace("overloaded_error", "api_error")).contains("status: 500"));
+    let imported = try_import(stream("[ One error").replace("overloaded_error", "api_error")).unwrap();
+    assert!(imported.yaml.contains("status: 500"));
+    assert!(imported.warnings.concat().contains("message of a 500"));
 }
 
 #[test]
