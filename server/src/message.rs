@@ -9,7 +9,7 @@ pub(crate) const MAX_TOKENS: &str = "max_tokens";
 pub(crate) const PAUSE_TURN: &str = "pause_turn";
 pub(crate) const STOP_SEQUENCE: &str = "stop_sequence";
 pub(crate) const TOOL_USE: &str = "tool_use";
-/// The stop reasons that can fall in the middle of a block.
+/// The stop reasons that can fall in the middle of a block. For the context window, that is inferred.
 pub const OUT_OF_ROOM: [&str; 2] = [MAX_TOKENS, "model_context_window_exceeded"];
 pub const STOP_REASONS: [&str; 10] = [
     END_TURN,

@@ -6,7 +6,7 @@ use mockvisor_server::internal::settings::Wire;
 use mockvisor_server::internal::step::{Cut, CutOptions, Fail, Spot, Step};
 use serde_json::{Map, Value};
 
-use super::saved::{Response, status_of};
+use super::saved::Response;
 use super::stream::{Assembled, Broken, Place};
 
 /// The keys of a message that the server works out by itself.
@@ -103,9 +103,7 @@ fn cut(broken: &Broken, served: &Assembled) -> Step {
         }
         spot => spot,
     };
-    let kind = &broken.error["type"];
-    let status = (kind.is_string() && kind != "overloaded_error").then(|| status_of(kind));
-    Step::Cut(Cut(CutOptions { how: broken.how, at, times: 1, status }))
+    Step::Cut(Cut(CutOptions { how: broken.how, at, times: 1, status: broken.status() }))
 }
 
 /// Sets the framing that the response's order of events needs.

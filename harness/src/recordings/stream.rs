@@ -3,7 +3,7 @@
 use mockvisor_server::internal::step::{Break, Spot};
 use serde_json::{Map, Value, json};
 
-use super::saved::Body;
+use super::saved::{Body, status_of};
 
 /// A response as its message, and how that travelled.
 #[derive(Default)]
@@ -31,6 +31,14 @@ pub(super) struct Broken {
     pub place: Place,
     /// The `error` of the event that ended it, or null.
     pub error: Value,
+}
+
+impl Broken {
+    /// The `status` of its cut. An overload is the default, and so has none.
+    pub fn status(&self) -> Option<u16> {
+        let kind = &self.error["type"];
+        (!self.error.is_null() && kind != "overloaded_error").then(|| status_of(kind))
+    }
 }
 
 pub(super) fn is_event_stream(text: &str) -> bool {

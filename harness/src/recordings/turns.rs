@@ -8,7 +8,7 @@ use mockvisor_server::internal::step::{Fail, Step};
 use mockvisor_server::internal::{ScriptFile, Turn, When, redact_keys};
 use serde_json::Value;
 
-use super::saved::{Saved, status_of};
+use super::saved::Saved;
 use super::steps;
 use super::stream::{self, Assembled, Broken};
 
@@ -137,8 +137,7 @@ impl<'a> Draft<'a> {
         if let Some(broken) = &message.broken {
             if broken.error.is_null() {
                 warn("the stream ends before `message_stop`, so the script cuts it there");
-            } else if broken.error["type"] != "overloaded_error" {
-                let status = status_of(&broken.error["type"]);
+            } else if let Some(status) = broken.status() {
                 warn(&format!("the stream's error plays with the usual type and message of a {status}"));
             }
             self.breaks.push(broken.clone());
