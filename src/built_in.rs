@@ -24,7 +24,8 @@ impl Fixture {
     }
 
     pub fn script(&self) -> Script {
-        Script::read(Document::new(self.name, self.text)).expect("a test loads every built-in script")
+        Script::read(Document::new(self.name, self.text))
+            .expect("a test loads every built-in script")
     }
 }
 

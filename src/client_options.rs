@@ -49,16 +49,33 @@ impl ClientOptions {
             (Some(name), ..) if name == "reference" => Target::Reference,
             (Some(spec), ..) => Target::Program(install(spec, &|stage| log(&printable(stage)))?),
             (_, Some(url), _) => {
-                ensure!(url.starts_with("http://"), "--gateway takes a URL that starts with http://");
-                let api_key = self.gateway_key.clone().unwrap_or_else(|| crate::options::DUMMY_KEY.into());
-                Target::Gateway { url: url.clone(), api_key, port: self.port.unwrap_or(DEFAULT_PORT) }
+                ensure!(
+                    url.starts_with("http://"),
+                    "--gateway takes a URL that starts with http://"
+                );
+                let api_key = self
+                    .gateway_key
+                    .clone()
+                    .unwrap_or_else(|| crate::options::DUMMY_KEY.into());
+                Target::Gateway {
+                    url: url.clone(),
+                    api_key,
+                    port: self.port.unwrap_or(DEFAULT_PORT),
+                }
             }
-            (.., Some((program, args))) => {
-                Target::Program(Launch { program: program.clone(), args: args.to_vec(), env: Vec::new() })
-            }
+            (.., Some((program, args))) => Target::Program(Launch {
+                program: program.clone(),
+                args: args.to_vec(),
+                env: Vec::new(),
+            }),
             (None, None, None) => Target::Reference,
         };
-        Ok(Setup { target, models, jobs: self.jobs, timeout: self.timeout })
+        Ok(Setup {
+            target,
+            models,
+            jobs: self.jobs,
+            timeout: self.timeout,
+        })
     }
 
     /// Starts the client and gives it to `work`. No child process outlives this, even on Ctrl-C.
@@ -82,15 +99,33 @@ impl ClientOptions {
         let mut words = vec!["mockvisor".to_owned(), "run".into()];
         words.extend_from_slice(arguments);
         let flags = [
-            ("--models", self.models.models.as_ref().map(|path| path.display().to_string())),
+            (
+                "--models",
+                self.models
+                    .models
+                    .as_ref()
+                    .map(|path| path.display().to_string()),
+            ),
             ("--client", self.client.clone()),
             ("--gateway", self.gateway.clone()),
-            ("--gateway-key", self.gateway_key.as_ref().map(|_| "KEY".into())),
+            (
+                "--gateway-key",
+                self.gateway_key.as_ref().map(|_| "KEY".into()),
+            ),
             ("--port", self.port.map(|port| port.to_string())),
         ];
-        words.extend(flags.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?])).flatten());
+        words.extend(
+            flags
+                .into_iter()
+                .filter_map(|(flag, value)| Some([flag.into(), value?]))
+                .flatten(),
+        );
         words.extend((!self.command.is_empty()).then(|| "--".into()));
-        words.extend(self.command.iter().map(|word| word.to_string_lossy().into_owned()));
+        words.extend(
+            self.command
+                .iter()
+                .map(|word| word.to_string_lossy().into_owned()),
+        );
         shell_line(&words)
     }
 }
@@ -101,5 +136,9 @@ pub fn shell_line(words: &[String]) -> String {
 
 /// A path as an argument that cannot be taken for a flag.
 pub fn path_argument(path: String) -> String {
-    if path.starts_with('-') { format!("./{path}") } else { path }
+    if path.starts_with('-') {
+        format!("./{path}")
+    } else {
+        path
+    }
 }

@@ -68,7 +68,11 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     // On one core there is no work to steal, and the simpler scheduler is faster.
     let has_cores = std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
-    let mut runtime = if has_cores { Builder::new_multi_thread() } else { Builder::new_current_thread() };
+    let mut runtime = if has_cores {
+        Builder::new_multi_thread()
+    } else {
+        Builder::new_current_thread()
+    };
     let outcome = runtime
         .enable_all()
         .build()
@@ -76,13 +80,16 @@ fn main() -> ExitCode {
         .and_then(|runtime| runtime.block_on(run(cli.command)));
     outcome.unwrap_or_else(|error| {
         options::log(&format!("error: {}", printable(&format!("{error:#}"))));
-        let stopped = error.downcast_ref().map(|signals::Stopped(signal)| signals::exit_code(*signal));
+        let stopped = error
+            .downcast_ref()
+            .map(|signals::Stopped(signal)| signals::exit_code(*signal));
         ExitCode::from(stopped.unwrap_or(COULD_NOT_RUN))
     })
 }
 
 async fn run(command: Command) -> anyhow::Result<ExitCode> {
-    let printed = |text: anyhow::Result<String>| output::print_result(&text?).map(|()| ExitCode::SUCCESS);
+    let printed =
+        |text: anyhow::Result<String>| output::print_result(&text?).map(|()| ExitCode::SUCCESS);
     match command {
         Command::Serve(args) => commands::serve::run(args).await,
         Command::Exec(args) => commands::exec::run(args).await,

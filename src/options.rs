@@ -54,7 +54,11 @@ impl FakeOptions {
             .accept_foreign_blobs(self.accept_foreign_blobs)
             .models(self.models.load()?)
             .library(|name| built_in::find(name).map(|fixture| fixture.script()));
-        Ok(if self.quiet { builder } else { builder.log(log) })
+        Ok(if self.quiet {
+            builder
+        } else {
+            builder.log(log)
+        })
     }
 }
 
@@ -64,12 +68,17 @@ pub fn log(line: &str) {
 }
 
 fn above_zero(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|number| *number > 0.0).ok_or("give a number above 0")
+    text.parse()
+        .ok()
+        .filter(|number| *number > 0.0)
+        .ok_or("give a number above 0")
 }
 
 /// Seconds, or a number with a unit.
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let unit = if text.parse::<f64>().is_ok() { "s" } else { "" };
     let signed = format!("{text}{unit}").parse::<jiff::SignedDuration>().ok();
-    signed.and_then(|signed| signed.try_into().ok()).ok_or("give a time such as 30, 90s or 5m")
+    signed
+        .and_then(|signed| signed.try_into().ok())
+        .ok_or("give a time such as 30, 90s or 5m")
 }

@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use console::{Term, style};
 use indicatif::{ProgressBar, ProgressStyle};
-use mockvisor_harness::internal::{CaseResult, Report, Snapshots, Verdict, junit, terminal, write_file};
+use mockvisor_harness::internal::{
+    CaseResult, Report, Snapshots, Verdict, junit, terminal, write_file,
+};
 use mockvisor_server::internal::printable;
 
 use crate::client_options::shell_line;
@@ -30,12 +32,19 @@ pub struct ResultOptions {
 
 impl ResultOptions {
     pub fn snapshots(&self) -> Option<Snapshots> {
-        self.snapshots.clone().map(|folder| Snapshots { folder, update: self.update })
+        self.snapshots.clone().map(|folder| Snapshots {
+            folder,
+            update: self.update,
+        })
     }
 
     pub fn write(&self, report: &Report) -> Result<()> {
-        self.json.iter().try_for_each(|path| write_file(path, &report.to_json()))?;
-        self.junit.iter().try_for_each(|path| write_file(path, &junit::xml(report)))?;
+        self.json
+            .iter()
+            .try_for_each(|path| write_file(path, &report.to_json()))?;
+        self.junit
+            .iter()
+            .try_for_each(|path| write_file(path, &junit::xml(report)))?;
         Ok(())
     }
 }
@@ -60,7 +69,8 @@ pub fn progress_bar(length: Option<u64>) -> ProgressBar {
         None => (ProgressBar::no_length(), "{spinner} {pos} cases {msg}"),
     };
     let style = ProgressStyle::with_template(template).expect("the template is valid");
-    bar.with_style(style).with_finish(indicatif::ProgressFinish::AndClear)
+    bar.with_style(style)
+        .with_finish(indicatif::ProgressFinish::AndClear)
 }
 
 pub fn verdict_line(case: &CaseResult) -> String {
@@ -75,7 +85,10 @@ pub fn verdict_line(case: &CaseResult) -> String {
 }
 
 pub fn indented(text: &str) -> String {
-    text.lines().map(|line| format!("  {line}")).collect::<Vec<_>>().join("\n")
+    text.lines()
+        .map(|line| format!("  {line}"))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Explains every failure, and the first case of each warning.
@@ -83,21 +96,30 @@ pub fn explanations(report: &Report) -> String {
     let mut explained = Vec::new();
     let mut text = String::new();
     for case in &report.cases {
-        let news =
-            case.findings.iter().filter(|finding| !finding.known && !explained.contains(&&finding.check));
+        let news = case
+            .findings
+            .iter()
+            .filter(|finding| !finding.known && !explained.contains(&&finding.check));
         let news: Vec<&String> = news.map(|finding| &finding.check).collect();
         if case.has_failed() || !news.is_empty() {
-            text += &format!("\n{}\n{}\n", verdict_line(case), indented(&terminal::details(case)));
+            text += &format!(
+                "\n{}\n{}\n",
+                verdict_line(case),
+                indented(&terminal::details(case))
+            );
             explained.extend(news);
         }
     }
     if terminal::has_snapshot_findings(report) {
-        let mut words: Vec<String> =
-            std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+        let mut words: Vec<String> = std::env::args_os()
+            .map(|word| word.to_string_lossy().into_owned())
+            .collect();
         words[0] = "mockvisor".into();
         words.insert(2, "--update".into());
-        text +=
-            &format!("\nIf the new transcripts are right, accept them: {}\n", printable(&shell_line(&words)));
+        text += &format!(
+            "\nIf the new transcripts are right, accept them: {}\n",
+            printable(&shell_line(&words))
+        );
     }
     text
 }

@@ -18,7 +18,11 @@ pub enum Source {
 impl Source {
     pub fn name(&self) -> String {
         match self {
-            Source::File(path) => path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            Source::File(path) => path
+                .file_stem()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned(),
             Source::BuiltIn(fixture) => fixture.name.into(),
         }
     }
@@ -60,7 +64,10 @@ pub fn find(arguments: &[PathBuf]) -> Result<Vec<Source>> {
 
 /// With several scripts, a client that picks none is surprised by the stock answer.
 pub fn explain_choice(sources: &[Source]) -> Option<String> {
-    let (count, name) = (sources.len(), sources.first().filter(|_| sources.len() > 1)?.name());
+    let (count, name) = (
+        sources.len(),
+        sources.first().filter(|_| sources.len() > 1)?.name(),
+    );
     Some(printable(&format!(
         "There are {count} scripts, so the bare URL plays none. Pick one with the path /s/{name} or the key mock-{name}."
     )))
@@ -68,15 +75,25 @@ pub fn explain_choice(sources: &[Source]) -> Option<String> {
 
 fn expand(argument: &Path) -> Result<Vec<Source>> {
     if argument.is_dir() {
-        let entries = WalkDir::new(argument).follow_links(true).sort_by_file_name().into_iter();
+        let entries = WalkDir::new(argument)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter();
         let entries = entries.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path()));
         // A lock file may be a link to nowhere, which fails before it can be filtered.
         let entries = entries.filter(|entry| {
-            !entry.as_ref().is_err_and(|error| error.depth() > 0 && error.path().is_some_and(is_hidden))
+            !entry
+                .as_ref()
+                .is_err_and(|error| error.depth() > 0 && error.path().is_some_and(is_hidden))
         });
-        let entries: Vec<DirEntry> = entries.collect::<Result<_, _>>().map_err(|error| anyhow!("{error}"))?;
-        let files: Vec<Source> =
-            entries.into_iter().filter(is_script).map(|entry| Source::File(entry.into_path())).collect();
+        let entries: Vec<DirEntry> = entries
+            .collect::<Result<_, _>>()
+            .map_err(|error| anyhow!("{error}"))?;
+        let files: Vec<Source> = entries
+            .into_iter()
+            .filter(is_script)
+            .map(|entry| Source::File(entry.into_path()))
+            .collect();
         if files.is_empty() {
             bail!("{} holds no .yaml, .yml or .json file.", argument.display());
         }
@@ -97,12 +114,15 @@ fn expand(argument: &Path) -> Result<Vec<Source>> {
 
 /// Editors keep their lock and swap files under such names.
 fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+    path.file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
 fn is_script(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy().to_lowercase();
     entry.file_type().is_file()
-        && [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending))
+        && [".yaml", ".yml", ".json"]
+            .iter()
+            .any(|ending| name.ends_with(ending))
         && !name.ends_with(".schema.json")
 }

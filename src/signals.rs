@@ -9,8 +9,11 @@ use tokio::process::Command;
 pub fn stop_request() -> io::Result<impl Future<Output = i32>> {
     use tokio::signal::unix::{SignalKind, signal};
 
-    let [interrupt, terminate, hangup] =
-        [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
+    let [interrupt, terminate, hangup] = [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+    ];
     let mut streams = (signal(interrupt)?, signal(terminate)?, signal(hangup)?);
     Ok(async move {
         let kind = tokio::select! {
@@ -49,9 +52,13 @@ pub async fn run_forwarding(command: &mut Command) -> io::Result<u8> {
     use signal_hook::iterator::SignalsInfo;
     use signal_hook::iterator::exfiltrator::WithOrigin;
 
-    let mut signals = SignalsInfo::<WithOrigin>::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2])?;
+    let mut signals =
+        SignalsInfo::<WithOrigin>::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2])?;
     let mut child = command.spawn()?;
-    let (pid, listening) = (child.id().map(|id| Pid::from_raw(id.cast_signed())), signals.handle());
+    let (pid, listening) = (
+        child.id().map(|id| Pid::from_raw(id.cast_signed())),
+        signals.handle(),
+    );
     std::thread::spawn(move || {
         // What the terminal sends has no sender, and has reached the program already.
         for origin in signals.forever().filter(|origin| origin.process.is_some()) {
@@ -60,10 +67,17 @@ pub async fn run_forwarding(command: &mut Command) -> io::Result<u8> {
     });
     let status = child.wait().await?;
     listening.close();
-    Ok(status.signal().map_or_else(|| status.code().map_or(1, |code| code as u8), exit_code))
+    Ok(status
+        .signal()
+        .map_or_else(|| status.code().map_or(1, |code| code as u8), exit_code))
 }
 
 #[cfg(not(unix))]
 pub async fn run_forwarding(command: &mut Command) -> io::Result<u8> {
-    Ok(command.status().await?.code().and_then(|code| u8::try_from(code).ok()).unwrap_or(1))
+    Ok(command
+        .status()
+        .await?
+        .code()
+        .and_then(|code| u8::try_from(code).ok())
+        .unwrap_or(1))
 }

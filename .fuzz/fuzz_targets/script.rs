@@ -16,6 +16,9 @@ const REQUEST: &[u8] = br#"{"model": "claude-sonnet-5", "max_tokens": 200, "stre
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(script) = Script::parse(text) {
         FAKE.answer(&script, REQUEST);
-        assert_eq!(Script::parse(&script.to_yaml()).unwrap().file(), script.file());
+        assert_eq!(
+            Script::parse(&script.to_yaml()).unwrap().file(),
+            script.file()
+        );
     }
 });

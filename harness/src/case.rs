@@ -38,7 +38,10 @@ impl fmt::Debug for Case {
 impl Case {
     /// Any script is a case. What it leaves unsaid about the client has defaults.
     pub fn new(name: &str, script: Script) -> Self {
-        Self { name: printable(name).replace('\n', "\\n").replace('\t', "\\t"), script }
+        Self {
+            name: printable(name).replace('\n', "\\n").replace('\t', "\\t"),
+            script,
+        }
     }
 
     /// The case as a script, to save or to serve.
@@ -58,11 +61,17 @@ impl Case {
     ) -> Result<Vec<Finding>, TooManySandboxes> {
         let features = Features::new(supports);
         let mut findings = Vec::new();
-        for run in self.runs(&features).iter().filter(|run| run.lacks(&features).is_none()) {
+        for run in self
+            .runs(&features)
+            .iter()
+            .filter(|run| run.lacks(&features).is_none())
+        {
             let sandbox = server.sandbox_at_speed(run.script_for(&features), self.speed())?;
             let task = task::of(run, &features, sandbox.base_url(), sandbox.api_key());
             let reports = client(task.clone()).await;
-            findings.extend(judge::case(run, &task, &features, &sandbox.transcript(), Ok(&reports)).findings);
+            findings.extend(
+                judge::case(run, &task, &features, &sandbox.transcript(), Ok(&reports)).findings,
+            );
         }
         Ok(findings)
     }
@@ -81,7 +90,10 @@ impl Case {
             threads,
         };
         // Unstreamed, nothing tells a client that a long wait is no stall.
-        let only = self.client().only.or(self.is_about_pings().then_some(Mode::Stream));
+        let only = self
+            .client()
+            .only
+            .or(self.is_about_pings().then_some(Mode::Stream));
         let streams = only != Some(Mode::Unstreamed);
         let resends = self.file().turns.len() > 1 || self.steps().any(leads_to_another_request);
         [
@@ -104,7 +116,12 @@ impl Case {
 
     /// Every step, with parallel calls listed one by one.
     pub(crate) fn steps(&self) -> impl Iterator<Item = &Step> {
-        let lists = self.file().turns.iter().map(|turn| &turn.steps).chain(&self.file().otherwise);
+        let lists = self
+            .file()
+            .turns
+            .iter()
+            .map(|turn| &turn.steps)
+            .chain(&self.file().otherwise);
         lists.flatten().flat_map(|step| match step {
             Step::Together(calls) => calls,
             other => std::slice::from_ref(other),
@@ -112,7 +129,8 @@ impl Case {
     }
 
     pub(crate) fn hangs(&self) -> bool {
-        self.steps().any(|step| matches!(step, Step::Cut(cut) if cut.0.how == Break::Hang))
+        self.steps()
+            .any(|step| matches!(step, Step::Cut(cut) if cut.0.how == Break::Hang))
     }
 
     pub(crate) fn is_about_pings(&self) -> bool {
@@ -120,7 +138,9 @@ impl Case {
     }
 
     pub(crate) fn timeout_ms(&self) -> u64 {
-        self.client().timeout_ms.unwrap_or(if self.hangs() { 1_000 } else { 10_000 })
+        self.client()
+            .timeout_ms
+            .unwrap_or(if self.hangs() { 1_000 } else { 10_000 })
     }
 
     pub(crate) fn max_retries(&self) -> u32 {
@@ -146,16 +166,32 @@ impl Case {
         const RATE_WINDOW_MS: u64 = 60_000;
         let attempts = |times: u32| u64::from(times.min(self.max_retries().saturating_add(1)));
         let step_ms = |step: &Step| match step {
-            Step::Fail(fail) => attempts(fail.times) * (BACKOFF_MS + fail.retry_after_ms.unwrap_or(0)),
+            Step::Fail(fail) => {
+                attempts(fail.times) * (BACKOFF_MS + fail.retry_after_ms.unwrap_or(0))
+            }
             Step::Cut(cut) if cut.0.how == Break::Hang => {
                 attempts(cut.0.times).saturating_mul(BACKOFF_MS.saturating_add(self.timeout_ms()))
             }
             Step::Cut(cut) => attempts(cut.0.times) * BACKOFF_MS,
-            other => attempts(u32::MAX).saturating_mul((wait_ms(other) as f64 / self.speed()) as u64),
+            other => {
+                attempts(u32::MAX).saturating_mul((wait_ms(other) as f64 / self.speed()) as u64)
+            }
         };
-        let limited = self.file().rate_limits.keys().any(|model| model == task::executor(self));
-        let limits_ms = if limited { RATE_WINDOW_MS * self.steps().count() as u64 } else { 0 };
-        Duration::from_millis(self.steps().map(step_ms).fold(limits_ms, u64::saturating_add))
+        let limited = self
+            .file()
+            .rate_limits
+            .keys()
+            .any(|model| model == task::executor(self));
+        let limits_ms = if limited {
+            RATE_WINDOW_MS * self.steps().count() as u64
+        } else {
+            0
+        };
+        Duration::from_millis(
+            self.steps()
+                .map(step_ms)
+                .fold(limits_ms, u64::saturating_add),
+        )
     }
 
     /// The names of the server tools besides the advisor that the steps call.
@@ -173,18 +209,26 @@ impl Run {
     pub(crate) fn lacks(&self, features: &Features) -> Option<&'static str> {
         let (case, client) = (&self.case, self.case.client());
         let turns = || case.file().turns.iter();
-        let needs_retry = |step: &Step| matches!(step, Step::Fail(fail) if is_transient(fail.status));
+        let needs_retry =
+            |step: &Step| matches!(step, Step::Fail(fail) if is_transient(fail.status));
         let needs = [
             ("stream", self.stream),
             ("tools", !task::tools(case).is_empty()),
             (
                 "thinking",
-                client.thinking.is_some() || case.steps().any(|step| matches!(step, Step::Think(_))),
+                client.thinking.is_some()
+                    || case.steps().any(|step| matches!(step, Step::Think(_))),
             ),
-            ("retries", case.max_retries() > 0 && case.steps().any(needs_retry)),
+            (
+                "retries",
+                case.max_retries() > 0 && case.steps().any(needs_retry),
+            ),
             ("timeout", client.timeout_ms.is_some() || case.hangs()),
             ("model_per_turn", turns().any(|turn| turn.model.is_some())),
-            ("tool_choice", turns().any(|turn| turn.tool_choice.is_some())),
+            (
+                "tool_choice",
+                turns().any(|turn| turn.tool_choice.is_some()),
+            ),
             ("reminder", turns().any(|turn| turn.reminder.is_some())),
             ("prefill", turns().any(|turn| turn.prefill.is_some())),
             ("compaction", turns().any(|turn| turn.compact.is_some())),
@@ -203,14 +247,18 @@ impl Run {
         if features.has("server_tools") || names.peek().is_none() {
             return self.case.script.clone();
         }
-        let file = ScriptFile { assume_tools: names.collect(), ..self.case.file().clone() };
+        let file = ScriptFile {
+            assume_tools: names.collect(),
+            ..self.case.file().clone()
+        };
         Script::from_file(file).expect("`assume_tools` cannot make a script invalid")
     }
 
     /// Whether the run plays something that the real API is not known to send.
     pub(crate) fn is_hypothetical(&self) -> bool {
         let wire = self.case.file().wire;
-        self.case.client().hypothetical || self.stream && (wire.crlf || wire.comments || wire.no_space)
+        self.case.client().hypothetical
+            || self.stream && (wire.crlf || wire.comments || wire.no_space)
     }
 }
 

@@ -28,12 +28,19 @@ pub(crate) fn read(path: &Path) -> Result<Option<String>, FileError> {
 pub fn write(path: &Path, text: &str) -> Result<(), FileError> {
     let attempt = || {
         // A device, pipe or link must be written to, not replaced.
-        if path.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
+        if path
+            .symlink_metadata()
+            .is_ok_and(|existing| !existing.is_file())
+        {
             return std::fs::write(path, text);
         }
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = path
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty())
+            .unwrap_or(Path::new("."));
         std::fs::create_dir_all(folder)?;
-        let mut draft = tempfile::Builder::new().make_in(folder, |draft| std::fs::File::create_new(draft))?;
+        let mut draft =
+            tempfile::Builder::new().make_in(folder, |draft| std::fs::File::create_new(draft))?;
         draft.write_all(text.as_bytes())?;
         draft.persist(path).map(drop).map_err(io::Error::from)
     };
@@ -44,10 +51,18 @@ pub fn write(path: &Path, text: &str) -> Result<(), FileError> {
 pub(crate) fn safe_name(text: &str) -> String {
     let mut name = String::new();
     for (index, character) in text.char_indices() {
-        if character.is_alphanumeric() || matches!(character, '-' | '_') || character == '.' && index > 0 {
+        if character.is_alphanumeric()
+            || matches!(character, '-' | '_')
+            || character == '.' && index > 0
+        {
             name.push(character);
         } else {
-            name.extend(character.encode_utf8(&mut [0; 4]).bytes().map(|byte| format!("%{byte:02X}")));
+            name.extend(
+                character
+                    .encode_utf8(&mut [0; 4])
+                    .bytes()
+                    .map(|byte| format!("%{byte:02X}")),
+            );
         }
     }
     if name.is_empty() { "%".into() } else { name }

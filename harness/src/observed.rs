@@ -22,15 +22,22 @@ pub struct Observed<'a> {
 
 impl Observed<'_> {
     pub fn report(mut self) -> Result<Report, FileError> {
-        self.transcripts.retain(|(_, transcript)| !transcript.exchanges.is_empty());
-        let mut whole = CaseResult { id: self.name.into(), ..CaseResult::default() };
+        self.transcripts
+            .retain(|(_, transcript)| !transcript.exchanges.is_empty());
+        let mut whole = CaseResult {
+            id: self.name.into(),
+            ..CaseResult::default()
+        };
         if self.transcripts.is_empty() {
             let message = "No request arrived at any script. Does the program get that far, and take its base URL from \
                 ANTHROPIC_BASE_URL and its key from ANTHROPIC_API_KEY?";
             whole.findings.push(Finding::new(&REQUEST_SENT, message));
         } else if let Some(snapshots) = self.snapshots {
-            let mut pages: Vec<String> =
-                self.transcripts.iter().map(|(_, transcript)| render::transcript(transcript, &[])).collect();
+            let mut pages: Vec<String> = self
+                .transcripts
+                .iter()
+                .map(|(_, transcript)| render::transcript(transcript, &[]))
+                .collect();
             // Parallel tests create their sandboxes in any order.
             pages.sort();
             whole.findings.extend(snapshots.check(
@@ -51,7 +58,10 @@ impl Observed<'_> {
             let case = if is_alone {
                 &mut cases[0]
             } else {
-                cases.push_mut(CaseResult { id, ..CaseResult::default() })
+                cases.push_mut(CaseResult {
+                    id,
+                    ..CaseResult::default()
+                })
             };
             case.findings.splice(0..0, findings);
             case.exchanges = transcript.exchanges;
@@ -68,6 +78,10 @@ impl Observed<'_> {
             supports: Features::default(),
             runs_vendor_loop: false,
         };
-        Ok(Report { format: FORMAT, client, cases })
+        Ok(Report {
+            format: FORMAT,
+            client,
+            cases,
+        })
     }
 }

@@ -161,7 +161,11 @@ impl TurnReport {
     /// Marks the turn as having ended in an error, with the HTTP status and error type if there are any.
     pub fn fail(&mut self, status: Option<u16>, kind: Option<String>, message: String) {
         self.outcome = Outcome::Error;
-        self.error = Some(ReportedError { status, kind, message: Some(message) });
+        self.error = Some(ReportedError {
+            status,
+            kind,
+            message: Some(message),
+        });
     }
 }
 
@@ -188,7 +192,9 @@ pub struct ReportedError {
 }
 
 /// Some languages write an empty list as null.
-fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(reader: D) -> Result<T, D::Error> {
+fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+    reader: D,
+) -> Result<T, D::Error> {
     Option::deserialize(reader).map(Option::unwrap_or_default)
 }
 
@@ -196,7 +202,10 @@ fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(reader: 
 pub(crate) fn read_line<'a, T: Deserialize<'a>>(line: &'a [u8]) -> Result<T, String> {
     let mut reader = serde_json::Deserializer::from_slice(line);
     let value = serde_path_to_error::deserialize(&mut reader).map_err(|error| error.to_string())?;
-    reader.end().map(|()| value).map_err(|error| error.to_string())
+    reader
+        .end()
+        .map(|()| value)
+        .map_err(|error| error.to_string())
 }
 
 #[cfg(test)]
@@ -221,12 +230,21 @@ mod tests {
     fn nulls_and_unknown_keys_are_taken() {
         let line = br#"{"id":"c","later":1,"turns":[{"outcome":"completed","text":null,"tool_calls":null}]}"#;
         let answer: Answer = read_line(line).unwrap();
-        assert_eq!((answer.turns[0].text.as_str(), answer.turns[0].tool_calls.len()), ("", 0));
+        assert_eq!(
+            (
+                answer.turns[0].text.as_str(),
+                answer.turns[0].tool_calls.len()
+            ),
+            ("", 0)
+        );
     }
 
     #[test]
     fn a_wrong_value_is_named_by_its_path() {
         let problem = read_line::<Answer>(br#"{"id":"c","turns":[{"outcome":"ok"}]}"#).unwrap_err();
-        assert!(problem.starts_with("turns[0].outcome: unknown variant `ok`"), "{problem}");
+        assert!(
+            problem.starts_with("turns[0].outcome: unknown variant `ok`"),
+            "{problem}"
+        );
     }
 }

@@ -66,7 +66,14 @@ pub(crate) struct Played {
 }
 
 impl Rig {
-    pub async fn start(Setup { target, models, jobs, timeout }: Setup) -> Result<Arc<Self>, StartError> {
+    pub async fn start(
+        Setup {
+            target,
+            models,
+            jobs,
+            timeout,
+        }: Setup,
+    ) -> Result<Arc<Self>, StartError> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let mut idle = Vec::new();
         let own = |name: &str, supports: &[&str]| ClientInfo {
@@ -80,18 +87,34 @@ impl Rig {
             Target::Reference => (own("reference", &FEATURES), jobs.map_or(32, usize::from), 0),
             // Cases are told apart by time alone, since a gateway has one upstream URL and key.
             Target::Gateway { port, .. } => (
-                own("gateway", &FEATURES.into_iter().filter(|name| *name != "threads").collect::<Vec<_>>()),
+                own(
+                    "gateway",
+                    &FEATURES
+                        .into_iter()
+                        .filter(|name| *name != "threads")
+                        .collect::<Vec<_>>(),
+                ),
                 1,
                 *port,
             ),
             Target::Program(launch) => {
                 let (adapter, greeting) =
-                    Adapter::start(launch, timeout).await.map_err(|Lost { why, stderr }| {
-                        let heading = if stderr.is_empty() { "" } else { "\nIts stderr:\n" };
-                        StartError(format!("{}{heading}{stderr}", why.reason))
-                    })?;
+                    Adapter::start(launch, timeout)
+                        .await
+                        .map_err(|Lost { why, stderr }| {
+                            let heading = if stderr.is_empty() {
+                                ""
+                            } else {
+                                "\nIts stderr:\n"
+                            };
+                            StartError(format!("{}{heading}{stderr}", why.reason))
+                        })?;
                 idle.push(adapter);
-                (ClientInfo::from(greeting), jobs.map_or((2 * cores).min(8), usize::from), 0)
+                (
+                    ClientInfo::from(greeting),
+                    jobs.map_or((2 * cores).min(8), usize::from),
+                    0,
+                )
             }
         };
         let server = Server::builder()
@@ -99,20 +122,36 @@ impl Rig {
             .models(models.clone())
             .start()
             .await;
-        let server = server.map_err(|error| StartError(format!("cannot listen on port {port}: {error}")))?;
+        let server =
+            server.map_err(|error| StartError(format!("cannot listen on port {port}: {error}")))?;
         let (idle, http, hangs, has_reported) =
             (Mutex::new(idle), Default::default(), 0.into(), false.into());
-        let rig = Self { client, jobs, models, target, timeout, server, http, idle, hangs, has_reported };
+        let rig = Self {
+            client,
+            jobs,
+            models,
+            target,
+            timeout,
+            server,
+            http,
+            idle,
+            hangs,
+            has_reported,
+        };
         rig.check_gateway().await?;
         Ok(Arc::new(rig))
     }
 
     /// A gateway that forwards anywhere else must get no more than this one request.
     async fn check_gateway(&self) -> Result<(), StartError> {
-        let Target::Gateway { url, .. } = &self.target else { return Ok(()) };
-        let greeting =
-            Script::parse("{client: {max_retries: 0}, otherwise: [say: Hello.]}").expect("it is valid");
-        let played = self.play(&Case::new("gateway", greeting).runs(&self.client.supports)[0]).await;
+        let Target::Gateway { url, .. } = &self.target else {
+            return Ok(());
+        };
+        let greeting = Script::parse("{client: {max_retries: 0}, otherwise: [say: Hello.]}")
+            .expect("it is valid");
+        let played = self
+            .play(&Case::new("gateway", greeting).runs(&self.client.supports)[0])
+            .await;
         if played.transcript.exchanges.is_empty() {
             let said = played
                 .reports
@@ -132,7 +171,12 @@ impl Rig {
         let features = &self.client.supports;
         let (script, speed) = (run.script_for(features), run.case.speed());
         let (sandbox, task) = if let Target::Gateway { url, api_key, .. } = &self.target {
-            let task = task::of(run, features, url.trim_end_matches('/').into(), api_key.clone());
+            let task = task::of(
+                run,
+                features,
+                url.trim_end_matches('/').into(),
+                api_key.clone(),
+            );
             (self.server.bare_sandbox(script, speed), task)
         } else {
             let sandbox = loop {
@@ -156,7 +200,12 @@ impl Rig {
         };
         let transcript = sandbox.transcript();
         let judgement = judge::case(run, &task, features, &transcript, reports.as_deref());
-        Played { judgement, transcript, reports: reports.ok(), stderr }
+        Played {
+            judgement,
+            transcript,
+            reports: reports.ok(),
+            stderr,
+        }
     }
 
     async fn ask_adapter(
@@ -167,9 +216,16 @@ impl Rig {
         sandbox: &Sandbox,
     ) -> Result<(Vec<TurnReport>, String), Lost> {
         if self.has_given_up() {
-            let reason =
-                format!("Not run: the adapter hung in {HANGS_BEFORE_GIVING_UP} cases and reported on none.");
-            return Err(Lost { why: NoReport { cause: Cause::Other, reason }, stderr: String::new() });
+            let reason = format!(
+                "Not run: the adapter hung in {HANGS_BEFORE_GIVING_UP} cases and reported on none."
+            );
+            return Err(Lost {
+                why: NoReport {
+                    cause: Cause::Other,
+                    reason,
+                },
+                stderr: String::new(),
+            });
         }
         let patience = self.timeout.saturating_add(run.case.waiting_time());
         let mut warm = self.idle().pop();
@@ -190,7 +246,8 @@ impl Rig {
                         && lost.why.cause == Cause::Ended
                         && sandbox.transcript().exchanges.is_empty() => {}
                 Err(lost) => {
-                    self.hangs.fetch_add((lost.why.cause == Cause::Overran).into(), Ordering::Relaxed);
+                    self.hangs
+                        .fetch_add((lost.why.cause == Cause::Overran).into(), Ordering::Relaxed);
                     return Err(lost);
                 }
             }

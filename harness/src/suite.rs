@@ -38,10 +38,13 @@ pub struct Suite<'a> {
 
 impl<'a> Suite<'a> {
     pub fn runs(&self, rig: &Rig) -> Vec<(&'a Entry, Run)> {
-        let all = self
-            .entries
-            .iter()
-            .flat_map(|entry| entry.case.runs(&rig.client.supports).into_iter().map(move |run| (entry, run)));
+        let all = self.entries.iter().flat_map(|entry| {
+            entry
+                .case
+                .runs(&rig.client.supports)
+                .into_iter()
+                .map(move |run| (entry, run))
+        });
         let is_chosen = |(entry, run): &(&Entry, Run)| {
             self.only.is_empty()
                 || [run.id.as_str(), entry.case.name(), &entry.alias]
@@ -58,7 +61,9 @@ impl<'a> Suite<'a> {
         mut on_result: impl FnMut(&CaseResult),
     ) -> Result<Report, FileError> {
         let runs = self.runs(rig);
-        let snapshots = self.snapshots.map(|snapshots| snapshots.of_client(&rig.client.name));
+        let snapshots = self
+            .snapshots
+            .map(|snapshots| snapshots.of_client(&rig.client.name));
         // Cases that wait go first, so that the rest fill the time.
         let mut order: Vec<usize> = (0..runs.len()).collect();
         order.sort_by_cached_key(|index| Reverse(runs[*index].1.case.waiting_time()));
@@ -88,14 +93,24 @@ impl<'a> Suite<'a> {
             }
         }
         for (id, finding) in self.stale(&cases, snapshots.as_ref())? {
-            let index = cases.iter().position(|case| case.id == id).unwrap_or_else(|| {
-                cases.push(CaseResult { id, ..CaseResult::default() });
-                cases.len() - 1
-            });
+            let index = cases
+                .iter()
+                .position(|case| case.id == id)
+                .unwrap_or_else(|| {
+                    cases.push(CaseResult {
+                        id,
+                        ..CaseResult::default()
+                    });
+                    cases.len() - 1
+                });
             cases[index].findings.push(finding);
             cases[index].settle();
         }
-        Ok(Report { format: FORMAT, client: rig.client.clone(), cases })
+        Ok(Report {
+            format: FORMAT,
+            client: rig.client.clone(),
+            cases,
+        })
     }
 
     fn result(
@@ -106,15 +121,27 @@ impl<'a> Suite<'a> {
         played: Option<Played>,
         snapshots: Option<&Snapshots>,
     ) -> Result<CaseResult, FileError> {
-        let mut result =
-            CaseResult { id: run.id.clone(), about: run.case.file().about.clone(), ..CaseResult::default() };
+        let mut result = CaseResult {
+            id: run.id.clone(),
+            about: run.case.file().about.clone(),
+            ..CaseResult::default()
+        };
         result.lacks = run.lacks(&rig.client.supports).map(String::from);
-        if let Some(Played { judgement, transcript, reports, stderr }) = played {
+        if let Some(Played {
+            judgement,
+            transcript,
+            reports,
+            stderr,
+        }) = played
+        {
             result.findings = judgement.findings;
             result.exercised = judgement.exercised.into_iter().map(String::from).collect();
             self.known.excuse(&mut result);
             if self.excuses_all {
-                result.findings.iter_mut().for_each(|finding| finding.known |= is_excusable(finding));
+                result
+                    .findings
+                    .iter_mut()
+                    .for_each(|finding| finding.known |= is_excusable(finding));
             }
             if let (Some(snapshots), Some(reports), 0) = (snapshots, &reports, transcript.dropped) {
                 result.findings.extend(snapshots.check(
@@ -126,7 +153,11 @@ impl<'a> Suite<'a> {
             if !result.findings.is_empty() {
                 const MOST_EXCHANGES: usize = 100;
                 result.rerun = (self.rerun)(entry, &run.id);
-                result.exchanges = transcript.exchanges.into_iter().take(MOST_EXCHANGES).collect();
+                result.exchanges = transcript
+                    .exchanges
+                    .into_iter()
+                    .take(MOST_EXCHANGES)
+                    .collect();
                 (result.stderr, result.reported) = (stderr, reports.unwrap_or_default());
             }
         }
@@ -143,10 +174,20 @@ impl<'a> Suite<'a> {
         cases: &[CaseResult],
         snapshots: Option<&Snapshots>,
     ) -> Result<Vec<(String, Finding)>, FileError> {
-        let mut stale = if self.excuses_all { Vec::new() } else { self.known.stale(cases, self.runs_all()) };
-        if let Some((snapshots, first)) = snapshots.zip(self.entries.first()).filter(|_| self.runs_all()) {
-            let ids: Vec<&str> =
-                cases.iter().filter(|case| case.lacks.is_none()).map(|case| case.id.as_str()).collect();
+        let mut stale = if self.excuses_all {
+            Vec::new()
+        } else {
+            self.known.stale(cases, self.runs_all())
+        };
+        if let Some((snapshots, first)) = snapshots
+            .zip(self.entries.first())
+            .filter(|_| self.runs_all())
+        {
+            let ids: Vec<&str> = cases
+                .iter()
+                .filter(|case| case.lacks.is_none())
+                .map(|case| case.id.as_str())
+                .collect();
             stale.extend(snapshots.left_over(first.origin, &ids)?);
         }
         Ok(stale)

@@ -14,8 +14,14 @@ const LEAST_MAX_REQUESTS: usize = 20;
 pub(crate) fn of(run: &Run, features: &Features, base_url: String, api_key: String) -> Task {
     let (case, client) = (&run.case, run.case.client());
     let lone_turn = [Turn::default()];
-    let turns = if case.file().turns.is_empty() { &lone_turn } else { &case.file().turns[..] };
-    let system_parts = turns.iter().filter_map(|turn| turn.when.as_ref()?.system_says.as_deref());
+    let turns = if case.file().turns.is_empty() {
+        &lone_turn
+    } else {
+        &case.file().turns[..]
+    };
+    let system_parts = turns
+        .iter()
+        .filter_map(|turn| turn.when.as_ref()?.system_says.as_deref());
     Task {
         id: run.id.clone(),
         base_url,
@@ -23,15 +29,26 @@ pub(crate) fn of(run: &Run, features: &Features, base_url: String, api_key: Stri
         model: executor(case).into(),
         max_tokens: client.max_tokens.unwrap_or(4096),
         stream: run.stream,
-        system: client.system.clone().or(system_parts.map(String::from).next()),
+        system: client
+            .system
+            .clone()
+            .or(system_parts.map(String::from).next()),
         thinking: client.thinking.clone().map(Value::Object),
         max_retries: case.max_retries(),
         timeout_ms: case.timeout_ms(),
         max_requests: LEAST_MAX_REQUESTS.max(case.steps().count() + 2),
         tools: tools(case),
-        turns: turns.iter().enumerate().map(|(index, entry)| turn(case, index, entry)).collect(),
+        turns: turns
+            .iter()
+            .enumerate()
+            .map(|(index, entry)| turn(case, index, entry))
+            .collect(),
         threads: features.has("threads").then_some(run.threads),
-        server_tools: if features.has("server_tools") { server_tools(case) } else { Vec::new() },
+        server_tools: if features.has("server_tools") {
+            server_tools(case)
+        } else {
+            Vec::new()
+        },
         cache: client.cache,
         continue_after_error: client.continue_after_error,
     }
@@ -42,16 +59,32 @@ pub(crate) fn executor(case: &Case) -> &str {
 }
 
 fn turn(case: &Case, index: usize, entry: &Turn) -> TaskTurn {
-    let consults = || case.steps().any(|step| called(step).is_some_and(|(_, name, _)| name == "advisor"));
-    let settings = entry.advisor.as_ref().or(case.client().advisor.as_ref()).cloned();
-    let advisor = settings.unwrap_or_else(|| consults().then(Map::new)).map(|settings| {
-        let mut tool = json!({ "type": ADVISOR_TYPE, "name": "advisor", "model": DEFAULT_ADVISOR });
-        settings.into_iter().for_each(|(key, value)| tool[key] = value);
-        tool
-    });
+    let consults = || {
+        case.steps()
+            .any(|step| called(step).is_some_and(|(_, name, _)| name == "advisor"))
+    };
+    let settings = entry
+        .advisor
+        .as_ref()
+        .or(case.client().advisor.as_ref())
+        .cloned();
+    let advisor = settings
+        .unwrap_or_else(|| consults().then(Map::new))
+        .map(|settings| {
+            let mut tool =
+                json!({ "type": ADVISOR_TYPE, "name": "advisor", "model": DEFAULT_ADVISOR });
+            settings
+                .into_iter()
+                .for_each(|(key, value)| tool[key] = value);
+            tool
+        });
     let matching = || entry.when.as_ref()?.user_says.clone();
     TaskTurn {
-        user: entry.user.clone().or_else(matching).unwrap_or_else(|| format!("Do task {}.", index + 1)),
+        user: entry
+            .user
+            .clone()
+            .or_else(matching)
+            .unwrap_or_else(|| format!("Do task {}.", index + 1)),
         advisor,
         model: entry.model.clone(),
         tool_choice: entry.tool_choice.clone().map(Value::Object),
@@ -70,7 +103,11 @@ fn called(step: &Step) -> Option<(bool, &str, Input<'_>)> {
         Step::Tool(call) => Some((true, &call.name, Some(&call.input))),
         Step::Raw(block) => {
             let input = block.get("input")?.as_object();
-            Some((block.get("type")? == "tool_use", block.get("name")?.as_str()?, input))
+            Some((
+                block.get("type")? == "tool_use",
+                block.get("name")?.as_str()?,
+                input,
+            ))
         }
         _ => None,
     }
@@ -79,18 +116,35 @@ fn called(step: &Step) -> Option<(bool, &str, Input<'_>)> {
 /// The tools that the case lists, then any others that its steps call.
 pub(crate) fn tools(case: &Case) -> Vec<TaskTool> {
     let listed = &case.client().tools;
-    let calls: Vec<_> = case.steps().filter_map(called).filter(|(on_client, ..)| *on_client).collect();
+    let calls: Vec<_> = case
+        .steps()
+        .filter_map(called)
+        .filter(|(on_client, ..)| *on_client)
+        .collect();
     let mut tools: Vec<TaskTool> = Vec::new();
-    for name in listed.iter().map(|tool| tool.name.as_str()).chain(calls.iter().map(|(_, name, _)| *name)) {
+    for name in listed
+        .iter()
+        .map(|tool| tool.name.as_str())
+        .chain(calls.iter().map(|(_, name, _)| *name))
+    {
         if tools.iter().any(|tool| tool.name == name) {
             continue;
         }
-        let given = listed.iter().find(|tool| tool.name == name).cloned().unwrap_or_default();
-        let inputs = calls.iter().filter(|(_, other, _)| *other == name).filter_map(|(.., input)| *input);
+        let given = listed
+            .iter()
+            .find(|tool| tool.name == name)
+            .cloned()
+            .unwrap_or_default();
+        let inputs = calls
+            .iter()
+            .filter(|(_, other, _)| *other == name)
+            .filter_map(|(.., input)| *input);
         tools.push(TaskTool {
             name: name.into(),
             description: given.description.unwrap_or_else(|| format!("Runs {name}.")),
-            input_schema: given.input_schema.map_or_else(|| schema_for(inputs), Value::Object),
+            input_schema: given
+                .input_schema
+                .map_or_else(|| schema_for(inputs), Value::Object),
             result: given.result.unwrap_or_else(|| "ok".into()),
         });
     }
@@ -101,8 +155,18 @@ pub(crate) fn tools(case: &Case) -> Vec<TaskTool> {
 fn schema_for<'a>(inputs: impl Iterator<Item = &'a Map<String, Value>>) -> Value {
     let mut properties = Map::new();
     for (key, value) in inputs.flatten() {
-        let is_text = value.is_string() && properties.get(key).is_none_or(|seen| seen["type"] == "string");
-        properties.insert(key.clone(), if is_text { json!({ "type": "string" }) } else { json!({}) });
+        let is_text = value.is_string()
+            && properties
+                .get(key)
+                .is_none_or(|seen| seen["type"] == "string");
+        properties.insert(
+            key.clone(),
+            if is_text {
+                json!({ "type": "string" })
+            } else {
+                json!({})
+            },
+        );
     }
     json!({ "type": "object", "properties": properties })
 }
@@ -113,7 +177,13 @@ fn server_tools(case: &Case) -> Vec<Value> {
         ("web_fetch", "web_fetch_20250910"),
         ("code_execution", "code_execution_20250825"),
     ];
-    let mut tools: Vec<Value> = case.client().server_tools.iter().cloned().map(Value::Object).collect();
+    let mut tools: Vec<Value> = case
+        .client()
+        .server_tools
+        .iter()
+        .cloned()
+        .map(Value::Object)
+        .collect();
     for (name, kind) in KNOWN {
         let is_called = case.other_server_calls().any(|call| call.ends_with(name));
         if is_called && tools.iter().all(|tool| tool["name"] != name) {

@@ -28,13 +28,22 @@ proptest! {
 
 #[tokio::test]
 async fn the_client_returns_the_answer_after_a_pause() {
-    let script = Script::parse("otherwise: [advisor: {advice: Be brief., pause: true}, say: Done.]").unwrap();
+    let script =
+        Script::parse("otherwise: [advisor: {advice: Be brief., pause: true}, say: Done.]")
+            .unwrap();
     let server = Server::start(script).await.unwrap();
-    let mut client = Client { base_url: server.base_url(), history: Vec::new() };
-    let advisor = json!({ "type": "advisor_20260301", "name": "advisor", "model": "claude-opus-5" });
+    let mut client = Client {
+        base_url: server.base_url(),
+        history: Vec::new(),
+    };
+    let advisor =
+        json!({ "type": "advisor_20260301", "name": "advisor", "model": "claude-opus-5" });
 
     let reply = client
-        .ask("Hello", json!({ "model": "claude-sonnet-5", "max_tokens": 100, "tools": [advisor] }))
+        .ask(
+            "Hello",
+            json!({ "model": "claude-sonnet-5", "max_tokens": 100, "tools": [advisor] }),
+        )
         .await;
 
     assert_eq!(reply.unwrap(), "Done.");
@@ -43,7 +52,10 @@ async fn the_client_returns_the_answer_after_a_pause() {
 
 /// The adapter: plays a task with the client, and says what the client gave its caller.
 async fn play(task: Task) -> Vec<TurnReport> {
-    let mut client = Client { base_url: task.base_url, history: Vec::new() };
+    let mut client = Client {
+        base_url: task.base_url,
+        history: Vec::new(),
+    };
     let mut reports = Vec::new();
     for turn in task.turns {
         let tools = Vec::from_iter(turn.advisor);
@@ -72,7 +84,8 @@ impl Client {
         mut request: Value,
     ) -> Result<String, Box<dyn std::error::Error>> {
         let http = hyper_util::client::legacy::Client::builder(TokioExecutor::new()).build_http();
-        self.history.push(json!({ "role": "user", "content": question }));
+        self.history
+            .push(json!({ "role": "user", "content": question }));
         loop {
             request["messages"] = json!(self.history);
             let post = hyper::Request::post(format!("{}/v1/messages", self.base_url))
@@ -82,14 +95,20 @@ impl Client {
                 .body(Full::new(Bytes::from(request.to_string())))?;
             let reply: Value =
                 serde_json::from_slice(&http.request(post).await?.collect().await?.to_bytes())?;
-            let blocks = reply["content"].as_array().ok_or_else(|| reply["error"].to_string())?;
+            let blocks = reply["content"]
+                .as_array()
+                .ok_or_else(|| reply["error"].to_string())?;
             // Take this filter out, and the fuzzer shows why it is here.
             let kept: Vec<&Value> = blocks.iter().filter(|block| block["text"] != "").collect();
             if !kept.is_empty() {
-                self.history.push(json!({ "role": "assistant", "content": kept }));
+                self.history
+                    .push(json!({ "role": "assistant", "content": kept }));
             }
             if reply["stop_reason"] != "pause_turn" {
-                return Ok(blocks.iter().filter_map(|block| block["text"].as_str()).collect());
+                return Ok(blocks
+                    .iter()
+                    .filter_map(|block| block["text"].as_str())
+                    .collect());
             }
         }
     }

@@ -26,7 +26,10 @@ impl LoadError {
 /// The likely cause behind some of the YAML library's messages.
 const HINTS: [(&str, &str); 5] = [
     ("invalid value: integer `0`", "Give a number above 0."),
-    ("mapping values are not allowed", "Put quotes around text that holds `: `."),
+    (
+        "mapping values are not allowed",
+        "Put quotes around text that holds `: `.",
+    ),
     (
         "expected mapping start",
         "This takes keys, as in `advisor: { advice: TEXT }` or `fail: { status: 529 }`, with a plain space after each \
@@ -36,7 +39,10 @@ const HINTS: [(&str, &str); 5] = [
         "unexpected character: ``",
         "Remove any Markdown fence, and put quotes around text that starts with a backtick.",
     ),
-    ("null is not allowed", "Give it a value, or write \"\" for empty text."),
+    (
+        "null is not allowed",
+        "Give it a value, or write \"\" for empty text.",
+    ),
 ];
 
 /// A text, and what to call it in errors.
@@ -48,7 +54,10 @@ pub struct Document<'a> {
 
 impl<'a> Document<'a> {
     pub fn new(origin: &'a str, text: &'a str) -> Self {
-        Self { origin, text: text.trim_start_matches('\u{feff}') }
+        Self {
+            origin,
+            text: text.trim_start_matches('\u{feff}'),
+        }
     }
 
     /// JSON is read as the YAML that it also is.
@@ -56,7 +65,8 @@ impl<'a> Document<'a> {
         if self.text.len() > MAX_SCRIPT_BYTES {
             return Err(too_large(self.origin));
         }
-        serde_saphyr::from_str_with_options(self.text, options()).map_err(|error| self.explain(&error))
+        serde_saphyr::from_str_with_options(self.text, options())
+            .map_err(|error| self.explain(&error))
     }
 
     /// Reads what another tool wrote, which may be far larger than a script. `!!binary` stays base64.
@@ -66,7 +76,8 @@ impl<'a> Document<'a> {
         options.budget = serde_saphyr::budget! {
             enforce_alias_anchor_ratio: false, max_nodes: MAX_JSON_VALUES, max_events: 2 * MAX_JSON_VALUES,
         };
-        serde_saphyr::from_str_with_options(self.text, options).map_err(|error| self.explain(&error))
+        serde_saphyr::from_str_with_options(self.text, options)
+            .map_err(|error| self.explain(&error))
     }
 
     /// An error about the value at `path`, such as `turns.0.steps.2`.
@@ -77,16 +88,20 @@ impl<'a> Document<'a> {
 
     /// For keys that may have dots in them.
     pub(crate) fn error_at_keys(self, keys: &[&str], problem: &str) -> LoadError {
-        let found = serde_saphyr::with_deserializer_from_str_with_options(self.text, options(), |reader| {
-            Finder(keys).deserialize(reader)
-        });
+        let found =
+            serde_saphyr::with_deserializer_from_str_with_options(self.text, options(), |reader| {
+                Finder(keys).deserialize(reader)
+            });
         self.error(found.ok().flatten(), problem)
     }
 
     fn explain(self, error: &YamlError) -> LoadError {
         let unknown = |kind: &str, word: &str, known: &[&str]| {
             let hint = did_you_mean(word, known.iter().copied());
-            format!("unknown {kind} `{word}`.{hint} Known here: {}.", known.join(", "))
+            format!(
+                "unknown {kind} `{word}`.{hint} Known here: {}.",
+                known.join(", ")
+            )
         };
         let problem = match error.original_error() {
             YamlError::SerdeUnknownField { field, expected, .. } => unknown("key", field, expected),
@@ -109,16 +124,25 @@ impl<'a> Document<'a> {
 
     fn error(self, location: Option<Location>, problem: &str) -> LoadError {
         const SHOWN_BEFORE: usize = 60;
-        let Some((number, column)) = location.map(|at| (at.line() as usize, at.column() as usize)) else {
+        let Some((number, column)) = location.map(|at| (at.line() as usize, at.column() as usize))
+        else {
             return LoadError::new(self.origin, problem);
         };
-        let line = self.text.lines().nth(number.saturating_sub(1)).unwrap_or_default().replace('\t', " ");
+        let line = self
+            .text
+            .lines()
+            .nth(number.saturating_sub(1))
+            .unwrap_or_default()
+            .replace('\t', " ");
         let skipped = column.saturating_sub(1 + SHOWN_BEFORE);
         let shown: String = line.chars().skip(skipped).take(2 * SHOWN_BEFORE).collect();
         let gutter = " ".repeat(number.to_string().len());
         let indent = " ".repeat(column.saturating_sub(1 + skipped));
         let origin = format!("{}:{number}:{column}", self.origin);
-        LoadError::new(&origin, format!("{problem}\n {number} | {shown}\n {gutter} | {indent}^"))
+        LoadError::new(
+            &origin,
+            format!("{problem}\n {number} | {shown}\n {gutter} | {indent}^"),
+        )
     }
 }
 
@@ -126,22 +150,33 @@ pub fn read_file(path: &Path) -> Result<String, LoadError> {
     let origin = path.display().to_string();
     let mut bytes = Vec::new();
     std::fs::File::open(path)
-        .and_then(|file| file.take(MAX_SCRIPT_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .and_then(|file| {
+            file.take(MAX_SCRIPT_BYTES as u64 + 1)
+                .read_to_end(&mut bytes)
+        })
         .map_err(|error| LoadError::new(&origin, error))?;
     if bytes.len() > MAX_SCRIPT_BYTES {
         return Err(too_large(&origin));
     }
-    String::from_utf8(bytes).map_err(|_| LoadError::new(&origin, "this is not UTF-8 text. Save it as UTF-8."))
+    String::from_utf8(bytes)
+        .map_err(|_| LoadError::new(&origin, "this is not UTF-8 text. Save it as UTF-8."))
 }
 
 pub fn to_yaml(value: &impl Serialize) -> String {
     // Block scalars would be easier on the eye, but quoting is what keeps every character as it is.
-    let options = serde_saphyr::ser_options! { prefer_block_scalars: false, compact_list_indent: false };
+    let options =
+        serde_saphyr::ser_options! { prefer_block_scalars: false, compact_list_indent: false };
     serde_saphyr::to_string_with_options(value, options).expect("our values have string keys")
 }
 
 fn too_large(origin: &str) -> LoadError {
-    LoadError::new(origin, format!("larger than the limit of {} MB. Split it.", MAX_SCRIPT_BYTES / MB))
+    LoadError::new(
+        origin,
+        format!(
+            "larger than the limit of {} MB. Split it.",
+            MAX_SCRIPT_BYTES / MB
+        ),
+    )
 }
 
 fn options() -> serde_saphyr::Options {
@@ -163,7 +198,8 @@ impl<'de> DeserializeSeed<'de> for Finder<'_> {
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
         if self.0.is_empty() {
-            return Spanned::<IgnoredAny>::deserialize(deserializer).map(|value| Some(value.referenced));
+            return Spanned::<IgnoredAny>::deserialize(deserializer)
+                .map(|value| Some(value.referenced));
         }
         deserializer.deserialize_any(self)
     }

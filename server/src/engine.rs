@@ -35,11 +35,24 @@ pub(crate) struct Served {
 
 impl<'a> Engine<'a> {
     /// Reads a request and applies every rule.
-    pub fn review(self, body: &'a Json<'a>, betas: &'a str, counting: bool) -> (Request<'a>, Place, Review) {
+    pub fn review(
+        self,
+        body: &'a Json<'a>,
+        betas: &'a str,
+        counting: bool,
+    ) -> (Request<'a>, Place, Review) {
         let Self { fake, script, .. } = self;
         let request = Request::read(body, betas, &fake.models, &fake.sealer);
         let place = place::locate(script, &request, &fake.models);
-        let review = rules::review(&request, Setting { fake, script, counting, paused: place.paused });
+        let review = rules::review(
+            &request,
+            Setting {
+                fake,
+                script,
+                counting,
+                paused: place.paused,
+            },
+        );
         (request, place, review)
     }
 
@@ -52,7 +65,11 @@ impl<'a> Engine<'a> {
     ) -> Result<(Request<'a>, Place), ApiError> {
         let (request, place, review) = self.review(body, betas, counting);
         notes.extend(review.notes);
-        review.violations.into_iter().next().map_or(Ok((request, place)), |violation| Err(violation.into()))
+        review
+            .violations
+            .into_iter()
+            .next()
+            .map_or(Ok((request, place)), |violation| Err(violation.into()))
     }
 
     pub fn count_tokens(
@@ -74,8 +91,15 @@ impl<'a> Engine<'a> {
     ) -> Result<Served, ApiError> {
         let Self { fake, script, .. } = self;
         let (request, place) = self.accept(body, betas, false, notes)?;
-        let model = request.model.expect("the rules refuse a request without a known model");
-        let no_answer = || ApiError::new(&SCRIPT_NO_ANSWER, place::no_answer(script, &request, place.turn));
+        let model = request
+            .model
+            .expect("the rules refuse a request without a known model");
+        let no_answer = || {
+            ApiError::new(
+                &SCRIPT_NO_ANSWER,
+                place::no_answer(script, &request, place.turn),
+            )
+        };
         let program = place.program.ok_or_else(no_answer)?;
         let conversation = digest::conversation(&request, script.0.digest.with_number(fake.seed));
 
@@ -91,18 +115,26 @@ impl<'a> Engine<'a> {
             conversation: conversation.whole,
             in_batch,
         };
-        let Played { message, asides } = play::play(stage).map_err(|tool| undeclared(&request, tool))?;
+        let Played { message, asides } =
+            play::play(stage).map_err(|tool| undeclared(&request, tool))?;
 
         let (limit, used) = (script.rate_limit(model), message.usage.total());
         if !in_batch {
             let first_input = message.usage.first().input + message.usage.first().cache_written();
-            if let Err(exceeded) = state.limiter.admit(&model.id, limit, first_input, state.now_ms) {
+            if let Err(exceeded) = state
+                .limiter
+                .admit(&model.id, limit, first_input, state.now_ms)
+            {
                 let gauges = state.limiter.gauges(&model.id, limit, state.now_ms);
                 state.advance(exceeded.wait_ms);
                 return Err(ApiError::rate_limited(&model.id, &exceeded, gauges));
             }
         }
-        let cut = match next_fault(state, conversation.asked.with_number(program as u64), &asides.faults) {
+        let cut = match next_fault(
+            state,
+            conversation.asked.with_number(program as u64),
+            &asides.faults,
+        ) {
             Some(Fault::Fail(fail)) => {
                 state.advance(fail.retry_after_ms.unwrap_or(0));
                 return Err(ApiError::scripted(fail));
@@ -124,7 +156,12 @@ impl<'a> Engine<'a> {
         }
         let gauges = state.limiter.gauges(&model.id, limit, state.now_ms);
         state.advance(if in_batch { 0 } else { message.total_wait_ms() });
-        Ok(Served { message, cut, pings: asides.pings, gauges })
+        Ok(Served {
+            message,
+            cut,
+            pings: asides.pings,
+            gauges,
+        })
     }
 }
 
@@ -146,13 +183,19 @@ fn next_fault<'f>(
             return Some(fault);
         }
     }
-    faults.iter().for_each(|(step, _)| state.attempts.remove(&key(*step)));
+    faults
+        .iter()
+        .for_each(|(step, _)| state.attempts.remove(&key(*step)));
     None
 }
 
 fn undeclared(request: &Request, Undeclared(name): Undeclared) -> ApiError {
-    let declared: Vec<&str> =
-        request.tools.iter().filter(|tool| tool.runs_on_client()).map(|tool| tool.name).collect();
+    let declared: Vec<&str> = request
+        .tools
+        .iter()
+        .filter(|tool| tool.runs_on_client())
+        .map(|tool| tool.name)
+        .collect();
     let message = format!(
         "mockvisor: the script calls the tool `{name}`, which the request does not declare. It declares: [{}].{}",
         declared.join(", "),

@@ -71,7 +71,10 @@ fn mask(nonce: u128) -> u128 {
 /// Message and request ids are UUIDs of version 7. Their time is fixed, so that a retry gets the same.
 pub(crate) fn timed(prefix: &str, digest: Digest) -> String {
     let random = digest.0 & PAYLOAD & !(0xf << 76 | 0b11 << 62);
-    plain(prefix, u128::from(EPOCH_MS) << 80 | 0x7 << 76 | 0b10 << 62 | random)
+    plain(
+        prefix,
+        u128::from(EPOCH_MS) << 80 | 0x7 << 76 | 0b10 << 62 | random,
+    )
 }
 
 pub(crate) fn plain(prefix: &str, bits: u128) -> String {
@@ -87,7 +90,12 @@ pub(crate) fn plain(prefix: &str, bits: u128) -> String {
             part /= 58;
         }
     }
-    [prefix, "_01", std::str::from_utf8(&digits).expect("the alphabet is ASCII")].concat()
+    [
+        prefix,
+        "_01",
+        std::str::from_utf8(&digits).expect("the alphabet is ASCII"),
+    ]
+    .concat()
 }
 
 fn decode(digits: &str) -> Option<u128> {
@@ -95,7 +103,8 @@ fn decode(digits: &str) -> Option<u128> {
         return None;
     }
     digits.bytes().try_fold(0u128, |bits, digit| {
-        bits.checked_mul(58)?.checked_add(ALPHABET.binary_search(&digit).ok()? as u128)
+        bits.checked_mul(58)?
+            .checked_add(ALPHABET.binary_search(&digit).ok()? as u128)
     })
 }
 
@@ -115,7 +124,12 @@ mod tests {
 
     #[test]
     fn ids_from_elsewhere_have_no_place() {
-        let foreign = (0..1000u32).map(|index| plain("toolu", Digest::default().with_number(index).0));
-        assert!(foreign.chain(["toolu_abc".into(), String::new()]).all(|id| Stamp::read(&id).is_none()));
+        let foreign =
+            (0..1000u32).map(|index| plain("toolu", Digest::default().with_number(index).0));
+        assert!(
+            foreign
+                .chain(["toolu_abc".into(), String::new()])
+                .all(|id| Stamp::read(&id).is_none())
+        );
     }
 }

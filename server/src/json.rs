@@ -27,7 +27,10 @@ impl<'a> Json<'a> {
     pub fn parse(bytes: &'a [u8]) -> serde_json::Result<Self> {
         let text = std::str::from_utf8(bytes).map_err(serde_json::Error::custom)?;
         let mut parser = serde_json::Deserializer::from_str(text);
-        let tree = Reader { values_left: &Cell::new(MAX_JSON_VALUES) }.deserialize(&mut parser)?;
+        let tree = Reader {
+            values_left: &Cell::new(MAX_JSON_VALUES),
+        }
+        .deserialize(&mut parser)?;
         parser.end()?;
         Ok(tree)
     }
@@ -43,7 +46,9 @@ impl<'a> Json<'a> {
     }
 
     pub fn count(&self, key: &str) -> Option<u64> {
-        self.get(key)?.as_integer().map(|number| number.max(0).unsigned_abs())
+        self.get(key)?
+            .as_integer()
+            .map(|number| number.max(0).unsigned_abs())
     }
 
     pub fn is_true(&self, key: &str) -> bool {
@@ -70,7 +75,9 @@ impl<'a> Json<'a> {
 
     /// `1024.0` is an integer too: some clients have only one number type.
     pub fn as_integer(&self) -> Option<i64> {
-        self.as_number().filter(|number| number.fract() == 0.0).map(|number| number as i64)
+        self.as_number()
+            .filter(|number| number.fract() == 0.0)
+            .map(|number| number as i64)
     }
 
     pub fn items(&self) -> &[Json<'a>] {
@@ -109,14 +116,17 @@ impl Serialize for Json<'_> {
             Json::Number(number) => number.serialize(serializer),
             Json::Text(text) => text.serialize(serializer),
             Json::List(items) => items.serialize(serializer),
-            Json::Object(entries) => serializer.collect_map(entries.iter().map(|(key, value)| (key, value))),
+            Json::Object(entries) => {
+                serializer.collect_map(entries.iter().map(|(key, value)| (key, value)))
+            }
         }
     }
 }
 
 /// Serializes one of our own values, none of which can fail to serialize.
 pub(crate) fn write(buffer: &mut Vec<u8>, value: &impl Serialize) {
-    serde_json::to_writer(buffer, value).expect("our values have string keys and a Vec takes any write");
+    serde_json::to_writer(buffer, value)
+        .expect("our values have string keys and a Vec takes any write");
 }
 
 pub(crate) fn to_vec(value: &impl Serialize) -> Vec<u8> {

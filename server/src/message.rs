@@ -89,7 +89,11 @@ pub(crate) fn is_server_result(kind: &str) -> bool {
 
 /// The type of the block that answers a server call of this name.
 pub(crate) fn result_kind(call_name: &str) -> String {
-    let family = if call_name.starts_with("tool_search_tool") { "tool_search" } else { call_name };
+    let family = if call_name.starts_with("tool_search_tool") {
+        "tool_search"
+    } else {
+        call_name
+    };
     format!("{family}_tool_result")
 }
 
@@ -109,7 +113,10 @@ impl Message {
 
     /// The message as `message_start` holds it.
     pub fn opening(&self) -> impl Serialize {
-        View { message: self, opening: true }
+        View {
+            message: self,
+            opening: true,
+        }
     }
 
     pub fn extra(&self, key: &str) -> &Value {
@@ -119,7 +126,11 @@ impl Message {
 
 impl Serialize for Message {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        View { message: self, opening: false }.serialize(serializer)
+        View {
+            message: self,
+            opening: false,
+        }
+        .serialize(serializer)
     }
 }
 
@@ -138,13 +149,31 @@ impl Serialize for View<'_> {
         map.serialize_entry("id", &message.id)?;
         map.serialize_entry("type", "message")?;
         map.serialize_entry("role", "assistant")?;
-        map.serialize_entry("content", finished.map_or(&[][..], |message| &message.blocks))?;
+        map.serialize_entry(
+            "content",
+            finished.map_or(&[][..], |message| &message.blocks),
+        )?;
         map.serialize_entry("container", message.extra("container"))?;
         map.serialize_entry("stop_reason", &finished.map(|message| &message.stop_reason))?;
-        map.serialize_entry("stop_sequence", &finished.map(|message| &message.stop_sequence))?;
-        map.serialize_entry("stop_details", &finished.map(|message| message.extra("stop_details")))?;
-        map.serialize_entry("usage", &message.usage.view(if opening { Stage::Start } else { Stage::Whole }))?;
-        for (key, value) in message.extra.iter().filter(|(key, _)| !PLACED.contains(&key.as_str())) {
+        map.serialize_entry(
+            "stop_sequence",
+            &finished.map(|message| &message.stop_sequence),
+        )?;
+        map.serialize_entry(
+            "stop_details",
+            &finished.map(|message| message.extra("stop_details")),
+        )?;
+        map.serialize_entry(
+            "usage",
+            &message
+                .usage
+                .view(if opening { Stage::Start } else { Stage::Whole }),
+        )?;
+        for (key, value) in message
+            .extra
+            .iter()
+            .filter(|(key, _)| !PLACED.contains(&key.as_str()))
+        {
             let comes_last = opening && key == "context_management";
             map.serialize_entry(key, if comes_last { &Value::Null } else { value })?;
         }
@@ -170,7 +199,8 @@ pub(crate) struct CacheCreation {
 
 impl Tokens {
     pub fn cache_written(&self) -> u64 {
-        self.cache_creation.ephemeral_5m_input_tokens + self.cache_creation.ephemeral_1h_input_tokens
+        self.cache_creation.ephemeral_5m_input_tokens
+            + self.cache_creation.ephemeral_1h_input_tokens
     }
 }
 
@@ -180,8 +210,10 @@ impl std::iter::Sum for Tokens {
             sum.input += call.input;
             sum.output = sum.output.saturating_add(call.output);
             sum.cache_read += call.cache_read;
-            sum.cache_creation.ephemeral_5m_input_tokens += call.cache_creation.ephemeral_5m_input_tokens;
-            sum.cache_creation.ephemeral_1h_input_tokens += call.cache_creation.ephemeral_1h_input_tokens;
+            sum.cache_creation.ephemeral_5m_input_tokens +=
+                call.cache_creation.ephemeral_5m_input_tokens;
+            sum.cache_creation.ephemeral_1h_input_tokens +=
+                call.cache_creation.ephemeral_1h_input_tokens;
             sum
         })
     }
@@ -202,7 +234,14 @@ impl Serialize for Iteration {
         map.serialize_entry("cache_read_input_tokens", &self.tokens.cache_read)?;
         map.serialize_entry("cache_creation_input_tokens", &self.tokens.cache_written())?;
         map.serialize_entry("cache_creation", &self.tokens.cache_creation)?;
-        map.serialize_entry("type", if self.advisor.is_some() { "advisor_message" } else { "message" })?;
+        map.serialize_entry(
+            "type",
+            if self.advisor.is_some() {
+                "advisor_message"
+            } else {
+                "message"
+            },
+        )?;
         if let Some(model) = &self.advisor {
             map.serialize_entry("model", model)?;
         }
@@ -271,7 +310,10 @@ impl Serialize for UsageView<'_> {
 
         let Self { usage, stage } = *self;
         let tokens = match stage {
-            Stage::Start => Tokens { output: usage.first().output.min(1), ..usage.first() },
+            Stage::Start => Tokens {
+                output: usage.first().output.min(1),
+                ..usage.first()
+            },
             _ => usage.total(),
         };
         let mut map = serializer.serialize_map(None)?;
@@ -288,7 +330,9 @@ impl Serialize for UsageView<'_> {
         if stage != Stage::Start {
             map.serialize_entry(
                 "output_tokens_details",
-                &Details { thinking_tokens: usage.thinking_tokens },
+                &Details {
+                    thinking_tokens: usage.thinking_tokens,
+                },
             )?;
         }
         if stage != Stage::Delta {

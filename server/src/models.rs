@@ -54,20 +54,38 @@ impl Model {
     fn read(entry: &Value) -> Result<Self, (String, String)> {
         let fault = |key: &str, problem: &str| (key.to_owned(), format!("`{key}`: {problem}."));
         let mut key = String::new();
-        let fields = entry.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value));
-        let read = Self::deserialize(MapDeserializer::new(fields.inspect(|(name, _)| key = (*name).into())));
+        let fields = entry
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, value)| (name.as_str(), value));
+        let read = Self::deserialize(MapDeserializer::new(
+            fields.inspect(|(name, _)| key = (*name).into()),
+        ));
         let model = read.map_err(|error| {
             let problem = error.to_string();
-            match problem.split_once(", expected one of ").filter(|_| problem.starts_with("unknown field")) {
+            match problem
+                .split_once(", expected one of ")
+                .filter(|_| problem.starts_with("unknown field"))
+            {
                 Some((_, known)) => {
-                    let hint = did_you_mean(&key, known.split(", ").map(|known| known.trim_matches('`')));
+                    let hint =
+                        did_you_mean(&key, known.split(", ").map(|known| known.trim_matches('`')));
                     let problem = format!("unknown key `{key}`.{hint}");
                     (key, problem)
                 }
-                None => fault(&key, &problem.replace("u64", "a whole number").replace("f64", "a number")),
+                None => fault(
+                    &key,
+                    &problem
+                        .replace("u64", "a whole number")
+                        .replace("f64", "a number"),
+                ),
             }
         })?;
-        let is_date = |date: &str| date.parse::<Date>().is_ok_and(|parsed| parsed.to_string() == date);
+        let is_date = |date: &str| {
+            date.parse::<Date>()
+                .is_ok_and(|parsed| parsed.to_string() == date)
+        };
         if !(1.0..=100.0).contains(&model.bytes_per_token) {
             Err(fault("bytes_per_token", "give a number from 1 to 100"))
         } else if model.tool_prompt_tokens > 1_000_000 {
@@ -85,7 +103,9 @@ impl Model {
 }
 
 /// Keys that `like` does not copy.
-const OWN_KEYS: [&str; 6] = ["aliases", "name", "released", "retired", "advisors", "advises"];
+const OWN_KEYS: [&str; 6] = [
+    "aliases", "name", "released", "retired", "advisors", "advises",
+];
 
 #[derive(Debug, PartialEq)]
 pub enum Pair {
@@ -113,7 +133,10 @@ impl Models {
 
     pub fn extended_by(&self, path: &Path) -> Result<Self, LoadError> {
         let text = read_file(path)?;
-        Self::read(self.entries.clone(), Document::new(&path.display().to_string(), &text))
+        Self::read(
+            self.entries.clone(),
+            Document::new(&path.display().to_string(), &text),
+        )
     }
 
     fn read(mut entries: Map<String, Value>, document: Document) -> Result<Self, LoadError> {
@@ -124,18 +147,26 @@ impl Models {
         }
         let (mut models, mut by_name) = (Vec::<Model>::new(), HashMap::new());
         for (id, entry) in &entries {
-            let model =
-                Model::read(entry).map_err(|(key, problem)| document.error_at_keys(&[id, &key], &problem))?;
+            let model = Model::read(entry)
+                .map_err(|(key, problem)| document.error_at_keys(&[id, &key], &problem))?;
             for name in model.aliases.iter().chain([id]) {
-                if let Some(other) =
-                    by_name.insert(name.clone(), models.len()).and_then(|index| models.get(index))
+                if let Some(other) = by_name
+                    .insert(name.clone(), models.len())
+                    .and_then(|index| models.get(index))
                 {
-                    return Err(mistake(id, format!("`{name}` is already a name of {}.", other.id)));
+                    return Err(mistake(
+                        id,
+                        format!("`{name}` is already a name of {}.", other.id),
+                    ));
                 }
             }
             models.push(model);
         }
-        let table = Self { entries, models, by_name };
+        let table = Self {
+            entries,
+            models,
+            by_name,
+        };
         for model in &table.models {
             let mut partners = model.advisors.iter().flatten().chain(&model.advises);
             if let Some(unknown) = partners.find(|name| table.get(name).is_none()) {
@@ -161,7 +192,8 @@ impl Models {
     }
 
     pub fn pair(&self, executor: &Model, advisor: &Model) -> Pair {
-        let lists = |names: &[String], model: &Model| names.iter().any(|name| model.is_called(name));
+        let lists =
+            |names: &[String], model: &Model| names.iter().any(|name| model.is_called(name));
         let row = executor.advisors.as_deref();
         if lists(row.unwrap_or_default(), advisor) || lists(&advisor.advises, executor) {
             Pair::Valid
@@ -174,22 +206,35 @@ impl Models {
 }
 
 /// Lays the written keys over the model that it is `like`, or over its own earlier entry.
-fn resolve(entries: &Map<String, Value>, id: &str, written: Value) -> Result<Map<String, Value>, String> {
+fn resolve(
+    entries: &Map<String, Value>,
+    id: &str,
+    written: Value,
+) -> Result<Map<String, Value>, String> {
     let Value::Object(mut written) = written else {
-        return Err(format!("write a model as `{id}: {{ like: claude-opus-5 }}`."));
+        return Err(format!(
+            "write a model as `{id}: {{ like: claude-opus-5 }}`."
+        ));
     };
     let known = |name: &str| {
         let has_name = |entry: &&Value| {
-            entry["id"] == name || entry["aliases"].as_array().is_some_and(|all| all.contains(&name.into()))
+            entry["id"] == name
+                || entry["aliases"]
+                    .as_array()
+                    .is_some_and(|all| all.contains(&name.into()))
         };
-        entries.values().find(has_name).and_then(Value::as_object).cloned()
+        entries
+            .values()
+            .find(has_name)
+            .and_then(Value::as_object)
+            .cloned()
     };
     let mut entry = match written.remove("like") {
         Some(like) => {
             let like = like.as_str().unwrap_or_default();
             let hint = || did_you_mean(like, entries.keys().map(String::as_str));
-            let mut base =
-                known(like).ok_or_else(|| format!("there is no model `{like}` above.{}", hint()))?;
+            let mut base = known(like)
+                .ok_or_else(|| format!("there is no model `{like}` above.{}", hint()))?;
             base.retain(|key, _| !OWN_KEYS.contains(&key.as_str()));
             base
         }
@@ -197,7 +242,9 @@ fn resolve(entries: &Map<String, Value>, id: &str, written: Value) -> Result<Map
         None => match known(id) {
             Some(entry) if entry["id"] == id => entry,
             Some(entry) => return Err(format!("`{id}` is an alias. Use the id {}.", entry["id"])),
-            None => return Err("a new model needs `like: MODEL`, which gives it its defaults.".into()),
+            None => {
+                return Err("a new model needs `like: MODEL`, which gives it its defaults.".into());
+            }
         },
     };
     entry.insert("id".into(), id.into());

@@ -47,9 +47,14 @@ impl Sealer {
             header.extend(filler.by_ref().take(length.into()));
         }
         let message = [&[purpose as u8], text.as_bytes()].concat();
-        let payload = Payload { msg: &message, aad: &header };
-        let sealed =
-            self.0.encrypt(&nonce(&header), payload).expect("texts are far below the cipher's limit");
+        let payload = Payload {
+            msg: &message,
+            aad: &header,
+        };
+        let sealed = self
+            .0
+            .encrypt(&nonce(&header), payload)
+            .expect("texts are far below the cipher's limit");
         STANDARD.encode(frame(&header, &sealed))
     }
 
@@ -61,7 +66,16 @@ impl Sealer {
         if frame(header, sealed) != bytes {
             return None;
         }
-        let message = self.0.decrypt(&nonce(header), Payload { msg: sealed, aad: header }).ok()?;
+        let message = self
+            .0
+            .decrypt(
+                &nonce(header),
+                Payload {
+                    msg: sealed,
+                    aad: header,
+                },
+            )
+            .ok()?;
         String::from_utf8(message.strip_prefix(&[purpose as u8])?.to_vec()).ok()
     }
 }
@@ -69,9 +83,14 @@ impl Sealer {
 /// Whether a blob could be the real API's: it is long enough for one, and no fake sealed it.
 pub(crate) fn is_foreign(blob: &str) -> bool {
     let bytes = STANDARD.decode(blob).unwrap_or_default();
-    let names_us =
-        |header: &[u8]| header.windows(ORGANIZATION.len()).any(|window| window == ORGANIZATION.as_bytes());
-    bytes.get(..HEADER_LENGTH / 2).is_some_and(|header| !names_us(header))
+    let names_us = |header: &[u8]| {
+        header
+            .windows(ORGANIZATION.len())
+            .any(|window| window == ORGANIZATION.as_bytes())
+    };
+    bytes
+        .get(..HEADER_LENGTH / 2)
+        .is_some_and(|header| !names_us(header))
 }
 
 fn nonce(header: &[u8]) -> Nonce {

@@ -13,8 +13,12 @@ pub struct Args {
 }
 
 pub fn text(Args { name, folder }: Args) -> Result<String> {
-    let folder =
-        folder.unwrap_or_else(|| format!("{}-adapter", name.split('@').next().unwrap_or_default()).into());
+    let folder = folder.unwrap_or_else(|| {
+        format!("{}-adapter", name.split('@').next().unwrap_or_default()).into()
+    });
     let commands = write_adapter(&name, &folder)?;
-    Ok(printable(&format!("Wrote the adapter to {}. To run it:\n\n{commands}", folder.display())))
+    Ok(printable(&format!(
+        "Wrote the adapter to {}. To run it:\n\n{commands}",
+        folder.display()
+    )))
 }

@@ -37,7 +37,13 @@ merged or not, whitespace-only text dropped, string content for one text block, 
 pub fn rules(args: Args) -> String {
     let rows = RULES.iter().map(|rule| {
         let evidence = format!("{}; wording {}", rule.evidence, rule.wording);
-        [rule.id.into(), rule.status.to_string(), rule.refuses.into(), evidence, rule.fix.into()]
+        [
+            rule.id.into(),
+            rule.status.to_string(),
+            rule.refuses.into(),
+            evidence,
+            rule.fix.into(),
+        ]
     });
     listing(args, RULES_PAGE, ["Rule", "Status", "Refuses"], rows)
 }
@@ -55,7 +61,12 @@ pub fn checks(args: Args) -> String {
     listing(args, CHECKS_PAGE, ["Check", "Level", "Expects"], rows)
 }
 
-fn listing(args: Args, page: &str, columns: [&str; 3], rows: impl Iterator<Item = [String; 5]>) -> String {
+fn listing(
+    args: Args,
+    page: &str,
+    columns: [&str; 3],
+    rows: impl Iterator<Item = [String; 5]>,
+) -> String {
     if args.markdown {
         let rows = rows.map(|[id, rest @ ..]| format!("\n| `{id}` | {} |", rest.join(" | ")));
         format!(

@@ -34,15 +34,24 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let fake = Fake::new(args.seed, args.models.load()?, args.accept_foreign_blobs);
     let review = fake.review(text.trim_start_matches('\u{feff}').as_bytes(), &args.betas);
     for violation in &review.violations {
-        let (rule, place) =
-            (violation.rule, if violation.path.is_empty() { "the request" } else { &violation.path });
+        let (rule, place) = (
+            violation.rule,
+            if violation.path.is_empty() {
+                "the request"
+            } else {
+                &violation.path
+            },
+        );
         let message = violation.message.replace('\n', "\\n");
         print(&printable(&format!(
             "{} at {place}\n  {}: {message}\n  fix: {}\n",
             rule.id, rule.status, rule.fix
         )));
     }
-    review.notes.iter().for_each(|note| print(&printable(&format!("note: {note}"))));
+    review
+        .notes
+        .iter()
+        .for_each(|note| print(&printable(&format!("note: {note}"))));
     print(&match review.violations.len() {
         0 => "This request breaks no rule that Mockvisor knows.".into(),
         count => format!("The API would refuse this request. Broken rules: {count}"),

@@ -14,7 +14,11 @@ use crate::{script_files, signals};
 /// Every exchange is needed for a verdict, so the usual bounds on transcripts give way to this one.
 const TRANSCRIPT_BYTES: usize = 1 << 30;
 /// The official SDKs read the first. LangChain and LiteLLM have their own.
-const URL_VARIABLES: [&str; 3] = ["ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"];
+const URL_VARIABLES: [&str; 3] = [
+    "ANTHROPIC_BASE_URL",
+    "ANTHROPIC_API_URL",
+    "ANTHROPIC_API_BASE",
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,25 +48,46 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         builder = builder.script(source.name(), source.load()?);
     }
     let server = builder.start().await?;
-    script_files::explain_choice(&sources).filter(|_| !args.fake.quiet).inspect(|hint| log(hint));
+    script_files::explain_choice(&sources)
+        .filter(|_| !args.fake.quiet)
+        .inspect(|hint| log(hint));
 
     let mut command = Command::new(&args.command[0]);
     isolate(&mut command);
-    command.args(&args.command[1..]).env("ANTHROPIC_API_KEY", DUMMY_KEY).kill_on_drop(true);
+    command
+        .args(&args.command[1..])
+        .env("ANTHROPIC_API_KEY", DUMMY_KEY)
+        .kill_on_drop(true);
     command.envs(URL_VARIABLES.map(|name| (name, server.base_url())));
-    let program = Path::new(&args.command[0]).file_name().unwrap_or_default().to_string_lossy();
-    let code =
-        signals::run_forwarding(&mut command).await.with_context(|| format!("cannot run `{program}`"))?;
+    let program = Path::new(&args.command[0])
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy();
+    let code = signals::run_forwarding(&mut command)
+        .await
+        .with_context(|| format!("cannot run `{program}`"))?;
 
     let transcripts = server.transcripts();
-    let dropped: u64 = transcripts.iter().map(|(_, transcript)| transcript.dropped).sum();
+    let dropped: u64 = transcripts
+        .iter()
+        .map(|(_, transcript)| transcript.dropped)
+        .sum();
     ensure!(
         dropped == 0,
         "the requests took over 1 GB, so {dropped} were dropped and there is no verdict. Run fewer at once."
     );
-    let requests: usize = transcripts.iter().map(|(_, transcript)| transcript.exchanges.len()).sum();
-    let script_name = sources.first().filter(|_| sources.len() == 1).map(|source| source.name());
-    let name = args.name.or(script_name).unwrap_or_else(|| program.clone().into());
+    let requests: usize = transcripts
+        .iter()
+        .map(|(_, transcript)| transcript.exchanges.len())
+        .sum();
+    let script_name = sources
+        .first()
+        .filter(|_| sources.len() == 1)
+        .map(|source| source.name());
+    let name = args
+        .name
+        .or(script_name)
+        .unwrap_or_else(|| program.clone().into());
     // What a failed program did is no transcript to keep.
     let snapshots = args.results.snapshots().filter(|_| code == 0);
     let observed = Observed {
@@ -75,13 +100,21 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let report = observed.report()?;
     args.results.write(&report)?;
 
-    let failures =
-        report.cases.iter().flat_map(|case| &case.findings).filter(|finding| finding.fails()).count();
+    let failures = report
+        .cases
+        .iter()
+        .flat_map(|case| &case.findings)
+        .filter(|finding| finding.fails())
+        .count();
     let explained = explanations(&report);
     if !args.fake.quiet || !explained.is_empty() {
         log(&format!(
             "{explained}mockvisor: requests: {requests}, failed checks: {failures}, program's exit code: {code}"
         ));
     }
-    Ok(ExitCode::from(if code == 0 { u8::from(failures > 0) } else { code }))
+    Ok(ExitCode::from(if code == 0 {
+        u8::from(failures > 0)
+    } else {
+        code
+    }))
 }

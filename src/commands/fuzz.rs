@@ -43,7 +43,13 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     print(&format!("seed {seed}"));
     let searched = args.client.with_rig(async |rig| {
         let (bar, started) = (progress_bar(cases), Instant::now());
-        let search = Search { rig, seed, cases: cases.unwrap_or(u64::MAX), time: args.time, known: &known };
+        let search = Search {
+            rig,
+            seed,
+            cases: cases.unwrap_or(u64::MAX),
+            time: args.time,
+            known: &known,
+        };
         let tally = search.run(|progress| {
             match progress {
                 Progress::Played(cases) => bar.set_position(cases),
@@ -55,26 +61,40 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         Ok((tally.await?, started.elapsed()))
     });
     let (tally, elapsed) = searched.await?;
-    ensure!(tally.cases > 0, "no case was played. Raise --cases or --time.");
+    ensure!(
+        tally.cases > 0,
+        "no case was played. Raise --cases or --time."
+    );
     print(&table(&tally));
     let (cases, faults, seconds) = (tally.cases, tally.faults, elapsed.as_secs_f64());
-    print(&format!("{cases} cases in {seconds:.1} s with seed {seed}. Distinct faults: {faults}"));
+    print(&format!(
+        "{cases} cases in {seconds:.1} s with seed {seed}. Distinct faults: {faults}"
+    ));
     Ok(ExitCode::from(u8::from(faults > 0)))
 }
 
 fn save(fault: &Fault, args: &Args) -> Result<()> {
-    let (path, yaml) = (args.out.join(format!("{}.yaml", fault.case.name())), fault.case.script().to_yaml());
+    let (path, yaml) = (
+        args.out.join(format!("{}.yaml", fault.case.name())),
+        fault.case.script().to_yaml(),
+    );
     write_file(&path, &yaml)?;
     let result = CaseResult {
         id: format!("case {}", fault.number),
         verdict: Verdict::Fail,
         findings: vec![fault.finding.clone()],
         stderr: fault.stderr.clone(),
-        rerun: args.client.run_command(&[path_argument(path.display().to_string())]),
+        rerun: args
+            .client
+            .run_command(&[path_argument(path.display().to_string())]),
         ..CaseResult::default()
     };
     let shrunk = printable(&format!("shrunk to {}", path.display()));
-    print(&format!("\n{}\n{}\n  {shrunk}", verdict_line(&result), indented(&terminal::details(&result))));
+    print(&format!(
+        "\n{}\n{}\n  {shrunk}",
+        verdict_line(&result),
+        indented(&terminal::details(&result))
+    ));
     Ok(())
 }
 
@@ -83,9 +103,13 @@ fn table(tally: &Tally) -> String {
     for (feature, cases) in &tally.features {
         text += &format!("{feature:<28}{cases:>10}\n");
     }
-    text += &format!("\n{:<28}{:>10}{:>10}{:>10}{:>10}\n", "check", "exercised", "warned", "known", "failed");
-    let about_clients =
-        CHECKS.iter().filter(|check| !["snapshot-matches", "known-failure-current"].contains(&check.id));
+    text += &format!(
+        "\n{:<28}{:>10}{:>10}{:>10}{:>10}\n",
+        "check", "exercised", "warned", "known", "failed"
+    );
+    let about_clients = CHECKS
+        .iter()
+        .filter(|check| !["snapshot-matches", "known-failure-current"].contains(&check.id));
     for (id, row) in about_clients.filter_map(|check| tally.checks.get_key_value(check.id)) {
         text += &format!(
             "{id:<28}{:>10}{:>10}{:>10}{:>10}\n",

@@ -27,8 +27,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
         print_result(imported.yaml.trim_end())?;
         return Ok(ExitCode::SUCCESS);
     };
-    ensure!(!path.exists(), "{} already exists. Remove it, or choose another name", path.display());
+    ensure!(
+        !path.exists(),
+        "{} already exists. Remove it, or choose another name",
+        path.display()
+    );
     write_file(&path, &imported.yaml)?;
-    log(&printable(&format!("Wrote the script. Play it with: mockvisor serve {}", path.display())));
+    log(&printable(&format!(
+        "Wrote the script. Play it with: mockvisor serve {}",
+        path.display()
+    )));
     Ok(ExitCode::SUCCESS)
 }

@@ -19,8 +19,15 @@ pub struct Args {
 }
 
 pub fn run(Args { file }: Args) -> Result<ExitCode> {
-    ensure!(!file.exists(), "{} already exists. Give another file name.", file.display());
-    write_file(&file.with_file_name(SCHEMA_FILE), &(super::schema::text() + "\n"))?;
+    ensure!(
+        !file.exists(),
+        "{} already exists. Give another file name.",
+        file.display()
+    );
+    write_file(
+        &file.with_file_name(SCHEMA_FILE),
+        &(super::schema::text() + "\n"),
+    )?;
     write_file(&file, include_str!("starter.yaml"))?;
     let name = shell_line(&[path_argument(file.display().to_string())]);
     print(&printable(&format!(

@@ -22,15 +22,28 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let reports: Vec<Report> =
-        args.reports.iter().map(|path| Report::load(path)).collect::<Result<_, _>>()?;
-    let text = if args.markdown { markdown::table(&reports) } else { html::page(&reports) };
+    let reports: Vec<Report> = args
+        .reports
+        .iter()
+        .map(|path| Report::load(path))
+        .collect::<Result<_, _>>()?;
+    let text = if args.markdown {
+        markdown::table(&reports)
+    } else {
+        html::page(&reports)
+    };
     if args.markdown && args.output.is_none() {
         print_result(text.trim_end())?;
         return Ok(ExitCode::SUCCESS);
     }
-    let path = args.output.unwrap_or_else(|| "mockvisor-report.html".into());
-    ensure!(!args.reports.contains(&path), "{} is one of the reports. Give -o another file.", path.display());
+    let path = args
+        .output
+        .unwrap_or_else(|| "mockvisor-report.html".into());
+    ensure!(
+        !args.reports.contains(&path),
+        "{} is one of the reports. Give -o another file.",
+        path.display()
+    );
     write_file(&path, &text)?;
     log(&printable(&format!("Wrote {}", path.display())));
     Ok(ExitCode::SUCCESS)

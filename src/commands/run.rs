@@ -4,7 +4,9 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 use globset::{Glob, GlobSet};
 use mockvisor_harness::Case;
-use mockvisor_harness::internal::{Entry, KnownFailures, Origin, Suite, Verdict, terminal, write_file};
+use mockvisor_harness::internal::{
+    Entry, KnownFailures, Origin, Suite, Verdict, terminal, write_file,
+};
 
 use crate::built_in;
 use crate::client_options::{ClientOptions, path_argument};
@@ -52,7 +54,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 
     let report = args.client.with_rig(async |rig| {
         let total = suite.runs(rig).len();
-        ensure!(total > 0, "no case matches --only. `mockvisor list` shows the built-in ones.");
+        ensure!(
+            total > 0,
+            "no case matches --only. `mockvisor list` shows the built-in ones."
+        );
         let bar = progress_bar(Some(total as u64));
         let report = suite.run(rig, |case| {
             if bar.is_hidden() || !console::user_attended() || case.verdict != Verdict::Pass {
@@ -63,40 +68,78 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         Ok(report.await?)
     });
     let report = report.await?;
-    print(&format!("{}\n{}", explanations(&report), terminal::summary(&report)));
+    print(&format!(
+        "{}\n{}",
+        explanations(&report),
+        terminal::summary(&report)
+    ));
     args.results.write(&report)?;
-    if report.cases.iter().all(|case| case.verdict == Verdict::Skip) {
+    if report
+        .cases
+        .iter()
+        .all(|case| case.verdict == Verdict::Skip)
+    {
         bail!("every case was skipped, so nothing was tested. Add to the adapter's `supports`.");
     }
-    if let Some(path) = args.known_failures.as_ref().filter(|_| args.write_known_failures) {
+    if let Some(path) = args
+        .known_failures
+        .as_ref()
+        .filter(|_| args.write_known_failures)
+    {
         write_file(path, &known.rewritten(&report.cases, suite.runs_all()))?;
     }
-    Ok(ExitCode::from(u8::from(report.cases.iter().any(|case| case.has_failed()))))
+    Ok(ExitCode::from(u8::from(
+        report.cases.iter().any(|case| case.has_failed()),
+    )))
 }
 
 fn entry(source: &Source) -> Result<Entry> {
     let (alias, origin) = match source {
-        Source::BuiltIn(fixture) => (format!("{}/{}", fixture.topic, fixture.name), Origin::BuiltIn),
+        Source::BuiltIn(fixture) => (
+            format!("{}/{}", fixture.topic, fixture.name),
+            Origin::BuiltIn,
+        ),
         Source::File(_) => (source.argument(), Origin::CaseFile),
     };
-    Ok(Entry { case: Case::new(&source.name(), source.load()?), alias, origin })
+    Ok(Entry {
+        case: Case::new(&source.name(), source.load()?),
+        alias,
+        origin,
+    })
 }
 
 pub fn known_failures(path: Option<&PathBuf>, may_be_new: bool) -> Result<KnownFailures> {
-    let Some(path) = path else { return Ok(KnownFailures::default()) };
+    let Some(path) = path else {
+        return Ok(KnownFailures::default());
+    };
     let loaded = KnownFailures::load(path)?.or(may_be_new.then(KnownFailures::default));
     loaded.with_context(|| {
-        format!("there is no {}. `mockvisor run --write-known-failures` makes it.", path.display())
+        format!(
+            "there is no {}. `mockvisor run --write-known-failures` makes it.",
+            path.display()
+        )
     })
 }
 
 fn rerun(args: &Args, entry: &Entry, id: &str) -> String {
-    let mut words =
-        Vec::from_iter((entry.origin == Origin::CaseFile).then(|| path_argument(entry.alias.clone())));
+    let mut words = Vec::from_iter(
+        (entry.origin == Origin::CaseFile).then(|| path_argument(entry.alias.clone())),
+    );
     let way = id.rsplit('.').next().unwrap_or(id);
     // A file's name could hold what a pattern acts on, and the file already says which case it is.
-    words.extend(["--only".into(), if words.is_empty() { id.into() } else { format!("*.{way}") }]);
-    let snapshots = args.results.snapshots.iter().map(|folder| path_argument(folder.display().to_string()));
+    words.extend([
+        "--only".into(),
+        if words.is_empty() {
+            id.into()
+        } else {
+            format!("*.{way}")
+        },
+    ]);
+    let snapshots = args
+        .results
+        .snapshots
+        .iter()
+        .map(|folder| path_argument(folder.display().to_string()));
     words.extend(snapshots.flat_map(|folder| ["--snapshots".into(), folder]));
     args.client.run_command(&words)
 }

@@ -29,11 +29,19 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let stop = signals::stop_request()?;
-    let addresses = tokio::net::lookup_host((args.host.as_str(), args.port)).await.into_iter().flatten();
-    let address = addresses.min().with_context(|| format!("`{}` is no address or host name", args.host))?;
+    let addresses = tokio::net::lookup_host((args.host.as_str(), args.port))
+        .await
+        .into_iter()
+        .flatten();
+    let address = addresses
+        .min()
+        .with_context(|| format!("`{}` is no address or host name", args.host))?;
     let (changed, changes) = mpsc::channel(1);
-    let _watcher = watch(&args.scripts, changed)
-        .inspect_err(|error| log(&printable(&format!("warning: scripts will not reload on save: {error}"))));
+    let _watcher = watch(&args.scripts, changed).inspect_err(|error| {
+        log(&printable(&format!(
+            "warning: scripts will not reload on save: {error}"
+        )))
+    });
 
     let mut builder = args.fake.builder()?.address(address);
     let mut loaded = HashMap::new();
@@ -44,14 +52,20 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         builder = builder.script(source.name(), script);
     }
     let server = builder.start().await;
-    let server = server.with_context(|| format!("cannot listen on {address}. Try another --port, or 0"))?;
+    let server =
+        server.with_context(|| format!("cannot listen on {address}. Try another --port, or 0"))?;
     console::Term::stdout().write_line(&format!("ANTHROPIC_BASE_URL={}", server.base_url()))?;
     if !address.ip().is_loopback() {
-        log(&format!("warning: anyone who can reach {address} can read every transcript and add scripts."));
+        log(&format!(
+            "warning: anyone who can reach {address} can read every transcript and add scripts."
+        ));
     }
     if !args.fake.quiet {
         script_files::explain_choice(&sources).inspect(|hint| log(hint));
-        log(&format!("Watch conversations at {}/_mock/", server.base_url()));
+        log(&format!(
+            "Watch conversations at {}/_mock/",
+            server.base_url()
+        ));
     }
     tokio::select! {
         _ = stop => {}
@@ -67,12 +81,18 @@ fn watch(arguments: &[PathBuf], changed: mpsc::Sender<()>) -> notify::Result<Rec
             let _ = changed.try_send(());
         }
     })?;
-    for path in arguments.iter().filter_map(|argument| argument.canonicalize().ok()) {
+    for path in arguments
+        .iter()
+        .filter_map(|argument| argument.canonicalize().ok())
+    {
         if path.is_dir() {
             watcher.watch(&path, RecursiveMode::Recursive)?;
         } else {
             // Editors save by putting a new file in the old one's place, so its folder is what to watch.
-            watcher.watch(path.parent().unwrap_or(Path::new("/")), RecursiveMode::NonRecursive)?;
+            watcher.watch(
+                path.parent().unwrap_or(Path::new("/")),
+                RecursiveMode::NonRecursive,
+            )?;
         }
     }
     Ok(watcher)
@@ -82,7 +102,12 @@ fn watch(arguments: &[PathBuf], changed: mpsc::Sender<()>) -> notify::Result<Rec
 type Loaded = HashMap<String, Result<mockvisor_server::internal::ScriptFile, String>>;
 
 /// Never returns.
-async fn reload_on(mut changes: mpsc::Receiver<()>, args: &Args, server: &Server, mut loaded: Loaded) {
+async fn reload_on(
+    mut changes: mpsc::Receiver<()>,
+    args: &Args,
+    server: &Server,
+    mut loaded: Loaded,
+) {
     /// A save is several events, and the file is incomplete between them.
     const SETTLE: Duration = Duration::from_millis(50);
     const LISTING: &str = "";
@@ -91,23 +116,30 @@ async fn reload_on(mut changes: mpsc::Receiver<()>, args: &Args, server: &Server
         tokio::time::sleep(SETTLE).await;
         let still_there =
             |path: &&PathBuf| path.exists() || built_in::find(&path.to_string_lossy()).is_some();
-        let scripts =
-            match script_files::find(&Vec::from_iter(args.scripts.iter().filter(still_there).cloned())) {
-                Ok(sources) => {
-                    loaded.remove(LISTING);
-                    for (name, _) in
-                        loaded.extract_if(|name, _| sources.iter().all(|source| source.name() != *name))
-                    {
-                        log(&printable(&format!(
-                            "warning: the file of {name} is gone. The last good script stays in use."
-                        )));
-                    }
-                    sources.iter().map(|source| (source.name(), source.load())).collect()
+        let scripts = match script_files::find(&Vec::from_iter(
+            args.scripts.iter().filter(still_there).cloned(),
+        )) {
+            Ok(sources) => {
+                loaded.remove(LISTING);
+                for (name, _) in
+                    loaded.extract_if(|name, _| sources.iter().all(|source| source.name() != *name))
+                {
+                    log(&printable(&format!(
+                        "warning: the file of {name} is gone. The last good script stays in use."
+                    )));
                 }
-                Err(error) => vec![(LISTING.to_owned(), Err(error))],
-            };
+                sources
+                    .iter()
+                    .map(|source| (source.name(), source.load()))
+                    .collect()
+            }
+            Err(error) => vec![(LISTING.to_owned(), Err(error))],
+        };
         for (name, script) in scripts {
-            let now = script.as_ref().map(|script| script.file().clone()).map_err(ToString::to_string);
+            let now = script
+                .as_ref()
+                .map(|script| script.file().clone())
+                .map_err(ToString::to_string);
             if loaded.insert(name.clone(), now.clone()).as_ref() == Some(&now) {
                 continue;
             }
@@ -118,7 +150,9 @@ async fn reload_on(mut changes: mpsc::Receiver<()>, args: &Args, server: &Server
                         log(&printable(&format!("Reloaded {name}")));
                     }
                 }
-                Err(error) => log(&printable(&format!("error: {error}\nThe last good script stays in use."))),
+                Err(error) => log(&printable(&format!(
+                    "error: {error}\nThe last good script stays in use."
+                ))),
             }
         }
     }

@@ -10,7 +10,11 @@ pub struct Args {
 }
 
 pub fn text(Args { name }: Args) -> Result<String> {
-    let stem = name.rsplit('/').next().and_then(|last| last.split('.').next()).unwrap_or_default();
+    let stem = name
+        .rsplit('/')
+        .next()
+        .and_then(|last| last.split('.').next())
+        .unwrap_or_default();
     let fixture = built_in::find(stem).with_context(|| {
         let hint = did_you_mean(stem, built_in::all().map(|fixture| fixture.name));
         format!("there is no built-in script `{name}`.{hint} `mockvisor list` shows them.")

@@ -15,5 +15,9 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<ExitCode> {
     let proof = recordings::prove(&args.folder).await?;
     console::Term::stdout().write_str(&printable(&proof.to_string()))?;
-    Ok(if proof.meets_targets() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if proof.meets_targets() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }

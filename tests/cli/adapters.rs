@@ -9,7 +9,10 @@ use crate::support::{Folder, HELLO, IDLE, adapter, eventually, finish, signal};
 /// Two cases, of which the adapter does `trouble` in the first.
 fn troubled(trouble: &str) -> Folder {
     let each = format!("case $id in a.*) echo last words >&2; {trouble};; *) {IDLE};; esac");
-    Folder::new().with("cases/a.yaml", HELLO).with("cases/b.yaml", HELLO).with("adapter.sh", adapter(&each))
+    Folder::new()
+        .with("cases/a.yaml", HELLO)
+        .with("cases/b.yaml", HELLO)
+        .with("adapter.sh", adapter(&each))
 }
 
 fn assert_only_the_first_is_lost(trouble: &str, options: &str, explanation: &str) {
@@ -17,7 +20,10 @@ fn assert_only_the_first_is_lost(trouble: &str, options: &str, explanation: &str
     let run = format!("run cases --jobs 1 {options} --json report.json -- sh adapter.sh");
     folder.run(&run).expect(1, &[explanation, "| last words"]);
     let cases = &folder.json("report.json")["cases"];
-    assert_eq!([&cases[0]["verdict"], &cases[1]["findings"][0]["check"]], ["error", "request-sent"]);
+    assert_eq!(
+        [&cases[0]["verdict"], &cases[1]["findings"][0]["check"]],
+        ["error", "request-sent"]
+    );
 }
 
 #[test]
@@ -37,7 +43,11 @@ fn garbage_fails_its_case_and_the_run_goes_on() {
         "",
         "no report (expected value at line 1 column 1): Loading model",
     );
-    assert_only_the_first_is_lost("id=other; report ''", "", r#"its `id` should be "a.unstreamed""#);
+    assert_only_the_first_is_lost(
+        "id=other; report ''",
+        "",
+        r#"its `id` should be "a.unstreamed""#,
+    );
 }
 
 #[test]
@@ -48,25 +58,43 @@ fn an_endless_line_is_cut_off_at_the_limit() {
 #[test]
 fn only_the_end_of_a_flood_on_stderr_is_kept() {
     let folder = troubled("yes flood | head -c 3000000 >&2; echo the end >&2; exit 1");
-    folder.run("run cases/a.yaml --timeout 100 --json report.json -- sh adapter.sh").expect(1, &["the end"]);
-    let stderr = folder.json("report.json")["cases"][0]["stderr"].as_str().unwrap().to_owned();
+    folder
+        .run("run cases/a.yaml --timeout 100 --json report.json -- sh adapter.sh")
+        .expect(1, &["the end"]);
+    let stderr = folder.json("report.json")["cases"][0]["stderr"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     assert!(stderr.starts_with("(earlier output was dropped)") && stderr.len() < 70_000);
 }
 
 #[test]
 fn an_adapter_that_cannot_greet_stops_the_run() {
     let folder = Folder::new();
-    folder.run("run -- ./missing").expect(2, &["could not be started"]);
-    folder.run("run -- sh -c 'echo no module >&2'").expect(2, &["before its greeting", "no module"]);
-    folder.run(r#"run -- echo '{"protocol": 2, "client": "x"}'"#).expect(2, &["speaks protocol 2"]);
+    folder
+        .run("run -- ./missing")
+        .expect(2, &["could not be started"]);
+    folder
+        .run("run -- sh -c 'echo no module >&2'")
+        .expect(2, &["before its greeting", "no module"]);
+    folder
+        .run(r#"run -- echo '{"protocol": 2, "client": "x"}'"#)
+        .expect(2, &["speaks protocol 2"]);
 }
 
 #[test]
 fn nothing_that_leads_to_the_real_api_is_inherited() {
     let folder = troubled("env > seen; exit");
     let mut run = folder.command("run cases/a.yaml -- sh adapter.sh");
-    finish(run.env("ANTHROPIC_API_KEY", "inherited").env("ANTHROPIC_BASE_URL", "inherited")).expect(1, &[]);
-    assert!(folder.read("seen").contains("DO_NOT_TRACK=1") && !folder.read("seen").contains("inherited"));
+    finish(
+        run.env("ANTHROPIC_API_KEY", "inherited")
+            .env("ANTHROPIC_BASE_URL", "inherited"),
+    )
+    .expect(1, &[]);
+    assert!(
+        folder.read("seen").contains("DO_NOT_TRACK=1")
+            && !folder.read("seen").contains("inherited")
+    );
 }
 
 /// A zombie has ended too: it only waits for a parent that may never come.
@@ -79,7 +107,9 @@ fn has_ended(pid: &str) -> bool {
 fn no_descendant_outlives_a_run() {
     let folder = troubled(&format!("sleep 1000 & echo $! > pid; {IDLE}"));
     folder.run("run cases -- sh adapter.sh").expect(1, &[]);
-    eventually("the grandchild has ended", || has_ended(&folder.read("pid")));
+    eventually("the grandchild has ended", || {
+        has_ended(&folder.read("pid"))
+    });
 }
 
 #[test]
@@ -91,9 +121,13 @@ fn no_descendant_outlives_ctrl_c() {
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
-        eventually("the grandchild has started", || folder.read("pid").ends_with('\n'));
+        eventually("the grandchild has started", || {
+            folder.read("pid").ends_with('\n')
+        });
         signal(&run, stop);
         assert_eq!(run.wait().unwrap().code(), Some(code));
-        eventually("the grandchild has ended", || has_ended(&folder.read("pid")));
+        eventually("the grandchild has ended", || {
+            has_ended(&folder.read("pid"))
+        });
     }
 }

@@ -13,7 +13,11 @@ const CAP_KB: usize = 1_500_000;
 
 fn capped(folder: &Folder) -> Running {
     let mut command = Command::new("sh");
-    command.args(["-c", &format!("ulimit -d {CAP_KB} && exec \"$0\" serve --port 0 --quiet"), BINARY]);
+    command.args([
+        "-c",
+        &format!("ulimit -d {CAP_KB} && exec \"$0\" serve --port 0 --quiet"),
+        BINARY,
+    ]);
     // Each thread's stack counts against the cap.
     command.env("TOKIO_WORKER_THREADS", "2");
     folder.start(command)
@@ -40,9 +44,17 @@ fn a_body_past_a_limit_is_refused_with_an_answer_that_can_be_read() {
     };
     refused(&" ".repeat(32 * MB + 1), 413, "request_too_large");
     refused(&"[".repeat(MB), 400, "recursion limit");
-    refused(&format!("[{}0]", "0,".repeat(4_000_000)), 400, "at most 3000000 keys and values");
+    refused(
+        &format!("[{}0]", "0,".repeat(4_000_000)),
+        400,
+        "at most 3000000 keys and values",
+    );
     let message = json!({ "role": "user", "content": "x" });
-    refused(&request(json!(vec![message; 100_001])).to_string(), 400, "at most 100000 items");
+    refused(
+        &request(json!(vec![message; 100_001])).to_string(),
+        400,
+        "at most 100000 items",
+    );
 }
 
 #[test]
@@ -50,17 +62,31 @@ fn a_script_past_a_limit_is_refused() {
     let folder = Folder::new();
     let server = capped(&folder);
     let refused = |script: &str, status, explanation| {
-        assert_refused(&server, "POST /_mock/sandboxes", script, status, explanation)
+        assert_refused(
+            &server,
+            "POST /_mock/sandboxes",
+            script,
+            status,
+            explanation,
+        )
     };
     refused(&"#".repeat(16 * MB + 1), 413, "at most 16 MB");
     refused(
-        &format!("otherwise: [raw: {{type: x, deep: {}{}}}]", "[".repeat(5000), "]".repeat(5000)),
+        &format!(
+            "otherwise: [raw: {{type: x, deep: {}{}}}]",
+            "[".repeat(5000),
+            "]".repeat(5000)
+        ),
         400,
         "script:1:",
     );
 
-    let level =
-        |level: usize| format!("l{level}: &l{level} [{}]", vec![format!("*l{}", level - 1); 10].join(", "));
+    let level = |level: usize| {
+        format!(
+            "l{level}: &l{level} [{}]",
+            vec![format!("*l{}", level - 1); 10].join(", ")
+        )
+    };
     let bomb = |leaf: &str, depth: usize| {
         format!(
             "otherwise: [raw: {{type: x, l0: &l0 {leaf}, {}}}]",
@@ -76,9 +102,22 @@ fn a_transcript_is_bounded_and_says_how_much_it_dropped() {
     let folder = Folder::new();
     let server = capped(&folder);
     let large = " ".repeat(10 * MB) + "{}";
-    (0..8).for_each(|_| assert_eq!(server.send("POST /v1/messages", API_HEADERS, &large).status, 400));
-    let transcript = server.send("GET /_mock/sandboxes/default/transcript?after=7", "", "").json();
-    assert_eq!((&transcript["dropped"], &transcript["exchanges"][0]["number"]), (&json!(2), &json!(8)));
+    (0..8).for_each(|_| {
+        assert_eq!(
+            server.send("POST /v1/messages", API_HEADERS, &large).status,
+            400
+        )
+    });
+    let transcript = server
+        .send("GET /_mock/sandboxes/default/transcript?after=7", "", "")
+        .json();
+    assert_eq!(
+        (
+            &transcript["dropped"],
+            &transcript["exchanges"][0]["number"]
+        ),
+        (&json!(2), &json!(8))
+    );
 }
 
 #[test]
@@ -86,7 +125,8 @@ fn the_oldest_thread_makes_way_and_its_client_is_told_to_resend() {
     let folder = Folder::new();
     let server = capped(&folder);
     let create = |number: usize| {
-        let image = json!({ "type": "image", "source": { "type": "base64", "data": "A".repeat(8 * MB) } });
+        let image =
+            json!({ "type": "image", "source": { "type": "base64", "data": "A".repeat(8 * MB) } });
         let mut body = request(
             json!([{ "role": "user", "content": [image, { "type": "text", "text": number.to_string() }] }]),
         );
@@ -106,34 +146,74 @@ fn the_oldest_thread_makes_way_and_its_client_is_told_to_resend() {
 fn sandboxes_and_batches_past_their_number_are_refused_until_one_is_deleted() {
     let folder = Folder::new();
     let server = capped(&folder);
-    let sandboxes: Vec<String> = (0..10_000).map(|_| server.sandbox("otherwise: []")).collect();
-    assert_refused(&server, "POST /_mock/sandboxes", "otherwise: []", 429, "at most 10000 sandboxes");
-    server.send(&format!("DELETE /_mock/sandboxes/{}", &sandboxes[0][3..]), "", "");
-    assert_eq!(server.send("POST /_mock/sandboxes", "", "otherwise: []").status, 201);
+    let sandboxes: Vec<String> = (0..10_000)
+        .map(|_| server.sandbox("otherwise: []"))
+        .collect();
+    assert_refused(
+        &server,
+        "POST /_mock/sandboxes",
+        "otherwise: []",
+        429,
+        "at most 10000 sandboxes",
+    );
+    server.send(
+        &format!("DELETE /_mock/sandboxes/{}", &sandboxes[0][3..]),
+        "",
+        "",
+    );
+    assert_eq!(
+        server
+            .send("POST /_mock/sandboxes", "", "otherwise: []")
+            .status,
+        201
+    );
 
-    let batch = json!({ "requests": [{ "custom_id": "a", "params": asking("Hello") }] }).to_string();
-    (0..1000)
-        .for_each(|_| assert_eq!(server.send("POST /v1/messages/batches", API_HEADERS, &batch).status, 200));
-    assert_refused(&server, "POST /v1/messages/batches", &batch, 400, "at most 1000 batches");
+    let batch =
+        json!({ "requests": [{ "custom_id": "a", "params": asking("Hello") }] }).to_string();
+    (0..1000).for_each(|_| {
+        assert_eq!(
+            server
+                .send("POST /v1/messages/batches", API_HEADERS, &batch)
+                .status,
+            200
+        )
+    });
+    assert_refused(
+        &server,
+        "POST /v1/messages/batches",
+        &batch,
+        400,
+        "at most 1000 batches",
+    );
 }
 
 #[test]
 fn clients_that_stall_or_vanish_block_no_one_and_leak_nothing() {
     let folder = Folder::new();
     let server = capped(&folder);
-    let descriptors = || std::fs::read_dir(format!("/proc/{}/fd", server.child.id())).unwrap().count();
+    let descriptors = || {
+        std::fs::read_dir(format!("/proc/{}/fd", server.child.id()))
+            .unwrap()
+            .count()
+    };
     let idle = descriptors();
     let waiting = server.sandbox("otherwise: [advisor: {advice: Late., takes_ms: 3600000}]");
     let hanging = server.sandbox("otherwise: [say: Half, cut: {how: hang, times: 1000}]");
-    let flooding =
-        server.sandbox(&format!("{{wire: {{delta_chars: 1}}, otherwise: [say: {}]}}", "x".repeat(40_000)));
+    let flooding = server.sandbox(&format!(
+        "{{wire: {{delta_chars: 1}}, otherwise: [say: {}]}}",
+        "x".repeat(40_000)
+    ));
     let body = |stream: bool| {
         let mut body = asking("Hello");
         (body["stream"], body["max_tokens"]) = (json!(stream), json!(100_000));
         body.to_string()
     };
     let open = |sandbox: &str, stream| {
-        server.open(&format!("POST {sandbox}/v1/messages"), API_HEADERS, &body(stream))
+        server.open(
+            &format!("POST {sandbox}/v1/messages"),
+            API_HEADERS,
+            &body(stream),
+        )
     };
 
     let mut sockets = vec![open(&flooding, true), open(&flooding, true)];
@@ -143,8 +223,10 @@ fn clients_that_stall_or_vanish_block_no_one_and_leak_nothing() {
             sockets.push(begun);
         }
         sockets.push(open(&waiting, false));
-        for unfinished in ["POST /v1/mess", "POST /v1/messages HTTP/1.1\r\ncontent-length: 30000000\r\n\r\n{"]
-        {
+        for unfinished in [
+            "POST /v1/mess",
+            "POST /v1/messages HTTP/1.1\r\ncontent-length: 30000000\r\n\r\n{",
+        ] {
             sockets
                 .push_mut(TcpStream::connect(&server.address).unwrap())
                 .write_all(unfinished.as_bytes())

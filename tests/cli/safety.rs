@@ -10,9 +10,17 @@ fn control_routes_refuse_other_origins_and_host_names() {
     let folder = Folder::new();
     let server = folder.serve("");
     let own = format!("origin: http://{}\r\n", server.address);
-    for line in ["GET /_mock/sandboxes/default/transcript", "GET /_mock/sandboxes", "POST /_mock/sandboxes"] {
+    for line in [
+        "GET /_mock/sandboxes/default/transcript",
+        "GET /_mock/sandboxes",
+        "POST /_mock/sandboxes",
+    ] {
         let status = |headers: &str| server.send(line, headers, "otherwise: []").status;
-        for foreign in ["origin: http://other.example\r\n", "origin: null\r\n", "host: other.example\r\n"] {
+        for foreign in [
+            "origin: http://other.example\r\n",
+            "origin: null\r\n",
+            "host: other.example\r\n",
+        ] {
             assert_eq!(status(foreign), 403, "{line} with {foreign}");
         }
         assert!(status(&own) < 300 && status("host: localhost:4010\r\n") < 300);
@@ -23,22 +31,40 @@ fn control_routes_refuse_other_origins_and_host_names() {
 fn binding_beyond_loopback_warns_even_when_quiet() {
     let folder = Folder::new();
     let _server = folder.serve("--host 0.0.0.0 --quiet");
-    eventually("it warns", || folder.read("log").starts_with("warning: anyone who can reach"));
+    eventually("it warns", || {
+        folder
+            .read("log")
+            .starts_with("warning: anyone who can reach")
+    });
 }
 
 #[test]
 fn a_real_key_is_kept_nowhere() {
     let folder = Folder::new();
     let server = folder.serve("");
-    let headers =
-        format!("{}authorization: Bearer {KEY}\r\nx-other: {KEY}\r\n", API_HEADERS.replace("any", KEY));
+    let headers = format!(
+        "{}authorization: Bearer {KEY}\r\nx-other: {KEY}\r\n",
+        API_HEADERS.replace("any", KEY)
+    );
     let mut body = asking(KEY);
-    assert_eq!(server.send(&format!("POST /v1/messages?key={KEY}"), &headers, &body.to_string()).status, 200);
+    assert_eq!(
+        server
+            .send(
+                &format!("POST /v1/messages?key={KEY}"),
+                &headers,
+                &body.to_string()
+            )
+            .status,
+        200
+    );
     body["model"] = json!(KEY);
     assert_eq!(server.post("", &body).status, 404);
     assert_eq!(server.post(&format!("/s/{KEY}"), &body).status, 404);
     let kept = format!("{}{}", server.transcript("default"), folder.read("log"));
-    assert!(kept.contains("[API key removed]") && !kept.contains("real_key"), "{kept}");
+    assert!(
+        kept.contains("[API key removed]") && !kept.contains("real_key"),
+        "{kept}"
+    );
 }
 
 #[test]
@@ -46,17 +72,30 @@ fn what_an_adapter_says_stays_text_and_loses_any_key() {
     let error = format!(
         r#"echo {KEY} >&2; report '{{"outcome": "error", "error": {{"type": "{KEY}", "message": "{MARKUP} {KEY}"}}}}'"#
     );
-    let hostile =
-        adapter(&error).replace("echo '{", "printf '%s\\n' '{").replace("shell", &format!("../../{MARKUP}"));
-    let folder = Folder::new().with("in/hello.yaml", HELLO).with("in/adapter.sh", hostile);
+    let hostile = adapter(&error)
+        .replace("echo '{", "printf '%s\\n' '{")
+        .replace("shell", &format!("../../{MARKUP}"));
+    let folder = Folder::new()
+        .with("in/hello.yaml", HELLO)
+        .with("in/adapter.sh", hostile);
     let run = "run in --snapshots in/snaps --update --json report.json --junit junit.xml -- sh in/adapter.sh";
     let terminal = folder.run(run).expect(1, &[r"<b>&]]>\u001b[2J"]).text;
 
-    let clients: Vec<_> =
-        std::fs::read_dir(folder.path("in/snaps")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let clients: Vec<_> = std::fs::read_dir(folder.path("in/snaps"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
     let snapshot = std::fs::read_to_string(clients[0].join("hello.unstreamed.snap")).unwrap();
-    for output in [terminal, snapshot, folder.read("report.json"), folder.read("junit.xml")] {
-        assert!(!output.contains(['\u{1b}', '\u{7}', '\r']) && !output.contains("real_key"), "{output}");
+    for output in [
+        terminal,
+        snapshot,
+        folder.read("report.json"),
+        folder.read("junit.xml"),
+    ] {
+        assert!(
+            !output.contains(['\u{1b}', '\u{7}', '\r']) && !output.contains("real_key"),
+            "{output}"
+        );
     }
     assert!(!folder.read("junit.xml").contains("<b>"));
 }
@@ -64,10 +103,18 @@ fn what_an_adapter_says_stays_text_and_loses_any_key() {
 #[test]
 fn a_case_name_stays_text_in_file_names_and_commands() {
     let folder = Folder::new().with("cases/$(x) \u{1b}*.yaml", HELLO);
-    let missing = folder.run("run cases --snapshots snaps").expect(1, &["rerun: mockvisor run 'cases/$(x) "]);
+    let missing = folder
+        .run("run cases --snapshots snaps")
+        .expect(1, &["rerun: mockvisor run 'cases/$(x) "]);
     assert!(!missing.text.contains('\u{1b}'));
-    folder.run("run cases --snapshots snaps --update").expect(0, &[]);
-    assert!(folder.path("snaps/reference/%24%28x%29%20%5Cu001b%2A.unstreamed.snap").exists());
+    folder
+        .run("run cases --snapshots snaps --update")
+        .expect(0, &[]);
+    assert!(
+        folder
+            .path("snaps/reference/%24%28x%29%20%5Cu001b%2A.unstreamed.snap")
+            .exists()
+    );
 }
 
 #[test]
@@ -78,5 +125,8 @@ fn a_request_cannot_forge_a_log_line_or_a_header() {
     body["model"] = json!("x\r\nforged: line\u{1b}[2J");
     assert!(!server.post("", &body).head.contains("forged"));
     let log = folder.read("log");
-    assert!(log.contains("forged") && !log.contains("\nforged") && !log.contains(['\u{1b}', '\r']), "{log}");
+    assert!(
+        log.contains("forged") && !log.contains("\nforged") && !log.contains(['\u{1b}', '\r']),
+        "{log}"
+    );
 }

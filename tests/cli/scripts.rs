@@ -27,7 +27,13 @@ fn a_mistake_is_shown_with_its_line_and_a_suggestion() {
         "wire: { delta_chars: 0 }\notherwise: []",
         "about: Nothing.",
     ];
-    let explain = |text: &str| Folder::new().with("demo.yaml", text).run("run demo.yaml").expect(2, &[]).text;
+    let explain = |text: &str| {
+        Folder::new()
+            .with("demo.yaml", text)
+            .run("run demo.yaml")
+            .expect(2, &[])
+            .text
+    };
     insta::assert_snapshot!(mistakes.map(explain).join("\n"));
 }
 
@@ -36,7 +42,10 @@ fn leading_zeros_are_kept() {
     let folder = Folder::new();
     let server = folder.serve("");
     let sandbox = server.sandbox("otherwise: [raw: {type: place, zip: 02134}]");
-    assert_eq!(server.post(&sandbox, &asking("Hello")).json()["content"][0]["zip"], "02134");
+    assert_eq!(
+        server.post(&sandbox, &asking("Hello")).json()["content"][0]["zip"],
+        "02134"
+    );
 }
 
 #[test]
@@ -50,7 +59,16 @@ fn an_editors_lock_file_in_a_folder_is_passed_over() {
 fn output_that_cannot_be_written_is_an_error() {
     let folder = Folder::new();
     let full = std::fs::File::create("/dev/full").unwrap();
-    assert_eq!(folder.command("schema").stdout(full).output().unwrap().status.code(), Some(2));
+    assert_eq!(
+        folder
+            .command("schema")
+            .stdout(full)
+            .output()
+            .unwrap()
+            .status
+            .code(),
+        Some(2)
+    );
 }
 
 #[test]
@@ -71,18 +89,26 @@ fn a_script_plays_the_same_however_it_was_saved() {
 
 #[test]
 fn two_scripts_may_not_share_a_name() {
-    let folder =
-        Folder::new().with("a/demo.yaml", "otherwise: []").with("b/demo.json", r#"{"otherwise": []}"#);
+    let folder = Folder::new()
+        .with("a/demo.yaml", "otherwise: []")
+        .with("b/demo.json", r#"{"otherwise": []}"#);
     folder.run("run a b").expect(2, &["both named `demo`"]);
 }
 
 #[test]
 fn built_in_scripts_are_listed_and_shown() {
     let folder = Folder::new();
-    folder.run("list").expect(0, &["pause\n", "pause-twice", "The resume pauses again."]);
-    folder.write("copy.yaml", folder.run("show pause-twice.stream").expect(0, &[]).text);
+    folder
+        .run("list")
+        .expect(0, &["pause\n", "pause-twice", "The resume pauses again."]);
+    folder.write(
+        "copy.yaml",
+        folder.run("show pause-twice.stream").expect(0, &[]).text,
+    );
     folder.run("run copy.yaml").expect(0, &[]);
-    folder.run("show pause-twise").expect(2, &["Did you mean `pause-twice`?"]);
+    folder
+        .run("show pause-twise")
+        .expect(2, &["Did you mean `pause-twice`?"]);
 }
 
 #[test]
@@ -90,14 +116,21 @@ fn a_saved_response_is_imported_and_played() {
     let folder = Folder::new();
     let original = folder.serve("advisor-redacted").post("", &asking("Hello"));
     folder.write("incident.json", &original.body);
-    folder.run("import incident.json -o incident.yaml").expect(0, &[]);
+    folder
+        .run("import incident.json -o incident.yaml")
+        .expect(0, &[]);
     assert_eq!(
-        folder.serve("incident.yaml").post("", &asking("Hello")).json()["content"],
+        folder
+            .serve("incident.yaml")
+            .post("", &asking("Hello"))
+            .json()["content"],
         original.json()["content"]
     );
 }
 
 #[test]
 fn completions_know_the_commands() {
-    Folder::new().run("completions bash").expect(0, &["--known-failures"]);
+    Folder::new()
+        .run("completions bash")
+        .expect(0, &["--known-failures"]);
 }

@@ -5,9 +5,16 @@ use crate::support::{API_HEADERS, Folder, asking, eventually, signal};
 
 #[test]
 fn it_prints_its_url_logs_each_request_and_stops_cleanly() {
-    let folder = Folder::new().with("demo.yaml", "otherwise: [advisor: {error: overloaded}, say: Hi.]");
+    let folder = Folder::new().with(
+        "demo.yaml",
+        "otherwise: [advisor: {error: overloaded}, say: Hi.]",
+    );
     let mut server = folder.serve("demo.yaml");
-    assert!(server.first_line.starts_with("ANTHROPIC_BASE_URL=http://127.0.0.1:"));
+    assert!(
+        server
+            .first_line
+            .starts_with("ANTHROPIC_BASE_URL=http://127.0.0.1:")
+    );
     assert_eq!(server.send("GET /_mock/health", "", "").status, 200);
     assert_eq!(server.post("", &asking("Hello")).text(), "Hi.");
     assert_eq!(server.post("", &json!({})).status, 400);
@@ -19,7 +26,10 @@ fn it_prints_its_url_logs_each_request_and_stops_cleanly() {
 #[test]
 fn quiet_logs_nothing() {
     let folder = Folder::new();
-    assert_eq!(folder.serve("--quiet").post("", &asking("Hello")).status, 200);
+    assert_eq!(
+        folder.serve("--quiet").post("", &asking("Hello")).status,
+        200
+    );
     assert_eq!(folder.read("log"), "");
 }
 
@@ -32,11 +42,17 @@ fn a_script_reloads_on_save_and_a_broken_edit_keeps_the_last_good_one() {
     eventually("the edit plays", || answer() == "Two.");
 
     folder.write("scripts/demo.yaml", "otherwise: [sya: Three.]");
-    eventually("the error is printed", || folder.read("log").contains("Did you mean `say`?"));
+    eventually("the error is printed", || {
+        folder.read("log").contains("Did you mean `say`?")
+    });
     assert_eq!(answer(), "Two.");
 
     folder.write("scripts/.swap", "otherwise: [say: Four.]");
-    std::fs::rename(folder.path("scripts/.swap"), folder.path("scripts/demo.yaml")).unwrap();
+    std::fs::rename(
+        folder.path("scripts/.swap"),
+        folder.path("scripts/demo.yaml"),
+    )
+    .unwrap();
     eventually("a save by rename plays", || answer() == "Four.");
 }
 
@@ -45,18 +61,25 @@ fn a_new_script_in_a_folder_is_served_by_its_name() {
     let folder = Folder::new().with("scripts/one.yaml", "otherwise: [say: One.]");
     let server = folder.serve("scripts");
     folder.write("scripts/two.json", r#"{"otherwise": [{"say": "Two."}]}"#);
-    eventually("it plays", || server.post("/s/two", &asking("Hello")).text() == "Two.");
+    eventually("it plays", || {
+        server.post("/s/two", &asking("Hello")).text() == "Two."
+    });
 }
 
 #[test]
 fn a_deleted_script_is_reported_and_the_others_still_reload() {
-    let folder =
-        Folder::new().with("one.yaml", "otherwise: [say: One.]").with("two.yaml", "otherwise: [say: Two.]");
+    let folder = Folder::new()
+        .with("one.yaml", "otherwise: [say: One.]")
+        .with("two.yaml", "otherwise: [say: Two.]");
     let server = folder.serve("one.yaml two.yaml");
     std::fs::remove_file(folder.path("one.yaml")).unwrap();
-    eventually("it is reported", || folder.read("log").contains("the file of one is gone"));
+    eventually("it is reported", || {
+        folder.read("log").contains("the file of one is gone")
+    });
     folder.write("two.yaml", "otherwise: [say: Three.]");
-    eventually("the edit plays", || server.post("/s/two", &asking("Hello")).text() == "Three.");
+    eventually("the edit plays", || {
+        server.post("/s/two", &asking("Hello")).text() == "Three."
+    });
     assert!(folder.read("log").contains("Pick one with the path /s/one"));
 }
 
@@ -72,7 +95,10 @@ fn a_built_in_script_is_reached_by_path_or_by_key_with_or_without_v1() {
         ("/v1/messages", &by_key),
     ];
     for (path, headers) in ways {
-        assert_eq!(server.send(&format!("POST {path}"), headers, &body).json()["stop_reason"], "pause_turn");
+        assert_eq!(
+            server.send(&format!("POST {path}"), headers, &body).json()["stop_reason"],
+            "pause_turn"
+        );
     }
 }
 
@@ -86,9 +112,17 @@ fn a_browser_may_call_the_api() {
         &format!("{origin}access-control-request-headers: x-api-key\r\n"),
         "",
     );
-    assert!(preflight.status == 204 && preflight.head.contains("access-control-allow-headers: x-api-key"));
-    let answer =
-        server.send("POST /v1/messages", &format!("{origin}{API_HEADERS}"), &asking("Hello").to_string());
+    assert!(
+        preflight.status == 204
+            && preflight
+                .head
+                .contains("access-control-allow-headers: x-api-key")
+    );
+    let answer = server.send(
+        "POST /v1/messages",
+        &format!("{origin}{API_HEADERS}"),
+        &asking("Hello").to_string(),
+    );
     assert!(answer.status == 200 && answer.head.contains("access-control-allow-origin: *"));
 }
 
@@ -97,7 +131,9 @@ fn a_port_in_use_is_named() {
     let folder = Folder::new();
     let server = folder.serve("");
     let port = server.address.rsplit(':').next().unwrap();
-    folder.run(&format!("serve --port {port}")).expect(2, &["cannot listen", "--port"]);
+    folder
+        .run(&format!("serve --port {port}"))
+        .expect(2, &["cannot listen", "--port"]);
 }
 
 #[test]
@@ -108,11 +144,22 @@ fn sandboxes_used_at_once_never_see_each_others_state() {
         for number in 0..200 {
             scope.spawn(move || {
                 // Half of them share a script, and so would share its count of attempts if anything leaked.
-                let word = if number % 2 == 0 { "Same".into() } else { format!("N{number}") };
-                let sandbox = server.sandbox(&format!("otherwise: [fail: {{status: 529}}, say: {word}]"));
+                let word = if number % 2 == 0 {
+                    "Same".into()
+                } else {
+                    format!("N{number}")
+                };
+                let sandbox =
+                    server.sandbox(&format!("otherwise: [fail: {{status: 529}}, say: {word}]"));
                 assert_eq!(server.post(&sandbox, &asking("Hello")).status, 529);
                 assert_eq!(server.post(&sandbox, &asking("Hello")).text(), word);
-                assert_eq!(server.transcript(&sandbox)["exchanges"].as_array().unwrap().len(), 2);
+                assert_eq!(
+                    server.transcript(&sandbox)["exchanges"]
+                        .as_array()
+                        .unwrap()
+                        .len(),
+                    2
+                );
             });
         }
     });

@@ -11,8 +11,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_mockvisor");
-pub const API_HEADERS: &str =
-    "x-api-key: any\r\nanthropic-version: 2023-06-01\r\nanthropic-beta: advisor-tool-2026-03-01\r\n";
+pub const API_HEADERS: &str = "x-api-key: any\r\nanthropic-version: 2023-06-01\r\nanthropic-beta: advisor-tool-2026-03-01\r\n";
 
 pub struct Folder(TempDir);
 
@@ -66,7 +65,10 @@ impl Folder {
     /// `arguments` is split as a shell would.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(BINARY);
-        command.args(shlex::split(arguments).unwrap()).current_dir(self.0.path()).stdin(Stdio::null());
+        command
+            .args(shlex::split(arguments).unwrap())
+            .current_dir(self.0.path())
+            .stdin(Stdio::null());
         command
     }
 
@@ -81,19 +83,38 @@ impl Folder {
     /// Starts a command whose first line ends in a base URL. Its stderr goes to the file `log`.
     pub fn start(&self, mut command: Command) -> Running {
         let log = fs::File::create(self.path("log")).unwrap();
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(log)
+            .spawn()
+            .unwrap();
         let mut first_line = String::new();
-        BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut first_line).unwrap();
-        let address = first_line.trim().rsplit("http://").next().unwrap().to_owned();
+        BufReader::new(child.stdout.as_mut().unwrap())
+            .read_line(&mut first_line)
+            .unwrap();
+        let address = first_line
+            .trim()
+            .rsplit("http://")
+            .next()
+            .unwrap()
+            .to_owned();
         assert!(address.contains(':'), "{}", self.read("log"));
-        Running { child, first_line, address }
+        Running {
+            child,
+            first_line,
+            address,
+        }
     }
 }
 
 pub fn finish(command: &mut Command) -> Outcome {
     let output = command.output().unwrap();
     let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    Outcome { code: output.status.code().unwrap_or(-1), text }
+    Outcome {
+        code: output.status.code().unwrap_or(-1),
+        text,
+    }
 }
 
 pub struct Running {
@@ -127,33 +148,61 @@ impl Running {
     /// Sends a request and leaves the answer unread. `line` is the method and the path.
     pub fn open(&self, line: &str, headers: &str, body: &str) -> TcpStream {
         let mut socket = TcpStream::connect(&self.address).unwrap();
-        let host =
-            if headers.contains("host:") { String::new() } else { format!("host: {}\r\n", self.address) };
+        let host = if headers.contains("host:") {
+            String::new()
+        } else {
+            format!("host: {}\r\n", self.address)
+        };
         // In HTTP/1.0 a stream comes unchunked, and ends with the connection.
-        let head = format!("{line} HTTP/1.0\r\n{host}{headers}content-length: {}\r\n\r\n", body.len());
+        let head = format!(
+            "{line} HTTP/1.0\r\n{host}{headers}content-length: {}\r\n\r\n",
+            body.len()
+        );
         socket.write_all([&head, body].concat().as_bytes()).unwrap();
         socket
     }
 
     pub fn send(&self, line: &str, headers: &str, body: &str) -> Response {
         let mut answer = String::new();
-        self.open(line, headers, body).read_to_string(&mut answer).unwrap();
+        self.open(line, headers, body)
+            .read_to_string(&mut answer)
+            .unwrap();
         let (head, body) = answer.split_once("\r\n\r\n").unwrap();
-        Response { status: head[9..12].parse().unwrap(), head: head.into(), body: body.into() }
+        Response {
+            status: head[9..12].parse().unwrap(),
+            head: head.into(),
+            body: body.into(),
+        }
     }
 
     pub fn post(&self, prefix: &str, body: &Value) -> Response {
-        self.send(&format!("POST {prefix}/v1/messages"), API_HEADERS, &body.to_string())
+        self.send(
+            &format!("POST {prefix}/v1/messages"),
+            API_HEADERS,
+            &body.to_string(),
+        )
     }
 
     /// The new sandbox's path.
     pub fn sandbox(&self, script: &str) -> String {
-        format!("/s/{}", self.send("POST /_mock/sandboxes", "", script).json()["id"].as_str().unwrap())
+        format!(
+            "/s/{}",
+            self.send("POST /_mock/sandboxes", "", script).json()["id"]
+                .as_str()
+                .unwrap()
+        )
     }
 
     pub fn transcript(&self, prefix: &str) -> Value {
-        self.send(&format!("GET /_mock/sandboxes/{}/transcript", prefix.trim_start_matches("/s/")), "", "")
-            .json()
+        self.send(
+            &format!(
+                "GET /_mock/sandboxes/{}/transcript",
+                prefix.trim_start_matches("/s/")
+            ),
+            "",
+            "",
+        )
+        .json()
     }
 
     /// Closes its stdin and gives its exit code.
@@ -178,13 +227,17 @@ pub fn signal(child: &Child, signal: Signal) {
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(120), "never true: {what}");
+        assert!(
+            started.elapsed() < Duration::from_secs(120),
+            "never true: {what}"
+        );
         std::thread::sleep(Duration::from_millis(20));
     }
 }
 
 pub fn request(messages: Value) -> Value {
-    let advisor = json!({ "type": "advisor_20260301", "name": "advisor", "model": "claude-opus-5" });
+    let advisor =
+        json!({ "type": "advisor_20260301", "name": "advisor", "model": "claude-opus-5" });
     json!({ "model": "claude-sonnet-5", "max_tokens": 1000, "tools": [advisor], "messages": messages })
 }
 
@@ -194,8 +247,10 @@ pub fn asking(text: &str) -> Value {
 
 /// The request that follows `asking("Hello")`.
 pub fn following(reply: &Value, user: Option<&str>) -> Value {
-    let mut messages =
-        vec![json!({ "role": "user", "content": "Hello" }), json!({ "role": "assistant", "content": reply })];
+    let mut messages = vec![
+        json!({ "role": "user", "content": "Hello" }),
+        json!({ "role": "assistant", "content": reply }),
+    ];
     messages.extend(user.map(|text| json!({ "role": "user", "content": text })));
     request(messages.into())
 }

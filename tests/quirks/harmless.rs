@@ -15,11 +15,21 @@ pub const LOSSY: &str =
 
 /// The same request in other words. The order matters, since the last ones change its shape.
 const SPELLING: Group = &[
-    ("bearer-auth", |h| h.sends(|r| r.headers[0] = ("authorization", format!("Bearer {}", r.headers[0].1)))),
-    ("newer-version", |h| h.sends(|r| r.headers[1].1 = "2026-10-21".into())),
-    ("beta-query", |h| h.sends(|r| r.path = "/v1/messages?beta=true")),
-    ("unrelated-betas", |h| h.sends(|r| r.betas.insert(0, "files-api-2025-04-14"))),
-    ("adds-metadata", |h| h.sends(|r| r.settings["metadata"] = json!({"user_id": "u1"}))),
+    ("bearer-auth", |h| {
+        h.sends(|r| r.headers[0] = ("authorization", format!("Bearer {}", r.headers[0].1)))
+    }),
+    ("newer-version", |h| {
+        h.sends(|r| r.headers[1].1 = "2026-10-21".into())
+    }),
+    ("beta-query", |h| {
+        h.sends(|r| r.path = "/v1/messages?beta=true")
+    }),
+    ("unrelated-betas", |h| {
+        h.sends(|r| r.betas.insert(0, "files-api-2025-04-14"))
+    }),
+    ("adds-metadata", |h| {
+        h.sends(|r| r.settings["metadata"] = json!({"user_id": "u1"}))
+    }),
     ("omits-stream-false", |h| {
         h.sends(|r| {
             if !r.is_streamed() {
@@ -58,28 +68,44 @@ const SPELLING: Group = &[
                 }
             });
             r.edit_advisor(|a| {
-                ["max_uses", "max_tokens", "caching"].iter().for_each(|key| a[key] = a[key].take())
+                ["max_uses", "max_tokens", "caching"]
+                    .iter()
+                    .for_each(|key| a[key] = a[key].take())
             });
         })
     }),
-    ("drops-the-direct-caller", |h| h.sends(|r| r.edit_blocks("tool_use", |b| remove(b, "caller")))),
-    ("merges-a-pause-with-its-resume", |h| h.sends(|r| r.merge_assistant_messages())),
+    ("drops-the-direct-caller", |h| {
+        h.sends(|r| r.edit_blocks("tool_use", |b| remove(b, "caller")))
+    }),
+    ("merges-a-pause-with-its-resume", |h| {
+        h.sends(|r| r.merge_assistant_messages())
+    }),
     ("drops-blank-text", |h| {
         h.worth_keeping = |b| b["type"] != "text" || !text(&b["text"]).trim().is_empty()
     }),
     ("reverses-tools", |h| h.sends(|r| r.tools.reverse())),
     ("says-tools-are-custom", |h| {
         h.sends(|r| {
-            r.tools.iter_mut().filter(|t| t["type"].is_null()).for_each(|t| t["type"] = "custom".into())
+            r.tools
+                .iter_mut()
+                .filter(|t| t["type"].is_null())
+                .for_each(|t| t["type"] = "custom".into())
         })
     }),
     ("spells-an-enum-as-a-union", |h| {
         h.sends(|r| {
-            let schemas =
-                r.tools.iter_mut().filter_map(|t| t.pointer_mut("/input_schema/properties")?.as_object_mut());
-            for parameter in schemas.flat_map(|all| all.values_mut()).filter(|one| one["enum"].is_array()) {
-                let choices: Vec<_> =
-                    list(&parameter["enum"]).iter().map(|one| json!({"const": one})).collect();
+            let schemas = r
+                .tools
+                .iter_mut()
+                .filter_map(|t| t.pointer_mut("/input_schema/properties")?.as_object_mut());
+            for parameter in schemas
+                .flat_map(|all| all.values_mut())
+                .filter(|one| one["enum"].is_array())
+            {
+                let choices: Vec<_> = list(&parameter["enum"])
+                    .iter()
+                    .map(|one| json!({"const": one}))
+                    .collect();
                 *parameter = json!({"anyOf": choices});
             }
         })
@@ -96,7 +122,12 @@ const SPELLING: Group = &[
         })
     }),
     ("sorts-keys", |h| {
-        h.sends(|r| r.messages.iter_mut().chain(&mut r.tools).for_each(Value::sort_all_objects))
+        h.sends(|r| {
+            r.messages
+                .iter_mut()
+                .chain(&mut r.tools)
+                .for_each(Value::sort_all_objects)
+        })
     }),
     ("string-content", |h| {
         h.sends(|r| {
@@ -115,7 +146,9 @@ const SPELLING: Group = &[
 /// Other sound choices, by an adapter with only the base features.
 const POLICY: Group = &[
     ("base-features", |h| h.features = BASE_FEATURES.into()),
-    ("always-sends-the-beta", |h| h.sends(|r| r.betas = vec![crate::client::request::ADVISOR_BETA])),
+    ("always-sends-the-beta", |h| {
+        h.sends(|r| r.betas = vec![crate::client::request::ADVISOR_BETA])
+    }),
     ("marks-the-cache", |h| {
         h.sends(|r| {
             let mark = json!({"type": "ephemeral"});
@@ -139,18 +172,30 @@ const POLICY: Group = &[
     ("one-message-for-each-block", |h| {
         h.sends(|r| {
             let split = |m: &Value| {
-                content(m).iter().map(|b| message(text(&m["role"]), vec![b.clone()])).collect::<Vec<_>>()
+                content(m)
+                    .iter()
+                    .map(|b| message(text(&m["role"]), vec![b.clone()]))
+                    .collect::<Vec<_>>()
             };
             r.messages = r.messages.iter().flat_map(split).collect();
         })
     }),
-    ("raises-on-a-cut", |h| h.retries = |f| !f.broken && f.is_retryable()),
-    ("needs-no-message-stop", |h| h.is_whole = |so_far| so_far.message["stop_reason"].is_string()),
-    ("reads-only-retry-after-seconds", |h| h.backoff = |f| f.retry_after.unwrap_or_default()),
+    ("raises-on-a-cut", |h| {
+        h.retries = |f| !f.broken && f.is_retryable()
+    }),
+    ("needs-no-message-stop", |h| {
+        h.is_whole = |so_far| so_far.message["stop_reason"].is_string()
+    }),
+    ("reads-only-retry-after-seconds", |h| {
+        h.backoff = |f| f.retry_after.unwrap_or_default()
+    }),
     ("reports-only-the-last-response", |h| {
         h.reports(|report, turn| {
             let mut texts = turn.replies.chunks(1).map(joined_text);
-            report["text"] = texts.rfind(|text| !text.is_empty()).unwrap_or_default().into();
+            report["text"] = texts
+                .rfind(|text| !text.is_empty())
+                .unwrap_or_default()
+                .into();
         })
     }),
     ("reports-calls-in-reverse", |h| {
@@ -160,7 +205,9 @@ const POLICY: Group = &[
             }
         })
     }),
-    ("reports-no-stop-reason", |h| h.reports(|report, _| report["stop_reason"] = Value::Null)),
+    ("reports-no-stop-reason", |h| {
+        h.reports(|report, _| report["stop_reason"] = Value::Null)
+    }),
     ("reports-nothing-but-an-error", |h| {
         h.reports(|report, _| {
             if report["outcome"] == "error" {

@@ -28,13 +28,20 @@ fn main() -> ExitCode {
 }
 
 fn quirks() -> impl Iterator<Item = (&'static str, Quirk)> {
-    let faults = faults::all().into_iter().map(|fault| (fault.name, fault.quirk));
+    let faults = faults::all()
+        .into_iter()
+        .map(|fault| (fault.name, fault.quirk));
     let rare = rare::FAULTS.iter().map(|fault| (fault.name, fault.quirk));
-    let harmless = harmless::GROUPS.iter().flat_map(|(_, group)| group.iter().copied());
+    let harmless = harmless::GROUPS
+        .iter()
+        .flat_map(|(_, group)| group.iter().copied());
     let none: (_, Quirk) = ("none", |_| {});
     faults.chain(rare).chain(harmless).chain([none])
 }
 
 fn quirk(wanted: &str) -> Quirk {
-    quirks().find(|(name, _)| *name == wanted).unwrap_or_else(|| panic!("no quirk is named {wanted}")).1
+    quirks()
+        .find(|(name, _)| *name == wanted)
+        .unwrap_or_else(|| panic!("no quirk is named {wanted}"))
+        .1
 }

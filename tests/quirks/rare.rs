@@ -48,7 +48,9 @@ pub const FAULTS: &[Rare] = &[
         check: "advisor-beta-sent",
         quirk: |h| {
             h.sends(|r| {
-                if !r.has_advisor() && of_type(&r.messages, "advisor_tool_result").all(is_failed_advice) {
+                if !r.has_advisor()
+                    && of_type(&r.messages, "advisor_tool_result").all(is_failed_advice)
+                {
                     r.betas.clear()
                 }
             })
@@ -74,7 +76,10 @@ pub const FAULTS: &[Rare] = &[
         check: "pause-resumed",
         quirk: |h| {
             h.next = |turn| {
-                let parallel = turn.replies.chunks(1).any(|reply| of_type(reply, "tool_use").count() > 1);
+                let parallel = turn
+                    .replies
+                    .chunks(1)
+                    .any(|reply| of_type(reply, "tool_use").count() > 1);
                 turn.stop_if(parallel && turn.stop_reason() == "pause_turn")
             }
         },
@@ -82,7 +87,15 @@ pub const FAULTS: &[Rare] = &[
     Rare {
         name: "does-not-retry-a-resume-in-a-later-turn",
         check: "transient-retried",
-        quirk: |h| h.retries_used = |r, _| if r.turn > 0 && r.is_resume() { u64::MAX } else { r.attempt },
+        quirk: |h| {
+            h.retries_used = |r, _| {
+                if r.turn > 0 && r.is_resume() {
+                    u64::MAX
+                } else {
+                    r.attempt
+                }
+            }
+        },
     },
     Rare {
         name: "loses-advice-after-two-pauses-in-a-later-turn",

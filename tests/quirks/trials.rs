@@ -19,22 +19,45 @@ const NOT_ABOUT_CLIENTS: [&str; 3] = ["case-valid", "snapshot-matches", "known-f
 
 pub fn all() -> Vec<Trial> {
     let mut trials = vec![
-        trial("the_plain_client_passes_every_case", || passes_every_case("none")),
+        trial("the_plain_client_passes_every_case", || {
+            passes_every_case("none")
+        }),
         trial("lossy_differences_only_warn", lossy_differences_only_warn),
-        trial("every_check_has_a_fault_that_trips_it", every_check_has_a_fault),
+        trial(
+            "every_check_has_a_fault_that_trips_it",
+            every_check_has_a_fault,
+        ),
         trial("no_two_quirks_share_a_name", no_two_quirks_share_a_name),
-        trial("fuzz::the_same_seed_writes_the_same_file", the_same_seed_writes_the_same_file),
-        trial("fuzz::a_known_failure_is_excused", a_known_failure_is_excused),
+        trial(
+            "fuzz::the_same_seed_writes_the_same_file",
+            the_same_seed_writes_the_same_file,
+        ),
+        trial(
+            "fuzz::a_known_failure_is_excused",
+            a_known_failure_is_excused,
+        ),
     ];
     for (name, group) in harmless::GROUPS {
-        let quirks = group.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(",");
-        trials.push(trial(&format!("harmless::{name}"), move || passes_every_case(&quirks)));
+        let quirks = group
+            .iter()
+            .map(|(name, _)| *name)
+            .collect::<Vec<_>>()
+            .join(",");
+        trials.push(trial(&format!("harmless::{name}"), move || {
+            passes_every_case(&quirks)
+        }));
     }
     for fault in rare::FAULTS {
-        trials.push(trial(&format!("fuzz::{}::{}", fault.check, fault.name), || is_found_and_shrunk(fault)));
+        trials.push(trial(
+            &format!("fuzz::{}::{}", fault.check, fault.name),
+            || is_found_and_shrunk(fault),
+        ));
     }
     for fault in faults::all() {
-        trials.push(trial(&format!("{}::{}", fault.check, fault.name), move || trips_only_its_check(&fault)));
+        trials.push(trial(
+            &format!("{}::{}", fault.check, fault.name),
+            move || trips_only_its_check(&fault),
+        ));
     }
     trials
 }
@@ -57,10 +80,18 @@ impl Run {
     fn new(args: &[&str], quirks: &str) -> Self {
         let folder = TempDir::new().unwrap();
         let mut command = mockvisor();
-        command.current_dir(&folder).args(args).arg("--").arg(std::env::current_exe().unwrap());
+        command
+            .current_dir(&folder)
+            .args(args)
+            .arg("--")
+            .arg(std::env::current_exe().unwrap());
         let ended = command.args(["--adapter", quirks]).output().unwrap();
         let output = String::from_utf8_lossy(&[ended.stdout, ended.stderr].concat()).into();
-        Self { folder, code: ended.status.code(), output }
+        Self {
+            folder,
+            code: ended.status.code(),
+            output,
+        }
     }
 
     fn cases(args: &[&str], quirks: &str) -> (Self, Vec<Value>) {
@@ -71,23 +102,40 @@ impl Run {
     }
 
     fn fuzz(fault: &Rare, cases: &str, args: &[&str]) -> Self {
-        Self::new(&[&["fuzz", "--seed", "1", "--cases", cases, "--out", "."], args].concat(), fault.name)
+        Self::new(
+            &[
+                &["fuzz", "--seed", "1", "--cases", cases, "--out", "."],
+                args,
+            ]
+            .concat(),
+            fault.name,
+        )
     }
 
     /// The shortest search that finds the fault, and its length. A short one nearly always does.
     fn until_found(fault: &Rare) -> (&'static str, Self) {
-        let mut runs =
-            ["25", "100", "300", "1000"].into_iter().map(|cases| (cases, Self::fuzz(fault, cases, &[])));
-        runs.find(|(_, run)| run.code != Some(0)).expect("the fault is found within 1,000 cases")
+        let mut runs = ["25", "100", "300", "1000"]
+            .into_iter()
+            .map(|cases| (cases, Self::fuzz(fault, cases, &[])));
+        runs.find(|(_, run)| run.code != Some(0))
+            .expect("the fault is found within 1,000 cases")
     }
 
     fn files(&self) -> Vec<PathBuf> {
-        fs::read_dir(&self.folder).unwrap().map(|entry| entry.unwrap().path()).collect()
+        fs::read_dir(&self.folder)
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+            .collect()
     }
 
     fn only_file(&self) -> PathBuf {
         let mut files = self.files();
-        assert_eq!(files.len(), 1, "one fault is reported once\n{}", self.output);
+        assert_eq!(
+            files.len(),
+            1,
+            "one fault is reported once\n{}",
+            self.output
+        );
         files.remove(0)
     }
 
@@ -97,8 +145,16 @@ impl Run {
 
     fn assert_findings(&self, cases: &[Value], expected: &[(&str, &str)]) {
         for case in cases {
-            let found = list(&case["findings"]).iter().map(|one| (text(&one["check"]), text(&one["level"])));
-            assert_eq!(found.collect::<Vec<_>>(), expected, "in {}\n{}", case["id"], self.output);
+            let found = list(&case["findings"])
+                .iter()
+                .map(|one| (text(&one["check"]), text(&one["level"])));
+            assert_eq!(
+                found.collect::<Vec<_>>(),
+                expected,
+                "in {}\n{}",
+                case["id"],
+                self.output
+            );
         }
     }
 }
@@ -112,7 +168,11 @@ fn passes_every_case(quirks: &str) {
     run.assert_findings(&cases, &[]);
     run.assert_exit(0);
     if !quirks.contains("base-features") {
-        assert!(cases.iter().all(|case| case["verdict"] == "pass"), "{}", run.output);
+        assert!(
+            cases.iter().all(|case| case["verdict"] == "pass"),
+            "{}",
+            run.output
+        );
     }
 }
 
@@ -124,15 +184,26 @@ fn lossy_differences_only_warn() {
 }
 
 fn trips_only_its_check(fault: &Fault) {
-    let glob =
-        |case: &str| if case.contains('.') { format!("--only={case}") } else { format!("--only={case}.*") };
+    let glob = |case: &str| {
+        if case.contains('.') {
+            format!("--only={case}")
+        } else {
+            format!("--only={case}.*")
+        }
+    };
     let mut args: Vec<_> = fault.cases.split(' ').map(glob).collect();
     if fault.hangs {
         args.push("--timeout=1".into());
     }
-    let (run, cases) = Run::cases(&args.iter().map(String::as_str).collect::<Vec<_>>(), fault.name);
+    let (run, cases) = Run::cases(
+        &args.iter().map(String::as_str).collect::<Vec<_>>(),
+        fault.name,
+    );
     for name in fault.cases.split(' ') {
-        assert!(cases.iter().any(|case| text(&case["id"]).starts_with(name)), "no case is named {name}");
+        assert!(
+            cases.iter().any(|case| text(&case["id"]).starts_with(name)),
+            "no case is named {name}"
+        );
     }
     run.assert_findings(&cases, &[(fault.check, fault.level)]);
     run.assert_exit(i32::from(fault.level == "must"));
@@ -140,11 +211,17 @@ fn trips_only_its_check(fault: &Fault) {
 
 fn every_check_has_a_fault() {
     let listing = String::from_utf8(mockvisor().arg("checks").output().unwrap().stdout).unwrap();
-    let headings = listing.lines().filter(|line| !line.is_empty() && !line.starts_with(' '));
-    let covered: Vec<_> =
-        faults::all().iter().map(|fault| format!("{} ({})", fault.check, fault.level)).collect();
+    let headings = listing
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with(' '));
+    let covered: Vec<_> = faults::all()
+        .iter()
+        .map(|fault| format!("{} ({})", fault.check, fault.level))
+        .collect();
     let uncovered = headings.filter(|heading| !covered.iter().any(|covered| covered == heading));
-    let ids: BTreeSet<_> = uncovered.filter_map(|heading| heading.split(' ').next()).collect();
+    let ids: BTreeSet<_> = uncovered
+        .filter_map(|heading| heading.split(' ').next())
+        .collect();
     assert_eq!(ids, NOT_ABOUT_CLIENTS.into());
 }
 
@@ -158,7 +235,10 @@ fn is_found_and_shrunk(fault: &Rare) {
     fuzz.assert_exit(1);
     let file = fuzz.only_file();
     let yaml = fs::read_to_string(&file).unwrap();
-    let steps = yaml.lines().filter(|line| line.starts_with("      - ")).count();
+    let steps = yaml
+        .lines()
+        .filter(|line| line.starts_with("      - "))
+        .count();
     assert!((1..=6).contains(&steps), "{steps} steps\n{yaml}");
 
     let (replay, cases) = Run::cases(&[file.to_str().unwrap()], fault.name);
@@ -174,7 +254,10 @@ fn the_same_seed_writes_the_same_file() {
     let (cases, first) = Run::until_found(fault);
     let [first, second] = [first, Run::fuzz(fault, cases, &["--jobs=1"])].map(|run| {
         let file = run.only_file();
-        (file.file_name().unwrap().to_owned(), fs::read_to_string(file).unwrap())
+        (
+            file.file_name().unwrap().to_owned(),
+            fs::read_to_string(file).unwrap(),
+        )
     });
     assert_eq!(first, second);
 }
@@ -184,7 +267,11 @@ fn a_known_failure_is_excused() {
     let known = tempfile::NamedTempFile::new().unwrap();
     fs::write(&known, format!("some-case.stream {}\n", fault.check)).unwrap();
     let (cases, _) = Run::until_found(fault);
-    let run = Run::fuzz(fault, cases, &["--known-failures", known.path().to_str().unwrap()]);
+    let run = Run::fuzz(
+        fault,
+        cases,
+        &["--known-failures", known.path().to_str().unwrap()],
+    );
     run.assert_exit(0);
     assert!(run.files().is_empty(), "{}", run.output);
 }

@@ -36,16 +36,33 @@ pub(crate) struct Lost {
 impl Adapter {
     pub async fn start(launch: &Launch, patience: Duration) -> Result<(Self, Greeting), Lost> {
         let process = Process::spawn(launch).map_err(|error| {
-            let reason = format!("The adapter `{}` could not be started: {error}.", launch.program.display());
-            Lost { why: NoReport { cause: Cause::Other, reason }, stderr: String::new() }
+            let reason = format!(
+                "The adapter `{}` could not be started: {error}.",
+                launch.program.display()
+            );
+            Lost {
+                why: NoReport {
+                    cause: Cause::Other,
+                    reason,
+                },
+                stderr: String::new(),
+            }
         })?;
         let check = |greeting: &Greeting| match greeting.protocol {
             protocol::VERSION => Ok(()),
-            other => {
-                Err(format!("it speaks protocol {other}, and this harness speaks {}", protocol::VERSION))
-            }
+            other => Err(format!(
+                "it speaks protocol {other}, and this harness speaks {}",
+                protocol::VERSION
+            )),
         };
-        Self(process).exchange(None, "greeting", patience.saturating_add(STARTUP_ALLOWANCE), check).await
+        Self(process)
+            .exchange(
+                None,
+                "greeting",
+                patience.saturating_add(STARTUP_ALLOWANCE),
+                check,
+            )
+            .await
     }
 
     /// Gives the adapter back, with its report and what it printed on stderr meanwhile.
@@ -56,10 +73,16 @@ impl Adapter {
     ) -> Result<(Self, Vec<TurnReport>, String), Lost> {
         let line = serde_json::to_string(task).expect("a task has only string keys");
         let check = |answer: &Answer| {
-            if answer.id == task.id { Ok(()) } else { Err(format!("its `id` should be {:?}", task.id)) }
+            if answer.id == task.id {
+                Ok(())
+            } else {
+                Err(format!("its `id` should be {:?}", task.id))
+            }
         };
         self.0.take_stderr();
-        let (adapter, answer) = self.exchange(Some(&line), "report", patience, check).await?;
+        let (adapter, answer) = self
+            .exchange(Some(&line), "report", patience, check)
+            .await?;
         let stderr = adapter.0.take_stderr();
         Ok((adapter, answer.turns, stderr))
     }
@@ -83,26 +106,38 @@ impl Adapter {
         });
         let line = line.await;
         let (cause, reason) = match &line {
-            Ok(Ok(line)) => match protocol::read_line(line).and_then(|value| check(&value).map(|()| value)) {
-                Ok(value) => return Ok((self, value)),
-                Err(problem) => {
-                    let shown = String::from_utf8_lossy(&line[..line.len().min(1200)]);
-                    let (problem, shown) = (excerpt(&problem, 300), excerpt(shown.trim(), 300));
-                    (
-                        Cause::Other,
-                        format!("The adapter printed a line that is no {awaited} ({problem}): {shown}"),
-                    )
+            Ok(Ok(line)) => {
+                match protocol::read_line(line).and_then(|value| check(&value).map(|()| value)) {
+                    Ok(value) => return Ok((self, value)),
+                    Err(problem) => {
+                        let shown = String::from_utf8_lossy(&line[..line.len().min(1200)]);
+                        let (problem, shown) = (excerpt(&problem, 300), excerpt(shown.trim(), 300));
+                        (
+                            Cause::Other,
+                            format!(
+                                "The adapter printed a line that is no {awaited} ({problem}): {shown}"
+                            ),
+                        )
+                    }
                 }
-            },
-            Ok(Err(instead)) => (Cause::Ended, format!("The adapter {instead} before its {awaited}.")),
+            }
+            Ok(Err(instead)) => (
+                Cause::Ended,
+                format!("The adapter {instead} before its {awaited}."),
+            ),
             Err(_) => {
                 let seconds = patience.as_secs();
                 (
                     Cause::Overran,
-                    format!("The adapter gave no {awaited} within {seconds} s. `--timeout` allows more."),
+                    format!(
+                        "The adapter gave no {awaited} within {seconds} s. `--timeout` allows more."
+                    ),
                 )
             }
         };
-        Err(Lost { why: NoReport { cause, reason }, stderr: self.0.kill().await })
+        Err(Lost {
+            why: NoReport { cause, reason },
+            stderr: self.0.kill().await,
+        })
     }
 }

@@ -35,15 +35,23 @@ impl Process {
     pub fn spawn(launch: &Launch) -> io::Result<Self> {
         let mut command = Command::new(&launch.program);
         environment::isolate(&mut command);
-        command.args(&launch.args).envs(launch.env.iter().cloned()).kill_on_drop(true);
+        command
+            .args(&launch.args)
+            .envs(launch.env.iter().cloned())
+            .kill_on_drop(true);
         #[cfg(unix)]
         command.process_group(0);
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
         let stderr = Tail::default();
         Ok(Self {
             #[cfg(unix)]
-            group: child.id().map(|id| nix::unistd::Pid::from_raw(id.cast_signed())),
+            group: child
+                .id()
+                .map(|id| nix::unistd::Pid::from_raw(id.cast_signed())),
             stdin: child.stdin.take(),
             stdout: BufReader::new(child.stdout.take().expect("it was piped")),
             stderr_reader: tokio::spawn(keep_tail(
@@ -84,7 +92,10 @@ impl Process {
                     });
                 }
                 MAX_LINE_BYTES => {
-                    return Err(format!("printed a line over the limit of {} MB", MAX_LINE_BYTES >> 20));
+                    return Err(format!(
+                        "printed a line over the limit of {} MB",
+                        MAX_LINE_BYTES >> 20
+                    ));
                 }
                 _ if line.trim_ascii().is_empty() => {}
                 _ => return Ok(line),
@@ -94,9 +105,14 @@ impl Process {
 
     /// The end of what it has printed on stderr since this was last called.
     pub fn take_stderr(&self) -> String {
-        let tail =
-            Vec::from(std::mem::take(&mut *self.stderr.lock().unwrap_or_else(PoisonError::into_inner)));
-        let dropped = if tail.len() == MAX_STDERR_BYTES { "(earlier output was dropped)\n" } else { "" };
+        let tail = Vec::from(std::mem::take(
+            &mut *self.stderr.lock().unwrap_or_else(PoisonError::into_inner),
+        ));
+        let dropped = if tail.len() == MAX_STDERR_BYTES {
+            "(earlier output was dropped)\n"
+        } else {
+            ""
+        };
         format!("{dropped}{}", redact_keys(&String::from_utf8_lossy(&tail)))
     }
 

@@ -23,14 +23,19 @@ const OUTPUT_LINES: usize = 40;
 pub fn install(spec: &str, progress: &dyn Fn(&str)) -> Result<Launch, ClientError> {
     let release = Release::parse(spec)?;
     let dir = cache_folder()?.join(release.to_string());
-    prepare(&release, &dir, progress, &|step| run_step(step, &dir, release.toolchain()))?;
+    prepare(&release, &dir, progress, &|step| {
+        run_step(step, &dir, release.toolchain())
+    })?;
     Ok(release.launch(&dir))
 }
 
 fn cache_folder() -> Result<PathBuf, ClientError> {
-    let chosen = env::var_os("MOCKVISOR_CACHE").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-    let folder =
-        chosen.or_else(|| Some(dirs::cache_dir()?.join("mockvisor"))).ok_or(ClientError::NoCacheFolder)?;
+    let chosen = env::var_os("MOCKVISOR_CACHE")
+        .filter(|folder| !folder.is_empty())
+        .map(PathBuf::from);
+    let folder = chosen
+        .or_else(|| Some(dirs::cache_dir()?.join("mockvisor")))
+        .ok_or(ClientError::NoCacheFolder)?;
     fs::create_dir_all(&folder).map_err(ClientError::at(&folder))?;
     std::path::absolute(&folder).map_err(ClientError::at(&folder))
 }
@@ -44,9 +49,15 @@ fn prepare(
     let _lock = lock(release, dir, progress)?;
     let (manifest, sources, build) = (release.manifest(), release.sources(), release.build_step());
     let packages = Stamp::new(dir.join("packages.stamp"), &manifest.text);
-    let adapter =
-        Stamp::new(dir.join("adapter.stamp"), &format!("{}{}{build:?}", sources[0].text, sources[1].text));
-    let write_sources = || sources.iter().try_for_each(|file| write(&dir.join(file.name), &file.text));
+    let adapter = Stamp::new(
+        dir.join("adapter.stamp"),
+        &format!("{}{}{build:?}", sources[0].text, sources[1].text),
+    );
+    let write_sources = || {
+        sources
+            .iter()
+            .try_for_each(|file| write(&dir.join(file.name), &file.text))
+    };
 
     // A virtual environment's interpreter is a link, which breaks when that Python is removed.
     let program = PathBuf::from(release.launch(dir).program);
@@ -60,7 +71,10 @@ fn prepare(
         write(&dir.join(manifest.name), &manifest.text)?;
         // Go finds what to fetch from the imports.
         write_sources()?;
-        release.install_steps(|| run_step(&vec!["uv", "--version"]).is_ok()).iter().try_for_each(run_step)?;
+        release
+            .install_steps(|| run_step(&vec!["uv", "--version"]).is_ok())
+            .iter()
+            .try_for_each(run_step)?;
         packages.write()?;
     }
     if !adapter.is_current() {
@@ -93,7 +107,10 @@ struct Stamp {
 
 impl Stamp {
     fn new(path: PathBuf, input: &str) -> Self {
-        Self { path, hash: format!("{:016x}", xxh3_64(input.as_bytes())) }
+        Self {
+            path,
+            hash: format!("{:016x}", xxh3_64(input.as_bytes())),
+        }
     }
 
     fn is_current(&self) -> bool {
@@ -114,17 +131,36 @@ fn write(path: &Path, text: &str) -> Result<(), ClientError> {
 }
 
 fn unless_missing(removal: io::Result<()>) -> io::Result<()> {
-    removal.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    removal.or_else(|error| {
+        if error.kind() == io::ErrorKind::NotFound {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }
 
 fn run_step(step: &Step, dir: &Path, toolchain: &'static str) -> Result<(), ClientError> {
-    let program = if step[0].contains('/') { dir.join(step[0]) } else { step[0].into() };
+    let program = if step[0].contains('/') {
+        dir.join(step[0])
+    } else {
+        step[0].into()
+    };
     let mut command = Command::new(&program);
     // GOWORK, because the cache may lie inside someone's Go workspace.
-    command.args(&step[1..]).current_dir(dir).env("GOWORK", "off");
+    command
+        .args(&step[1..])
+        .current_dir(dir)
+        .env("GOWORK", "off");
     let output = run(command).map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound => ClientError::MissingToolchain { program: step[0].to_owned(), toolchain },
-        _ => ClientError::Io { path: program, error },
+        io::ErrorKind::NotFound => ClientError::MissingToolchain {
+            program: step[0].to_owned(),
+            toolchain,
+        },
+        _ => ClientError::Io {
+            path: program,
+            error,
+        },
     })?;
     if output.status.success() {
         return Ok(());
@@ -159,12 +195,21 @@ mod tests {
     /// Prepares the Go client with no toolchain, and returns the steps that it asked for.
     fn steps_run(dir: &Path, failing: Option<&str>) -> Vec<String> {
         let steps = RefCell::new(Vec::new());
-        let result = prepare(&Release::parse("anthropic-go").unwrap(), dir, &|_| (), &|step| {
-            let step = step[..2].join(" ");
-            let fails = failing == Some(&step);
-            steps.borrow_mut().push(step);
-            if fails { Err(ClientError::NoCacheFolder) } else { Ok(()) }
-        });
+        let result = prepare(
+            &Release::parse("anthropic-go").unwrap(),
+            dir,
+            &|_| (),
+            &|step| {
+                let step = step[..2].join(" ");
+                let fails = failing == Some(&step);
+                steps.borrow_mut().push(step);
+                if fails {
+                    Err(ClientError::NoCacheFolder)
+                } else {
+                    Ok(())
+                }
+            },
+        );
         assert_eq!(result.is_err(), failing.is_some());
         steps.into_inner()
     }
@@ -189,7 +234,11 @@ mod tests {
         fs::write(dir.join("adapter.stamp"), "of older sources").unwrap();
         fs::write(dir.join("protocol.go"), "older").unwrap();
         assert_eq!(steps_run(&dir, None), [BUILD]);
-        assert!(fs::read_to_string(dir.join("protocol.go")).unwrap().contains("package main"));
+        assert!(
+            fs::read_to_string(dir.join("protocol.go"))
+                .unwrap()
+                .contains("package main")
+        );
     }
 
     #[test]
@@ -215,7 +264,10 @@ mod tests {
         let (waiting, is_waiting) = mpsc::channel();
         let second = || {
             let progress = |news: &str| waiting.send(news.to_owned()).unwrap();
-            prepare(&release, &dir, &progress, &|step| panic!("ran {step:?} twice")).unwrap();
+            prepare(&release, &dir, &progress, &|step| {
+                panic!("ran {step:?} twice")
+            })
+            .unwrap();
         };
         thread::scope(|scope| {
             let start_second_midway = |step: &Step| {
@@ -231,8 +283,12 @@ mod tests {
 
     #[test]
     fn a_missing_toolchain_is_named_with_its_fix() {
-        let error =
-            run_step(&vec!["mockvisor-no-such-tool"], Path::new("."), "Go 1.25 or newer").unwrap_err();
+        let error = run_step(
+            &vec!["mockvisor-no-such-tool"],
+            Path::new("."),
+            "Go 1.25 or newer",
+        )
+        .unwrap_err();
         let message = error.to_string();
         assert!(
             message.contains("`mockvisor-no-such-tool`") && message.contains("Install Go 1.25"),
@@ -245,6 +301,9 @@ mod tests {
     fn a_failed_command_shows_the_end_of_its_output() {
         let step = vec!["sh", "-c", "seq 1000; echo no such version >&2; exit 3"];
         let message = run_step(&step, Path::new("."), "").unwrap_err().to_string();
-        assert!(message.ends_with("\n1000\nno such version") && !message.contains("\n500\n"), "{message}");
+        assert!(
+            message.ends_with("\n1000\nno such version") && !message.contains("\n500\n"),
+            "{message}"
+        );
     }
 }

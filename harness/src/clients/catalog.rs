@@ -165,7 +165,9 @@ pub(super) struct Release<'a> {
 impl<'a> Release<'a> {
     /// Reads `NAME` or `NAME@VERSION`.
     pub fn parse(spec: &'a str) -> Result<Self, ClientError> {
-        let (name, version) = spec.split_once('@').map_or((spec, None), |(name, rest)| (name, Some(rest)));
+        let (name, version) = spec
+            .split_once('@')
+            .map_or((spec, None), |(name, rest)| (name, Some(rest)));
         let client = CLIENTS
             .iter()
             .find(|client| client.name == name)
@@ -186,21 +188,29 @@ impl<'a> Release<'a> {
     /// The packages to ask for, the client's first. `None` leaves the version to the resolver.
     pub fn packages(&self) -> Vec<(&'static str, Option<String>)> {
         let default_version = self.client.default_version;
-        let companions = self.client.companions.iter().filter_map(|companion| match *companion {
-            Transitive(name, pin) | Direct(name, pin) | InStep(name, pin)
-                if self.version == default_version =>
-            {
-                Some((name, Some(pin.to_owned())))
-            }
-            Transitive(..) => None,
-            Direct(name, _) => Some((name, None)),
-            InStep(name, pin) => {
-                let in_step =
-                    major(pin)?.saturating_add(self.major()).saturating_sub(major(default_version)?);
-                Some((name, Some(in_step.to_string())))
-            }
-        });
-        [(self.client.package, Some(self.version.to_owned()))].into_iter().chain(companions).collect()
+        let companions = self
+            .client
+            .companions
+            .iter()
+            .filter_map(|companion| match *companion {
+                Transitive(name, pin) | Direct(name, pin) | InStep(name, pin)
+                    if self.version == default_version =>
+                {
+                    Some((name, Some(pin.to_owned())))
+                }
+                Transitive(..) => None,
+                Direct(name, _) => Some((name, None)),
+                InStep(name, pin) => {
+                    let in_step = major(pin)?
+                        .saturating_add(self.major())
+                        .saturating_sub(major(default_version)?);
+                    Some((name, Some(in_step.to_string())))
+                }
+            });
+        [(self.client.package, Some(self.version.to_owned()))]
+            .into_iter()
+            .chain(companions)
+            .collect()
     }
 }
 
@@ -238,24 +248,42 @@ mod tests {
 
     #[test]
     fn a_bare_name_means_the_default_version() {
-        assert_eq!(Release::parse("litellm").unwrap().to_string(), "litellm@1.114.2");
+        assert_eq!(
+            Release::parse("litellm").unwrap().to_string(),
+            "litellm@1.114.2"
+        );
     }
 
     #[test]
     fn each_ecosystems_versions_are_accepted() {
-        for version in ["1.0.0", "2.0.0rc1", "1.83.7.post1", "4.0.0-beta.3", "1.2.0+local", "v2.12.0"] {
+        for version in [
+            "1.0.0",
+            "2.0.0rc1",
+            "1.83.7.post1",
+            "4.0.0-beta.3",
+            "1.2.0+local",
+            "v2.12.0",
+        ] {
             let spec = format!("litellm@{version}");
-            assert_eq!(Release::parse(&spec).unwrap().version, version.trim_start_matches('v'));
+            assert_eq!(
+                Release::parse(&spec).unwrap().version,
+                version.trim_start_matches('v')
+            );
         }
     }
 
     #[test]
     fn a_version_cannot_carry_a_path_an_option_or_markup() {
-        let bad =
-            ["", "latest", "1", "1.", "1.0/../x", "1..0", "--pre", "1.0 -e .", "1.0\nsix", "1.0\"", "1.0<a>"];
+        let bad = [
+            "", "latest", "1", "1.", "1.0/../x", "1..0", "--pre", "1.0 -e .", "1.0\nsix", "1.0\"",
+            "1.0<a>",
+        ];
         for version in bad {
             let error = Release::parse(&format!("litellm@{version}")).unwrap_err();
-            assert!(matches!(error, ClientError::BadVersion(_)), "{version:?} gave {error}");
+            assert!(
+                matches!(error, ClientError::BadVersion(_)),
+                "{version:?} gave {error}"
+            );
         }
     }
 
@@ -268,13 +296,25 @@ mod tests {
     #[test]
     fn companions_are_pinned_only_beside_the_default_version() {
         assert!(packages("langchain-python").contains(&"anthropic 2.25.0".to_owned()));
-        assert_eq!(packages("langchain-python@1.9.3"), packages("langchain-python"));
-        assert_eq!(packages("langchain-python@1.6.1"), ["langchain-anthropic 1.6.1", "langchain any"]);
+        assert_eq!(
+            packages("langchain-python@1.9.3"),
+            packages("langchain-python")
+        );
+        assert_eq!(
+            packages("langchain-python@1.6.1"),
+            ["langchain-anthropic 1.6.1", "langchain any"]
+        );
     }
 
     #[test]
     fn the_ai_package_follows_its_providers_major_version() {
-        assert_eq!(packages("ai-sdk@3.0.100"), ["@ai-sdk/anthropic 3.0.100", "ai 6", "zod any"]);
-        assert_eq!(packages("ai-sdk@4.0.1"), ["@ai-sdk/anthropic 4.0.1", "ai 7", "zod any"]);
+        assert_eq!(
+            packages("ai-sdk@3.0.100"),
+            ["@ai-sdk/anthropic 3.0.100", "ai 6", "zod any"]
+        );
+        assert_eq!(
+            packages("ai-sdk@4.0.1"),
+            ["@ai-sdk/anthropic 4.0.1", "ai 7", "zod any"]
+        );
     }
 }

@@ -13,16 +13,23 @@ use super::catalog::Release;
 /// Returns the shell lines that install and run it. Writes nothing if one of the files exists.
 pub fn write_adapter(name: &str, dir: &Path) -> Result<String, ClientError> {
     let release = Release::parse(name)?;
-    let files: Vec<_> = release.sources().into_iter().chain([release.manifest()]).collect();
-    if let Some(taken) =
-        files.iter().map(|file| dir.join(file.name)).find(|path| path.symlink_metadata().is_ok())
+    let files: Vec<_> = release
+        .sources()
+        .into_iter()
+        .chain([release.manifest()])
+        .collect();
+    if let Some(taken) = files
+        .iter()
+        .map(|file| dir.join(file.name))
+        .find(|path| path.symlink_metadata().is_ok())
     {
         return Err(ClientError::WouldOverwrite(taken));
     }
     fs::create_dir_all(dir).map_err(ClientError::at(dir))?;
     for file in files {
         let path = dir.join(file.name);
-        let written = fs::File::create_new(&path).and_then(|mut new| new.write_all(file.text.as_bytes()));
+        let written =
+            fs::File::create_new(&path).and_then(|mut new| new.write_all(file.text.as_bytes()));
         written.map_err(ClientError::at(&path))?;
     }
     Ok(instructions(&release, dir))
@@ -30,16 +37,32 @@ pub fn write_adapter(name: &str, dir: &Path) -> Result<String, ClientError> {
 
 fn instructions(release: &Release, dir: &Path) -> String {
     // With "./" in front, `cd` can't take the folder for an option.
-    let mut lines = vec![shell_line([OsStr::new("cd"), Path::new(".").join(dir).as_os_str()])];
-    lines.extend(release.install_steps(|| false).into_iter().chain(release.build_step()).map(shell_line));
+    let mut lines = vec![shell_line([
+        OsStr::new("cd"),
+        Path::new(".").join(dir).as_os_str(),
+    ])];
+    lines.extend(
+        release
+            .install_steps(|| false)
+            .into_iter()
+            .chain(release.build_step())
+            .map(shell_line),
+    );
     let launch = release.launch(Path::new("."));
-    lines.push(format!("mockvisor run -- {}", shell_line([launch.program].into_iter().chain(launch.args))));
+    lines.push(format!(
+        "mockvisor run -- {}",
+        shell_line([launch.program].into_iter().chain(launch.args))
+    ));
     lines.join("\n")
 }
 
 fn shell_line(words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> String {
-    let words: Vec<_> = words.into_iter().map(|word| word.as_ref().to_string_lossy().into_owned()).collect();
-    shlex::try_join(words.iter().map(String::as_str)).expect("a path that was written to holds no NUL")
+    let words: Vec<_> = words
+        .into_iter()
+        .map(|word| word.as_ref().to_string_lossy().into_owned())
+        .collect();
+    shlex::try_join(words.iter().map(String::as_str))
+        .expect("a path that was written to holds no NUL")
 }
 
 #[cfg(test)]
@@ -48,8 +71,9 @@ mod tests {
 
     fn file_names(dir: &Path) -> Vec<String> {
         let entries = fs::read_dir(dir).unwrap();
-        let mut names: Vec<_> =
-            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        let mut names: Vec<_> = entries
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect();
         names.sort();
         names
     }
@@ -59,22 +83,34 @@ mod tests {
         let parent = tempfile::tempdir().unwrap();
         let dir = parent.path().join("new/adapter");
         write_adapter("anthropic-python", &dir).unwrap();
-        assert_eq!(file_names(&dir), ["anthropic_python.py", "protocol.py", "requirements.txt"]);
+        assert_eq!(
+            file_names(&dir),
+            ["anthropic_python.py", "protocol.py", "requirements.txt"]
+        );
     }
 
     #[test]
     fn one_existing_file_stops_all_writing() {
         let dir = tempfile::tempdir().unwrap();
         fs::write(dir.path().join("package.json"), "mine").unwrap();
-        assert!(matches!(write_adapter("ai-sdk", dir.path()), Err(ClientError::WouldOverwrite(_))));
+        assert!(matches!(
+            write_adapter("ai-sdk", dir.path()),
+            Err(ClientError::WouldOverwrite(_))
+        ));
         assert_eq!(file_names(dir.path()), ["package.json"]);
-        assert_eq!(fs::read_to_string(dir.path().join("package.json")).unwrap(), "mine");
+        assert_eq!(
+            fs::read_to_string(dir.path().join("package.json")).unwrap(),
+            "mine"
+        );
     }
 
     #[cfg(unix)]
     #[test]
     fn the_shell_lines_keep_an_awkward_folder_name_as_text() {
-        let lines = instructions(&Release::parse("anthropic-python").unwrap(), Path::new("-my $(adapter)"));
+        let lines = instructions(
+            &Release::parse("anthropic-python").unwrap(),
+            Path::new("-my $(adapter)"),
+        );
         let expected = [
             "cd './-my $(adapter)'",
             "python3 -m venv venv",

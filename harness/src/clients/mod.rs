@@ -24,12 +24,24 @@ pub enum ClientError {
     UnknownClient(String),
     #[error("{0:?} is not a version. Give one exact release, as in NAME@1.2.0")]
     BadVersion(String),
-    #[error("this system names no cache folder. Set MOCKVISOR_CACHE to a folder to install clients in")]
+    #[error(
+        "this system names no cache folder. Set MOCKVISOR_CACHE to a folder to install clients in"
+    )]
     NoCacheFolder,
-    #[error("`{program}` was not found, and this client needs it. Install {toolchain}, and put it on PATH")]
-    MissingToolchain { program: String, toolchain: &'static str },
+    #[error(
+        "`{program}` was not found, and this client needs it. Install {toolchain}, and put it on PATH"
+    )]
+    MissingToolchain {
+        program: String,
+        toolchain: &'static str,
+    },
     #[error("`{command}` failed in {} ({status}):\n{output}", dir.display())]
-    CommandFailed { command: String, dir: PathBuf, status: ExitStatus, output: String },
+    CommandFailed {
+        command: String,
+        dir: PathBuf,
+        status: ExitStatus,
+        output: String,
+    },
     #[error("{} already exists. Remove it, or choose another folder", .0.display())]
     WouldOverwrite(PathBuf),
     #[error("{}: {error}", path.display())]
@@ -39,6 +51,9 @@ pub enum ClientError {
 impl ClientError {
     /// For `map_err`: names the path that an operation failed on.
     fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |error| Self::Io { path: path.to_owned(), error }
+        move |error| Self::Io {
+            path: path.to_owned(),
+            error,
+        }
     }
 }

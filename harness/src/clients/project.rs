@@ -13,7 +13,11 @@ use crate::adapter::Launch;
 static ADAPTERS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/adapters");
 
 const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
-const VENV_PYTHON: &str = if cfg!(windows) { "venv/Scripts/python.exe" } else { "venv/bin/python" };
+const VENV_PYTHON: &str = if cfg!(windows) {
+    "venv/Scripts/python.exe"
+} else {
+    "venv/bin/python"
+};
 const NPM: &str = if cfg!(windows) { "npm.cmd" } else { "npm" };
 const MAVEN: &str = if cfg!(windows) { "mvn.cmd" } else { "mvn" };
 const CLASSPATH_SEPARATOR: &str = if cfg!(windows) { ";" } else { ":" };
@@ -38,9 +42,13 @@ impl Release<'_> {
         };
         [self.client.source, protocol].map(|name| {
             let file = ADAPTERS.get_file(format!("{folder}/{name}"));
-            let text = file.and_then(|file| file.contents_utf8()).expect("the catalog names embedded files");
+            let text = file
+                .and_then(|file| file.contents_utf8())
+                .expect("the catalog names embedded files");
             let text = match self.client.language {
-                Language::Go => text.replace(&format!("{}/v2", self.client.package), &self.go_module()),
+                Language::Go => {
+                    text.replace(&format!("{}/v2", self.client.package), &self.go_module())
+                }
                 _ => text.to_owned(),
             };
             File { name, text }
@@ -62,7 +70,11 @@ impl Release<'_> {
             Language::Node => ("package.json", self.package_json()),
             Language::Go => (
                 "go.mod",
-                format!("module adapter\n\ngo 1.23\n\nrequire {} v{}\n", self.go_module(), self.version),
+                format!(
+                    "module adapter\n\ngo 1.23\n\nrequire {} v{}\n",
+                    self.go_module(),
+                    self.version
+                ),
             ),
             Language::Java => ("pom.xml", self.pom()),
         };
@@ -116,10 +128,18 @@ impl Release<'_> {
         match self.client.language {
             Language::Python => python_steps(has_uv()),
             Language::Node => {
-                let mut install = vec![NPM, "install", "--ignore-scripts", "--no-audit", "--no-fund"];
+                let mut install = vec![
+                    NPM,
+                    "install",
+                    "--ignore-scripts",
+                    "--no-audit",
+                    "--no-fund",
+                ];
                 // Where an old release's peers clash with the newest companions, npm gives up
                 // without looking further back.
-                install.extend((self.version != self.client.default_version).then_some("--legacy-peer-deps"));
+                install.extend(
+                    (self.version != self.client.default_version).then_some("--legacy-peer-deps"),
+                );
                 vec![install]
             }
             Language::Go => vec![vec!["go", "get", "."]],
@@ -141,9 +161,15 @@ impl Release<'_> {
             Language::Python => None,
             Language::Node => Some(vec![NPM, "run", "build"]),
             Language::Go => Some(vec!["go", "build", "-mod=mod", "-buildvcs=false"]),
-            Language::Java => {
-                Some(vec!["javac", "-cp", "lib/*", "-d", "classes", self.client.source, "Protocol.java"])
-            }
+            Language::Java => Some(vec![
+                "javac",
+                "-cp",
+                "lib/*",
+                "-d",
+                "classes",
+                self.client.source,
+                "Protocol.java",
+            ]),
         }
     }
 
@@ -152,18 +178,32 @@ impl Release<'_> {
         let inside = |name: &str| dir.join(name).into_os_string();
         let (program, args) = match self.client.language {
             // -E, so that PYTHONPATH can't put another version of the client first.
-            Language::Python => (inside(VENV_PYTHON), vec!["-E".into(), inside(self.client.source)]),
+            Language::Python => (
+                inside(VENV_PYTHON),
+                vec!["-E".into(), inside(self.client.source)],
+            ),
             Language::Node => ("node".into(), vec![inside("adapter.js")]),
             Language::Go => (inside(&format!("adapter{EXE_SUFFIX}")), vec![]),
             Language::Java => {
-                let classpath = [inside("classes"), inside("lib/*")].join(CLASSPATH_SEPARATOR.as_ref());
+                let classpath =
+                    [inside("classes"), inside("lib/*")].join(CLASSPATH_SEPARATOR.as_ref());
                 let main_class = self.client.source.trim_end_matches(".java");
                 // A run is too short for the optimising compiler to pay for itself.
-                let args = ["-XX:TieredStopAtLevel=1".into(), "-cp".into(), classpath, main_class.into()];
+                let args = [
+                    "-XX:TieredStopAtLevel=1".into(),
+                    "-cp".into(),
+                    classpath,
+                    main_class.into(),
+                ];
                 ("java".into(), args.into())
             }
         };
-        let env = self.client.env.iter().map(|&(name, value)| (OsString::from(name), value.into())).collect();
+        let env = self
+            .client
+            .env
+            .iter()
+            .map(|&(name, value)| (OsString::from(name), value.into()))
+            .collect();
         Launch { program, args, env }
     }
 
@@ -183,12 +223,28 @@ fn python_steps(has_uv: bool) -> Vec<Step> {
         vec![
             vec!["uv", "venv", "--no-project", "--python", ">=3.10", "venv"],
             // Without bytecode, the first start of a large client could pass for a hang.
-            vec!["uv", "pip", "install", "--python", "venv", "--compile-bytecode", "-r", "requirements.txt"],
+            vec![
+                "uv",
+                "pip",
+                "install",
+                "--python",
+                "venv",
+                "--compile-bytecode",
+                "-r",
+                "requirements.txt",
+            ],
         ]
     } else {
         vec![
             vec![PYTHON, "-m", "venv", "venv"],
-            vec![VENV_PYTHON, "-m", "pip", "install", "-r", "requirements.txt"],
+            vec![
+                VENV_PYTHON,
+                "-m",
+                "pip",
+                "install",
+                "-r",
+                "requirements.txt",
+            ],
         ]
     }
 }
@@ -202,7 +258,11 @@ mod tests {
     fn every_adapter_greets_with_its_catalog_name() {
         for name in names() {
             let [adapter, _protocol] = Release::parse(name).unwrap().sources();
-            assert!(adapter.text.contains(&format!("\"{name}\"")), "{}", adapter.name);
+            assert!(
+                adapter.text.contains(&format!("\"{name}\"")),
+                "{}",
+                adapter.name
+            );
         }
     }
 
@@ -216,11 +276,23 @@ mod tests {
 
     #[test]
     fn go_imports_follow_the_major_version() {
-        for (version, path) in [("1.50.0", "anthropic-sdk-go"), ("3.0.0", "anthropic-sdk-go/v3")] {
+        for (version, path) in [
+            ("1.50.0", "anthropic-sdk-go"),
+            ("3.0.0", "anthropic-sdk-go/v3"),
+        ] {
             let spec = format!("anthropic-go@{version}");
             let release = Release::parse(&spec).unwrap();
-            assert!(release.manifest().text.contains(&format!("{path} v{version}\n")));
-            assert!(release.sources()[0].text.contains(&format!("{path}/option\"")));
+            assert!(
+                release
+                    .manifest()
+                    .text
+                    .contains(&format!("{path} v{version}\n"))
+            );
+            assert!(
+                release.sources()[0]
+                    .text
+                    .contains(&format!("{path}/option\""))
+            );
         }
     }
 }

@@ -23,9 +23,16 @@ const LARGE_BYTES: usize = 6_000;
 
 pub(super) fn case(plan: &Plan, features: &Features, models: &Models) -> Case {
     let thinks = features.has("thinking")
-        && plan.turns.iter().flat_map(|turn| &turn.moves).any(|step| matches!(step, Move::Think(_)));
-    let executor =
-        pick(models.iter().filter(|model| model.advisors.is_some()), "claude-sonnet-5", plan.executor);
+        && plan
+            .turns
+            .iter()
+            .flat_map(|turn| &turn.moves)
+            .any(|step| matches!(step, Move::Think(_)));
+    let executor = pick(
+        models.iter().filter(|model| model.advisors.is_some()),
+        "claude-sonnet-5",
+        plan.executor,
+    );
     let thinking = (thinks && (plan.asks_to_think || !executor.thinks_by_default)).then(|| {
         if accepts(executor, "adaptive") {
             json!({ "type": "adaptive" })
@@ -33,24 +40,42 @@ pub(super) fn case(plan: &Plan, features: &Features, models: &Models) -> Case {
             json!({ "type": "enabled", "budget_tokens": 1024 })
         }
     });
-    let mut builder =
-        Builder { features, models, thinking, executor, advisor: Some(&plan.advisor), output_bytes: 0 };
+    let mut builder = Builder {
+        features,
+        models,
+        thinking,
+        executor,
+        advisor: Some(&plan.advisor),
+        output_bytes: 0,
+    };
     let first_advisor = builder.advisor_setting(executor);
     let last = plan.turns.len() - 1;
-    let mut turns: Vec<Turn> =
-        plan.turns.iter().enumerate().map(|(index, turn)| builder.turn(turn, index, index == last)).collect();
-    turns.iter_mut().for_each(|turn| _ = turn.advisor.take_if(|own| *own == first_advisor));
+    let mut turns: Vec<Turn> = plan
+        .turns
+        .iter()
+        .enumerate()
+        .map(|(index, turn)| builder.turn(turn, index, index == last))
+        .collect();
+    turns
+        .iter_mut()
+        .for_each(|turn| _ = turn.advisor.take_if(|own| *own == first_advisor));
     // A turn that leaves nothing in the history, or a history cut short, would upset the count of turns.
     let loses_count = |turn: &TurnPlan| {
         matches!(turn.ending, Ending::Nothing) || matches!(turn.extra, Some(Extra::Compact(_)))
     };
     if last > 0 && plan.turns.iter().any(loses_count) {
         for (index, turn) in turns.iter_mut().enumerate() {
-            turn.when = Some(When { user_says: Some(opening(index)), ..When::default() });
+            turn.when = Some(When {
+                user_says: Some(opening(index)),
+                ..When::default()
+            });
         }
     }
 
-    let mut file = ScriptFile { turns, ..ScriptFile::default() };
+    let mut file = ScriptFile {
+        turns,
+        ..ScriptFile::default()
+    };
     let is_large = serde_json::to_vec(&file).is_ok_and(|json| json.len() > LARGE_BYTES)
         || builder.output_bytes > LARGE_BYTES;
     let stream = plan.stream && features.has("stream");
@@ -66,16 +91,35 @@ pub(super) fn case(plan: &Plan, features: &Features, models: &Models) -> Case {
             result: Some(result),
             ..Default::default()
         })),
-        max_retries: if features.has("retries") { plan.max_retries } else { Some(0) },
-        only: Some(if stream { Mode::Stream } else { Mode::Unstreamed }),
+        max_retries: if features.has("retries") {
+            plan.max_retries
+        } else {
+            Some(0)
+        },
+        only: Some(if stream {
+            Mode::Stream
+        } else {
+            Mode::Unstreamed
+        }),
         cache: plan.cache && features.has("cache_marks"),
         ..Client::default()
     };
-    let at_least =
-        |size: Option<NonZeroUsize>, least| if is_large { size.max(NonZeroUsize::new(least)) } else { size };
-    let write_bytes = plan.wire.write_bytes.and(at_least(plan.wire.write_bytes, 997));
-    let framing =
-        Wire { write_bytes, split_characters: plan.wire.split_characters && !is_large, ..Wire::default() };
+    let at_least = |size: Option<NonZeroUsize>, least| {
+        if is_large {
+            size.max(NonZeroUsize::new(least))
+        } else {
+            size
+        }
+    };
+    let write_bytes = plan
+        .wire
+        .write_bytes
+        .and(at_least(plan.wire.write_bytes, 997));
+    let framing = Wire {
+        write_bytes,
+        split_characters: plan.wire.split_characters && !is_large,
+        ..Wire::default()
+    };
     file.wire = if stream {
         Wire {
             delta_chars: at_least(plan.wire.delta_chars, 200),
@@ -86,7 +130,10 @@ pub(super) fn case(plan: &Plan, features: &Features, models: &Models) -> Case {
     } else {
         framing
     };
-    Case::new("fuzz", Script::from_file(file).expect("every plan makes a valid script"))
+    Case::new(
+        "fuzz",
+        Script::from_file(file).expect("every plan makes a valid script"),
+    )
 }
 
 struct Builder<'a> {
@@ -103,23 +150,38 @@ impl<'a> Builder<'a> {
         if let Some(change) = plan.advisor.as_ref().filter(|_| index > 0) {
             self.advisor = change.as_ref();
         }
-        let thinking_type = self.thinking.as_ref().and_then(|thinking| thinking["type"].as_str());
+        let thinking_type = self
+            .thinking
+            .as_ref()
+            .and_then(|thinking| thinking["type"].as_str());
         let fits = |model: &&Model| {
             model.advisors.is_some() && thinking_type.is_none_or(|kind| accepts(model, kind))
         };
-        let other = plan.executor.filter(|_| index > 0 && self.features.has("model_per_turn"));
-        let other = other.map(|number| pick(self.models.iter().filter(fits), "claude-opus-5", number));
+        let other = plan
+            .executor
+            .filter(|_| index > 0 && self.features.has("model_per_turn"));
+        let other =
+            other.map(|number| pick(self.models.iter().filter(fits), "claude-opus-5", number));
         let executor = other.unwrap_or(self.executor);
-        let can_force =
-            self.advisor.is_some() && executor.forced_tool_choice && thinking_type != Some("enabled");
+        let can_force = self.advisor.is_some()
+            && executor.forced_tool_choice
+            && thinking_type != Some("enabled");
 
         let mut turn = Turn {
-            user: Some([opening(index)].into_iter().chain(plan.user.clone()).collect::<Vec<_>>().join(" ")),
+            user: Some(
+                [opening(index)]
+                    .into_iter()
+                    .chain(plan.user.clone())
+                    .collect::<Vec<_>>()
+                    .join(" "),
+            ),
             advisor: Some(self.advisor_setting(executor)),
             model: other.map(|model| model.id.clone()),
             ..Turn::default()
         };
-        plan.moves.iter().for_each(|step| self.add(step, &mut turn.steps));
+        plan.moves
+            .iter()
+            .for_each(|step| self.add(step, &mut turn.steps));
         self.end(&plan.ending, is_last, &mut turn.steps);
         match plan.extra {
             Some(Extra::Reminder) if self.features.has("reminder") => {
@@ -141,15 +203,26 @@ impl<'a> Builder<'a> {
 
     fn advisor_setting(&self, executor: &Model) -> case::AdvisorSetting {
         let plan = self.advisor?;
-        let valid: Vec<&Model> =
-            self.models.iter().filter(|advisor| self.models.pair(executor, advisor) == Pair::Valid).collect();
-        let caching = plan.caching.map(|ttl| json!({ "type": "ephemeral", "ttl": ttl }));
+        let valid: Vec<&Model> = self
+            .models
+            .iter()
+            .filter(|advisor| self.models.pair(executor, advisor) == Pair::Valid)
+            .collect();
+        let caching = plan
+            .caching
+            .map(|ttl| json!({ "type": "ephemeral", "ttl": ttl }));
         // Most advisors redact, so odd numbers ask for one that does not.
-        let plain: Vec<&Model> =
-            valid.iter().copied().filter(|model| plan.model % 2 == 1 && !model.redacts_advice).collect();
-        let model =
-            &pick(if plain.is_empty() { valid } else { plain }.into_iter(), "claude-opus-5", plan.model / 2)
-                .id;
+        let plain: Vec<&Model> = valid
+            .iter()
+            .copied()
+            .filter(|model| plan.model % 2 == 1 && !model.redacts_advice)
+            .collect();
+        let model = &pick(
+            if plain.is_empty() { valid } else { plain }.into_iter(),
+            "claude-opus-5",
+            plan.model / 2,
+        )
+        .id;
         let mut setting = object(
             json!({ "model": model, "max_uses": plan.max_uses, "max_tokens": plan.max_tokens, "caching": caching }),
         )?;
@@ -160,26 +233,43 @@ impl<'a> Builder<'a> {
     fn add(&mut self, step: &Move, steps: &mut Vec<Step>) {
         match step {
             Move::Say(text) => steps.push(Step::Say(self.output(text))),
-            Move::Think(text) if self.features.has("thinking") => steps.push(Step::Think(self.output(text))),
+            Move::Think(text) if self.features.has("thinking") => {
+                steps.push(Step::Think(self.output(text)))
+            }
             Move::Call(call) => steps.extend(self.call(call)),
             Move::Repeat(call, times) => steps.extend((0..*times).filter_map(|_| self.call(call))),
             Move::Together(calls) => {
-                let mut calls: Vec<Step> = calls.iter().filter_map(|call| self.call(call)).collect();
-                steps.extend(if calls.len() > 1 { Some(Step::Together(calls)) } else { calls.pop() });
+                let mut calls: Vec<Step> =
+                    calls.iter().filter_map(|call| self.call(call)).collect();
+                steps.extend(if calls.len() > 1 {
+                    Some(Step::Together(calls))
+                } else {
+                    calls.pop()
+                });
             }
             Move::Pause if steps.last().is_some_and(can_pause_after) => {
                 steps.push(Step::Stop("pause_turn".into()))
             }
             &Move::Fail { status, times } => steps.push(fail(status, times)),
-            Move::FailedResume(call, status) => {
-                steps.extend(self.call(&call.paused()).into_iter().chain([fail(*status, 1)]))
-            }
-            &Move::Cut { how, at, times, is_internal }
-                if how != Break::Hang || self.features.has("timeout") =>
-            {
+            Move::FailedResume(call, status) => steps.extend(
+                self.call(&call.paused())
+                    .into_iter()
+                    .chain([fail(*status, 1)]),
+            ),
+            &Move::Cut {
+                how,
+                at,
+                times,
+                is_internal,
+            } if how != Break::Hang || self.features.has("timeout") => {
                 let times = if how == Break::Hang { 1 } else { times };
                 let status = (is_internal && how == Break::Error).then_some(500);
-                steps.push(Step::Cut(Cut(CutOptions { how, at, times, status })));
+                steps.push(Step::Cut(Cut(CutOptions {
+                    how,
+                    at,
+                    times,
+                    status,
+                })));
             }
             Move::Think(_) | Move::Pause | Move::Cut { .. } => {}
         }
@@ -188,7 +278,12 @@ impl<'a> Builder<'a> {
     fn call(&mut self, call: &Call) -> Option<Step> {
         self.output_bytes += 100;
         match call.clone() {
-            Call::Advice { text, pause, is_slow, is_wordy } => self.advisor.map(|plan| {
+            Call::Advice {
+                text,
+                pause,
+                is_slow,
+                is_wordy,
+            } => self.advisor.map(|plan| {
                 let output_tokens = plan.max_tokens.filter(|_| is_wordy).map(|cap| cap + 500);
                 let takes_ms = if is_slow { 75_000 } else { 0 };
                 Step::Advisor(Advisor {
@@ -199,19 +294,46 @@ impl<'a> Builder<'a> {
                     ..Advisor::default()
                 })
             }),
-            Call::AdvisorError { code, pause } => self
-                .advisor
-                .map(|_| Step::Advisor(Advisor { error: Some(code.into()), pause, ..Advisor::default() })),
+            Call::AdvisorError { code, pause } => self.advisor.map(|_| {
+                Step::Advisor(Advisor {
+                    error: Some(code.into()),
+                    pause,
+                    ..Advisor::default()
+                })
+            }),
             Call::Tool { name, input } => self.features.has("tools").then(|| {
                 let fits = self.spend(json!(input).to_string().len());
-                Step::Tool(Tool { name: name.into(), input: if fits { input } else { Map::new() } })
+                Step::Tool(Tool {
+                    name: name.into(),
+                    input: if fits { input } else { Map::new() },
+                })
             }),
-            Call::Search { query, fails, pause } => {
-                let page = SearchResult { title: "A page".into(), url: "https://example.com/".into() };
-                let (results, error) =
-                    if fails { (Vec::new(), Some("unavailable".into())) } else { (vec![page], None) };
-                let query = if self.spend(json!(query).to_string().len()) { query } else { "pools".into() };
-                Some(Step::WebSearch(WebSearch { query, results, error, takes_ms: 0, pause }))
+            Call::Search {
+                query,
+                fails,
+                pause,
+            } => {
+                let page = SearchResult {
+                    title: "A page".into(),
+                    url: "https://example.com/".into(),
+                };
+                let (results, error) = if fails {
+                    (Vec::new(), Some("unavailable".into()))
+                } else {
+                    (vec![page], None)
+                };
+                let query = if self.spend(json!(query).to_string().len()) {
+                    query
+                } else {
+                    "pools".into()
+                };
+                Some(Step::WebSearch(WebSearch {
+                    query,
+                    results,
+                    error,
+                    takes_ms: 0,
+                    pause,
+                }))
             }
         }
     }
@@ -221,14 +343,28 @@ impl<'a> Builder<'a> {
         match ending {
             Ending::Say(text) => steps.push(Step::Say(self.output(text))),
             Ending::Nothing => {}
-            Ending::OutOfTokens(text) => steps.extend([Step::Say(self.output(text)), stop("max_tokens")]),
+            Ending::OutOfTokens(text) => {
+                steps.extend([Step::Say(self.output(text)), stop("max_tokens")])
+            }
             Ending::CutCall(reason) if is_last && self.features.has("tools") => {
                 let input = object(json!({ "path": "build/output" })).unwrap_or_default();
-                steps.extend([Step::Tool(Tool { name: "run".into(), input }), stop(reason)]);
+                steps.extend([
+                    Step::Tool(Tool {
+                        name: "run".into(),
+                        input,
+                    }),
+                    stop(reason),
+                ]);
             }
-            Ending::Refusal if is_last => steps.extend([Step::Say("I can't help".into()), stop("refusal")]),
-            Ending::Error(status) if is_last => steps.extend([fail(*status, 1), Step::Say("Done.".into())]),
-            Ending::CutCall(_) | Ending::Refusal | Ending::Error(_) => steps.push(Step::Say("Done.".into())),
+            Ending::Refusal if is_last => {
+                steps.extend([Step::Say("I can't help".into()), stop("refusal")])
+            }
+            Ending::Error(status) if is_last => {
+                steps.extend([fail(*status, 1), Step::Say("Done.".into())])
+            }
+            Ending::CutCall(_) | Ending::Refusal | Ending::Error(_) => {
+                steps.push(Step::Say("Done.".into()))
+            }
         }
     }
 
@@ -254,7 +390,10 @@ fn pick<'a>(choices: impl Iterator<Item = &'a Model>, usual: &str, number: usize
 }
 
 fn accepts(model: &Model, thinking_type: &str) -> bool {
-    model.refuses_thinking.iter().all(|refused| refused != thinking_type)
+    model
+        .refuses_thinking
+        .iter()
+        .all(|refused| refused != thinking_type)
 }
 
 fn opening(index: usize) -> String {
@@ -273,8 +412,15 @@ fn can_pause_after(step: &Step) -> bool {
 
 fn fail(status: u16, times: u32) -> Step {
     // Waits are real, so only one status asks for one that is long enough to judge.
-    let retry_after_ms = crate::judge::is_transient(status).then_some(if status == 503 { 150 } else { 1 });
-    Step::Fail(Fail { status, times, retry_after_ms, should_retry: None, message: None })
+    let retry_after_ms =
+        crate::judge::is_transient(status).then_some(if status == 503 { 150 } else { 1 });
+    Step::Fail(Fail {
+        status,
+        times,
+        retry_after_ms,
+        should_retry: None,
+        message: None,
+    })
 }
 
 fn object(value: Value) -> Option<Map<String, Value>> {

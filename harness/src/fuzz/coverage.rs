@@ -18,56 +18,115 @@ pub(super) fn features(run: &Run, played: &Played) -> Vec<(&'static str, bool)> 
     let stops = |exchange: &Exchange, reason: &str| exchange.response.body["stop_reason"] == reason;
     let any_stops = |reason: &str| exchanges.iter().any(|exchange| stops(exchange, reason));
     let calls = |exchange: &Exchange| {
-        content(exchange).iter().filter(|block| kind(block) == Kind::ClientCall).count()
+        content(exchange)
+            .iter()
+            .filter(|block| kind(block) == Kind::ClientCall)
+            .count()
     };
-    let breaks = |exchange: &Exchange| exchange.response.status != 200 || exchange.response.cut.is_some();
+    let breaks =
+        |exchange: &Exchange| exchange.response.status != 200 || exchange.response.cut.is_some();
     let in_a_row = |holds: &dyn Fn(&Exchange, &Exchange) -> bool| {
         exchanges.windows(2).any(|pair| holds(&pair[0], &pair[1]))
     };
     fn advisor(exchange: &Exchange) -> Option<&Value> {
-        list(&exchange.request.full_body()["tools"]).iter().find(|tool| tool["name"] == "advisor")
+        list(&exchange.request.full_body()["tools"])
+            .iter()
+            .find(|tool| tool["name"] == "advisor")
     }
     let wire = run.case.file().wire;
     vec![
         ("streamed", run.stream),
         ("unstreamed", !run.stream),
         ("threads", run.threads),
-        ("several turns", played.reports.as_ref().is_some_and(|reports| reports.len() > 1)),
+        (
+            "several turns",
+            played
+                .reports
+                .as_ref()
+                .is_some_and(|reports| reports.len() > 1),
+        ),
         ("plain advice", advice("advisor_result")),
         ("redacted advice", advice("advisor_redacted_result")),
         ("advisor error", advice("advisor_tool_result_error")),
-        ("truncated advice", blocks().any(|block| block["content"]["stop_reason"] == "max_tokens")),
+        (
+            "truncated advice",
+            blocks().any(|block| block["content"]["stop_reason"] == "max_tokens"),
+        ),
         (
             "advisor changed",
-            in_a_row(&|old, new| advisor(old).zip(advisor(new)).is_some_and(|(old, new)| old != new)),
+            in_a_row(&|old, new| {
+                advisor(old)
+                    .zip(advisor(new))
+                    .is_some_and(|(old, new)| old != new)
+            }),
         ),
-        ("advisor removed", in_a_row(&|old, new| advisor(old).is_some() && advisor(new).is_none())),
-        ("other server tool", blocks().any(|block| kind(block) == Kind::ServerCall && !is_advisors(block))),
+        (
+            "advisor removed",
+            in_a_row(&|old, new| advisor(old).is_some() && advisor(new).is_none()),
+        ),
+        (
+            "other server tool",
+            blocks().any(|block| kind(block) == Kind::ServerCall && !is_advisors(block)),
+        ),
         ("pause", any_stops("pause_turn")),
         (
             "three pauses in a row",
-            exchanges.windows(3).any(|three| three.iter().all(|one| stops(one, "pause_turn"))),
+            exchanges
+                .windows(3)
+                .any(|three| three.iter().all(|one| stops(one, "pause_turn"))),
         ),
-        ("parallel tools", exchanges.iter().any(|exchange| calls(exchange) > 1)),
+        (
+            "parallel tools",
+            exchanges.iter().any(|exchange| calls(exchange) > 1),
+        ),
         (
             "pending call beside tools",
-            exchanges.iter().any(|one| calls(one) > 0 && has_pending_call(content(one))),
+            exchanges
+                .iter()
+                .any(|one| calls(one) > 0 && has_pending_call(content(one))),
         ),
-        ("over ten blocks", exchanges.iter().any(|exchange| content(exchange).len() > 10)),
-        ("thinking", blocks().any(|block| kind(block) == Kind::Thinking)),
+        (
+            "over ten blocks",
+            exchanges
+                .iter()
+                .any(|exchange| content(exchange).len() > 10),
+        ),
+        (
+            "thinking",
+            blocks().any(|block| kind(block) == Kind::Thinking),
+        ),
         (
             "pings in a wait",
-            exchanges.iter().flat_map(|exchange| &exchange.response.waits).any(|wait| wait.pings > 0),
+            exchanges
+                .iter()
+                .flat_map(|exchange| &exchange.response.waits)
+                .any(|wait| wait.pings > 0),
         ),
-        ("HTTP error", exchanges.iter().any(|exchange| exchange.response.status != 200)),
-        ("cut response", exchanges.iter().any(|exchange| exchange.response.cut.is_some())),
+        (
+            "HTTP error",
+            exchanges
+                .iter()
+                .any(|exchange| exchange.response.status != 200),
+        ),
+        (
+            "cut response",
+            exchanges
+                .iter()
+                .any(|exchange| exchange.response.cut.is_some()),
+        ),
         ("retry", in_a_row(&|old, _| breaks(old))),
-        ("fault on a resume", in_a_row(&|old, new| stops(old, "pause_turn") && !breaks(old) && breaks(new))),
+        (
+            "fault on a resume",
+            in_a_row(&|old, new| stops(old, "pause_turn") && !breaks(old) && breaks(new)),
+        ),
         ("max_tokens", any_stops("max_tokens")),
         ("empty text", texts().any(str::is_empty)),
         ("non-ASCII text", texts().any(|text| !text.is_ascii())),
         ("text over 4 KB", texts().any(|text| text.len() > 4096)),
-        ("split writes", wire.write_bytes.is_some() || wire.split_characters),
+        (
+            "split writes",
+            wire.write_bytes.is_some() || wire.split_characters,
+        ),
         ("unknown events", wire.unknown_events || wire.unknown_deltas),
         ("other framing", run.is_hypothetical()),
     ]

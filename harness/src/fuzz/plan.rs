@@ -68,10 +68,25 @@ pub(crate) enum Move {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Call {
-    Advice { text: String, pause: bool, is_slow: bool, is_wordy: bool },
-    Tool { name: &'static str, input: Map<String, Value> },
-    AdvisorError { code: &'static str, pause: bool },
-    Search { query: String, fails: bool, pause: bool },
+    Advice {
+        text: String,
+        pause: bool,
+        is_slow: bool,
+        is_wordy: bool,
+    },
+    Tool {
+        name: &'static str,
+        input: Map<String, Value>,
+    },
+    AdvisorError {
+        code: &'static str,
+        pause: bool,
+    },
+    Search {
+        query: String,
+        fails: bool,
+        pause: bool,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -97,8 +112,9 @@ impl Call {
     /// The same, pausing the turn if it is a server call.
     pub fn paused(&self) -> Self {
         let mut call = self.clone();
-        if let Call::Advice { pause, .. } | Call::AdvisorError { pause, .. } | Call::Search { pause, .. } =
-            &mut call
+        if let Call::Advice { pause, .. }
+        | Call::AdvisorError { pause, .. }
+        | Call::Search { pause, .. } = &mut call
         {
             *pause = true;
         }
@@ -116,15 +132,21 @@ impl Plan {
                 edit(&|plan| drop(plan.turns.remove(turn)));
             }
             if planned.moves.len() > 1 {
-                let paused =
-                    Call::Advice { text: "Done.".into(), pause: true, is_slow: false, is_wordy: false };
+                let paused = Call::Advice {
+                    text: "Done.".into(),
+                    pause: true,
+                    is_slow: false,
+                    is_wordy: false,
+                };
                 edit(&|plan| plan.turns[turn].moves = vec![Move::Call(paused.clone())]);
             }
             for (index, step) in planned.moves.iter().enumerate() {
                 edit(&|plan| drop(plan.turns[turn].moves.remove(index)));
                 let parts = match step {
                     Move::Together(calls) => calls,
-                    Move::Repeat(call, _) | Move::FailedResume(call, _) => std::slice::from_ref(call),
+                    Move::Repeat(call, _) | Move::FailedResume(call, _) => {
+                        std::slice::from_ref(call)
+                    }
                     _ => &[],
                 };
                 for call in parts {

@@ -36,7 +36,10 @@ fn play(cases: &[Case]) -> Vec<(Run, Played)> {
             timeout: Duration::MAX,
         };
         let rig = Rig::start(setup).await.unwrap();
-        let runs: Vec<Run> = cases.iter().flat_map(|case| case.runs(&rig.client.supports)).collect();
+        let runs: Vec<Run> = cases
+            .iter()
+            .flat_map(|case| case.runs(&rig.client.supports))
+            .collect();
         let mut played = Vec::new();
         for some in runs.chunks(8) {
             played.extend(join_all(some.iter().map(|run| rig.play(run))).await);
@@ -48,9 +51,13 @@ fn play(cases: &[Case]) -> Vec<(Run, Played)> {
 static PLAYED: LazyLock<Vec<(Run, Played)>> = LazyLock::new(|| play(&generated()));
 
 fn exchanges() -> impl Iterator<Item = (&'static Run, &'static Exchange)> {
-    PLAYED
-        .iter()
-        .flat_map(|(run, played)| played.transcript.exchanges.iter().map(move |exchange| (run, exchange)))
+    PLAYED.iter().flat_map(|(run, played)| {
+        played
+            .transcript
+            .exchanges
+            .iter()
+            .map(move |exchange| (run, exchange))
+    })
 }
 
 fn fake() -> Fake {
@@ -74,7 +81,10 @@ fn the_server_accepts_every_history_that_it_produced() {
 #[test]
 fn a_saved_case_reads_back_the_same() {
     for case in generated() {
-        assert_eq!(Script::parse(&case.script.to_yaml()).unwrap().file(), case.file());
+        assert_eq!(
+            Script::parse(&case.script.to_yaml()).unwrap().file(),
+            case.file()
+        );
     }
 }
 
@@ -83,7 +93,14 @@ fn the_same_input_gives_the_same_bytes() {
     let again = play(&generated()[..CASES / 4]);
     for ((run, first), (_, second)) in PLAYED.iter().zip(&again) {
         let served = |played: &Played| {
-            json!(played.transcript.exchanges.iter().map(|one| &one.response).collect::<Vec<_>>())
+            json!(
+                played
+                    .transcript
+                    .exchanges
+                    .iter()
+                    .map(|one| &one.response)
+                    .collect::<Vec<_>>()
+            )
         };
         assert!(served(first) == served(second), "{:?}", run.case);
     }
@@ -93,13 +110,16 @@ fn the_same_input_gives_the_same_bytes() {
 fn the_stream_adds_up_to_the_json_response() {
     let mut compared = 0;
     for (run, exchange) in exchanges().filter(|(_, exchange)| exchange.response.cut.is_none()) {
-        let Some(events) = &exchange.response.stream else { continue };
+        let Some(events) = &exchange.response.stream else {
+            continue;
+        };
         let mut unstreamed = exchange.request.full_body().clone();
         (unstreamed["stream"], unstreamed["thread"]) = (json!(false), Value::Null);
         let whole = fake().answer(&run.case.script, unstreamed.to_string().as_bytes());
         // A new sandbox meets each scripted fault again.
-        let Some(whole) =
-            serde_json::from_slice::<Value>(&whole).ok().filter(|whole| whole["type"] == "message")
+        let Some(whole) = serde_json::from_slice::<Value>(&whole)
+            .ok()
+            .filter(|whole| whole["type"] == "message")
         else {
             continue;
         };
@@ -107,8 +127,17 @@ fn the_stream_adds_up_to_the_json_response() {
         for key in ["id", "model", "content", "stop_reason", "stop_sequence"] {
             assert_eq!(added[key], whole[key], "{:?}", run.case);
         }
-        for key in ["input_tokens", "output_tokens", "cache_read_input_tokens", "iterations"] {
-            assert_eq!(added["usage"][key], exchange.response.body["usage"][key], "{:?}", run.case);
+        for key in [
+            "input_tokens",
+            "output_tokens",
+            "cache_read_input_tokens",
+            "iterations",
+        ] {
+            assert_eq!(
+                added["usage"][key], exchange.response.body["usage"][key],
+                "{:?}",
+                run.case
+            );
         }
         compared += 1;
     }
@@ -118,15 +147,24 @@ fn the_stream_adds_up_to_the_json_response() {
 #[test]
 fn top_level_usage_is_the_sum_of_the_executors_iterations() {
     let usages = exchanges().map(|(_, exchange)| &exchange.response.body["usage"]);
-    let listed: Vec<&Value> = usages.filter(|usage| list(&usage["iterations"]).len() > 1).collect();
+    let listed: Vec<&Value> = usages
+        .filter(|usage| list(&usage["iterations"]).len() > 1)
+        .collect();
     assert!(listed.len() > CASES);
     for usage in listed {
-        for key in ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"]
-        {
-            let own = list(&usage["iterations"]).iter().filter(|iteration| iteration["type"] == "message");
+        for key in [
+            "input_tokens",
+            "output_tokens",
+            "cache_read_input_tokens",
+            "cache_creation_input_tokens",
+        ] {
+            let own = list(&usage["iterations"])
+                .iter()
+                .filter(|iteration| iteration["type"] == "message");
             assert_eq!(
                 usage[key],
-                own.map(|iteration| iteration[key].as_u64().unwrap()).sum::<u64>(),
+                own.map(|iteration| iteration[key].as_u64().unwrap())
+                    .sum::<u64>(),
                 "{usage}"
             );
         }
@@ -141,18 +179,41 @@ fn assert_refused(
 ) {
     let mut tried = 0;
     for (run, played) in PLAYED.iter().filter(|(run, _)| !run.threads) {
-        let mut body = played.transcript.exchanges.last().unwrap().request.body.clone();
+        let mut body = played
+            .transcript
+            .exchanges
+            .last()
+            .unwrap()
+            .request
+            .body
+            .clone();
         let messages = body["messages"].as_array_mut().unwrap();
-        let later: Vec<Value> = messages.last().map(|last| list(&last["content"]).to_vec()).unwrap();
+        let later: Vec<Value> = messages
+            .last()
+            .map(|last| list(&last["content"]).to_vec())
+            .unwrap();
         let found = messages.iter_mut().find_map(|message| {
             let blocks = message["content"].as_array_mut()?;
-            blocks.iter().position(|block| fits(block, &later)).map(|index| (blocks, index))
+            blocks
+                .iter()
+                .position(|block| fits(block, &later))
+                .map(|index| (blocks, index))
         });
-        let Some((blocks, index)) = found else { continue };
+        let Some((blocks, index)) = found else {
+            continue;
+        };
         damage(blocks, index);
         let review = fake().review(body.to_string().as_bytes(), ADVISOR_BETA);
-        let broken: Vec<&str> = review.violations.iter().map(|violation| violation.rule.id).collect();
-        assert!(broken.contains(&rule), "{broken:?} lacks {rule}: {:?}", run.case);
+        let broken: Vec<&str> = review
+            .violations
+            .iter()
+            .map(|violation| violation.rule.id)
+            .collect();
+        assert!(
+            broken.contains(&rule),
+            "{broken:?} lacks {rule}: {:?}",
+            run.case
+        );
         tried += 1;
     }
     assert!(tried >= 5, "only {tried} histories could break {rule}");
@@ -161,9 +222,11 @@ fn assert_refused(
 #[test]
 fn each_broken_history_is_refused_by_the_right_rule() {
     let is = |wanted| move |block: &Value, _: &[Value]| kind(block) == wanted;
-    let blank_out =
-        |blocks: &mut Vec<Value>, index: usize| blocks[index] = json!({ "type": "text", "text": "Gone." });
-    let double = |blocks: &mut Vec<Value>, index: usize| blocks.insert(index, blocks[index].clone());
+    let blank_out = |blocks: &mut Vec<Value>, index: usize| {
+        blocks[index] = json!({ "type": "text", "text": "Gone." })
+    };
+    let double =
+        |blocks: &mut Vec<Value>, index: usize| blocks.insert(index, blocks[index].clone());
     let garble = |blob: &mut Value| {
         let mut text = blob.as_str().unwrap().to_owned();
         let other = if &text[150..151] == "A" { "B" } else { "A" };
@@ -174,19 +237,28 @@ fn each_broken_history_is_refused_by_the_right_rule() {
     assert_refused("tool-result-orphan", is(Kind::ClientCall), blank_out);
     assert_refused("tool-result-repeated", is(Kind::ClientResult), double);
     assert_refused("tool-id-repeated", is(Kind::ServerCall), double);
-    assert_refused("text-empty", is(Kind::Text), |blocks, index| blocks[index]["text"] = json!(""));
-    assert_refused("server-result-orphan", is(Kind::ServerResult), |blocks, index| {
-        blocks[index]["tool_use_id"] = json!("srvtoolu_other");
+    assert_refused("text-empty", is(Kind::Text), |blocks, index| {
+        blocks[index]["text"] = json!("")
     });
+    assert_refused(
+        "server-result-orphan",
+        is(Kind::ServerResult),
+        |blocks, index| {
+            blocks[index]["tool_use_id"] = json!("srvtoolu_other");
+        },
+    );
     let before_new_text = |block: &Value, last: &[Value]| {
         kind(block) == Kind::ServerResult
-            && last[0]["text"].as_str().is_some_and(|text| text.starts_with("Task "))
+            && last[0]["text"]
+                .as_str()
+                .is_some_and(|text| text.starts_with("Task "))
     };
     assert_refused("server-result-missing", before_new_text, blank_out);
     assert_refused("thinking-signature", is(Kind::Thinking), |blocks, index| {
         garble(&mut blocks[index]["signature"])
     });
-    let is_redacted = |block: &Value, _: &[Value]| block["content"]["encrypted_content"].is_string();
+    let is_redacted =
+        |block: &Value, _: &[Value]| block["content"]["encrypted_content"].is_string();
     assert_refused("advisor-blob", is_redacted, |blocks, index| {
         garble(&mut blocks[index]["content"]["encrypted_content"])
     });
@@ -197,16 +269,22 @@ fn replace_nth(tree: &mut Value, nth: &mut usize, with: &Value) {
     *nth = nth.wrapping_sub(1);
     match tree {
         _ if *nth == usize::MAX => *tree = with.clone(),
-        Value::Array(items) => items.iter_mut().for_each(|item| replace_nth(item, nth, with)),
-        Value::Object(entries) => entries.values_mut().for_each(|value| replace_nth(value, nth, with)),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| replace_nth(item, nth, with)),
+        Value::Object(entries) => entries
+            .values_mut()
+            .for_each(|value| replace_nth(value, nth, with)),
         _ => {}
     }
 }
 
 fn odd_value() -> impl Strategy<Value = Value> {
-    let plain =
-        json!([null, true, -1, 0, 1e300, u64::MAX, "", "advisor", [], [[]], {}, { "type": "tool_use" }]);
-    prop_oneof![proptest::sample::select(list(&plain).to_vec()), any::<String>().prop_map(Value::from)]
+    let plain = json!([null, true, -1, 0, 1e300, u64::MAX, "", "advisor", [], [[]], {}, { "type": "tool_use" }]);
+    prop_oneof![
+        proptest::sample::select(list(&plain).to_vec()),
+        any::<String>().prop_map(Value::from)
+    ]
 }
 
 proptest! {

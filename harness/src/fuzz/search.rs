@@ -64,35 +64,59 @@ pub struct CheckTally {
 }
 
 impl Search<'_> {
-    pub async fn run<E>(&self, mut on_progress: impl FnMut(Progress) -> Result<(), E>) -> Result<Tally, E> {
+    pub async fn run<E>(
+        &self,
+        mut on_progress: impl FnMut(Progress) -> Result<(), E>,
+    ) -> Result<Tally, E> {
         let strategy = strategy::plan();
         // Each case has a generator of its own, so that it is the same however many run at once.
         let tree = |number: u64| {
-            let seed = [self.seed.to_le_bytes(), number.to_le_bytes(), [0; 8], [0; 8]].concat();
-            let mut runner =
-                TestRunner::new_with_rng(Config::default(), TestRng::from_seed(RngAlgorithm::ChaCha, &seed));
-            strategy.new_tree(&mut runner).expect("the strategies reject nothing")
+            let seed = [
+                self.seed.to_le_bytes(),
+                number.to_le_bytes(),
+                [0; 8],
+                [0; 8],
+            ]
+            .concat();
+            let mut runner = TestRunner::new_with_rng(
+                Config::default(),
+                TestRng::from_seed(RngAlgorithm::ChaCha, &seed),
+            );
+            strategy
+                .new_tree(&mut runner)
+                .expect("the strategies reject nothing")
         };
         let started = Instant::now();
-        let has_time =
-            |_: &u64| self.time.is_none_or(|time| started.elapsed() < time) && !self.rig.has_given_up();
+        let has_time = |_: &u64| {
+            self.time.is_none_or(|time| started.elapsed() < time) && !self.rig.has_given_up()
+        };
         let play = |number: u64| {
             let run = self.run_of(&tree(number).current());
             async move { (number, play_apart(self.rig, run.clone()).await, run) }
         };
-        let mut results =
-            stream::iter((1..=self.cases).take_while(has_time)).map(play).buffer_unordered(self.rig.jobs);
+        let mut results = stream::iter((1..=self.cases).take_while(has_time))
+            .map(play)
+            .buffer_unordered(self.rig.jobs);
 
         let mut tally = Tally::default();
         // The earliest case wins, so that what is reported does not depend on which finished first.
         let mut first_failures: BTreeMap<String, (u64, Finding, String)> = BTreeMap::new();
         while let Some((number, played, run)) = results.next().await {
             tally.add(&run, &played, self.known);
-            for finding in
-                played.judgement.findings.into_iter().filter(|finding| self.is_new_failure(finding))
+            for finding in played
+                .judgement
+                .findings
+                .into_iter()
+                .filter(|finding| self.is_new_failure(finding))
             {
-                if first_failures.get(&finding.check).is_none_or(|(earliest, ..)| number < *earliest) {
-                    first_failures.insert(finding.check.clone(), (number, finding, played.stderr.clone()));
+                if first_failures
+                    .get(&finding.check)
+                    .is_none_or(|(earliest, ..)| number < *earliest)
+                {
+                    first_failures.insert(
+                        finding.check.clone(),
+                        (number, finding, played.stderr.clone()),
+                    );
                 }
             }
             on_progress(Progress::Played(tally.cases))?;
@@ -101,19 +125,35 @@ impl Search<'_> {
         for (check, (number, finding, stderr)) in first_failures {
             on_progress(Progress::Shrinking(&check))?;
             let first = tree(number);
-            let mut smallest = Smallest { plan: first.current(), finding, stderr };
+            let mut smallest = Smallest {
+                plan: first.current(),
+                finding,
+                stderr,
+            };
             let _ = tokio::time::timeout(SHRINK_TIME, self.shrink(first, &mut smallest)).await;
-            let Smallest { plan, finding, stderr } = smallest;
+            let Smallest {
+                plan,
+                finding,
+                stderr,
+            } = smallest;
             let about = format!(
                 "Fails `{check}`. Shrunk from case {number} of `mockvisor fuzz --seed {}`.",
                 self.seed
             );
-            let file = ScriptFile { about, ..self.case(&plan).file().clone() };
+            let file = ScriptFile {
+                about,
+                ..self.case(&plan).file().clone()
+            };
             let case = Case::new(
                 &format!("{check}-{}", self.seed),
                 Script::from_file(file).expect("it was valid before"),
             );
-            on_progress(Progress::Found(&Fault { case, finding, stderr, number }))?;
+            on_progress(Progress::Found(&Fault {
+                case,
+                finding,
+                stderr,
+                number,
+            }))?;
         }
         Ok(tally)
     }
@@ -137,7 +177,11 @@ impl Search<'_> {
         let mut has_next = tree.simplify();
         while has_next {
             let fails = self.try_plan(tree.current(), smallest, &mut verdicts).await;
-            has_next = if fails { tree.simplify() } else { tree.complicate() };
+            has_next = if fails {
+                tree.simplify()
+            } else {
+                tree.complicate()
+            };
         }
         'smaller: loop {
             for plan in smallest.plan.smaller() {
@@ -154,14 +198,24 @@ impl Search<'_> {
         let run = self.run_of(&plan);
         let key = format!("{} {}", run.id, serde_json::json!(run.case.file()));
         if !verdicts.contains_key(&key) {
-            let Played { judgement, stderr, .. } = play_apart(self.rig, run).await;
-            let failure =
-                judgement.findings.into_iter().find(|one| one.fails() && one.check == smallest.finding.check);
+            let Played {
+                judgement, stderr, ..
+            } = play_apart(self.rig, run).await;
+            let failure = judgement
+                .findings
+                .into_iter()
+                .find(|one| one.fails() && one.check == smallest.finding.check);
             verdicts.insert(key.clone(), failure.zip(Some(stderr)));
         }
         verdicts[&key]
             .clone()
-            .map(|(finding, stderr)| *smallest = Smallest { plan, finding, stderr })
+            .map(|(finding, stderr)| {
+                *smallest = Smallest {
+                    plan,
+                    finding,
+                    stderr,
+                }
+            })
             .is_some()
     }
 }
@@ -187,7 +241,12 @@ impl Tally {
         for check in CHECKS {
             let tally = self.checks.entry(check.id).or_default();
             tally.exercised += u64::from(sheet.exercised.contains(check.id));
-            match sheet.findings.iter().find(|finding| finding.is(check)).map(|finding| finding.level) {
+            match sheet
+                .findings
+                .iter()
+                .find(|finding| finding.is(check))
+                .map(|finding| finding.level)
+            {
                 Some(Level::Should) => tally.warned += 1,
                 Some(Level::Must) if known.lists_check(check.id) => tally.excused += 1,
                 Some(Level::Must) => tally.failed += 1,

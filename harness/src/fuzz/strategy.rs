@@ -11,7 +11,16 @@ use serde_json::{Map, Value, json};
 
 use super::plan::{AdvisorPlan, Call, Ending, Extra, Move, Plan, TurnPlan};
 
-const WORDS: [&str; 8] = ["Done.", "Check the tests.", "First,", "the pool", "is closed", "42", "Yes", "No."];
+const WORDS: [&str; 8] = [
+    "Done.",
+    "Check the tests.",
+    "First,",
+    "the pool",
+    "is closed",
+    "42",
+    "Yes",
+    "No.",
+];
 const AWKWARD: [&str; 26] = [
     " ",
     "   ",
@@ -68,16 +77,32 @@ fn text() -> BoxedStrategy<String> {
 }
 
 fn input() -> impl Strategy<Value = Map<String, Value>> {
-    let plain =
-        [json!(1), json!(0), json!(-2.5), json!(true), json!(false), Value::Null, json!([]), json!({})];
+    let plain = [
+        json!(1),
+        json!(0),
+        json!(-2.5),
+        json!(true),
+        json!(false),
+        Value::Null,
+        json!([]),
+        json!({}),
+    ];
     let leaf = || prop_oneof![3 => text().prop_map(Value::from), 1 => select(plain.to_vec())];
     let value = prop_oneof![
         6 => leaf(),
         1 => vec(leaf(), 1..4).prop_map(Value::from),
         1 => (leaf(), leaf()).prop_map(|(first, second)| json!({ "type": first, "inner": [{ "ключ": second }] })),
     ];
-    vec((select(&["path", "query", "options", "limit"][..]), value), 0..3)
-        .prop_map(|entries| entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
+    vec(
+        (select(&["path", "query", "options", "limit"][..]), value),
+        0..3,
+    )
+    .prop_map(|entries| {
+        entries
+            .into_iter()
+            .map(|(key, value)| (key.to_owned(), value))
+            .collect()
+    })
 }
 
 fn call() -> BoxedStrategy<Call> {
@@ -122,9 +147,18 @@ fn step() -> impl Strategy<Value = Move> {
 
 fn advisor() -> impl Strategy<Value = AdvisorPlan> {
     let max_tokens = sometimes(0.3, select(&[1024, 2048][..]));
-    (0..64usize, sometimes(0.25, 1..4u64), max_tokens, sometimes(0.2, select(&["5m", "1h"][..]))).prop_map(
-        |(model, max_uses, max_tokens, caching)| AdvisorPlan { model, max_uses, max_tokens, caching },
+    (
+        0..64usize,
+        sometimes(0.25, 1..4u64),
+        max_tokens,
+        sometimes(0.2, select(&["5m", "1h"][..])),
     )
+        .prop_map(|(model, max_uses, max_tokens, caching)| AdvisorPlan {
+            model,
+            max_uses,
+            max_tokens,
+            caching,
+        })
 }
 
 fn turn() -> impl Strategy<Value = TurnPlan> {
@@ -136,8 +170,11 @@ fn turn() -> impl Strategy<Value = TurnPlan> {
         1 => Just(Ending::Refusal),
         2 => select(&[400, 401, 403, 404, 413][..]).prop_map(Ending::Error),
     ];
-    let extra =
-        prop_oneof![Just(Extra::Reminder), Just(Extra::ForcedAdvisor), (1..6usize).prop_map(Extra::Compact)];
+    let extra = prop_oneof![
+        Just(Extra::Reminder),
+        Just(Extra::ForcedAdvisor),
+        (1..6usize).prop_map(Extra::Compact)
+    ];
     let advisor = sometimes(0.3, sometimes(0.6, advisor()));
     (
         vec(step(), 0..8),
@@ -161,24 +198,47 @@ fn wire() -> impl Strategy<Value = Wire> {
     let size = |chance, sizes: &'static [usize]| {
         sometimes(chance, select(sizes)).prop_map(|size| size.and_then(NonZeroUsize::new))
     };
-    let sizes = (size(0.25, &[1000, 7, 3, 1]), size(0.06, &[997, 251, 61, 13]));
+    let sizes = (
+        size(0.25, &[1000, 7, 3, 1]),
+        size(0.06, &[997, 251, 61, 13]),
+    );
     // The real API never frames so, and a case with one of these can only warn.
     let unreal = (rarely(0.02), rarely(0.02), rarely(0.02));
-    (sizes, rarely(0.1), rarely(0.3), rarely(0.04), rarely(0.02), unreal).prop_map(
-        |(
-            (delta_chars, write_bytes),
-            split_characters,
-            bare_signatures,
-            unknown_events,
-            unknown_deltas,
-            unreal,
-        )| {
-            let (crlf, comments, no_space) = unreal;
-            let framing =
-                Wire { crlf, comments, no_space, unknown_events, unknown_deltas, ..Wire::default() };
-            Wire { delta_chars, write_bytes, split_characters, bare_signatures, ..framing }
-        },
+    (
+        sizes,
+        rarely(0.1),
+        rarely(0.3),
+        rarely(0.04),
+        rarely(0.02),
+        unreal,
     )
+        .prop_map(
+            |(
+                (delta_chars, write_bytes),
+                split_characters,
+                bare_signatures,
+                unknown_events,
+                unknown_deltas,
+                unreal,
+            )| {
+                let (crlf, comments, no_space) = unreal;
+                let framing = Wire {
+                    crlf,
+                    comments,
+                    no_space,
+                    unknown_events,
+                    unknown_deltas,
+                    ..Wire::default()
+                };
+                Wire {
+                    delta_chars,
+                    write_bytes,
+                    split_characters,
+                    bare_signatures,
+                    ..framing
+                }
+            },
+        )
 }
 
 pub(super) fn plan() -> impl Strategy<Value = Plan> {

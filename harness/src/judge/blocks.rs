@@ -16,7 +16,11 @@ pub(crate) enum Kind {
 
 /// A string stands for one text block.
 pub(crate) fn type_name(block: &Value) -> &str {
-    if block.is_string() { "text" } else { block["type"].as_str().unwrap_or_default() }
+    if block.is_string() {
+        "text"
+    } else {
+        block["type"].as_str().unwrap_or_default()
+    }
 }
 
 pub(crate) fn kind(block: &Value) -> Kind {
@@ -32,7 +36,9 @@ pub(crate) fn kind(block: &Value) -> Kind {
 }
 
 pub(crate) fn text(block: &Value) -> Option<&str> {
-    block.as_str().or_else(|| block["text"].as_str().filter(|_| block["type"] == "text"))
+    block
+        .as_str()
+        .or_else(|| block["text"].as_str().filter(|_| block["type"] == "text"))
 }
 
 pub(crate) fn is_blank(block: &Value) -> bool {
@@ -41,7 +47,10 @@ pub(crate) fn is_blank(block: &Value) -> bool {
 
 /// The id of a call or of the call that a result answers, or the seal of a thinking block.
 pub(crate) fn id(block: &Value) -> &str {
-    ["tool_use_id", "id", "signature", "data"].iter().find_map(|key| block[key].as_str()).unwrap_or_default()
+    ["tool_use_id", "id", "signature", "data"]
+        .iter()
+        .find_map(|key| block[key].as_str())
+        .unwrap_or_default()
 }
 
 /// What tells a block from the others of a conversation.
@@ -50,7 +59,8 @@ pub(crate) fn identity(block: &Value) -> (Kind, &str) {
 }
 
 pub(crate) fn is_advisors(block: &Value) -> bool {
-    type_name(block) == "advisor_tool_result" || kind(block) == Kind::ServerCall && block["name"] == "advisor"
+    type_name(block) == "advisor_tool_result"
+        || kind(block) == Kind::ServerCall && block["name"] == "advisor"
 }
 
 /// The items of a list, or a lone string.
@@ -68,9 +78,14 @@ pub(crate) fn joined_text(content: &Value) -> String {
 
 /// Whether these blocks hold a server call without its result.
 pub(crate) fn has_pending_call(blocks: &[Value]) -> bool {
-    let answers =
-        |call: &Value| blocks.iter().any(|block| kind(block) == Kind::ServerResult && id(block) == id(call));
-    blocks.iter().any(|block| kind(block) == Kind::ServerCall && !answers(block))
+    let answers = |call: &Value| {
+        blocks
+            .iter()
+            .any(|block| kind(block) == Kind::ServerResult && id(block) == id(call))
+    };
+    blocks
+        .iter()
+        .any(|block| kind(block) == Kind::ServerCall && !answers(block))
 }
 
 /// One block of a request's history.
@@ -98,10 +113,21 @@ impl Sent<'_> {
 /// Every block but blank text, whose loss is harmless. A thread's earlier part is filled in.
 pub(crate) fn history(exchange: &Exchange) -> Vec<Sent<'_>> {
     let mut blocks = Vec::new();
-    for (message, sent) in list(&exchange.request.full_body()["messages"]).iter().enumerate() {
+    for (message, sent) in list(&exchange.request.full_body()["messages"])
+        .iter()
+        .enumerate()
+    {
         let from_user = sent["role"] != "assistant";
-        let content = list(&sent["content"]).iter().enumerate().filter(|(_, block)| !is_blank(block));
-        blocks.extend(content.map(|(position, block)| Sent { block, from_user, message, position }));
+        let content = list(&sent["content"])
+            .iter()
+            .enumerate()
+            .filter(|(_, block)| !is_blank(block));
+        blocks.extend(content.map(|(position, block)| Sent {
+            block,
+            from_user,
+            message,
+            position,
+        }));
     }
     blocks
 }

@@ -12,8 +12,14 @@ pub(crate) struct Difference<'a> {
 impl Difference<'_> {
     /// Whether an optional field was dropped, and nothing else.
     pub fn is_lost_detail(&self) -> bool {
-        const OPTIONAL: [&str; 6] =
-            ["stop_reason", "citations", "page_age", "retrieved_at", "title", "error_message"];
+        const OPTIONAL: [&str; 6] = [
+            "stop_reason",
+            "citations",
+            "page_age",
+            "retrieved_at",
+            "title",
+            "error_message",
+        ];
         let mut keys = self.path.rsplit('.');
         self.actual.is_null()
             && keys.next().is_some_and(|key| OPTIONAL.contains(&key))
@@ -52,13 +58,26 @@ fn walk<'a>(
     };
     match (expected, actual) {
         (Value::Object(left), Value::Object(right))
-            if !exact || left.len() == right.len() && left.keys().all(|key| right.contains_key(key)) =>
+            if !exact
+                || left.len() == right.len() && left.keys().all(|key| right.contains_key(key)) =>
         {
-            for key in left.keys().chain(right.keys().filter(|key| !left.contains_key(*key))) {
+            for key in left
+                .keys()
+                .chain(right.keys().filter(|key| !left.contains_key(*key)))
+            {
                 let meant = |side: &'a Value| {
-                    if !exact && is_default(key, &side[key]) { &Value::Null } else { &side[key] }
+                    if !exact && is_default(key, &side[key]) {
+                        &Value::Null
+                    } else {
+                        &side[key]
+                    }
                 };
-                descend(Key::Name(key), meant(expected), meant(actual), exact || key == "input");
+                descend(
+                    Key::Name(key),
+                    meant(expected),
+                    meant(actual),
+                    exact || key == "input",
+                );
             }
         }
         (Value::Array(left), Value::Array(right)) if left.len() == right.len() => {
@@ -75,7 +94,11 @@ fn walk<'a>(
                 Key::Name(name) => format!(".{name}"),
                 Key::Index(index) => format!(".{index}"),
             });
-            found.push(Difference { path: path.collect(), expected, actual });
+            found.push(Difference {
+                path: path.collect(),
+                expected,
+                actual,
+            });
         }
     }
 }

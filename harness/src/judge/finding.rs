@@ -53,22 +53,40 @@ impl Finding {
     }
 
     pub(crate) fn on(self, exchange: &Exchange) -> Self {
-        Self { request: Some(exchange.number), ..self }
+        Self {
+            request: Some(exchange.number),
+            ..self
+        }
     }
 
     pub(crate) fn at(self, path: impl Into<String>) -> Self {
-        Self { path: Some(path.into()).filter(|path| !path.is_empty()), ..self }
+        Self {
+            path: Some(path.into()).filter(|path| !path.is_empty()),
+            ..self
+        }
     }
 
     pub(crate) fn comparing(self, expected: &Value, actual: &Value) -> Self {
         let (expected, actual) = (shown(expected), shown(actual));
-        let common = expected.chars().zip(actual.chars()).take_while(|(left, right)| left == right).count();
+        let common = expected
+            .chars()
+            .zip(actual.chars())
+            .take_while(|(left, right)| left == right)
+            .count();
         let window = |text: &str| {
             const BEFORE: usize = 60;
             let rest: String = text.chars().skip(common.saturating_sub(BEFORE)).collect();
-            format!("{}{}", if common > BEFORE { "…" } else { "" }, excerpt(&rest, 4 * BEFORE))
+            format!(
+                "{}{}",
+                if common > BEFORE { "…" } else { "" },
+                excerpt(&rest, 4 * BEFORE)
+            )
         };
-        Self { expected: Some(window(&expected)), actual: Some(window(&actual)), ..self }
+        Self {
+            expected: Some(window(&expected)),
+            actual: Some(window(&actual)),
+            ..self
+        }
     }
 
     pub(crate) fn is(&self, check: &Check) -> bool {
@@ -82,7 +100,11 @@ impl Finding {
 }
 
 fn shown(value: &Value) -> String {
-    if value.is_null() { "nothing".into() } else { redact_keys(&value.to_string()).into() }
+    if value.is_null() {
+        "nothing".into()
+    } else {
+        redact_keys(&value.to_string()).into()
+    }
 }
 
 impl fmt::Display for Finding {
@@ -90,10 +112,17 @@ impl fmt::Display for Finding {
         let known = if self.known { ", known" } else { "" };
         let mut text = format!("{} ({}{known}): {}", self.check, self.level, self.message);
         let request = self.request.map(|number| format!("request {number}"));
-        let place =
-            request.into_iter().chain(self.path.clone()).reduce(|request, path| request + ", " + &path);
+        let place = request
+            .into_iter()
+            .chain(self.path.clone())
+            .reduce(|request, path| request + ", " + &path);
         let fix = catalog::find(&self.check).map(|check| check.fix.to_owned());
-        let details = [("at", &place), ("expected", &self.expected), ("actual", &self.actual), ("fix", &fix)];
+        let details = [
+            ("at", &place),
+            ("expected", &self.expected),
+            ("actual", &self.actual),
+            ("fix", &fix),
+        ];
         for (label, value) in details {
             if let Some(value) = value {
                 text += &format!("\n  {:<9} {value}", format!("{label}:"));
@@ -119,13 +148,22 @@ impl Judgement {
     }
 
     pub(super) fn add(&mut self, finding: Finding) -> Flow {
-        let flow = if finding.level == Level::Must { Flow::Break(()) } else { Flow::Continue(()) };
-        self.exercised.extend(catalog::find(&finding.check).map(|check| check.id));
+        let flow = if finding.level == Level::Must {
+            Flow::Break(())
+        } else {
+            Flow::Continue(())
+        };
+        self.exercised
+            .extend(catalog::find(&finding.check).map(|check| check.id));
         // A loss that came before a fault is often its first sign.
         if flow.is_break() {
             self.findings.clear();
         }
-        if self.findings.iter().all(|earlier| earlier.check != finding.check) {
+        if self
+            .findings
+            .iter()
+            .all(|earlier| earlier.check != finding.check)
+        {
             self.findings.push(finding);
         }
         flow
@@ -139,6 +177,10 @@ impl Judgement {
         finding: impl FnOnce(&'static Check) -> Finding,
     ) -> Flow {
         self.exercise(check);
-        if holds { Flow::Continue(()) } else { self.add(finding(check)) }
+        if holds {
+            Flow::Continue(())
+        } else {
+            self.add(finding(check))
+        }
     }
 }

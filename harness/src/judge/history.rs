@@ -47,18 +47,43 @@ pub(super) fn compare(
     terms: Terms,
     sheet: &mut Judgement,
 ) -> Vec<Finding> {
-    let served: Vec<Served> = served.iter().filter(|served| !is_blank(served.block)).copied().collect();
-    let sent: Vec<Sent> = history.iter().filter(|sent| !sent.from_user).copied().collect();
+    let served: Vec<Served> = served
+        .iter()
+        .filter(|served| !is_blank(served.block))
+        .copied()
+        .collect();
+    let sent: Vec<Sent> = history
+        .iter()
+        .filter(|sent| !sent.from_user)
+        .copied()
+        .collect();
     for served in &served {
-        let checks = [when_dropped(served, terms), when_changed(served.block), &NOTHING_ADDED, &LAYOUT_KEPT];
-        checks.into_iter().chain([&DETAILS_KEPT]).for_each(|check| sheet.exercise(check));
+        let checks = [
+            when_dropped(served, terms),
+            when_changed(served.block),
+            &NOTHING_ADDED,
+            &LAYOUT_KEPT,
+        ];
+        checks
+            .into_iter()
+            .chain([&DETAILS_KEPT])
+            .for_each(|check| sheet.exercise(check));
     }
-    let mut comparison =
-        Comparison { partners: pair_up(&served, &sent), served, sent, terms, findings: Vec::new() };
+    let mut comparison = Comparison {
+        partners: pair_up(&served, &sent),
+        served,
+        sent,
+        terms,
+        findings: Vec::new(),
+    };
     comparison.dropped_and_changed();
     comparison.added();
     comparison.texts();
-    if comparison.findings.iter().all(|finding| finding.is(&DETAILS_KEPT) || finding.is(&LAYOUT_KEPT)) {
+    if comparison
+        .findings
+        .iter()
+        .all(|finding| finding.is(&DETAILS_KEPT) || finding.is(&LAYOUT_KEPT))
+    {
         comparison.order();
     }
     comparison.findings
@@ -68,17 +93,26 @@ pub(super) fn compare(
 fn pair_up(served: &[Served], sent: &[Sent]) -> Vec<Option<usize>> {
     let mut free: HashMap<_, VecDeque<usize>> = HashMap::new();
     for (index, sent) in sent.iter().enumerate() {
-        free.entry(identity(sent.block)).or_default().push_back(index);
+        free.entry(identity(sent.block))
+            .or_default()
+            .push_back(index);
     }
-    let mut partners: Vec<_> =
-        served.iter().map(|served| free.get_mut(&identity(served.block))?.pop_front()).collect();
+    let mut partners: Vec<_> = served
+        .iter()
+        .map(|served| free.get_mut(&identity(served.block))?.pop_front())
+        .collect();
     let mut rest: Vec<usize> = free.into_values().flatten().collect();
     rest.sort_unstable();
-    rest.retain(|index| served.iter().all(|served| identity(served.block) != identity(sent[*index].block)));
+    rest.retain(|index| {
+        served
+            .iter()
+            .all(|served| identity(served.block) != identity(sent[*index].block))
+    });
     for (partner, served) in partners.iter_mut().zip(served) {
         if partner.is_none() && kind(served.block) != Kind::Text {
-            let alike =
-                rest.iter().position(|index| type_name(sent[*index].block) == type_name(served.block));
+            let alike = rest
+                .iter()
+                .position(|index| type_name(sent[*index].block) == type_name(served.block));
             *partner = alike.map(|position| rest.remove(position));
         }
     }
@@ -118,22 +152,41 @@ impl Comparison<'_> {
                 continue;
             };
             let as_block = serde_json::json!({ "type": "text", "text": sent.block.as_str() });
-            let actual = if sent.block.is_string() { &as_block } else { sent.block };
+            let actual = if sent.block.is_string() {
+                &as_block
+            } else {
+                sent.block
+            };
             for difference in differences(served.block, actual) {
                 // A citation can be rebuilt in several valid ways.
-                let is_detail = difference.is_lost_detail() || difference.path.starts_with(".citations");
-                let check = if is_detail { &DETAILS_KEPT } else { when_changed(served.block) };
-                let message = format!("The `{name}` block from response {} came back changed.", served.by);
+                let is_detail =
+                    difference.is_lost_detail() || difference.path.starts_with(".citations");
+                let check = if is_detail {
+                    &DETAILS_KEPT
+                } else {
+                    when_changed(served.block)
+                };
+                let message = format!(
+                    "The `{name}` block from response {} came back changed.",
+                    served.by
+                );
                 let finding = Finding::new(check, message).at(sent.path() + &difference.path);
-                self.findings.push(finding.comparing(difference.expected, difference.actual));
+                self.findings
+                    .push(finding.comparing(difference.expected, difference.actual));
             }
         }
     }
 
     fn dropped(&self, index: usize) -> Finding {
         let served = self.served[index];
-        let half_is_left = self.sent.iter().any(|sent| id(sent.block) == id(served.block));
-        let terms = Terms { offers_advisor: self.terms.offers_advisor || half_is_left, ..self.terms };
+        let half_is_left = self
+            .sent
+            .iter()
+            .any(|sent| id(sent.block) == id(served.block));
+        let terms = Terms {
+            offers_advisor: self.terms.offers_advisor || half_is_left,
+            ..self.terms
+        };
         let message = format!(
             "The `{}` block from response {} is missing from the history.",
             type_name(served.block),
@@ -156,14 +209,27 @@ impl Comparison<'_> {
 
     fn added(&mut self) {
         let mut is_extra = vec![true; self.sent.len()];
-        self.partners.iter().flatten().for_each(|partner| is_extra[*partner] = false);
-        let extras =
-            self.sent.iter().zip(is_extra).filter(|(sent, extra)| *extra && kind(sent.block) != Kind::Text);
+        self.partners
+            .iter()
+            .flatten()
+            .for_each(|partner| is_extra[*partner] = false);
+        let extras = self
+            .sent
+            .iter()
+            .zip(is_extra)
+            .filter(|(sent, extra)| *extra && kind(sent.block) != Kind::Text);
         for (sent, _) in extras {
             let name = type_name(sent.block);
-            let related = || self.served.iter().filter(|served| id(served.block) == id(sent.block));
+            let related = || {
+                self.served
+                    .iter()
+                    .filter(|served| id(served.block) == id(sent.block))
+            };
             let finding = if related().any(|served| kind(served.block) == kind(sent.block)) {
-                Finding::new(&NOTHING_ADDED, format!("The same `{name}` block is in the history twice."))
+                Finding::new(
+                    &NOTHING_ADDED,
+                    format!("The same `{name}` block is in the history twice."),
+                )
             } else if related().any(|served| kind(served.block) == Kind::ServerCall) {
                 Finding::new(
                     &PENDING_CALL_LEFT_ALONE,
@@ -172,16 +238,23 @@ impl Comparison<'_> {
             } else if self.terms.allows_other_blocks {
                 continue;
             } else {
-                Finding::new(&NOTHING_ADDED, format!("This `{name}` block was never served."))
+                Finding::new(
+                    &NOTHING_ADDED,
+                    format!("This `{name}` block was never served."),
+                )
             };
-            self.findings.push(finding.at(sent.path()).comparing(&Value::Null, sent.block));
+            self.findings
+                .push(finding.at(sent.path()).comparing(&Value::Null, sent.block));
         }
     }
 
     /// Clients merge and split text blocks, so text is looked for in all of it, joined.
     fn texts(&mut self) {
-        let sent: Vec<(&Sent, &str)> =
-            self.sent.iter().filter_map(|sent| Some((sent, text(sent.block)?))).collect();
+        let sent: Vec<(&Sent, &str)> = self
+            .sent
+            .iter()
+            .filter_map(|sent| Some((sent, text(sent.block)?)))
+            .collect();
         let joined: String = sent.iter().map(|(_, text)| *text).collect();
         let holder = |offset: usize| {
             let mut end = 0;
@@ -193,13 +266,20 @@ impl Comparison<'_> {
         let mut offset = 0;
         let mut stray = None;
         for (index, served) in self.served.iter().enumerate() {
-            let Some(wanted) = text(served.block) else { continue };
+            let Some(wanted) = text(served.block) else {
+                continue;
+            };
             let next = joined.len() - joined[offset..].trim_start().len();
             let Some(start) = joined[next..].find(wanted.trim()).map(|start| next + start) else {
-                let message =
-                    format!("Text from response {} is missing from the history, or changed.", served.by);
-                let instead = holder(next)
-                    .filter(|(sent, _)| self.served.iter().all(|one| text(one.block) != text(sent.block)));
+                let message = format!(
+                    "Text from response {} is missing from the history, or changed.",
+                    served.by
+                );
+                let instead = holder(next).filter(|(sent, _)| {
+                    self.served
+                        .iter()
+                        .all(|one| text(one.block) != text(sent.block))
+                });
                 let finding = Finding::new(&TEXT_KEPT, message)
                     .at(instead.map_or_else(|| self.place_of(index), |(sent, _)| sent.path()))
                     .comparing(&wanted.into(), &instead.map(|(_, text)| *text).into());
@@ -213,8 +293,9 @@ impl Comparison<'_> {
         // Text may stand in for blocks whose loss is already reported.
         let is_explained =
             self.terms.allows_other_text || self.findings.iter().any(|one| !one.is(&DETAILS_KEPT));
-        let Some((stray, (sent, held))) =
-            stray.filter(|_| !is_explained).and_then(|at| Some((at, holder(at)?)))
+        let Some((stray, (sent, held))) = stray
+            .filter(|_| !is_explained)
+            .and_then(|at| Some((at, holder(at)?)))
         else {
             return;
         };
@@ -229,27 +310,52 @@ impl Comparison<'_> {
         {
             Finding::new(&NOTHING_ADDED, "The history holds the same text twice.")
         } else {
-            Finding::new(&LAYOUT_KEPT, "The client added text of its own to the assistant's message.")
+            Finding::new(
+                &LAYOUT_KEPT,
+                "The client added text of its own to the assistant's message.",
+            )
         };
-        self.findings.push(finding.at(sent.path()).comparing(&Value::Null, &(*held).into()));
+        self.findings.push(
+            finding
+                .at(sent.path())
+                .comparing(&Value::Null, &(*held).into()),
+        );
     }
 
     fn order(&mut self) {
-        let placed =
-            || self.served.iter().zip(&self.partners).filter_map(|(served, at)| Some((served, (*at)?)));
-        let not_text: Vec<_> = placed().filter(|(served, _)| kind(served.block) != Kind::Text).collect();
+        let placed = || {
+            self.served
+                .iter()
+                .zip(&self.partners)
+                .filter_map(|(served, at)| Some((served, (*at)?)))
+        };
+        let not_text: Vec<_> = placed()
+            .filter(|(served, _)| kind(served.block) != Kind::Text)
+            .collect();
         let all: Vec<_> = placed().collect();
-        let swaps = not_text.windows(2).chain(all.windows(2)).filter(|pair| pair[0].1 > pair[1].1);
+        let swaps = not_text
+            .windows(2)
+            .chain(all.windows(2))
+            .filter(|pair| pair[0].1 > pair[1].1);
         let moves_thinking = |pair: &&[(&Served, usize)]| {
             let kinds = [kind(pair[0].0.block), kind(pair[1].0.block)];
-            pair[0].0.in_current_turn && kinds.contains(&Kind::Thinking) && !kinds.contains(&Kind::Text)
+            pair[0].0.in_current_turn
+                && kinds.contains(&Kind::Thinking)
+                && !kinds.contains(&Kind::Text)
         };
         if let Some(pair) = swaps.clone().find(moves_thinking).or(swaps.clone().next()) {
             let [first, second] = [pair[0].0, pair[1].0].map(|served| type_name(served.block));
-            let check = if moves_thinking(&pair) { &THINKING_KEPT } else { &LAYOUT_KEPT };
-            let message =
-                format!("The `{second}` block was moved ahead of the `{first}` block that it followed.");
-            return self.findings.push(Finding::new(check, message).at(self.sent[pair[1].1].path()));
+            let check = if moves_thinking(&pair) {
+                &THINKING_KEPT
+            } else {
+                &LAYOUT_KEPT
+            };
+            let message = format!(
+                "The `{second}` block was moved ahead of the `{first}` block that it followed."
+            );
+            return self
+                .findings
+                .push(Finding::new(check, message).at(self.sent[pair[1].1].path()));
         }
         // A prefill and what follows it are one text to the model.
         if self.served.iter().any(|served| served.by == 0) {
@@ -258,16 +364,20 @@ impl Comparison<'_> {
         // The API refuses whitespace at the very end of a request, so trimming it there is right.
         let is_trimmed_end = |index: usize| {
             let last = self.sent.last().and_then(|sent| text(sent.block));
-            index + 1 == self.served.len() && text(self.served[index].block).map(str::trim_end) == last
+            index + 1 == self.served.len()
+                && text(self.served[index].block).map(str::trim_end) == last
         };
         if let Some(index) = (0..self.served.len()).find(|index| {
             self.partners[*index].is_none()
                 && kind(self.served[*index].block) == Kind::Text
                 && !is_trimmed_end(*index)
         }) {
-            let message =
-                format!("Text from response {} was merged, split or trimmed.", self.served[index].by);
-            self.findings.push(Finding::new(&LAYOUT_KEPT, message).at(self.place_of(index)));
+            let message = format!(
+                "Text from response {} was merged, split or trimmed.",
+                self.served[index].by
+            );
+            self.findings
+                .push(Finding::new(&LAYOUT_KEPT, message).at(self.place_of(index)));
         }
     }
 }

@@ -26,15 +26,25 @@ impl<'a> Ledger<'a> {
         if turn.compact.is_some() {
             self.forget();
         }
-        self.served.iter_mut().for_each(|served| served.in_current_turn = false);
+        self.served
+            .iter_mut()
+            .for_each(|served| served.in_current_turn = false);
         self.user_texts.push(&turn.user);
-        self.served.extend(prefill.map(|block| Served { block, in_current_turn: true, by: 0 }));
+        self.served.extend(prefill.map(|block| Served {
+            block,
+            in_current_turn: true,
+            by: 0,
+        }));
         self.reminder = turn.reminder.as_deref();
     }
 
     /// From here on, any history that the API accepts will do for the turns so far.
     pub fn forget(&mut self) {
-        *self = Self { is_partial: true, is_pending: self.is_pending, ..Self::default() };
+        *self = Self {
+            is_partial: true,
+            is_pending: self.is_pending,
+            ..Self::default()
+        };
     }
 
     pub fn record(&mut self, exchange: &'a Exchange) {
@@ -45,7 +55,9 @@ impl<'a> Ledger<'a> {
             in_current_turn: true,
             by: exchange.number,
         }));
-        self.had_empty_reply |= blocks.iter().all(|block| is_blank(block) || kind(block) == Kind::Thinking);
+        self.had_empty_reply |= blocks
+            .iter()
+            .all(|block| is_blank(block) || kind(block) == Kind::Thinking);
         self.is_pending = has_pending_call(blocks);
         if message["stop_reason"] == "tool_use" && !self.is_pending {
             self.user_texts.extend(self.reminder.take());
@@ -59,7 +71,11 @@ impl<'a> Ledger<'a> {
         sent: &[Sent],
         sheet: &mut Judgement,
     ) -> Vec<Finding> {
-        let start = if self.is_partial { self.start_in(sent) } else { 0 };
+        let start = if self.is_partial {
+            self.start_in(sent)
+        } else {
+            0
+        };
         let sent = &sent[start..];
         let terms = Terms {
             offers_advisor: turn.advisor.is_some(),
@@ -75,27 +91,51 @@ impl<'a> Ledger<'a> {
 
     /// Where the part that is listed starts.
     fn start_in(&self, sent: &[Sent]) -> usize {
-        let Some(first) = self.user_texts.first() else { return sent.len() };
-        let repeats = self.user_texts.iter().filter(|text| text.contains(first.trim())).count();
-        (0..sent.len()).rev().filter(|index| says(&sent[*index], first)).nth(repeats - 1).unwrap_or(0)
+        let Some(first) = self.user_texts.first() else {
+            return sent.len();
+        };
+        let repeats = self
+            .user_texts
+            .iter()
+            .filter(|text| text.contains(first.trim()))
+            .count();
+        (0..sent.len())
+            .rev()
+            .filter(|index| says(&sent[*index], first))
+            .nth(repeats - 1)
+            .unwrap_or(0)
     }
 
     fn user_texts(&self, sent: &[Sent], sheet: &mut Judgement) -> Option<Finding> {
         sheet.exercise(&USER_TEXT_KEPT);
         let occurrences = |texts: &mut dyn Iterator<Item = &str>, wanted: &str| {
-            texts.map(|text| text.matches(wanted.trim()).count()).sum::<usize>()
+            texts
+                .map(|text| text.matches(wanted.trim()).count())
+                .sum::<usize>()
         };
-        self.user_texts.iter().filter(|wanted| !wanted.trim().is_empty()).find_map(|wanted| {
-            let due = occurrences(&mut self.user_texts.iter().copied(), wanted);
-            let copies = sent.iter().filter(|sent| sent.user_text() == Some(wanted));
-            if occurrences(&mut sent.iter().filter_map(Sent::user_text), wanted) < due {
-                let finding =
-                    Finding::new(&USER_TEXT_KEPT, "A user message is missing from the history, or changed.");
-                return Some(finding.at("messages").comparing(&(*wanted).into(), &Value::Null));
-            }
-            let again = copies.clone().nth(due)?;
-            Some(Finding::new(&USER_TEXT_KEPT, "A user message is in the history twice.").at(again.path()))
-        })
+        self.user_texts
+            .iter()
+            .filter(|wanted| !wanted.trim().is_empty())
+            .find_map(|wanted| {
+                let due = occurrences(&mut self.user_texts.iter().copied(), wanted);
+                let copies = sent.iter().filter(|sent| sent.user_text() == Some(wanted));
+                if occurrences(&mut sent.iter().filter_map(Sent::user_text), wanted) < due {
+                    let finding = Finding::new(
+                        &USER_TEXT_KEPT,
+                        "A user message is missing from the history, or changed.",
+                    );
+                    return Some(
+                        finding
+                            .at("messages")
+                            .comparing(&(*wanted).into(), &Value::Null),
+                    );
+                }
+                let again = copies.clone().nth(due)?;
+                Some(
+                    Finding::new(&USER_TEXT_KEPT, "A user message is in the history twice.")
+                        .at(again.path()),
+                )
+            })
     }
 
     /// Where the results stand is for the API's rules to say. This looks at what they hold.
@@ -103,19 +143,32 @@ impl<'a> Ledger<'a> {
         if self.is_pending {
             sheet.exercise(&PENDING_CALL_LEFT_ALONE);
         }
-        let results = sent.iter().filter(|sent| sent.from_user && !id(sent.block).is_empty());
+        let results = sent
+            .iter()
+            .filter(|sent| sent.from_user && !id(sent.block).is_empty());
         results.into_iter().find_map(|result| {
-            let call = self.served.iter().find(|served| id(served.block) == id(result.block))?.block;
+            let call = self
+                .served
+                .iter()
+                .find(|served| id(served.block) == id(result.block))?
+                .block;
             if kind(call) == Kind::ServerCall {
-                let finding =
-                    Finding::new(&PENDING_CALL_LEFT_ALONE, "The client answered a server call itself.");
-                return Some(finding.at(result.path()).comparing(&Value::Null, result.block));
+                let finding = Finding::new(
+                    &PENDING_CALL_LEFT_ALONE,
+                    "The client answered a server call itself.",
+                );
+                return Some(
+                    finding
+                        .at(result.path())
+                        .comparing(&Value::Null, result.block),
+                );
             }
             let tool = task.tools.iter().find(|tool| call["name"] == *tool.name)?;
             let content = joined_text(&result.block["content"]);
             // Some frameworks send every result as JSON.
             let is_right = content.contains(tool.result.trim())
-                || serde_json::from_str::<String>(&content).is_ok_and(|quoted| quoted == tool.result);
+                || serde_json::from_str::<String>(&content)
+                    .is_ok_and(|quoted| quoted == tool.result);
             (!is_right || result.block["is_error"] == true).then(|| {
                 Finding::new(
                     &TOOL_RESULTS_SENT,

@@ -21,7 +21,9 @@ impl Reply {
         let response = &exchange.response;
         match response.cut {
             _ if response.status != 200 => Reply::Failed,
-            Some(cut) if cut.at == Spot::AfterDelta && response.stream.is_some() => Reply::NearlyWhole,
+            Some(cut) if cut.at == Spot::AfterDelta && response.stream.is_some() => {
+                Reply::NearlyWhole
+            }
             Some(cut) => Reply::Broken(cut.how),
             None => Reply::Whole,
         }
@@ -44,13 +46,22 @@ impl Next {
     pub fn after(exchange: &Exchange) -> Self {
         match stop_reason(exchange) {
             "pause_turn" => Next::Resume,
-            "tool_use" if blocks(exchange).iter().any(|block| kind(block) == Kind::ClientCall) => {
+            "tool_use"
+                if blocks(exchange)
+                    .iter()
+                    .any(|block| kind(block) == Kind::ClientCall) =>
+            {
                 Next::RunTools
             }
             "end_turn" | "stop_sequence" => {
-                let last =
-                    blocks(exchange).iter().rfind(|block| !is_blank(block) && kind(block) != Kind::Thinking);
-                if last.is_some_and(|block| kind(block) == Kind::Text) { Next::Stop } else { Next::Empty }
+                let last = blocks(exchange)
+                    .iter()
+                    .rfind(|block| !is_blank(block) && kind(block) != Kind::Thinking);
+                if last.is_some_and(|block| kind(block) == Kind::Text) {
+                    Next::Stop
+                } else {
+                    Next::Empty
+                }
             }
             _ => Next::Unfinished,
         }
@@ -67,7 +78,9 @@ pub(super) fn blocks(exchange: &Exchange) -> &[Value] {
 }
 
 pub(super) fn stop_reason(exchange: &Exchange) -> &str {
-    exchange.response.body["stop_reason"].as_str().unwrap_or_default()
+    exchange.response.body["stop_reason"]
+        .as_str()
+        .unwrap_or_default()
 }
 
 /// The `error.type` of an HTTP error, or of the event that ended a stream.
@@ -75,8 +88,13 @@ pub(crate) fn error_type(exchange: &Exchange) -> Value {
     let Some(stream) = &exchange.response.stream else {
         return exchange.response.body["error"]["type"].clone();
     };
-    let last_data = stream.lines().rev().find_map(|line| line.strip_prefix("data:"));
-    let event: Value = last_data.and_then(|data| serde_json::from_str(data).ok()).unwrap_or_default();
+    let last_data = stream
+        .lines()
+        .rev()
+        .find_map(|line| line.strip_prefix("data:"));
+    let event: Value = last_data
+        .and_then(|data| serde_json::from_str(data).ok())
+        .unwrap_or_default();
     event["error"]["type"].clone()
 }
 
@@ -95,9 +113,13 @@ pub(super) fn has_pings_in_a_wait(exchange: &Exchange) -> bool {
 pub(super) fn has_unknown_content(exchange: &Exchange) -> bool {
     let is_known = |content: &Value| match type_name(content) {
         "advisor_result" | "advisor_redacted_result" => true,
-        _ => ADVISOR_ERRORS.iter().any(|code| content["error_code"] == *code),
+        _ => ADVISOR_ERRORS
+            .iter()
+            .any(|code| content["error_code"] == *code),
     };
-    blocks(exchange).iter().any(|block| kind(block) == Kind::Unknown)
+    blocks(exchange)
+        .iter()
+        .any(|block| kind(block) == Kind::Unknown)
         || !advice(exchange).all(is_known)
         || !STOP_REASONS.contains(&stop_reason(exchange))
 }

@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 
 use super::blocks::{Kind, kind, list, text};
 use super::catalog::{
-    ADVICE_REPORTED, BILLING_REPORTED, CONTEXT_SIZE_REPORTED, CUT_CALL_NOT_RUN, Check, DETAILS_KEPT,
-    ERROR_DETAILS_REPORTED, STOP_REASON_REPORTED, TEXT_REPORTED, TOOL_CALLS_RUN, USAGE_REPORTED,
+    ADVICE_REPORTED, BILLING_REPORTED, CONTEXT_SIZE_REPORTED, CUT_CALL_NOT_RUN, Check,
+    DETAILS_KEPT, ERROR_DETAILS_REPORTED, STOP_REASON_REPORTED, TEXT_REPORTED, TOOL_CALLS_RUN,
+    USAGE_REPORTED,
 };
 use super::difference::{differences, same};
 use super::finding::{Finding, Flow, Judgement};
@@ -30,23 +31,36 @@ pub(super) struct Account<'a> {
 impl Account<'_> {
     pub fn finding(&self, check: &Check, key: &str, message: impl AsRef<str>) -> Finding {
         let finding = Finding::new(check, message).at(format!("report.turns.{}.{key}", self.turn));
-        let last = self.taken.iter().chain(&self.discarded).max_by_key(|exchange| exchange.number);
-        Finding { request: last.map(|exchange| exchange.number), ..finding }
+        let last = self
+            .taken
+            .iter()
+            .chain(&self.discarded)
+            .max_by_key(|exchange| exchange.number);
+        Finding {
+            request: last.map(|exchange| exchange.number),
+            ..finding
+        }
     }
 
     pub fn completed(&self, features: &Features, sheet: &mut Judgement) -> Flow {
-        let Some(last) = self.taken.last() else { return Flow::Continue(()) };
+        let Some(last) = self.taken.last() else {
+            return Flow::Continue(());
+        };
         self.tool_calls(true, sheet)?;
         self.text(last, sheet)?;
         if let Some(reported) = &self.report.stop_reason {
-            sheet.require(&STOP_REASON_REPORTED, reported == stop_reason(last), |check| {
-                self.finding(
-                    check,
-                    "stop_reason",
-                    "The caller got another stop reason than the last response's.",
-                )
-                .comparing(&json!(stop_reason(last)), &json!(reported))
-            })?;
+            sheet.require(
+                &STOP_REASON_REPORTED,
+                reported == stop_reason(last),
+                |check| {
+                    self.finding(
+                        check,
+                        "stop_reason",
+                        "The caller got another stop reason than the last response's.",
+                    )
+                    .comparing(&json!(stop_reason(last)), &json!(reported))
+                },
+            )?;
         }
         if features.has("advice") {
             self.advice(sheet)?;
@@ -65,19 +79,32 @@ impl Account<'_> {
 
     /// `failed` is the HTTP error or the `error` event that ended the turn.
     pub fn error_details(&self, failed: &Exchange, sheet: &mut Judgement) -> Flow {
-        let Some(error) = &self.report.error else { return Flow::Continue(()) };
+        let Some(error) = &self.report.error else {
+            return Flow::Continue(());
+        };
         // An event has no status of its own.
-        let status = failed.response.stream.is_none().then_some(failed.response.status);
+        let status = failed
+            .response
+            .stream
+            .is_none()
+            .then_some(failed.response.status);
         let kind = error_type(failed);
-        let holds = error.status.zip(status).is_none_or(|(told, status)| told == status)
+        let holds = error
+            .status
+            .zip(status)
+            .is_none_or(|(told, status)| told == status)
             && error.kind.as_ref().is_none_or(|told| kind == *told);
         sheet.require(&ERROR_DETAILS_REPORTED, holds, |check| {
-            self.finding(check, "error", "The caller got another status or type than the API's.")
-                .on(failed)
-                .comparing(
-                    &json!({ "status": status, "type": kind }),
-                    &json!({ "status": error.status, "type": error.kind }),
-                )
+            self.finding(
+                check,
+                "error",
+                "The caller got another status or type than the API's.",
+            )
+            .on(failed)
+            .comparing(
+                &json!({ "status": status, "type": kind }),
+                &json!({ "status": error.status, "type": error.kind }),
+            )
         })
     }
 
@@ -86,16 +113,25 @@ impl Account<'_> {
         let (mut due, mut allowed, mut forbidden) = (Vec::new(), Vec::new(), Vec::new());
         let broken = self.discarded.last().filter(|_| !is_complete);
         for (index, exchange) in self.taken.iter().chain(broken).enumerate() {
-            let mut calls: Vec<&Value> =
-                blocks(exchange).iter().filter(|block| kind(block) == Kind::ClientCall).collect();
+            let mut calls: Vec<&Value> = blocks(exchange)
+                .iter()
+                .filter(|block| kind(block) == Kind::ClientCall)
+                .collect();
             let ends_in_call = calls.last().copied() == blocks(exchange).last();
             let cut_off = match stop_reason(exchange) {
                 "refusal" => std::mem::take(&mut calls),
-                reason if OUT_OF_ROOM.contains(&reason) && ends_in_call => Vec::from_iter(calls.pop()),
+                reason if OUT_OF_ROOM.contains(&reason) && ends_in_call => {
+                    Vec::from_iter(calls.pop())
+                }
                 _ => Vec::new(),
             };
-            forbidden.extend(cut_off.into_iter().map(|call| (call, stop_reason(exchange))));
-            let must_run = is_complete && index < self.taken.len() && Next::after(exchange) == Next::RunTools;
+            forbidden.extend(
+                cut_off
+                    .into_iter()
+                    .map(|call| (call, stop_reason(exchange))),
+            );
+            let must_run =
+                is_complete && index < self.taken.len() && Next::after(exchange) == Next::RunTools;
             if must_run { &mut due } else { &mut allowed }.extend(calls);
         }
         if !forbidden.is_empty() {
@@ -117,35 +153,59 @@ impl Account<'_> {
                 continue;
             }
             let key = format!("tool_calls.{index}");
-            let meant = due.iter().find(|call| call["name"] == ran["name"]).map(|call| essence(call));
+            let meant = due
+                .iter()
+                .find(|call| call["name"] == ran["name"])
+                .map(|call| essence(call));
             let finding = match forbidden
                 .iter()
                 .find(|(call, _)| call["name"] == ran["name"] && meant.is_none())
             {
-                Some((_, reason)) => {
-                    self.finding(&CUT_CALL_NOT_RUN, &key, format!("A call that `{reason}` cut off was run."))
-                }
-                None => self.finding(&TOOL_CALLS_RUN, &key, "A call was run twice, or not as it was served."),
+                Some((_, reason)) => self.finding(
+                    &CUT_CALL_NOT_RUN,
+                    &key,
+                    format!("A call that `{reason}` cut off was run."),
+                ),
+                None => self.finding(
+                    &TOOL_CALLS_RUN,
+                    &key,
+                    "A call was run twice, or not as it was served.",
+                ),
             };
             return sheet.add(finding.comparing(&meant.unwrap_or_default(), ran));
         }
         due.first().map_or(Flow::Continue(()), |call| {
-            let finding =
-                self.finding(&TOOL_CALLS_RUN, "tool_calls", "A call was answered without being run.");
+            let finding = self.finding(
+                &TOOL_CALLS_RUN,
+                "tool_calls",
+                "A call was answered without being run.",
+            );
             sheet.add(finding.comparing(&essence(call), &Value::Null))
         })
     }
 
     fn text(&self, last: &Exchange, sheet: &mut Judgement) -> Flow {
-        let served = self.taken.iter().flat_map(|exchange| blocks(exchange)).filter_map(text);
+        let served = self
+            .taken
+            .iter()
+            .flat_map(|exchange| blocks(exchange))
+            .filter_map(text);
         let texts: Vec<&str> = self.prefill.into_iter().chain(served).collect();
-        let ends_in_text = blocks(last).iter().filter_map(text).any(|text| !text.trim().is_empty());
-        let required = texts.iter().rposition(|text| !text.trim().is_empty()).filter(|_| ends_in_text);
+        let ends_in_text = blocks(last)
+            .iter()
+            .filter_map(text)
+            .any(|text| !text.trim().is_empty());
+        let required = texts
+            .iter()
+            .rposition(|text| !text.trim().is_empty())
+            .filter(|_| ends_in_text);
         // Each offset up to which the reported text is made of blocks so far.
         let reported = &self.report.text;
         let mut reached = BTreeSet::from([0]);
         for (index, text) in texts.iter().enumerate() {
-            let fits = reached.iter().filter(|offset| reported[**offset..].starts_with(text));
+            let fits = reached
+                .iter()
+                .filter(|offset| reported[**offset..].starts_with(text));
             let further: BTreeSet<usize> = fits.map(|offset| offset + text.len()).collect();
             if required == Some(index) {
                 reached.clear();
@@ -159,16 +219,28 @@ impl Account<'_> {
     }
 
     fn advice(&self, sheet: &mut Judgement) -> Flow {
-        let served = json!(self.taken.iter().flat_map(|exchange| advice(exchange)).collect::<Vec<_>>());
+        let served = json!(
+            self.taken
+                .iter()
+                .flat_map(|exchange| advice(exchange))
+                .collect::<Vec<_>>()
+        );
         if !list(&served).is_empty() {
             sheet.exercise(&ADVICE_REPORTED);
         }
-        differences(&served, &json!(self.report.advice)).into_iter().try_for_each(|difference| {
-            let check = if difference.is_lost_detail() { &DETAILS_KEPT } else { &ADVICE_REPORTED };
-            let key = format!("advice{}", difference.path);
-            let finding = self.finding(check, &key, "The caller got other advice than was served.");
-            sheet.add(finding.comparing(difference.expected, difference.actual))
-        })
+        differences(&served, &json!(self.report.advice))
+            .into_iter()
+            .try_for_each(|difference| {
+                let check = if difference.is_lost_detail() {
+                    &DETAILS_KEPT
+                } else {
+                    &ADVICE_REPORTED
+                };
+                let key = format!("advice{}", difference.path);
+                let finding =
+                    self.finding(check, &key, "The caller got other advice than was served.");
+                sheet.add(finding.comparing(difference.expected, difference.actual))
+            })
     }
 
     fn usage(&self, sheet: &mut Judgement) -> Flow {
@@ -177,21 +249,29 @@ impl Account<'_> {
         let mut spare = self.report.usage.len().saturating_sub(self.taken.len());
         let mut reported = self.report.usage.iter().enumerate();
         if spare > self.discarded.len() {
-            let message =
-                format!("There are {} entries for {} responses.", self.report.usage.len(), self.taken.len());
+            let message = format!(
+                "There are {} entries for {} responses.",
+                self.report.usage.len(),
+                self.taken.len()
+            );
             return sheet.add(self.finding(&USAGE_REPORTED, "usage", message));
         }
         for exchange in &self.taken {
             let served = &exchange.response.body["usage"];
-            let (mut index, mut told) = reported.next().unwrap_or((self.report.usage.len(), &Value::Null));
+            let (mut index, mut told) = reported
+                .next()
+                .unwrap_or((self.report.usage.len(), &Value::Null));
             while spare > 0 && usage_difference(served, told).is_some() {
                 spare -= 1;
                 (index, told) = reported.next().unwrap_or((index, told));
             }
             if let Some((path, expected, actual)) = usage_difference(served, told) {
-                let message =
-                    format!("The caller got other usage than response {} ended with.", exchange.number);
-                let finding = self.finding(&USAGE_REPORTED, &format!("usage.{index}{path}"), message);
+                let message = format!(
+                    "The caller got other usage than response {} ended with.",
+                    exchange.number
+                );
+                let finding =
+                    self.finding(&USAGE_REPORTED, &format!("usage.{index}{path}"), message);
                 return sheet.add(finding.on(exchange).comparing(expected, actual));
             }
         }
@@ -200,28 +280,50 @@ impl Account<'_> {
 
     fn context_size(&self, last: &Exchange, sheet: &mut Judgement) -> Flow {
         let calls = model_calls(last);
-        let latest = calls.iter().rfind(|call| call["type"] != "advisor_message").unwrap_or(&Value::Null);
+        let latest = calls
+            .iter()
+            .rfind(|call| call["type"] != "advisor_message")
+            .unwrap_or(&Value::Null);
         // How much of the turn's output is counted on top is the client's choice.
         let least = input(latest);
-        let outputs = self.taken.iter().map(|taken| count(&taken.response.body["usage"], "output_tokens"));
+        let outputs = self
+            .taken
+            .iter()
+            .map(|taken| count(&taken.response.body["usage"], "output_tokens"));
         let most = least + outputs.sum::<u64>();
-        let Some(told) = self.report.context_tokens else { return Flow::Continue(()) };
-        sheet.require(&CONTEXT_SIZE_REPORTED, (least..=most).contains(&told), |check| {
-            let message =
-                format!("The context holds {least} to {most} tokens, and the client counts {told}.");
-            self.finding(check, "context_tokens", message)
-        })
+        let Some(told) = self.report.context_tokens else {
+            return Flow::Continue(());
+        };
+        sheet.require(
+            &CONTEXT_SIZE_REPORTED,
+            (least..=most).contains(&told),
+            |check| {
+                let message = format!(
+                    "The context holds {least} to {most} tokens, and the client counts {told}."
+                );
+                self.finding(check, "context_tokens", message)
+            },
+        )
     }
 
     fn billing(&self, sheet: &mut Judgement) -> Flow {
-        let Some(told) = &self.report.billed else { return Flow::Continue(()) };
+        let Some(told) = &self.report.billed else {
+            return Flow::Continue(());
+        };
         let calls = || self.taken.iter().flat_map(|exchange| model_calls(exchange));
         let output: u64 = calls().map(|call| count(call, "output_tokens")).sum();
-        let due = json!({ "input_tokens": calls().map(input).sum::<u64>(), "output_tokens": output });
-        let holds = ["input_tokens", "output_tokens"].iter().all(|key| same(&due[key], &told[key]));
+        let due =
+            json!({ "input_tokens": calls().map(input).sum::<u64>(), "output_tokens": output });
+        let holds = ["input_tokens", "output_tokens"]
+            .iter()
+            .all(|key| same(&due[key], &told[key]));
         sheet.require(&BILLING_REPORTED, holds, |check| {
-            self.finding(check, "billed", "The totals are not the sum of all iterations.")
-                .comparing(&due, told)
+            self.finding(
+                check,
+                "billed",
+                "The totals are not the sum of all iterations.",
+            )
+            .comparing(&due, told)
         })
     }
 }
@@ -229,7 +331,9 @@ impl Account<'_> {
 /// The token counts of each model call behind a response.
 fn model_calls(exchange: &Exchange) -> &[Value] {
     let usage = &exchange.response.body["usage"];
-    usage["iterations"].as_array().map_or(std::slice::from_ref(usage), Vec::as_slice)
+    usage["iterations"]
+        .as_array()
+        .map_or(std::slice::from_ref(usage), Vec::as_slice)
 }
 
 fn count(usage: &Value, key: &str) -> u64 {
@@ -237,16 +341,24 @@ fn count(usage: &Value, key: &str) -> u64 {
 }
 
 fn input(usage: &Value) -> u64 {
-    ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"]
-        .iter()
-        .map(|key| count(usage, key))
-        .sum()
+    [
+        "input_tokens",
+        "cache_read_input_tokens",
+        "cache_creation_input_tokens",
+    ]
+    .iter()
+    .map(|key| count(usage, key))
+    .sum()
 }
 
 /// Looks at the figures that a bill is made from. The cache figures are judged only where they are given.
-fn usage_difference<'a>(served: &'a Value, told: &'a Value) -> Option<(String, &'a Value, &'a Value)> {
-    let required =
-        ["input_tokens", "output_tokens", "type", "model"].into_iter().filter(|key| !served[key].is_null());
+fn usage_difference<'a>(
+    served: &'a Value,
+    told: &'a Value,
+) -> Option<(String, &'a Value, &'a Value)> {
+    let required = ["input_tokens", "output_tokens", "type", "model"]
+        .into_iter()
+        .filter(|key| !served[key].is_null());
     let optional = ["cache_read_input_tokens", "cache_creation_input_tokens"];
     let mut keys = required.chain(optional.into_iter().filter(|key| !told[key].is_null()));
     if let Some(key) = keys.find(|key| !same(&served[key], &told[key])) {
@@ -254,10 +366,17 @@ fn usage_difference<'a>(served: &'a Value, told: &'a Value) -> Option<(String, &
     }
     let (due, given) = (list(&served["iterations"]), list(&told["iterations"]));
     if due.len() != given.len() {
-        return Some((".iterations".into(), &served["iterations"], &told["iterations"]));
+        return Some((
+            ".iterations".into(),
+            &served["iterations"],
+            &told["iterations"],
+        ));
     }
-    due.iter().zip(given).enumerate().find_map(|(index, (served, told))| {
-        let (path, expected, actual) = usage_difference(served, told)?;
-        Some((format!(".iterations.{index}{path}"), expected, actual))
-    })
+    due.iter()
+        .zip(given)
+        .enumerate()
+        .find_map(|(index, (served, told))| {
+            let (path, expected, actual) = usage_difference(served, told)?;
+            Some((format!(".iterations.{index}{path}"), expected, actual))
+        })
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 use mockvisor_server::Exchange;
 
 use super::catalog::{
-    Level, PERMANENT_NOT_RETRIED, RETRIES_LIMITED, RETRY_AFTER_OBEYED, SHOULD_RETRY_OBEYED, TRANSIENT_RETRIED,
+    Level, PERMANENT_NOT_RETRIED, RETRIES_LIMITED, RETRY_AFTER_OBEYED, SHOULD_RETRY_OBEYED,
+    TRANSIENT_RETRIED,
 };
 use super::difference::same;
 use super::finding::{Finding, Flow, Judgement};
@@ -26,7 +27,9 @@ pub(super) fn is_repeat(earlier: &Exchange, later: &Exchange) -> bool {
     let betas = |exchange: &Exchange| exchange.request.headers.get("anthropic-beta").cloned();
     let [left, right] = [earlier, later].map(|exchange| exchange.request.full_body());
     betas(earlier) == betas(later)
-        && ["model", "tools", "messages"].iter().all(|key| same(&left[key], &right[key]))
+        && ["model", "tools", "messages"]
+            .iter()
+            .all(|key| same(&left[key], &right[key]))
 }
 
 /// The attempts at one request that have failed in a row, the one at hand included.
@@ -45,7 +48,10 @@ pub(super) fn retried(failed: &Exchange, retry: &Exchange, sheet: &mut Judgement
     match header(failed, "x-should-retry") {
         Some("true") => sheet.exercise(&SHOULD_RETRY_OBEYED),
         _ if is_permanent(status) => {
-            return sheet.add(finding(&PERMANENT_NOT_RETRIED, format!("A {status} was retried unchanged.")));
+            return sheet.add(finding(
+                &PERMANENT_NOT_RETRIED,
+                format!("A {status} was retried unchanged."),
+            ));
         }
         Some(_) => {
             let message = format!("A {status} with `x-should-retry: false` was retried.");
@@ -56,8 +62,13 @@ pub(super) fn retried(failed: &Exchange, retry: &Exchange, sheet: &mut Judgement
     sheet.exercise(&TRANSIENT_RETRIED);
     // Only a lower bound is judged, so a busy machine cannot cause a finding. Timers and jitter get a margin.
     const MARGIN: Duration = Duration::from_millis(50);
-    let asked = header(failed, "retry-after-ms").and_then(|ms| ms.parse().ok()).map(Duration::from_millis);
-    let waited = retry.received.zip(failed.received).map(|(later, earlier)| later - earlier);
+    let asked = header(failed, "retry-after-ms")
+        .and_then(|ms| ms.parse().ok())
+        .map(Duration::from_millis);
+    let waited = retry
+        .received
+        .zip(failed.received)
+        .map(|(later, earlier)| later - earlier);
     let Some((asked, waited)) = asked.zip(waited).filter(|(asked, _)| *asked > MARGIN) else {
         return Flow::Continue(());
     };
@@ -70,10 +81,19 @@ pub(super) fn retried(failed: &Exchange, retry: &Exchange, sheet: &mut Judgement
     })
 }
 
-pub(super) fn within_limit(retry: &Exchange, attempts: Attempts, limit: u32, sheet: &mut Judgement) -> Flow {
+pub(super) fn within_limit(
+    retry: &Exchange,
+    attempts: Attempts,
+    limit: u32,
+    sheet: &mut Judgement,
+) -> Flow {
     let retries = attempts.refused.max(attempts.broken);
     sheet.require(&RETRIES_LIMITED, retries <= limit, |check| {
-        Finding::new(check, format!("This is retry {retries}, and `max_retries` is {limit}.")).on(retry)
+        Finding::new(
+            check,
+            format!("This is retry {retries}, and `max_retries` is {limit}."),
+        )
+        .on(retry)
     })
 }
 
@@ -91,7 +111,9 @@ pub(super) fn gave_up(
     } else if should_retry == Some("false") {
         sheet.exercise(&SHOULD_RETRY_OBEYED);
     }
-    let Some(limit) = limit.filter(|limit| attempts.all <= *limit) else { return Flow::Continue(()) };
+    let Some(limit) = limit.filter(|limit| attempts.all <= *limit) else {
+        return Flow::Continue(());
+    };
     match should_retry {
         Some("false") => Flow::Continue(()),
         _ if is_transient(status) => {
@@ -107,7 +129,10 @@ pub(super) fn gave_up(
                 &SHOULD_RETRY_OBEYED,
                 format!("A {status} with `x-should-retry: true` was not retried."),
             );
-            sheet.add(Finding { level: Level::Should, ..finding.on(failed) })
+            sheet.add(Finding {
+                level: Level::Should,
+                ..finding.on(failed)
+            })
         }
         None => Flow::Continue(()),
     }

@@ -30,20 +30,29 @@ pub(super) fn compare(
     let mut findings = Vec::from_iter(advisor(turn, body));
     let mut require = |holds: bool, path: &str, expected: &Value, actual: &Value| {
         if !holds {
-            let finding =
-                Finding::new(&REQUEST_SETTINGS, format!("`{path}` is not what the case asked for."));
+            let finding = Finding::new(
+                &REQUEST_SETTINGS,
+                format!("`{path}` is not what the case asked for."),
+            );
             findings.push(finding.at(path).comparing(expected, actual));
         }
     };
 
     // A client may resolve an alias to its dated id.
     let model = turn.model.as_ref().unwrap_or(&task.model);
-    let date = body["model"].as_str().and_then(|sent| sent.strip_prefix(model.as_str()));
+    let date = body["model"]
+        .as_str()
+        .and_then(|sent| sent.strip_prefix(model.as_str()));
     let is_same_model = date.is_some_and(|date| date.is_empty() || date.starts_with("-20"));
     require(is_same_model, "model", &json!(model), &body["model"]);
     // Some frameworks count the thinking budget on top of the limit.
-    let budget = task.thinking.as_ref().and_then(|thinking| thinking["budget_tokens"].as_u64()).unwrap_or(0);
-    let limits = [task.max_tokens, task.max_tokens.saturating_add(budget)].map(|limit| Some(limit as f64));
+    let budget = task
+        .thinking
+        .as_ref()
+        .and_then(|thinking| thinking["budget_tokens"].as_u64())
+        .unwrap_or(0);
+    let limits =
+        [task.max_tokens, task.max_tokens.saturating_add(budget)].map(|limit| Some(limit as f64));
     require(
         limits.contains(&body["max_tokens"].as_f64()),
         "max_tokens",
@@ -51,7 +60,12 @@ pub(super) fn compare(
         &body["max_tokens"],
     );
     let streams_as_asked = !task.stream || body["stream"] == true;
-    require(streams_as_asked || progress.has_broken, "stream", &json!(true), &body["stream"]);
+    require(
+        streams_as_asked || progress.has_broken,
+        "stream",
+        &json!(true),
+        &body["stream"],
+    );
     if let Some(system) = &task.system {
         require(
             joined_text(&body["system"]).contains(system.trim()),
@@ -61,25 +75,44 @@ pub(super) fn compare(
         );
     }
     let choice = turn.tool_choice.as_ref().filter(|_| !progress.has_answer);
-    for (key, asked) in [("thinking", task.thinking.as_ref()), ("tool_choice", choice)] {
+    for (key, asked) in [
+        ("thinking", task.thinking.as_ref()),
+        ("tool_choice", choice),
+    ] {
         if let Some(asked) = asked {
             require(includes(&body[key], asked), key, asked, &body[key]);
         }
     }
-    let declared =
-        |name: &Value| list(&body["tools"]).iter().find(|tool| tool["name"] == *name).unwrap_or(&Value::Null);
+    let declared = |name: &Value| {
+        list(&body["tools"])
+            .iter()
+            .find(|tool| tool["name"] == *name)
+            .unwrap_or(&Value::Null)
+    };
     for tool in &task.tools {
         let sent = declared(&json!(tool.name));
         let is_whole = keeps_parameters(&sent["input_schema"], &tool.input_schema);
-        let is_described = sent["description"].as_str().unwrap_or_default().contains(tool.description.trim());
-        let asked =
-            json!({ "name": tool.name, "description": tool.description, "input_schema": tool.input_schema });
-        require(!sent.is_null() && is_whole && is_described, "tools", &asked, sent);
+        let is_described = sent["description"]
+            .as_str()
+            .unwrap_or_default()
+            .contains(tool.description.trim());
+        let asked = json!({ "name": tool.name, "description": tool.description, "input_schema": tool.input_schema });
+        require(
+            !sent.is_null() && is_whole && is_described,
+            "tools",
+            &asked,
+            sent,
+        );
     }
     for tool in &task.server_tools {
         // Frameworks pick the version of a server tool themselves.
         let sent = declared(&tool["name"]);
-        require(sent["type"].as_str().is_some_and(|kind| kind != "custom"), "tools", tool, sent);
+        require(
+            sent["type"].as_str().is_some_and(|kind| kind != "custom"),
+            "tools",
+            tool,
+            sent,
+        );
     }
     findings
 }
@@ -87,38 +120,66 @@ pub(super) fn compare(
 /// Frameworks rewrite schemas, so only what tells the model which input to write is compared, and
 /// a parameter that is spelled in another way is given the benefit of the doubt.
 fn keeps_parameters(sent: &Value, asked: &Value) -> bool {
-    let keeps = |key: &str| list(&asked[key]).iter().all(|item| list(&sent[key]).contains(item));
-    let is_respelled =
-        |sent: &Value| ["$ref", "anyOf", "oneOf", "allOf", "const"].iter().any(|key| sent.get(key).is_some());
+    let keeps = |key: &str| {
+        list(&asked[key])
+            .iter()
+            .all(|item| list(&sent[key]).contains(item))
+    };
+    let is_respelled = |sent: &Value| {
+        ["$ref", "anyOf", "oneOf", "allOf", "const"]
+            .iter()
+            .any(|key| sent.get(key).is_some())
+    };
     let keeps_parameter = |(name, asked): (&String, &Value)| {
-        sent["properties"].get(name).is_some_and(|sent| is_respelled(sent) || keeps_parameters(sent, asked))
+        sent["properties"]
+            .get(name)
+            .is_some_and(|sent| is_respelled(sent) || keeps_parameters(sent, asked))
     };
     keeps("required")
         && keeps("enum")
-        && asked["properties"].as_object().into_iter().flatten().all(keeps_parameter)
+        && asked["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .all(keeps_parameter)
 }
 
 fn includes(sent: &Value, asked: &Value) -> bool {
-    differences(asked, sent).iter().all(|difference| difference.expected.is_null())
+    differences(asked, sent)
+        .iter()
+        .all(|difference| difference.expected.is_null())
 }
 
 pub(super) fn advisor_in(body: &Value) -> Option<(usize, &Value)> {
-    let is_advisor = |tool: &Value| tool["type"].as_str().is_some_and(|kind| kind.starts_with("advisor"));
-    list(&body["tools"]).iter().enumerate().find(|(_, tool)| is_advisor(tool) || tool["name"] == "advisor")
+    let is_advisor = |tool: &Value| {
+        tool["type"]
+            .as_str()
+            .is_some_and(|kind| kind.starts_with("advisor"))
+    };
+    list(&body["tools"])
+        .iter()
+        .enumerate()
+        .find(|(_, tool)| is_advisor(tool) || tool["name"] == "advisor")
 }
 
 fn advisor(turn: &TaskTurn, body: &Value) -> Option<Finding> {
     let finding = |message| Finding::new(&ADVISOR_TOOL_SENT, message);
     match (&turn.advisor, advisor_in(body)) {
-        (None, Some((index, sent))) if sent["type"].as_str().is_some_and(|kind| kind != "custom") => Some(
-            finding("The advisor tool is offered in a turn that has none.")
-                .at(format!("tools.{index}"))
-                .comparing(&Value::Null, sent),
-        ),
-        (None, _) => None,
-        (Some(asked), None) => {
-            Some(finding("The advisor tool is missing.").at("tools").comparing(asked, &Value::Null))
+        (None, Some((index, sent)))
+            if sent["type"].as_str().is_some_and(|kind| kind != "custom") =>
+        {
+            Some(
+                finding("The advisor tool is offered in a turn that has none.")
+                    .at(format!("tools.{index}"))
+                    .comparing(&Value::Null, sent),
+            )
         }
+        (None, _) => None,
+        (Some(asked), None) => Some(
+            finding("The advisor tool is missing.")
+                .at("tools")
+                .comparing(asked, &Value::Null),
+        ),
         (Some(asked), Some((index, sent))) => {
             let spells_out_default = |path: &str, actual: &Value| match path {
                 ".defer_loading" | ".strict" => actual == false,
@@ -126,10 +187,15 @@ fn advisor(turn: &TaskTurn, body: &Value) -> Option<Finding> {
                 _ => false,
             };
             let mut found = differences(asked, sent).into_iter();
-            let first =
-                found.find(|one| !(one.expected.is_null() && spells_out_default(&one.path, one.actual)))?;
+            let first = found.find(|one| {
+                !(one.expected.is_null() && spells_out_default(&one.path, one.actual))
+            })?;
             let finding = finding("The advisor tool is not the one that the turn asked for.");
-            Some(finding.at(format!("tools.{index}{}", first.path)).comparing(first.expected, first.actual))
+            Some(
+                finding
+                    .at(format!("tools.{index}{}", first.path))
+                    .comparing(first.expected, first.actual),
+            )
         }
     }
 }

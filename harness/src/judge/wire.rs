@@ -26,21 +26,34 @@ pub fn judge(transcript: &Transcript) -> Vec<Finding> {
             .rule
             .as_deref()
             .filter(|rule| !refusal::is_scripted(rule) && *rule != "thread-not-found");
-        let sent = if reply::is_message_request(&exchange) { blocks::history(exchange) } else { Vec::new() };
+        let sent = if reply::is_message_request(&exchange) {
+            blocks::history(exchange)
+        } else {
+            Vec::new()
+        };
         let openings = openings(&sent);
         let key = openings.last().copied().unwrap_or_default();
         let (parent, differences) = closest_parent(exchange, &sent, &openings, &by_opening).unzip();
         let is_pending = parent.is_some_and(|parent| has_pending_call(reply::blocks(parent)));
-        let _ = refusal::settle(exchange, differences.unwrap_or_default(), rule, is_pending, &mut sheet);
+        let _ = refusal::settle(
+            exchange,
+            differences.unwrap_or_default(),
+            rule,
+            is_pending,
+            &mut sheet,
+        );
 
         let earlier = by_opening.entry(key).or_default();
-        if let Some(failed) =
-            earlier.last().filter(|last| Reply::of(last) == Reply::Failed && last.rule.is_none())
+        if let Some(failed) = earlier
+            .last()
+            .filter(|last| Reply::of(last) == Reply::Failed && last.rule.is_none())
             && retry::is_repeat(failed, exchange)
         {
             let mut retries = Judgement::default();
             let _ = retry::retried(failed, exchange, &mut retries);
-            sheet.findings.extend(retries.findings.into_iter().map(warning));
+            sheet
+                .findings
+                .extend(retries.findings.into_iter().map(warning));
         }
         if !sent.is_empty() {
             earlier.push(exchange);
@@ -62,12 +75,17 @@ pub fn judge(transcript: &Transcript) -> Vec<Finding> {
     };
     findings.extend(paused.into_iter().map(unresumed));
     let mut seen = HashSet::new();
-    findings.retain(|finding| seen.insert((finding.check.clone(), finding.rule.clone(), finding.fails())));
+    findings.retain(|finding| {
+        seen.insert((finding.check.clone(), finding.rule.clone(), finding.fails()))
+    });
     findings
 }
 
 fn warning(finding: Finding) -> Finding {
-    Finding { level: Level::Should, ..finding }
+    Finding {
+        level: Level::Should,
+        ..finding
+    }
 }
 
 /// A hash of the user's side up to each of its blocks.
@@ -91,51 +109,119 @@ fn closest_parent<'a>(
     by_opening: &HashMap<u64, Vec<&'a Exchange>>,
 ) -> Option<(&'a Exchange, Vec<Finding>)> {
     const MOST_TRIED: usize = 50;
-    openings.iter().enumerate().rev().find_map(|(position, opening)| {
-        let start = sent.iter().enumerate().filter(|(_, sent)| sent.from_user).nth(position)?.0 + 1;
-        let length = sent[start..].iter().take_while(|sent| !sent.from_user).count();
-        let (reply, rest) = sent[start..].split_at(length);
-        let in_current_turn = rest.first().is_none_or(|next| kind(next.block) == Kind::ClientResult);
-        let candidates =
-            by_opening.get(opening)?.iter().rev().take(MOST_TRIED).filter(|one| leaves_trace(one, reply));
-        let compared = candidates.map(|parent| (*parent, compare(parent, exchange, reply, in_current_turn)));
-        compared.min_by_key(|(parent, findings)| {
-            let depth = blocks::history(parent).len();
-            (std::cmp::Reverse(depth), findings.iter().filter(|one| one.fails()).count(), findings.len())
+    openings
+        .iter()
+        .enumerate()
+        .rev()
+        .find_map(|(position, opening)| {
+            let start = sent
+                .iter()
+                .enumerate()
+                .filter(|(_, sent)| sent.from_user)
+                .nth(position)?
+                .0
+                + 1;
+            let length = sent[start..]
+                .iter()
+                .take_while(|sent| !sent.from_user)
+                .count();
+            let (reply, rest) = sent[start..].split_at(length);
+            let in_current_turn = rest
+                .first()
+                .is_none_or(|next| kind(next.block) == Kind::ClientResult);
+            let candidates = by_opening
+                .get(opening)?
+                .iter()
+                .rev()
+                .take(MOST_TRIED)
+                .filter(|one| leaves_trace(one, reply));
+            let compared = candidates
+                .map(|parent| (*parent, compare(parent, exchange, reply, in_current_turn)));
+            compared.min_by_key(|(parent, findings)| {
+                let depth = blocks::history(parent).len();
+                (
+                    std::cmp::Reverse(depth),
+                    findings.iter().filter(|one| one.fails()).count(),
+                    findings.len(),
+                )
+            })
         })
-    })
 }
 
 fn leaves_trace(parent: &Exchange, reply: &[Sent]) -> bool {
-    reply::blocks(parent).iter().filter(|block| !is_blank(block)).any(|served| {
-        reply.iter().any(|sent| match text(served) {
-            Some(served) => text(sent.block).is_some_and(|sent| sent.contains(served.trim())),
-            None => kind(sent.block) == kind(served) && id(sent.block) == id(served),
+    reply::blocks(parent)
+        .iter()
+        .filter(|block| !is_blank(block))
+        .any(|served| {
+            reply.iter().any(|sent| match text(served) {
+                Some(served) => text(sent.block).is_some_and(|sent| sent.contains(served.trim())),
+                None => kind(sent.block) == kind(served) && id(sent.block) == id(served),
+            })
         })
-    })
 }
 
-fn compare(parent: &Exchange, exchange: &Exchange, reply: &[Sent], in_current_turn: bool) -> Vec<Finding> {
+fn compare(
+    parent: &Exchange,
+    exchange: &Exchange,
+    reply: &[Sent],
+    in_current_turn: bool,
+) -> Vec<Finding> {
     if let Reply::Broken(how) = Reply::of(parent) {
         let is_error_event = how == mockvisor_server::internal::step::Break::Error;
-        let check = if is_error_event { &STREAM_ERROR_SURFACED } else { &TRUNCATION_SURFACED };
+        let check = if is_error_event {
+            &STREAM_ERROR_SURFACED
+        } else {
+            &TRUNCATION_SURFACED
+        };
         let finding = Finding::new(
             check,
-            format!("Response {} broke off, and the history holds part of it.", parent.number),
+            format!(
+                "Response {} broke off, and the history holds part of it.",
+                parent.number
+            ),
         );
-        return vec![if in_current_turn { finding } else { warning(finding) }];
+        return vec![if in_current_turn {
+            finding
+        } else {
+            warning(finding)
+        }];
     }
     // The parent's request may hold the start of this reply, from before a pause.
     let earlier = blocks::history(parent);
-    let start = earlier.iter().rposition(|sent| sent.from_user).map_or(0, |last| last + 1);
-    let all = earlier[start..].iter().map(|sent| sent.block).chain(reply::blocks(parent));
-    let served: Vec<Served> = all.map(|block| Served { block, in_current_turn, by: parent.number }).collect();
+    let start = earlier
+        .iter()
+        .rposition(|sent| sent.from_user)
+        .map_or(0, |last| last + 1);
+    let all = earlier[start..]
+        .iter()
+        .map(|sent| sent.block)
+        .chain(reply::blocks(parent));
+    let served: Vec<Served> = all
+        .map(|block| Served {
+            block,
+            in_current_turn,
+            by: parent.number,
+        })
+        .collect();
     let offers_advisor = settings::advisor_in(exchange.request.full_body()).is_some();
-    let terms = Terms { offers_advisor, allows_other_text: true, allows_other_blocks: true };
+    let terms = Terms {
+        offers_advisor,
+        allows_other_text: true,
+        allows_other_blocks: true,
+    };
     let findings = history::compare(&served, reply, terms, &mut Judgement::default());
     // Keeping less of a finished turn is an app's own choice, as long as the API takes it.
     let is_choice = |finding: &Finding| {
         !in_current_turn && exchange.rule.is_none() && finding.actual.as_deref() == Some("nothing")
     };
-    findings.into_iter().map(|finding| if is_choice(&finding) { warning(finding) } else { finding }).collect()
+    findings
+        .into_iter()
+        .map(|finding| {
+            if is_choice(&finding) {
+                warning(finding)
+            } else {
+                finding
+            }
+        })
+        .collect()
 }

@@ -56,7 +56,9 @@ impl Saved {
 
     /// The request's body, or null.
     pub fn asked(&self) -> &Value {
-        self.request.as_ref().map_or(&Value::Null, |request| &request.body)
+        self.request
+            .as_ref()
+            .map_or(&Value::Null, |request| &request.body)
     }
 
     /// A response that was saved alone is taken to be one.
@@ -70,7 +72,11 @@ impl Saved {
 
 impl Request {
     pub fn path(&self) -> &str {
-        self.target.split('?').next().unwrap_or_default().trim_end_matches('/')
+        self.target
+            .split('?')
+            .next()
+            .unwrap_or_default()
+            .trim_end_matches('/')
     }
 }
 
@@ -88,7 +94,10 @@ impl Body {
         if stream::is_event_stream(text) {
             return stream::events(text).map_or_else(Body::Unreadable, Body::Events);
         }
-        match serde_json::Deserializer::from_str(text).into_iter().collect::<Result<Vec<Value>, _>>() {
+        match serde_json::Deserializer::from_str(text)
+            .into_iter()
+            .collect::<Result<Vec<Value>, _>>()
+        {
             Ok(mut values) if values.len() == 1 => Body::of(values.remove(0)),
             Ok(values) if values.is_empty() => Body::Unreadable("it is empty".into()),
             Ok(lines) => Body::of(Value::Array(lines)),
@@ -134,14 +143,34 @@ pub(super) fn read(path: &Path) -> Result<Vec<Saved>, RecordingError> {
 fn exchanges(document: Value) -> Result<Vec<Saved>, String> {
     let list = |key: &str| document[key].as_array();
     if let Some(interactions) = list("interactions").or(list("http_interactions")) {
-        numbered(interactions.iter().map(|both| exchange(&both["request"], &both["response"])))
+        numbered(
+            interactions
+                .iter()
+                .map(|both| exchange(&both["request"], &both["response"])),
+        )
     } else if let (Some(requests), Some(responses)) = (list("requests"), list("responses")) {
-        numbered(requests.iter().zip(responses).map(|(request, response)| exchange(request, response)))
+        numbered(
+            requests
+                .iter()
+                .zip(responses)
+                .map(|(request, response)| exchange(request, response)),
+        )
     } else if document["response"].is_object() {
-        let notes = list("notes").into_iter().flatten().filter_map(Value::as_str).map(Into::into).collect();
-        Ok(vec![Saved { notes, ..exchange(&document["request"], &document["response"])? }])
+        let notes = list("notes")
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
+            .map(Into::into)
+            .collect();
+        Ok(vec![Saved {
+            notes,
+            ..exchange(&document["request"], &document["response"])?
+        }])
     } else if document["type"] == "error" {
-        Ok(vec![alone(status_of(&document["error"]["type"]), Body::Json(document))])
+        Ok(vec![alone(
+            status_of(&document["error"]["type"]),
+            Body::Json(document),
+        )])
     } else if document["content"].is_array() && document["role"] == "assistant" {
         Ok(vec![alone(200, Body::Json(document))])
     } else {
@@ -150,11 +179,22 @@ fn exchanges(document: Value) -> Result<Vec<Saved>, String> {
 }
 
 fn numbered(all: impl Iterator<Item = Result<Saved, String>>) -> Result<Vec<Saved>, String> {
-    (1..).zip(all).map(|(number, one)| one.map_err(|why| format!("interaction {number}: {why}"))).collect()
+    (1..)
+        .zip(all)
+        .map(|(number, one)| one.map_err(|why| format!("interaction {number}: {why}")))
+        .collect()
 }
 
 fn alone(status: u16, body: Body) -> Saved {
-    Saved { request: None, response: Response { status, headers: Headers::new(), body }, notes: Vec::new() }
+    Saved {
+        request: None,
+        response: Response {
+            status,
+            headers: Headers::new(),
+            body,
+        },
+        notes: Vec::new(),
+    }
 }
 
 pub(super) fn status_of(error_type: &Value) -> u16 {
@@ -174,19 +214,35 @@ pub(super) fn status_of(error_type: &Value) -> u16 {
 }
 
 fn exchange(request: &Value, response: &Value) -> Result<Saved, String> {
-    let statuses =
-        [&response["status"]["code"], &response["code"], &response["status_code"], &response["status"]];
-    let status = statuses.iter().find_map(|status| text(status)?.trim_end_matches(".0").parse().ok());
+    let statuses = [
+        &response["status"]["code"],
+        &response["code"],
+        &response["status_code"],
+        &response["status"],
+    ];
+    let status = statuses
+        .iter()
+        .find_map(|status| text(status)?.trim_end_matches(".0").parse().ok());
     let status = status.ok_or("the response has no status code")?;
-    let target = ["path", "uri", "url"].iter().find_map(|key| request[key].as_str());
+    let target = ["path", "uri", "url"]
+        .iter()
+        .find_map(|key| request[key].as_str());
     let request = target.map(|target| Request {
         method: request["method"].as_str().unwrap_or("POST").to_uppercase(),
         target: target.into(),
         headers: headers(request),
         body: body(request).json().clone(),
     });
-    let response = Response { status, headers: headers(response), body: body(response) };
-    Ok(Saved { request, response, notes: Vec::new() })
+    let response = Response {
+        status,
+        headers: headers(response),
+        body: body(response),
+    };
+    Ok(Saved {
+        request,
+        response,
+        notes: Vec::new(),
+    })
 }
 
 fn text(scalar: &Value) -> Option<String> {
@@ -199,11 +255,14 @@ fn text(scalar: &Value) -> Option<String> {
 
 fn headers(message: &Value) -> Headers {
     let joined = |value: &Value| {
-        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        let values = value
+            .as_array()
+            .map_or(std::slice::from_ref(value), Vec::as_slice);
         values.iter().filter_map(text).collect::<Vec<_>>().join(",")
     };
     let all = message["headers"].as_object().into_iter().flatten();
-    all.map(|(name, value)| (name.to_lowercase(), joined(value))).collect()
+    all.map(|(name, value)| (name.to_lowercase(), joined(value)))
+        .collect()
 }
 
 fn body(message: &Value) -> Body {
@@ -218,26 +277,35 @@ fn body(message: &Value) -> Body {
     ];
     match places.into_iter().find(|place| !place.is_null()) {
         // Base64 has no braces or colons, so a body in the clear is never mistaken for it.
-        Some(Value::String(text)) => match STANDARD.decode(text.split_whitespace().collect::<String>()) {
-            Ok(bytes) => unpack(bytes).map_or_else(Body::Unreadable, |text| Body::read(&text)),
-            Err(_) => Body::read(text),
-        },
+        Some(Value::String(text)) => {
+            match STANDARD.decode(text.split_whitespace().collect::<String>()) {
+                Ok(bytes) => unpack(bytes).map_or_else(Body::Unreadable, |text| Body::read(&text)),
+                Err(_) => Body::read(text),
+            }
+        }
         Some(json) => Body::of(json.clone()),
         None => Body::Unreadable("it was not saved".into()),
     }
 }
 
 fn unpack(bytes: Vec<u8>) -> Result<String, String> {
-    let bytes =
-        if bytes.starts_with(&GZIP_MAGIC) { bounded(MultiGzDecoder::new(&bytes[..]))? } else { bytes };
-    String::from_utf8(bytes).map_err(|_| "it is neither UTF-8 text nor gzip. Save it as UTF-8".into())
+    let bytes = if bytes.starts_with(&GZIP_MAGIC) {
+        bounded(MultiGzDecoder::new(&bytes[..]))?
+    } else {
+        bytes
+    };
+    String::from_utf8(bytes)
+        .map_err(|_| "it is neither UTF-8 text nor gzip. Save it as UTF-8".into())
 }
 
 fn bounded(source: impl Read) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     match source.take(MAX_BYTES + 1).read_to_end(&mut bytes) {
         Ok(length) if length as u64 <= MAX_BYTES => Ok(bytes),
-        Ok(_) => Err(format!("it is over the limit of {} MB. Keep only the incident", MAX_BYTES >> 20)),
+        Ok(_) => Err(format!(
+            "it is over the limit of {} MB. Keep only the incident",
+            MAX_BYTES >> 20
+        )),
         Err(error) => Err(error.to_string()),
     }
 }

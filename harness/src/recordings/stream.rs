@@ -42,15 +42,25 @@ impl Broken {
 }
 
 pub(super) fn is_event_stream(text: &str) -> bool {
-    ["event:", "data:", ":"].iter().any(|start| text.trim_start().starts_with(start))
+    ["event:", "data:", ":"]
+        .iter()
+        .any(|start| text.trim_start().starts_with(start))
 }
 
 /// The data of each event. The API puts each on one line, and a last line that is cut short is left out.
 pub(super) fn events(text: &str) -> Result<Vec<Value>, String> {
-    let lines: Vec<&str> = text.trim_end().lines().flat_map(|line| line.split('\r')).collect();
+    let lines: Vec<&str> = text
+        .trim_end()
+        .lines()
+        .flat_map(|line| line.split('\r'))
+        .collect();
     let mut events = Vec::new();
     for (number, line) in (1..).zip(&lines) {
-        match line.trim_start().strip_prefix("data:").map(serde_json::from_str::<Value>) {
+        match line
+            .trim_start()
+            .strip_prefix("data:")
+            .map(serde_json::from_str::<Value>)
+        {
             Some(Ok(event)) => events.push(event),
             Some(Err(error)) if number < lines.len() => {
                 return Err(format!("line {number} of the stream is not JSON: {error}"));
@@ -76,29 +86,42 @@ impl Assembled {
             return Err("the response is not a message: it has no `content` list".into());
         };
         let blocks = content.iter().map(block).collect::<Result<_, _>>()?;
-        Ok(Self { head, blocks, ..Self::default() })
+        Ok(Self {
+            head,
+            blocks,
+            ..Self::default()
+        })
     }
 
     pub fn stop_reason(&self) -> &str {
-        self.head.get("stop_reason").and_then(Value::as_str).unwrap_or("end_turn")
+        self.head
+            .get("stop_reason")
+            .and_then(Value::as_str)
+            .unwrap_or("end_turn")
     }
 }
 
 fn block(json: &Value) -> Result<Map<String, Value>, String> {
     let block = json.as_object().filter(|_| json["type"].is_string());
-    block.cloned().ok_or_else(|| "a content block has no `type`".into())
+    block
+        .cloned()
+        .ok_or_else(|| "a content block has no `type`".into())
 }
 
 fn from_events(events: &[Value]) -> Result<Assembled, String> {
     let mut message = Assembled::default();
     let mut pings = Vec::new();
-    let mut place = Place { block: None, spot: Spot::FirstEvent };
+    let mut place = Place {
+        block: None,
+        spot: Spot::FirstEvent,
+    };
     let (mut input, mut last_delta) = (String::new(), "");
     let mut broken = Some((Break::Close, Value::Null));
     for (index, event) in events.iter().enumerate() {
         let kind = event["type"].as_str().unwrap_or_default();
         let in_block = matches!(place.spot, Spot::Start | Spot::BeforeStop);
-        let names_open_block = in_block && event["index"].as_u64() == place.block.map(|block| block as u64);
+        let names_open_block =
+            in_block && event["index"].as_u64() == place.block.map(|block| block as u64);
         match (kind, place.spot) {
             ("ping", Spot::BeforeStop) => {
                 let next = events[index..].iter().find(|later| later["type"] != "ping");
@@ -116,10 +139,16 @@ fn from_events(events: &[Value]) -> Result<Assembled, String> {
             }
             ("message_start", Spot::FirstEvent) => {
                 message = Assembled::of(&event["message"])?;
-                place = Place { block: message.blocks.len().checked_sub(1), spot: Spot::End };
+                place = Place {
+                    block: message.blocks.len().checked_sub(1),
+                    spot: Spot::End,
+                };
             }
             ("content_block_start", Spot::End) => {
-                place = Place { block: Some(message.blocks.len()), spot: Spot::Start };
+                place = Place {
+                    block: Some(message.blocks.len()),
+                    spot: Spot::Start,
+                };
                 message.blocks.push(block(&event["content_block"])?);
                 (input, last_delta) = (String::new(), "");
             }
@@ -128,21 +157,32 @@ fn from_events(events: &[Value]) -> Result<Assembled, String> {
                 let delta_kind = delta["type"].as_str().unwrap_or_default();
                 message.bare_signatures |= delta_kind == "signature_delta" && last_delta.is_empty();
                 input.push_str(delta["partial_json"].as_str().unwrap_or_default());
-                message.blocks.last_mut().into_iter().for_each(|block| apply(block, delta));
+                message
+                    .blocks
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|block| apply(block, delta));
                 (place.spot, last_delta) = (Spot::BeforeStop, delta_kind);
             }
             ("content_block_stop", _) if names_open_block => {
                 // Input that `max_tokens` cut off is no JSON, and stays empty.
-                if let (Some(block), Ok(input)) = (message.blocks.last_mut(), serde_json::from_str(&input)) {
+                if let (Some(block), Ok(input)) =
+                    (message.blocks.last_mut(), serde_json::from_str(&input))
+                {
                     block.insert("input".into(), input);
                 }
                 place.spot = Spot::End;
             }
             ("message_delta", spot) if spot != Spot::FirstEvent => {
-                let changes = [event, &event["delta"]].into_iter().filter_map(Value::as_object).flatten();
-                let changes =
-                    changes.filter(|(key, value)| *key != "type" && *key != "delta" && !value.is_null());
-                message.head.extend(changes.map(|(key, value)| (key.clone(), value.clone())));
+                let changes = [event, &event["delta"]]
+                    .into_iter()
+                    .filter_map(Value::as_object)
+                    .flatten();
+                let changes = changes
+                    .filter(|(key, value)| *key != "type" && *key != "delta" && !value.is_null());
+                message
+                    .head
+                    .extend(changes.map(|(key, value)| (key.clone(), value.clone())));
                 place.spot = Spot::AfterDelta;
             }
             ("message_stop", spot) if spot != Spot::FirstEvent => broken = None,
@@ -159,7 +199,11 @@ fn from_events(events: &[Value]) -> Result<Assembled, String> {
         return Err("the stream has no `message_start`, so it is not from the Messages API".into());
     }
     let broken = broken.map(|(how, error)| Broken { how, place, error });
-    Ok(Assembled { pings: Some(pings), broken, ..message })
+    Ok(Assembled {
+        pings: Some(pings),
+        broken,
+        ..message
+    })
 }
 
 fn apply(block: &mut Map<String, Value>, delta: &Value) {

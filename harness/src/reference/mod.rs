@@ -16,7 +16,12 @@ const ADVISOR_BETA: &str = "advisor-tool-2026-03-01";
 const THREADS_BETA: &str = "message-threads-2026-08-12";
 
 pub(crate) async fn play(http: &Http, task: &Task) -> Vec<TurnReport> {
-    let mut conversation = Conversation { http, task, history: Vec::new(), thread: None };
+    let mut conversation = Conversation {
+        http,
+        task,
+        history: Vec::new(),
+        thread: None,
+    };
     let mut reports = Vec::new();
     for turn in &task.turns {
         let report = conversation.turn(turn).await;
@@ -45,19 +50,30 @@ struct Thread {
 
 impl Conversation<'_> {
     async fn turn(&mut self, turn: &TaskTurn) -> TurnReport {
-        if let Some(keep) = turn.compact.as_ref().and_then(|compact| compact["keep_last"].as_u64()) {
+        if let Some(keep) = turn
+            .compact
+            .as_ref()
+            .and_then(|compact| compact["keep_last"].as_u64())
+        {
             self.compact(keep as usize);
         }
         let start = self.history.len();
-        self.history.push(message("user", vec![text_block(&turn.user)]));
         self.history
-            .extend(turn.prefill.as_deref().map(|prefill| message("assistant", vec![text_block(prefill)])));
+            .push(message("user", vec![text_block(&turn.user)]));
+        self.history.extend(
+            turn.prefill
+                .as_deref()
+                .map(|prefill| message("assistant", vec![text_block(prefill)])),
+        );
         let mut report = TurnReport::default();
         if let Err(failure) = self.run_loop(turn, &mut report).await {
             // Half a turn may hold calls without results, which the API would refuse from then on.
             self.history.truncate(start);
             self.thread = None;
-            if failure.message.contains("Advisor tool result content could not be processed") {
+            if failure
+                .message
+                .contains("Advisor tool result content could not be processed")
+            {
                 self.forget_advice();
             }
             report.fail(failure.status, failure.kind, failure.message);
@@ -74,10 +90,14 @@ impl Conversation<'_> {
             match reply["stop_reason"].as_str() {
                 Some("pause_turn") => {}
                 Some("tool_use") if of_type(content, "tool_use").next().is_some() => {
-                    let mut results: Vec<Value> =
-                        of_type(content, "tool_use").map(|call| self.run_tool(call, report)).collect();
-                    let is_answered =
-                        |call: &Value| content.iter().any(|block| block["tool_use_id"] == call["id"]);
+                    let mut results: Vec<Value> = of_type(content, "tool_use")
+                        .map(|call| self.run_tool(call, report))
+                        .collect();
+                    let is_answered = |call: &Value| {
+                        content
+                            .iter()
+                            .any(|block| block["tool_use_id"] == call["id"])
+                    };
                     if of_type(content, "server_tool_use").all(is_answered) {
                         results.extend(reminder.take().map(text_block));
                     }
@@ -86,7 +106,10 @@ impl Conversation<'_> {
                 _ => return Ok(()),
             }
         }
-        Err(Failure::plain(format!("the turn did not end within {} requests", self.task.max_requests)))
+        Err(Failure::plain(format!(
+            "the turn did not end within {} requests",
+            self.task.max_requests
+        )))
     }
 
     /// Sends the history, and adds the reply to it.
@@ -95,7 +118,9 @@ impl Conversation<'_> {
         let own = task.tools.iter().map(|tool| {
             json!({ "name": tool.name, "description": tool.description, "input_schema": tool.input_schema })
         });
-        let tools: Vec<Value> = own.chain(task.server_tools.iter().chain(&turn.advisor).cloned()).collect();
+        let tools: Vec<Value> = own
+            .chain(task.server_tools.iter().chain(&turn.advisor).cloned())
+            .collect();
         let thread = self.thread.take().filter(|thread| thread.tools == tools);
         let mut body = json!({
             "model": turn.model.as_ref().unwrap_or(&task.model),
@@ -116,21 +141,33 @@ impl Conversation<'_> {
         if let Value::Object(fields) = &mut body {
             fields.retain(|_, value| !value.is_null());
         }
-        let mut blocks = self.history.iter().flat_map(|message| items(&message["content"]));
+        let mut blocks = self
+            .history
+            .iter()
+            .flat_map(|message| items(&message["content"]));
         let uses_advisor = turn.advisor.is_some() || blocks.any(is_advisors);
-        let betas =
-            [uses_advisor.then_some(ADVISOR_BETA), (task.threads == Some(true)).then_some(THREADS_BETA)];
+        let betas = [
+            uses_advisor.then_some(ADVISOR_BETA),
+            (task.threads == Some(true)).then_some(THREADS_BETA),
+        ];
         let betas = betas.into_iter().flatten().collect::<Vec<_>>().join(",");
 
         let reply = self.http.send(task, &body, &betas).await?;
         let all = items(&reply["content"]);
-        let goes_on = matches!(reply["stop_reason"].as_str(), Some("pause_turn" | "tool_use"));
+        let goes_on = matches!(
+            reply["stop_reason"].as_str(),
+            Some("pause_turn" | "tool_use")
+        );
         let is_answered = |call: &Value| all.iter().any(|block| block["tool_use_id"] == call["id"]);
         // A call in a response that was cut short will never get its result.
-        let is_stranded = |block: &Value| !goes_on && block.get("input").is_some() && !is_answered(block);
+        let is_stranded =
+            |block: &Value| !goes_on && block.get("input").is_some() && !is_answered(block);
         let keeps_thread = task.threads == Some(true) && !all.iter().any(is_stranded);
-        let kept: Vec<Value> =
-            all.iter().filter(|block| block["text"] != "" && !is_stranded(block)).cloned().collect();
+        let kept: Vec<Value> = all
+            .iter()
+            .filter(|block| block["text"] != "" && !is_stranded(block))
+            .cloned()
+            .collect();
         if !kept.is_empty() {
             self.history.push(message("assistant", kept));
         }
@@ -143,10 +180,17 @@ impl Conversation<'_> {
     }
 
     fn run_tool(&self, call: &Value, report: &mut TurnReport) -> Value {
-        let Some(tool) = self.task.tools.iter().find(|tool| call["name"] == *tool.name) else {
+        let Some(tool) = self
+            .task
+            .tools
+            .iter()
+            .find(|tool| call["name"] == *tool.name)
+        else {
             return json!({ "type": "tool_result", "tool_use_id": call["id"], "content": "no such tool", "is_error": true });
         };
-        report.tool_calls.push(json!({ "name": tool.name, "input": call["input"] }));
+        report
+            .tool_calls
+            .push(json!({ "name": tool.name, "input": call["input"] }));
         json!({ "type": "tool_result", "tool_use_id": call["id"], "content": tool.result })
     }
 
@@ -154,7 +198,10 @@ impl Conversation<'_> {
     fn compact(&mut self, keep: usize) {
         let starts_turn = |index: &usize| {
             let message = &self.history[*index];
-            message["role"] == "user" && of_type(items(&message["content"]), "tool_result").next().is_none()
+            message["role"] == "user"
+                && of_type(items(&message["content"]), "tool_result")
+                    .next()
+                    .is_none()
         };
         let cut = (self.history.len().saturating_sub(keep)..self.history.len()).find(starts_turn);
         self.history.drain(..cut.unwrap_or(self.history.len()));
@@ -163,7 +210,9 @@ impl Conversation<'_> {
 
     fn forget_advice(&mut self) {
         self.history.retain_mut(|message| {
-            let Value::Array(blocks) = &mut message["content"] else { return true };
+            let Value::Array(blocks) = &mut message["content"] else {
+                return true;
+            };
             blocks.retain(|block| !is_advisors(block));
             !blocks.is_empty()
         });
@@ -173,8 +222,12 @@ impl Conversation<'_> {
 fn record(reply: &Value, report: &mut TurnReport) {
     let (content, usage) = (items(&reply["content"]), &reply["usage"]);
     report.stop_reason = reply["stop_reason"].as_str().map(String::from);
-    report.text.extend(of_type(content, "text").filter_map(|block| block["text"].as_str()));
-    report.advice.extend(of_type(content, "advisor_tool_result").map(|block| block["content"].clone()));
+    report
+        .text
+        .extend(of_type(content, "text").filter_map(|block| block["text"].as_str()));
+    report
+        .advice
+        .extend(of_type(content, "advisor_tool_result").map(|block| block["content"].clone()));
     report.usage.push(usage.clone());
 
     let count = |call: &Value, key: &str| call[key].as_u64().unwrap_or(0);
@@ -184,9 +237,13 @@ fn record(reply: &Value, report: &mut TurnReport) {
             + count(call, "cache_creation_input_tokens")
     };
     let billed = report.billed.get_or_insert_default();
-    for call in usage["iterations"].as_array().map_or(std::slice::from_ref(usage), Vec::as_slice) {
+    for call in usage["iterations"]
+        .as_array()
+        .map_or(std::slice::from_ref(usage), Vec::as_slice)
+    {
         billed["input_tokens"] = (count(billed, "input_tokens") + input(call)).into();
-        billed["output_tokens"] = (count(billed, "output_tokens") + count(call, "output_tokens")).into();
+        billed["output_tokens"] =
+            (count(billed, "output_tokens") + count(call, "output_tokens")).into();
         if call["type"] != "advisor_message" {
             report.context_tokens = Some(input(call) + count(call, "output_tokens"));
         }
@@ -210,5 +267,6 @@ fn of_type<'a>(blocks: &'a [Value], kind: &'a str) -> impl Iterator<Item = &'a V
 }
 
 fn is_advisors(block: &Value) -> bool {
-    block["type"] == "advisor_tool_result" || block["type"] == "server_tool_use" && block["name"] == "advisor"
+    block["type"] == "advisor_tool_result"
+        || block["type"] == "server_tool_use" && block["name"] == "advisor"
 }

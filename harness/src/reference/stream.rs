@@ -12,19 +12,26 @@ pub(crate) fn message(stream: &str) -> Result<Value, Failure> {
     let mut blocks: Vec<(Object, String)> = Vec::new();
     for data in events(stream) {
         let event: Value = serde_json::from_str(&data).map_err(Failure::plain)?;
-        let index = event["index"].as_u64().and_then(|index| usize::try_from(index).ok());
+        let index = event["index"]
+            .as_u64()
+            .and_then(|index| usize::try_from(index).ok());
         match event["type"].as_str().unwrap_or_default() {
             "message_start" => message = object(&event["message"]),
             "content_block_start" => blocks.push((object(&event["content_block"]), String::new())),
             "content_block_delta" => {
                 let open = index.and_then(|index| blocks.get_mut(index));
-                let (block, input) = open.ok_or_else(|| Failure::plain("a delta came for no block"))?;
+                let (block, input) =
+                    open.ok_or_else(|| Failure::plain("a delta came for no block"))?;
                 apply(&event["delta"], block, input);
             }
             "message_delta" => {
                 message.extend(object(&event["delta"]));
                 let mut usage = message.get("usage").map(object).unwrap_or_default();
-                usage.extend(object(&event["usage"]).into_iter().filter(|(_, figure)| !figure.is_null()));
+                usage.extend(
+                    object(&event["usage"])
+                        .into_iter()
+                        .filter(|(_, figure)| !figure.is_null()),
+                );
                 message.insert("usage".into(), usage.into());
             }
             "message_stop" => {
@@ -32,7 +39,9 @@ pub(crate) fn message(stream: &str) -> Result<Value, Failure> {
                     message.get("stop_reason").and_then(Value::as_str),
                     Some("max_tokens" | "model_context_window_exceeded" | "refusal")
                 );
-                let content = blocks.into_iter().map(|(block, input)| finish(block, &input, is_cut_short));
+                let content = blocks
+                    .into_iter()
+                    .map(|(block, input)| finish(block, &input, is_cut_short));
                 message.insert("content".into(), content.collect::<Result<Value, _>>()?);
                 return Ok(message.into());
             }

@@ -31,13 +31,23 @@ pub(crate) struct Failure {
 impl Failure {
     /// A failure with no word from the API, which is worth a retry.
     pub fn plain(message: impl ToString) -> Self {
-        Self { status: None, kind: None, message: message.to_string(), retry_after: Some(BACKOFF) }
+        Self {
+            status: None,
+            kind: None,
+            message: message.to_string(),
+            retry_after: Some(BACKOFF),
+        }
     }
 
     pub fn from_envelope(envelope: &Value) -> Self {
         let error = &envelope["error"];
-        let message = error["message"].as_str().unwrap_or("the error has no message");
-        Self { kind: error["type"].as_str().map(String::from), ..Self::plain(message) }
+        let message = error["message"]
+            .as_str()
+            .unwrap_or("the error has no message");
+        Self {
+            kind: error["type"].as_str().map(String::from),
+            ..Self::plain(message)
+        }
     }
 
     fn from_response(status: u16, headers: &HeaderMap, body: &[u8]) -> Self {
@@ -45,11 +55,19 @@ impl Failure {
         let seconds = |name: &str, scale: f64| {
             Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? * scale).ok()
         };
-        let retries =
-            header("x-should-retry").map_or(matches!(status, 408 | 409 | 429 | 500..), |said| said == "true");
-        let wait = seconds("retry-after-ms", 0.001).or(seconds("retry-after", 1.0)).unwrap_or(BACKOFF);
+        let retries = header("x-should-retry")
+            .map_or(matches!(status, 408 | 409 | 429 | 500..), |said| {
+                said == "true"
+            });
+        let wait = seconds("retry-after-ms", 0.001)
+            .or(seconds("retry-after", 1.0))
+            .unwrap_or(BACKOFF);
         let told = Self::from_envelope(&serde_json::from_slice(body).unwrap_or_default());
-        Self { status: Some(status), retry_after: retries.then_some(wait), ..told }
+        Self {
+            status: Some(status),
+            retry_after: retries.then_some(wait),
+            ..told
+        }
     }
 }
 
@@ -62,12 +80,20 @@ impl Default for Http {
 }
 
 impl Http {
-    pub(super) async fn send(&self, task: &Task, body: &Value, betas: &str) -> Result<Value, Failure> {
+    pub(super) async fn send(
+        &self,
+        task: &Task,
+        body: &Value,
+        betas: &str,
+    ) -> Result<Value, Failure> {
         let body = Bytes::from(body.to_string());
         let mut retries_left = task.max_retries;
         loop {
             match self.attempt(task, body.clone(), betas).await {
-                Err(Failure { retry_after: Some(wait), .. }) if retries_left > 0 => sleep(wait).await,
+                Err(Failure {
+                    retry_after: Some(wait),
+                    ..
+                }) if retries_left > 0 => sleep(wait).await,
                 outcome => return outcome,
             }
             retries_left -= 1;
@@ -84,14 +110,28 @@ impl Http {
         }
         let request = request.body(Full::new(body)).map_err(Failure::plain)?;
         let silence = Duration::from_millis(task.timeout_ms);
-        let response = timeout(silence, self.0.request(request)).await.map_err(Failure::plain)?;
+        let response = timeout(silence, self.0.request(request))
+            .await
+            .map_err(Failure::plain)?;
         let (head, mut incoming) = response.map_err(Failure::plain)?.into_parts();
         let mut bytes = Vec::new();
-        while let Some(frame) = timeout(silence, incoming.frame()).await.map_err(Failure::plain)? {
-            bytes.extend_from_slice(frame.map_err(Failure::plain)?.data_ref().map_or(&[], |data| data));
+        while let Some(frame) = timeout(silence, incoming.frame())
+            .await
+            .map_err(Failure::plain)?
+        {
+            bytes.extend_from_slice(
+                frame
+                    .map_err(Failure::plain)?
+                    .data_ref()
+                    .map_or(&[], |data| data),
+            );
         }
         if !head.status.is_success() {
-            return Err(Failure::from_response(head.status.as_u16(), &head.headers, &bytes));
+            return Err(Failure::from_response(
+                head.status.as_u16(),
+                &head.headers,
+                &bytes,
+            ));
         }
         if task.stream {
             stream::message(std::str::from_utf8(&bytes).map_err(Failure::plain)?)

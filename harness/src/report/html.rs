@@ -22,7 +22,9 @@ pub fn page(reports: &[Report]) -> String {
 
 /// The same JSON, with nothing that could end its `script` element or start a comment in it.
 fn inert(json: &str) -> String {
-    json.replace('<', "\\u003c").replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029")
+    json.replace('<', "\\u003c")
+        .replace('\u{2028}', "\\u2028")
+        .replace('\u{2029}', "\\u2029")
 }
 
 #[cfg(test)]
@@ -33,7 +35,13 @@ mod tests {
     fn embedded_json_keeps_its_value_and_holds_no_markup() {
         let value = json!({ "</script>": "<!-- \\<script> \u{2028}\u{2029}" });
         let embedded = inert(&value.to_string());
-        assert!(!embedded.contains(['<', '\u{2028}', '\u{2029}']), "{embedded}");
-        assert_eq!(serde_json::from_str::<serde_json::Value>(&embedded).unwrap(), value);
+        assert!(
+            !embedded.contains(['<', '\u{2028}', '\u{2029}']),
+            "{embedded}"
+        );
+        assert_eq!(
+            serde_json::from_str::<serde_json::Value>(&embedded).unwrap(),
+            value
+        );
     }
 }

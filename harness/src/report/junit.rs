@@ -8,7 +8,12 @@ use super::{CaseResult, Report, Verdict, terminal};
 pub fn xml(report: &Report) -> String {
     let client = terminal::client(&report.client);
     let mut suite = TestSuite::new(client);
-    suite.add_test_cases(report.cases.iter().map(|case| test_case(case, &report.client.name)));
+    suite.add_test_cases(
+        report
+            .cases
+            .iter()
+            .map(|case| test_case(case, &report.client.name)),
+    );
     let mut all = quick_junit::Report::new("mockvisor");
     all.add_test_suite(suite);
     all.to_string().expect("writing to memory cannot fail")
@@ -22,7 +27,9 @@ fn test_case(case: &CaseResult, client: &str) -> TestCase {
         Verdict::Skip => TestCaseStatus::skipped(),
     };
     if let Some(first) = case.findings.iter().find(|finding| finding.fails()) {
-        status.set_type(first.check.as_str()).set_message(printable(&first.message));
+        status
+            .set_type(first.check.as_str())
+            .set_message(printable(&first.message));
         status.set_description(terminal::details(case));
     } else if let Some(feature) = &case.lacks {
         status.set_message(format!("needs {feature}"));

@@ -42,32 +42,60 @@ impl Row<'_> {
 /// The catalog's checks, then any others that the reports name.
 pub(super) fn rows(reports: &[Report]) -> Vec<Row<'_>> {
     let cases = reports.iter().flat_map(|report| &report.cases);
-    let named =
-        cases.flat_map(|case| case.findings.iter().map(|finding| &finding.check).chain(&case.exercised));
-    let unknown =
-        super::tally(named.map(String::as_str)).into_keys().filter(|id| catalog::find(id).is_none());
+    let named = cases.flat_map(|case| {
+        case.findings
+            .iter()
+            .map(|finding| &finding.check)
+            .chain(&case.exercised)
+    });
+    let unknown = super::tally(named.map(String::as_str))
+        .into_keys()
+        .filter(|id| catalog::find(id).is_none());
     let row = |id| Row {
         id,
         check: catalog::find(id),
         cells: reports.iter().map(|report| cell(report, id)).collect(),
     };
-    CHECKS.iter().map(|check| check.id).chain(unknown).map(row).collect()
+    CHECKS
+        .iter()
+        .map(|check| check.id)
+        .chain(unknown)
+        .map(row)
+        .collect()
 }
 
 fn cell(report: &Report, check: &str) -> Cell {
-    let graded = report.cases.iter().map(|case| grade(case, check)).enumerate();
-    let mut cases: Vec<_> = graded.filter(|(_, grade)| *grade != Grade::Unexercised).collect();
+    let graded = report
+        .cases
+        .iter()
+        .map(|case| grade(case, check))
+        .enumerate();
+    let mut cases: Vec<_> = graded
+        .filter(|(_, grade)| *grade != Grade::Unexercised)
+        .collect();
     cases.sort_by_key(|(_, grade)| std::cmp::Reverse(*grade));
-    Cell { grade: cases.first().map_or(Grade::Unexercised, |(_, grade)| *grade), cases }
+    Cell {
+        grade: cases
+            .first()
+            .map_or(Grade::Unexercised, |(_, grade)| *grade),
+        cases,
+    }
 }
 
 fn grade(case: &CaseResult, check: &str) -> Grade {
-    let findings = case.findings.iter().filter(|finding| finding.check == check);
+    let findings = case
+        .findings
+        .iter()
+        .filter(|finding| finding.check == check);
     let worst = findings.map(|finding| match finding.level {
         Level::Should => Grade::Warn,
         Level::Must if finding.known => Grade::Known,
         Level::Must => Grade::Fail,
     });
     let exercised = case.exercised.iter().any(|id| id == check);
-    worst.max().unwrap_or(if exercised { Grade::Pass } else { Grade::Unexercised })
+    worst.max().unwrap_or(if exercised {
+        Grade::Pass
+    } else {
+        Grade::Unexercised
+    })
 }

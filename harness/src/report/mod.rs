@@ -43,8 +43,16 @@ pub struct ClientInfo {
 impl From<Greeting> for ClientInfo {
     fn from(greeting: Greeting) -> Self {
         let runs_vendor_loop = greeting.whose_loop.as_deref() == Some("vendor");
-        let (name, version) = (redact_keys(&greeting.client).into(), redact_keys(&greeting.version).into());
-        Self { name, version, supports: greeting.supports, runs_vendor_loop }
+        let (name, version) = (
+            redact_keys(&greeting.client).into(),
+            redact_keys(&greeting.version).into(),
+        );
+        Self {
+            name,
+            version,
+            supports: greeting.supports,
+            runs_vendor_loop,
+        }
     }
 }
 
@@ -89,17 +97,18 @@ impl CaseResult {
     /// Derives the verdict from the findings.
     pub(crate) fn settle(&mut self) {
         let failures = || self.findings.iter().filter(|finding| finding.fails());
-        self.verdict = if failures().any(|finding| finding.is(&ADAPTER_ANSWERS) || finding.is(&CASE_VALID)) {
-            Verdict::Error
-        } else if failures().next().is_some() {
-            Verdict::Fail
-        } else if !self.findings.is_empty() {
-            Verdict::Warn
-        } else if self.lacks.is_some() {
-            Verdict::Skip
-        } else {
-            Verdict::Pass
-        };
+        self.verdict =
+            if failures().any(|finding| finding.is(&ADAPTER_ANSWERS) || finding.is(&CASE_VALID)) {
+                Verdict::Error
+            } else if failures().next().is_some() {
+                Verdict::Fail
+            } else if !self.findings.is_empty() {
+                Verdict::Warn
+            } else if self.lacks.is_some() {
+                Verdict::Skip
+            } else {
+                Verdict::Pass
+            };
     }
 
     pub fn has_failed(&self) -> bool {
@@ -112,17 +121,23 @@ impl Report {
         let mistake = |problem: String| FileError(format!("{}: {problem}", path.display()));
         let text = files::read(path)?.ok_or_else(|| mistake("there is no such file.".into()))?;
         let report: Self = crate::protocol::read_line(text.as_bytes()).map_err(|problem| {
-            mistake(format!("{problem}. Make a report with `mockvisor run --json FILE`."))
+            mistake(format!(
+                "{problem}. Make a report with `mockvisor run --json FILE`."
+            ))
         })?;
         if report.format > FORMAT {
-            return Err(mistake(format!("it has format {}, which needs a newer Mockvisor.", report.format)));
+            return Err(mistake(format!(
+                "it has format {}, which needs a newer Mockvisor.",
+                report.format
+            )));
         }
         Ok(report)
     }
 
     pub fn to_json(&self) -> String {
         // An adapter's report may quote a key that it found in its surroundings.
-        redact_keys(&serde_json::to_string_pretty(self).expect("a report has only string keys")).into_owned()
+        redact_keys(&serde_json::to_string_pretty(self).expect("a report has only string keys"))
+            .into_owned()
             + "\n"
     }
 
@@ -133,6 +148,8 @@ impl Report {
 
 pub(crate) fn tally<T: Ord>(items: impl IntoIterator<Item = T>) -> BTreeMap<T, usize> {
     let mut counts = BTreeMap::new();
-    items.into_iter().for_each(|item| *counts.entry(item).or_default() += 1);
+    items
+        .into_iter()
+        .for_each(|item| *counts.entry(item).or_default() += 1);
     counts
 }

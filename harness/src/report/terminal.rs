@@ -20,18 +20,29 @@ impl Verdict {
 }
 
 pub fn client(client: &ClientInfo) -> String {
-    let remark = if client.runs_vendor_loop { ", in the vendor's documented loop" } else { "" };
+    let remark = if client.runs_vendor_loop {
+        ", in the vendor's documented loop"
+    } else {
+        ""
+    };
     printable(&format!("{} {}{remark}", client.name, client.version)).replace('\n', "\\n")
 }
 
 /// The case's id, and in short why it did not simply pass.
 pub fn headline(case: &CaseResult) -> String {
-    let checks =
-        case.findings.iter().map(|one| format!("{}{}", if one.known { "known: " } else { "" }, one.check));
-    let remarks: Vec<String> =
-        checks.chain(case.lacks.iter().map(|feature| format!("needs {feature}"))).collect();
+    let checks = case
+        .findings
+        .iter()
+        .map(|one| format!("{}{}", if one.known { "known: " } else { "" }, one.check));
+    let remarks: Vec<String> = checks
+        .chain(case.lacks.iter().map(|feature| format!("needs {feature}")))
+        .collect();
     let id = printable(&case.id).replace('\n', "\\n");
-    if remarks.is_empty() { id } else { format!("{id} ({})", remarks.join(", ")) }
+    if remarks.is_empty() {
+        id
+    } else {
+        format!("{id} ({})", remarks.join(", "))
+    }
 }
 
 /// All that a stranger needs to mend the case.
@@ -42,7 +53,8 @@ pub fn details(case: &CaseResult) -> String {
         lines.push("stderr:".into());
         let last = &stderr[stderr.len().saturating_sub(STDERR_LINES)..];
         lines.extend(
-            last.iter().map(|line| format!("  | {}", mockvisor_server::internal::excerpt(line, 500))),
+            last.iter()
+                .map(|line| format!("  | {}", mockvisor_server::internal::excerpt(line, 500))),
         );
     }
     if !case.rerun.is_empty() {
@@ -52,14 +64,25 @@ pub fn details(case: &CaseResult) -> String {
 }
 
 pub fn has_snapshot_findings(report: &Report) -> bool {
-    report.cases.iter().flat_map(|case| &case.findings).any(|finding| finding.is(&SNAPSHOT_MATCHES))
+    report
+        .cases
+        .iter()
+        .flat_map(|case| &case.findings)
+        .any(|finding| finding.is(&SNAPSHOT_MATCHES))
 }
 
 pub fn summary(report: &Report) -> String {
-    let counts: Vec<String> =
-        report.counts().iter().map(|(verdict, count)| format!("{count} {}", verdict.word())).collect();
+    let counts: Vec<String> = report
+        .counts()
+        .iter()
+        .map(|(verdict, count)| format!("{count} {}", verdict.word()))
+        .collect();
     let mut text = format!("{}: {}", client(&report.client), counts.join(", "));
-    let known = report.cases.iter().filter(|case| case.findings.iter().any(|finding| finding.known)).count();
+    let known = report
+        .cases
+        .iter()
+        .filter(|case| case.findings.iter().any(|finding| finding.known))
+        .count();
     if known > 0 {
         text += &format!("\n  known failures, counted under warn: {known}");
     }

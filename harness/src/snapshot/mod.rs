@@ -37,7 +37,10 @@ pub struct Snapshots {
 
 impl Snapshots {
     pub(crate) fn of_client(&self, name: &str) -> Self {
-        Self { folder: self.folder.join(safe_name(name)), update: self.update }
+        Self {
+            folder: self.folder.join(safe_name(name)),
+            update: self.update,
+        }
     }
 
     fn path(&self, id: &str) -> PathBuf {
@@ -45,7 +48,12 @@ impl Snapshots {
     }
 
     /// Compares the text with its snapshot, or when updating makes the snapshot match.
-    pub fn check(&self, id: &str, origin: Origin, text: &str) -> Result<Option<Finding>, FileError> {
+    pub fn check(
+        &self,
+        id: &str,
+        origin: Origin,
+        text: &str,
+    ) -> Result<Option<Finding>, FileError> {
         const MOST_DIFF_LINES: usize = 200;
         let path = self.path(id);
         let stored = files::read(&path)?.map(|file| body(&file));
@@ -54,15 +62,25 @@ impl Snapshots {
             return Ok(None);
         }
         if self.update {
-            let header = format!("---\n{}\nexpression: transcript\n---\n", origin.header_line());
+            let header = format!(
+                "---\n{}\nexpression: transcript\n---\n",
+                origin.header_line()
+            );
             return files::write(&path, &(header + &text)).map(|()| None);
         }
         let message = match stored {
             None => format!("There is no snapshot at {}.", path.display()),
             Some(stored) => {
-                let diff = TextDiff::from_lines(&stored, &text).unified_diff().context_radius(2).to_string();
+                let diff = TextDiff::from_lines(&stored, &text)
+                    .unified_diff()
+                    .context_radius(2)
+                    .to_string();
                 let lines: Vec<&str> = diff.lines().take(MOST_DIFF_LINES).collect();
-                format!("The transcript (+) differs from {} (-):\n{}", path.display(), lines.join("\n"))
+                format!(
+                    "The transcript (+) differs from {} (-):\n{}",
+                    path.display(),
+                    lines.join("\n")
+                )
             }
         };
         Ok(Some(Finding::new(&SNAPSHOT_MATCHES, message)))
@@ -93,8 +111,15 @@ impl Snapshots {
             if self.update {
                 std::fs::remove_file(&path).map_err(FileError::at(&path))?;
             } else {
-                let message = format!("The snapshot {} is stale: no case goes with it.", path.display());
-                let id = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+                let message = format!(
+                    "The snapshot {} is stale: no case goes with it.",
+                    path.display()
+                );
+                let id = path
+                    .file_stem()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into_owned();
                 findings.push((id, Finding::new(&SNAPSHOT_MATCHES, message)));
             }
         }
@@ -104,14 +129,21 @@ impl Snapshots {
 
 fn has_other_origin(path: &Path, own: Origin) -> Result<bool, FileError> {
     let file = files::read(path)?.unwrap_or_default();
-    let others =
-        [Origin::BuiltIn, Origin::CaseFile, Origin::Program].into_iter().filter(|origin| *origin != own);
-    Ok(others.map(Origin::header_line).any(|other| file.lines().nth(1) == Some(other)))
+    let others = [Origin::BuiltIn, Origin::CaseFile, Origin::Program]
+        .into_iter()
+        .filter(|origin| *origin != own);
+    Ok(others
+        .map(Origin::header_line)
+        .any(|other| file.lines().nth(1) == Some(other)))
 }
 
 /// What follows the header, whatever a checkout or an editor has done to the line ends.
 fn body(file: &str) -> String {
     let lines: Vec<&str> = file.lines().collect();
-    let header_end = lines.iter().skip(1).position(|line| *line == "---").map_or(0, |index| index + 2);
+    let header_end = lines
+        .iter()
+        .skip(1)
+        .position(|line| *line == "---")
+        .map_or(0, |index| index + 2);
     format!("{}\n", lines[header_end..].join("\n").trim_end())
 }

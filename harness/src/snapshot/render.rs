@@ -45,13 +45,21 @@ impl<'a> Page<'a> {
     fn request(&mut self, exchange: &'a Exchange) {
         let path = exchange.request.path.split('?').next().unwrap_or_default();
         // The sandbox's id is in the path, and depends on the order of cases.
-        let route =
-            path.strip_prefix("/s/").and_then(|rest| rest.find('/').map(|end| &rest[end..])).unwrap_or(path);
-        self.heading(&format!("request {}: {} {route}", exchange.number, exchange.request.method));
+        let route = path
+            .strip_prefix("/s/")
+            .and_then(|rest| rest.find('/').map(|end| &rest[end..]))
+            .unwrap_or(path);
+        self.heading(&format!(
+            "request {}: {} {route}",
+            exchange.number, exchange.request.method
+        ));
 
         let settings = settings(exchange);
         let earlier = std::mem::take(&mut self.settings);
-        for (key, value) in settings.iter().filter(|(key, value)| earlier.get(*key) != Some(value)) {
+        for (key, value) in settings
+            .iter()
+            .filter(|(key, value)| earlier.get(*key) != Some(value))
+        {
             self.line(&format!("{key}: {}", shown(value)));
         }
         for key in earlier.keys().filter(|key| !settings.contains_key(*key)) {
@@ -60,11 +68,20 @@ impl<'a> Page<'a> {
         self.settings = settings;
 
         let history = blocks::history(exchange);
-        let is_same =
-            |(old, new): &(&Sent, &Sent)| old.from_user == new.from_user && is_alike(old.block, new.block);
-        let kept = self.history.iter().zip(&history).take_while(is_same).count();
+        let is_same = |(old, new): &(&Sent, &Sent)| {
+            old.from_user == new.from_user && is_alike(old.block, new.block)
+        };
+        let kept = self
+            .history
+            .iter()
+            .zip(&history)
+            .take_while(is_same)
+            .count();
         if kept < self.history.len() {
-            self.line(&format!("(keeps {kept} of the {} blocks sent before)", self.history.len()));
+            self.line(&format!(
+                "(keeps {kept} of the {} blocks sent before)",
+                self.history.len()
+            ));
         }
         for message in history[kept..].chunk_by(|left, right| left.message == right.message) {
             self.message(message);
@@ -75,7 +92,10 @@ impl<'a> Page<'a> {
     fn message(&mut self, blocks: &[Sent]) {
         let is_as_served = |sent: &Sent| {
             !sent.from_user
-                && self.served.get(&identity(sent.block)).is_some_and(|served| is_alike(served, sent.block))
+                && self
+                    .served
+                    .get(&identity(sent.block))
+                    .is_some_and(|served| is_alike(served, sent.block))
         };
         let runs: Vec<_> = blocks
             .chunk_by(|left, right| is_as_served(left) && is_as_served(right))
@@ -88,7 +108,11 @@ impl<'a> Page<'a> {
             } else {
                 self.line(&format!(
                     "+ {}: {}",
-                    if run[0].from_user { "user" } else { "assistant" },
+                    if run[0].from_user {
+                        "user"
+                    } else {
+                        "assistant"
+                    },
                     block(run[0].block)
                 ));
             }
@@ -97,15 +121,30 @@ impl<'a> Page<'a> {
 
     fn response(&mut self, exchange: &'a Exchange) {
         let (response, body) = (&exchange.response, &exchange.response.body);
-        let stop_reason = body["stop_reason"].as_str().map(|reason| format!(" {reason}")).unwrap_or_default();
-        self.text += &format!("response {}: {}{stop_reason}\n", exchange.number, response.status);
+        let stop_reason = body["stop_reason"]
+            .as_str()
+            .map(|reason| format!(" {reason}"))
+            .unwrap_or_default();
+        self.text += &format!(
+            "response {}: {}{stop_reason}\n",
+            exchange.number, response.status
+        );
         for (index, served) in list(&body["content"]).iter().enumerate() {
-            if let Some(wait) = response.waits.iter().find(|wait| wait.before_block == index) {
-                self.line(&format!("(waits {} ms, with {} pings)", wait.ms, wait.pings));
+            if let Some(wait) = response
+                .waits
+                .iter()
+                .find(|wait| wait.before_block == index)
+            {
+                self.line(&format!(
+                    "(waits {} ms, with {} pings)",
+                    wait.ms, wait.pings
+                ));
             }
             self.line(&block(served));
-            if let Some(advice) =
-                response.advice.get(id(served)).filter(|_| served["content"]["encrypted_content"].is_string())
+            if let Some(advice) = response
+                .advice
+                .get(id(served))
+                .filter(|_| served["content"]["encrypted_content"].is_string())
             {
                 self.line(&format!("  which says {}", shown(&json!(advice))));
             }
@@ -117,13 +156,21 @@ impl<'a> Page<'a> {
             self.line(&shown(&body["error"]));
         }
         for name in ["retry-after-ms", "x-should-retry", "x-mockvisor-rule"] {
-            response.headers.get(name).inspect(|value| self.line(&format!("{name}: {value}")));
+            response
+                .headers
+                .get(name)
+                .inspect(|value| self.line(&format!("{name}: {value}")));
         }
-        response.cut.inspect(|cut| self.line(&format!("cut: {}", shown(&json!(cut)))));
+        response
+            .cut
+            .inspect(|cut| self.line(&format!("cut: {}", shown(&json!(cut)))));
         if response.cut.is_some_and(|cut| cut.how == Break::Error) {
             self.line(&format!("error event: {}", shown(&error_type(exchange))));
         }
-        exchange.notes.iter().for_each(|note| self.line(&format!("note: {note}")));
+        exchange
+            .notes
+            .iter()
+            .for_each(|note| self.line(&format!("note: {note}")));
     }
 
     fn report(&mut self, turn: usize, report: &TurnReport) {
@@ -131,18 +178,41 @@ impl<'a> Page<'a> {
         if report.outcome == Outcome::Error {
             let error = report.error.clone().unwrap_or_default();
             self.heading(&format!("reported for turn {turn}: error"));
-            return self.line(&format!("status: {}, type: {}", json!(error.status), json!(error.kind)));
+            return self.line(&format!(
+                "status: {}, type: {}",
+                json!(error.status),
+                json!(error.kind)
+            ));
         }
-        self.heading(&format!("reported for turn {turn}: completed, {}", json!(report.stop_reason)));
+        self.heading(&format!(
+            "reported for turn {turn}: completed, {}",
+            json!(report.stop_reason)
+        ));
         self.line(&format!("text: {}", shown(&json!(report.text))));
-        let mut calls: Vec<String> =
-            report.tool_calls.iter().map(|call| shown(&json!([call["name"], call["input"]]))).collect();
+        let mut calls: Vec<String> = report
+            .tool_calls
+            .iter()
+            .map(|call| shown(&json!([call["name"], call["input"]])))
+            .collect();
         calls.sort();
-        calls.iter().for_each(|call| self.line(&format!("ran: {call}")));
-        report.advice.iter().for_each(|advice| self.line(&format!("advice: {}", shown(advice))));
-        report.usage.iter().for_each(|figures| self.line(&format!("usage: {}", usage(figures))));
-        report.context_tokens.inspect(|tokens| self.line(&format!("context: {tokens}")));
-        report.billed.as_ref().inspect(|billed| self.line(&format!("billed: {}", usage(billed))));
+        calls
+            .iter()
+            .for_each(|call| self.line(&format!("ran: {call}")));
+        report
+            .advice
+            .iter()
+            .for_each(|advice| self.line(&format!("advice: {}", shown(advice))));
+        report
+            .usage
+            .iter()
+            .for_each(|figures| self.line(&format!("usage: {}", usage(figures))));
+        report
+            .context_tokens
+            .inspect(|tokens| self.line(&format!("context: {tokens}")));
+        report
+            .billed
+            .as_ref()
+            .inspect(|billed| self.line(&format!("billed: {}", usage(billed))));
     }
 }
 
@@ -150,64 +220,122 @@ impl<'a> Page<'a> {
 fn settings(exchange: &Exchange) -> BTreeMap<String, Value> {
     let body = exchange.request.full_body();
     let fields = body.as_object().into_iter().flatten();
-    let fields = fields
-        .filter(|(key, value)| !value.is_null() && !["messages", "tools", "thread"].contains(&key.as_str()));
-    let mut settings: BTreeMap<String, Value> =
-        fields.map(|(key, value)| (key.clone(), value.clone())).collect();
+    let fields = fields.filter(|(key, value)| {
+        !value.is_null() && !["messages", "tools", "thread"].contains(&key.as_str())
+    });
+    let mut settings: BTreeMap<String, Value> = fields
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect();
     for (index, tool) in list(&body["tools"]).iter().enumerate() {
-        let name = tool["name"].as_str().map_or_else(|| index.to_string(), String::from);
+        let name = tool["name"]
+            .as_str()
+            .map_or_else(|| index.to_string(), String::from);
         settings.insert(format!("tool {name}"), without(tool, &["name"]));
     }
-    let betas = exchange.request.headers.get("anthropic-beta").into_iter().flat_map(|betas| betas.split(','));
+    let betas = exchange
+        .request
+        .headers
+        .get("anthropic-beta")
+        .into_iter()
+        .flat_map(|betas| betas.split(','));
     // Some clients keep their betas in a set, whose order changes with each start.
-    let mut betas: Vec<&str> = betas.map(str::trim).filter(|beta| !beta.is_empty()).collect();
+    let mut betas: Vec<&str> = betas
+        .map(str::trim)
+        .filter(|beta| !beta.is_empty())
+        .collect();
     betas.sort_unstable();
-    let marks =
-        blocks::history(exchange).iter().filter(|sent| !sent.block["cache_control"].is_null()).count();
+    let marks = blocks::history(exchange)
+        .iter()
+        .filter(|sent| !sent.block["cache_control"].is_null())
+        .count();
     settings.extend((!betas.is_empty()).then(|| ("betas".into(), json!(betas))));
     settings.extend((marks > 0).then(|| ("cache marks in messages".into(), json!(marks))));
-    settings.extend(body["thread"]["type"].as_str().map(|kind| ("thread".into(), json!(kind))));
+    settings.extend(
+        body["thread"]["type"]
+            .as_str()
+            .map(|kind| ("thread".into(), json!(kind))),
+    );
     settings
 }
 
 fn is_alike(left: &Value, right: &Value) -> bool {
-    if left.is_string() || right.is_string() { text(left) == text(right) } else { same(left, right) }
+    if left.is_string() || right.is_string() {
+        text(left) == text(right)
+    } else {
+        same(left, right)
+    }
 }
 
 fn without(object: &Value, keys: &[&str]) -> Value {
     let entries = object.as_object().into_iter().flatten();
     let kept = entries.filter(|(key, value)| !value.is_null() && !keys.contains(&key.as_str()));
-    Value::Object(kept.map(|(key, value)| (key.clone(), value.clone())).collect())
+    Value::Object(
+        kept.map(|(key, value)| (key.clone(), value.clone()))
+            .collect(),
+    )
 }
 
 fn block(block: &Value) -> String {
     let rest = without(block, &["type", "text", "cache_control"]);
     match text(block) {
         Some(text) if rest == json!({}) => format!("text {}", shown(&json!(text))),
-        _ => format!("{} {}", type_name(block), shown(&without(block, &["type", "cache_control"]))),
+        _ => format!(
+            "{} {}",
+            type_name(block),
+            shown(&without(block, &["type", "cache_control"]))
+        ),
     }
 }
 
 fn usage(usage: &Value) -> String {
-    let cached = [("cache_read_input_tokens", "read"), ("cache_creation_input_tokens", "written")];
+    let cached = [
+        ("cache_read_input_tokens", "read"),
+        ("cache_creation_input_tokens", "written"),
+    ];
     let cached = cached.iter().filter_map(|(key, word)| {
-        usage[key].as_u64().filter(|tokens| *tokens > 0).map(|tokens| format!(", {tokens} {word}"))
+        usage[key]
+            .as_u64()
+            .filter(|tokens| *tokens > 0)
+            .map(|tokens| format!(", {tokens} {word}"))
     });
-    let own =
-        format!("{} in{}, {} out", usage["input_tokens"], cached.collect::<String>(), usage["output_tokens"]);
+    let own = format!(
+        "{} in{}, {} out",
+        usage["input_tokens"],
+        cached.collect::<String>(),
+        usage["output_tokens"]
+    );
     let iteration = |one: &Value| {
-        format!("{}{}", if one["type"] == "advisor_message" { "advisor " } else { "" }, self::usage(one))
+        format!(
+            "{}{}",
+            if one["type"] == "advisor_message" {
+                "advisor "
+            } else {
+                ""
+            },
+            self::usage(one)
+        )
     };
     match list(&usage["iterations"]) {
         [] | [_] => own,
-        iterations => format!("{own} ({})", iterations.iter().map(iteration).collect::<Vec<_>>().join("; ")),
+        iterations => format!(
+            "{own} ({})",
+            iterations
+                .iter()
+                .map(iteration)
+                .collect::<Vec<_>>()
+                .join("; ")
+        ),
     }
 }
 
 /// Compact JSON with sorted keys. A long string is cut, and a hash stands for the whole.
 fn shown(value: &Value) -> String {
     fn shorten(key: &str, value: &Value) -> Value {
-        let longest = if matches!(key, "encrypted_content" | "signature") { 12 } else { 160 };
+        let longest = if matches!(key, "encrypted_content" | "signature") {
+            12
+        } else {
+            160
+        };
         match value {
             Value::String(text) if text.chars().nth(longest).is_some() => {
                 json!(format!(
@@ -219,8 +347,10 @@ fn shown(value: &Value) -> String {
             }
             Value::Array(items) => items.iter().map(|item| shorten("", item)).collect(),
             Value::Object(entries) => {
-                let sorted: BTreeMap<_, _> =
-                    entries.iter().map(|(key, value)| (key, shorten(key, value))).collect();
+                let sorted: BTreeMap<_, _> = entries
+                    .iter()
+                    .map(|(key, value)| (key, shorten(key, value)))
+                    .collect();
                 json!(sorted)
             }
             other => other.clone(),

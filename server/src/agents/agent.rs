@@ -25,7 +25,11 @@ pub(super) fn create(visit: &mut Visit) -> Result<Reply, ApiError> {
     let sent = visit.accept(&body, rules::agents::agent(&body, engine.fake))?;
     let state = &mut *lock(engine.state);
     let id = state.agents.agents.next_id(engine)?;
-    let agent = Agent { id: id.clone(), sent, created_ms: state.now_ms };
+    let agent = Agent {
+        id: id.clone(),
+        sent,
+        created_ms: state.now_ms,
+    };
     let reply = Reply::json(&agent.describe(&state.agents.agents)?);
     state.agents.make_room(call.bytes().len())?;
     state.agents.agents.put(id, agent);
@@ -44,37 +48,61 @@ pub(super) fn for_session(visit: &mut Visit, reference: &Value) -> Result<Agent,
     const OVERRIDABLE: [&str; 5] = ["model", "system", "tools", "mcp_servers", "skills"];
     let id = reference.as_str().unwrap_or(text(&reference["id"]));
     let saved = lock(visit.engine.state).agents.agents.get(id)?;
-    saved.has_version(reference["version"].as_f64().map(|version| version.to_string()).as_deref())?;
+    saved.has_version(
+        reference["version"]
+            .as_f64()
+            .map(|version| version.to_string())
+            .as_deref(),
+    )?;
     let mut sent = saved.sent.clone();
     if reference["type"] == "agent_with_overrides" {
         // Only `system` can be cleared by a null.
-        let given = |key: &str| reference.get(key).filter(|value| key == "system" || !value.is_null());
-        for (key, value) in OVERRIDABLE.iter().filter_map(|key| Some((key, given(key)?))) {
+        let given = |key: &str| {
+            reference
+                .get(key)
+                .filter(|value| key == "system" || !value.is_null())
+        };
+        for (key, value) in OVERRIDABLE
+            .iter()
+            .filter_map(|key| Some((key, given(key)?)))
+        {
             sent[key] = value.clone();
         }
         let bytes = json::to_vec(&sent);
         let body = parse(&bytes)?;
         visit.accept(&body, rules::agents::agent(&body, visit.engine.fake))?;
     }
-    Ok(Agent { id: id.into(), sent, created_ms: saved.created_ms })
+    Ok(Agent {
+        id: id.into(),
+        sent,
+        created_ms: saved.created_ms,
+    })
 }
 
 impl Agent {
     fn has_version(&self, asked: Option<&str>) -> Result<(), ApiError> {
         match asked.filter(|asked| *asked != VERSION.to_string()) {
-            Some(asked) => Err(not_found("agent", &format!("{} at version {asked}", self.id))),
+            Some(asked) => Err(not_found(
+                "agent",
+                &format!("{} at version {asked}", self.id),
+            )),
             None => Ok(()),
         }
     }
 
     pub fn model(&self) -> &str {
-        self.sent["model"].as_str().unwrap_or(text(&self.sent["model"]["id"]))
+        self.sent["model"]
+            .as_str()
+            .unwrap_or(text(&self.sent["model"]["id"]))
     }
 
     /// What an agent, a session and a thread all show of it.
     pub fn definition(&self) -> Value {
         let sent = &self.sent;
-        let mut model = over(json!({ "id": self.model(), "speed": "standard" }), &sent["model"]);
+        let mut model = over(
+            json!({ "id": self.model(), "speed": "standard" }),
+            &sent["model"],
+        );
         if let Some(level) = sent["model"]["effort"].as_str() {
             model["effort"] = json!({ "type": level });
         }
@@ -102,7 +130,8 @@ impl Agent {
     }
 
     fn describe(&self, agents: &Shelf<Agent>) -> Result<Value, ApiError> {
-        let reference = |agent: &Agent| json!({ "type": "agent", "id": agent.id, "version": VERSION });
+        let reference =
+            |agent: &Agent| json!({ "type": "agent", "id": agent.id, "version": VERSION });
         let mut shown = self.definition();
         shown["multiagent"] = multiagent::describe(self, agents, reference)?;
         shown["metadata"] = over(json!({}), &self.sent["metadata"]);
@@ -119,9 +148,15 @@ fn tool(sent: &Value) -> Value {
         return over(json!({ "type": "custom" }), sent);
     }
     let is_built_in = kind != "mcp_toolset";
-    let policy = if is_built_in { "always_allow" } else { "always_ask" };
-    let default =
-        fill(json!({ "enabled": true, "permission_policy": { "type": policy } }), &sent["default_config"]);
+    let policy = if is_built_in {
+        "always_allow"
+    } else {
+        "always_ask"
+    };
+    let default = fill(
+        json!({ "enabled": true, "permission_policy": { "type": policy } }),
+        &sent["default_config"],
+    );
     let config = |sent: &Value| {
         let mut config = default.clone();
         if is_built_in {
@@ -133,5 +168,8 @@ fn tool(sent: &Value) -> Value {
         over(config, sent)
     };
     let configs: Value = items(&sent["configs"]).iter().map(config).collect();
-    over(sent.clone(), &json!({ "default_config": default, "configs": configs }))
+    over(
+        sent.clone(),
+        &json!({ "default_config": default, "configs": configs }),
+    )
 }

@@ -47,9 +47,10 @@ impl Stop {
     pub fn fields(&self) -> Value {
         let (reason, details) = match self {
             Stop::EndTurn => (json!({ "type": "end_turn" }), Value::Null),
-            Stop::RequiresAction(ids) => {
-                (json!({ "type": "requires_action", "event_ids": ids }), Value::Null)
-            }
+            Stop::RequiresAction(ids) => (
+                json!({ "type": "requires_action", "event_ids": ids }),
+                Value::Null,
+            ),
             Stop::RetriesExhausted => (json!({ "type": "retries_exhausted" }), Value::Null),
             Stop::Refusal(why) => (
                 json!({ "type": "refusal" }),
@@ -81,7 +82,11 @@ pub(super) fn of_message(message: &Message) -> Vec<Beat> {
             let failed = written["content"]["error_code"].is_string();
             let consultation = Consultation {
                 result: written,
-                tokens: if failed { Tokens::default() } else { spent(true) },
+                tokens: if failed {
+                    Tokens::default()
+                } else {
+                    spent(true)
+                },
                 said: block.advice.as_ref().map(|advice| advice.text.clone()),
                 late: block.advice.as_ref().is_some_and(|advice| advice.late),
             };
@@ -96,7 +101,9 @@ pub(super) fn of_message(message: &Message) -> Vec<Beat> {
     }
     beats.extend((!in_request).then_some(Beat::RequestStart));
     beats.push(Beat::Wait(message.final_wait_ms));
-    beats.push(Beat::RequestEnd(iterations.map(|iteration| iteration.tokens).sum()));
+    beats.push(Beat::RequestEnd(
+        iterations.map(|iteration| iteration.tokens).sum(),
+    ));
     beats.push(match message.stop_reason.as_str() {
         PAUSE_TURN => Beat::Ask(0),
         "refusal" => Beat::Stop(Stop::Refusal(message.extra("stop_details").clone())),
@@ -120,10 +127,18 @@ pub(super) fn of_error(error: &ApiError, failed_before: u32) -> Vec<Beat> {
         529 => "model_overloaded_error",
         _ => "model_request_failed_error",
     };
-    let mut beats = vec![Beat::RequestStart, Beat::Failure(session_error(kind, error.message(), retries))];
+    let mut beats = vec![
+        Beat::RequestStart,
+        Beat::Failure(session_error(kind, error.message(), retries)),
+    ];
     if retries {
         let wait = Beat::Wait(head.retry_after_ms.unwrap_or(0));
-        beats.extend([Beat::Reschedule, wait, Beat::Resume, Beat::Ask(failed_before + 1)]);
+        beats.extend([
+            Beat::Reschedule,
+            wait,
+            Beat::Resume,
+            Beat::Ask(failed_before + 1),
+        ]);
     } else {
         beats.push(Beat::Stop(Stop::RetriesExhausted));
     }

@@ -30,9 +30,17 @@ impl Conversation {
         let advisor = multiagent::advisor(agent)
             .map(|model| json!({ "type": ADVISOR_TYPE, "name": ADVISOR, "model": model }));
         // An agent has no setting for thinking, so it is on and a `think` step always plays.
-        let thinking = [json!({ "type": "adaptive" }), json!({ "type": "enabled", "budget_tokens": 1024 })]
-            .into_iter()
-            .find(|thinking| !model.refuses_thinking.iter().any(|refused| thinking["type"] == *refused));
+        let thinking = [
+            json!({ "type": "adaptive" }),
+            json!({ "type": "enabled", "budget_tokens": 1024 }),
+        ]
+        .into_iter()
+        .find(|thinking| {
+            !model
+                .refuses_thinking
+                .iter()
+                .any(|refused| thinking["type"] == *refused)
+        });
         let settings = json!({
             "model": model.id,
             "max_tokens": model.output,
@@ -40,7 +48,10 @@ impl Conversation {
             "thinking": thinking,
             "tools": custom.chain(advisor).collect::<Value>(),
         });
-        Self { settings, blocks: Vec::new() }
+        Self {
+            settings,
+            blocks: Vec::new(),
+        }
     }
 
     pub fn request(&self) -> Vec<u8> {
@@ -58,9 +69,14 @@ impl Conversation {
         }
 
         let messages = self.blocks.chunk_by(|left, right| left.0 == right.0);
-        let messages = messages
-            .map(|run| Message { role: run[0].0, content: run.iter().map(|(_, block)| block).collect() });
-        json::to_vec(&Request { settings: &self.settings, messages: messages.collect() })
+        let messages = messages.map(|run| Message {
+            role: run[0].0,
+            content: run.iter().map(|(_, block)| block).collect(),
+        });
+        json::to_vec(&Request {
+            settings: &self.settings,
+            messages: messages.collect(),
+        })
     }
 
     pub fn add_message(&mut self, event: &Value) {
@@ -68,7 +84,8 @@ impl Conversation {
         if content.is_empty() {
             content.push(filler());
         }
-        self.blocks.extend(content.into_iter().map(|block| (USER, block)));
+        self.blocks
+            .extend(content.into_iter().map(|block| (USER, block)));
     }
 
     pub fn add_result(&mut self, call_id: &str, event: &Value) {

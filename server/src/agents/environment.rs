@@ -20,14 +20,17 @@ pub(super) fn create(visit: &mut Visit) -> Result<Reply, ApiError> {
         "id": id, "type": "environment", "config": config(&sent["config"]),
         "created_at": now, "updated_at": now,
     });
-    let echoed = json!({ "name": null, "description": null, "metadata": {}, "scope": "organization" });
+    let echoed =
+        json!({ "name": null, "description": null, "metadata": {}, "scope": "organization" });
     let mut shown = over(fill(echoed, &sent), &own);
     shown["archived_at"] = Value::Null;
     Ok(Reply::json(&state.agents.environments.put(id, shown)))
 }
 
 pub(super) fn get(visit: &mut Visit, id: &str) -> Result<Reply, ApiError> {
-    Ok(Reply::json(&lock(visit.engine.state).agents.environments.get(id)?))
+    Ok(Reply::json(
+        &lock(visit.engine.state).agents.environments.get(id)?,
+    ))
 }
 
 fn config(sent: &Value) -> Value {
@@ -39,8 +42,7 @@ fn config(sent: &Value) -> Value {
     } else {
         json!({ "type": "unrestricted" })
     };
-    let packages =
-        json!({ "type": "packages", "apt": [], "cargo": [], "gem": [], "go": [], "npm": [], "pip": [] });
+    let packages = json!({ "type": "packages", "apt": [], "cargo": [], "gem": [], "go": [], "npm": [], "pip": [] });
     json!({
         "type": "cloud",
         "networking": over(networking, &sent["networking"]),

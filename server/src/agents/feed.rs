@@ -33,7 +33,13 @@ pub(crate) enum News {
 
 impl Feed {
     pub(super) fn new(watched: &Arc<Watched>, thread: usize, wire: Wire, first: usize) -> Self {
-        Self { watched: Arc::downgrade(watched), thread, wire, first, next: AtomicUsize::new(first) }
+        Self {
+            watched: Arc::downgrade(watched),
+            thread,
+            wire,
+            first,
+            next: AtomicUsize::new(first),
+        }
     }
 
     pub fn changes(&self) -> Option<watch::Receiver<()>> {
@@ -46,8 +52,13 @@ impl Feed {
         let session = &mut *lock(&watched.session);
         session.advance(engine, now);
         session.seen = session.log.events.len();
-        let bytes = self.frame(&session.log.events[self.next.swap(session.seen, Ordering::Relaxed)..]);
-        Some(if bytes.is_empty() { News::QuietUntil(session.due()) } else { News::Events(bytes) })
+        let bytes =
+            self.frame(&session.log.events[self.next.swap(session.seen, Ordering::Relaxed)..]);
+        Some(if bytes.is_empty() {
+            News::QuietUntil(session.due())
+        } else {
+            News::Events(bytes)
+        })
     }
 
     pub fn ping(&self) -> Vec<u8> {
@@ -56,27 +67,40 @@ impl Feed {
 
     /// The stream so far without its pings, and the advice in it.
     pub fn sent(&self) -> (Vec<u8>, BTreeMap<String, String>) {
-        let Some(watched) = self.watched.upgrade() else { return Default::default() };
+        let Some(watched) = self.watched.upgrade() else {
+            return Default::default();
+        };
         let session = lock(&watched.session);
         let events = &session.log.events[self.first..self.next.load(Ordering::Relaxed)];
         (self.frame(events), advice(self.shown(events)))
     }
 
     fn shown<'e>(&self, events: &'e [Event]) -> impl Iterator<Item = &'e Event> {
-        events.iter().filter(|event| event.threads.contains(&self.thread))
+        events
+            .iter()
+            .filter(|event| event.threads.contains(&self.thread))
     }
 
     fn frame(&self, events: &[Event]) -> Vec<u8> {
-        sse::lines(self.wire, self.shown(events).map(|event| (event.kind.as_str(), event.json.get())))
+        sse::lines(
+            self.wire,
+            self.shown(events)
+                .map(|event| (event.kind.as_str(), event.json.get())),
+        )
     }
 
     /// The bytes as a reply, so that they are written as the script's `wire` options ask.
     pub fn reply(&self, bytes: Vec<u8>) -> Reply {
-        Reply { wire: self.wire, ..Reply::whole(Media::EventStream, bytes) }
+        Reply {
+            wire: self.wire,
+            ..Reply::whole(Media::EventStream, bytes)
+        }
     }
 }
 
 /// What the advisor said in these events, by their ids.
 pub(super) fn advice<'e>(events: impl Iterator<Item = &'e Event>) -> BTreeMap<String, String> {
-    events.filter_map(|event| Some((event.id.clone(), event.advice.clone()?))).collect()
+    events
+        .filter_map(|event| Some((event.id.clone(), event.advice.clone()?)))
+        .collect()
 }

@@ -19,8 +19,9 @@ use crate::rules::catalog::{CAPACITY, SESSION_AWAITS_RESULTS, SESSION_RESULT_ORP
 /// Refuses events that are well formed, but do not fit the state that the session is in.
 pub(super) fn check(session: &Session, events: &[Value]) -> Result<(), ApiError> {
     if session.log.events.len() + session.queued.len() + events.len() > MAX_SESSION_EVENTS {
-        let message =
-            format!("mockvisor: a session holds at most {MAX_SESSION_EVENTS} events. Start another.");
+        let message = format!(
+            "mockvisor: a session holds at most {MAX_SESSION_EVENTS} events. Start another."
+        );
         return Err(ApiError::new(&CAPACITY, message));
     }
     let mut awaited = session.awaited();
@@ -31,11 +32,16 @@ pub(super) fn check(session: &Session, events: &[Value]) -> Result<(), ApiError>
             }
             TOOL_RESULT => {
                 let id = text(&event["custom_tool_use_id"]);
-                let mut calls =
-                    session.log.events.iter().rev().filter(|call| call.kind == "agent.custom_tool_use");
+                let mut calls = session
+                    .log
+                    .events
+                    .iter()
+                    .rev()
+                    .filter(|call| call.kind == "agent.custom_tool_use");
                 if !calls.any(|call| call.id == id) {
                     let path = format!("events.{index}.custom_tool_use_id");
-                    let problem = format!("{id} is not an `agent.custom_tool_use` event of this session");
+                    let problem =
+                        format!("{id} is not an `agent.custom_tool_use` event of this session");
                     return Err(ApiError::at(&SESSION_RESULT_ORPHAN, &path, problem));
                 }
                 awaited.retain(|other| other != id);
@@ -45,7 +51,11 @@ pub(super) fn check(session: &Session, events: &[Value]) -> Result<(), ApiError>
                     "the session is waiting on responses to events [{}]. Send their results or an interrupt first.",
                     awaited.join(" ")
                 );
-                return Err(ApiError::at(&SESSION_AWAITS_RESULTS, &format!("events.{index}"), problem));
+                return Err(ApiError::at(
+                    &SESSION_AWAITS_RESULTS,
+                    &format!("events.{index}"),
+                    problem,
+                ));
             }
             _ => {}
         }
@@ -54,7 +64,12 @@ pub(super) fn check(session: &Session, events: &[Value]) -> Result<(), ApiError>
 }
 
 /// Gives the events back with their ids. A message that has to wait has no `processed_at` yet.
-pub(super) fn apply(session: &mut Session, events: &[Value], engine: Engine, now: Moment) -> Vec<Value> {
+pub(super) fn apply(
+    session: &mut Session,
+    events: &[Value],
+    engine: Engine,
+    now: Moment,
+) -> Vec<Value> {
     let (first, awaited) = (session.log.events.len(), session.awaited());
     session.seen = first;
     if session.is_idle() {
@@ -69,7 +84,9 @@ pub(super) fn apply(session: &mut Session, events: &[Value], engine: Engine, now
             _ => &["custom_tool_use_id", "content", "is_error"],
         };
         let given = keys.iter().filter(|key| !sent[key].is_null());
-        let fields: Map<String, Value> = given.map(|key| ((*key).into(), sent[key].clone())).collect();
+        let fields: Map<String, Value> = given
+            .map(|key| ((*key).into(), sent[key].clone()))
+            .collect();
         let event = session.log.draft(kind, fields.into());
         accepted.push(event.clone());
         match kind {
@@ -78,7 +95,11 @@ pub(super) fn apply(session: &mut Session, events: &[Value], engine: Engine, now
                 // What was sent before it has begun by the time that it arrives.
                 session.advance(engine, now);
                 session.log.publish([PRIMARY; 2], event);
-                session.interrupt(session.find_thread(sent["session_thread_id"].as_str()).unwrap_or(PRIMARY));
+                session.interrupt(
+                    session
+                        .find_thread(sent["session_thread_id"].as_str())
+                        .unwrap_or(PRIMARY),
+                );
             }
             _ => session.answer_call(event),
         }
@@ -88,8 +109,10 @@ pub(super) fn apply(session: &mut Session, events: &[Value], engine: Engine, now
         session.stop(Stop::RequiresAction(remaining));
     }
     session.advance(engine, now);
-    let logged: HashMap<&str, u64> =
-        session.log.events[first..].iter().map(|event| (event.id.as_str(), event.at_ms)).collect();
+    let logged: HashMap<&str, u64> = session.log.events[first..]
+        .iter()
+        .map(|event| (event.id.as_str(), event.at_ms))
+        .collect();
     for event in &mut accepted {
         event["processed_at"] = logged.get(text(&event["id"])).copied().map(time).into();
     }

@@ -28,7 +28,10 @@ impl<T> Page<'_, T> {
             next_page: &'a Option<String>,
         }
 
-        Reply::json(&Body { data, next_page: &self.next })
+        Reply::json(&Body {
+            data,
+            next_page: &self.next,
+        })
     }
 }
 
@@ -39,11 +42,22 @@ pub(super) fn page<'a, T>(
     wanted: impl Fn(&T) -> bool,
 ) -> Result<Page<'a, T>, ApiError> {
     let positive = |limit: &str| limit.parse().ok().filter(|limit| *limit > 0);
-    let limit =
-        read(call, "limit", "an integer greater than 0", positive)?.unwrap_or(PAGE_SIZE).min(PAGE_SIZE);
-    let position =
-        |cursor: &str| cursor.strip_prefix("page_")?.parse().ok().filter(|start| *start < all.len());
-    let start = read(call, "page", "the `next_page` of an earlier response", position)?;
+    let limit = read(call, "limit", "an integer greater than 0", positive)?
+        .unwrap_or(PAGE_SIZE)
+        .min(PAGE_SIZE);
+    let position = |cursor: &str| {
+        cursor
+            .strip_prefix("page_")?
+            .parse()
+            .ok()
+            .filter(|start| *start < all.len())
+    };
+    let start = read(
+        call,
+        "page",
+        "the `next_page` of an earlier response",
+        position,
+    )?;
     let is_descending = |order: &str| ["asc", "desc"].contains(&order).then_some(order == "desc");
     let positions: Box<dyn Iterator<Item = usize>> =
         match read(call, "order", "'asc' or 'desc'", is_descending)? {
@@ -51,16 +65,30 @@ pub(super) fn page<'a, T>(
             _ => Box::new(start.unwrap_or(0)..all.len()),
         };
     let mut positions = positions.filter(|position| wanted(&all[*position]));
-    let items = positions.by_ref().take(limit).map(|position| &all[position]).collect();
-    Ok(Page { items, next: positions.next().map(|position| format!("page_{position}")) })
+    let items = positions
+        .by_ref()
+        .take(limit)
+        .map(|position| &all[position])
+        .collect();
+    Ok(Page {
+        items,
+        next: positions.next().map(|position| format!("page_{position}")),
+    })
 }
 
-pub(super) fn events<'a>(call: &Call, all: &'a [Event], thread: usize) -> Result<Page<'a, Event>, ApiError> {
+pub(super) fn events<'a>(
+    call: &Call,
+    all: &'a [Event],
+    thread: usize,
+) -> Result<Page<'a, Event>, ApiError> {
     let kinds = repeated(call, "types");
     let bound = |comparison: &str| {
-        read(call, &format!("created_at[{comparison}]"), "an RFC 3339 time", |time| {
-            time.parse::<Timestamp>().ok()
-        })
+        read(
+            call,
+            &format!("created_at[{comparison}]"),
+            "an RFC 3339 time",
+            |time| time.parse::<Timestamp>().ok(),
+        )
     };
     let (after, from, before, until) = (bound("gt")?, bound("gte")?, bound("lt")?, bound("lte")?);
     page(call, all, |event| {
@@ -77,7 +105,10 @@ pub(super) fn events<'a>(call: &Call, all: &'a [Event], thread: usize) -> Result
 /// The values of a parameter that is sent as `name[]=a&name[]=b`, with or without the brackets.
 pub(super) fn repeated<'a>(call: &Call<'a>, name: &str) -> Vec<Cow<'a, str>> {
     let pairs = form_urlencoded::parse(call.query.as_bytes());
-    pairs.filter(|(key, _)| key.trim_end_matches("[]") == name).map(|(_, value)| value).collect()
+    pairs
+        .filter(|(key, _)| key.trim_end_matches("[]") == name)
+        .map(|(_, value)| value)
+        .collect()
 }
 
 fn read<T>(
@@ -88,5 +119,6 @@ fn read<T>(
 ) -> Result<Option<T>, ApiError> {
     let invalid = || ApiError::at(&FIELD_INVALID, name, format!("Input should be {expected}"));
     let sent = call.parameter(name).filter(|sent| !sent.is_empty());
-    sent.map(|sent| parse(&sent).ok_or_else(invalid)).transpose()
+    sent.map(|sent| parse(&sent).ok_or_else(invalid))
+        .transpose()
 }

@@ -62,7 +62,14 @@ impl Log {
         let json = to_raw_value(&event).expect("a value has string keys");
         self.new_bytes += json.get().len();
         let (id, kind) = (text(&event["id"]).into(), text(&event["type"]).into());
-        self.events.push_mut(Event { id, kind, at_ms: self.now_ms, json, threads, advice: None })
+        self.events.push_mut(Event {
+            id,
+            kind,
+            at_ms: self.now_ms,
+            json,
+            threads,
+            advice: None,
+        })
     }
 
     pub fn emit_on(&mut self, threads: [usize; 2], kind: &str, fields: Value) -> &mut Event {

@@ -47,31 +47,40 @@ pub(crate) fn route(
     segments: &[&str],
     account: &mut Account,
 ) -> Result<Reply, ApiError> {
-    let handler: &dyn Fn(&mut Visit) -> Result<Reply, ApiError> = match (call.method.as_str(), segments) {
-        ("POST", ["agents"]) => &agent::create,
-        ("GET", ["agents", id]) => &|visit| agent::get(visit, id),
-        ("POST", ["environments"]) => &environment::create,
-        ("GET", ["environments", id]) => &|visit| environment::get(visit, id),
-        ("POST", ["sessions"]) => &sessions::create,
-        ("GET", ["sessions", id]) => &|visit| sessions::get(visit, id),
-        ("POST", ["sessions", id, "events"]) => &|visit| sessions::send(visit, id),
-        ("GET", ["sessions", id, "events"]) => &|visit| sessions::events(visit, id, None),
-        ("GET", ["sessions", id, "events", "stream"]) => &|visit| sessions::stream(visit, id, None),
-        ("GET", ["sessions", id, "threads"]) => &|visit| sessions::threads(visit, id),
-        ("GET", ["sessions", id, "threads", thread]) => &|visit| sessions::thread(visit, id, thread),
-        ("GET", ["sessions", id, "threads", thread, "events"]) => {
-            &|visit| sessions::events(visit, id, Some(thread))
-        }
-        ("GET", ["sessions", id, "threads", thread, "stream"]) => {
-            &|visit| sessions::stream(visit, id, Some(thread))
-        }
-        _ => return Err(not_faked(call)),
-    };
+    let handler: &dyn Fn(&mut Visit) -> Result<Reply, ApiError> =
+        match (call.method.as_str(), segments) {
+            ("POST", ["agents"]) => &agent::create,
+            ("GET", ["agents", id]) => &|visit| agent::get(visit, id),
+            ("POST", ["environments"]) => &environment::create,
+            ("GET", ["environments", id]) => &|visit| environment::get(visit, id),
+            ("POST", ["sessions"]) => &sessions::create,
+            ("GET", ["sessions", id]) => &|visit| sessions::get(visit, id),
+            ("POST", ["sessions", id, "events"]) => &|visit| sessions::send(visit, id),
+            ("GET", ["sessions", id, "events"]) => &|visit| sessions::events(visit, id, None),
+            ("GET", ["sessions", id, "events", "stream"]) => {
+                &|visit| sessions::stream(visit, id, None)
+            }
+            ("GET", ["sessions", id, "threads"]) => &|visit| sessions::threads(visit, id),
+            ("GET", ["sessions", id, "threads", thread]) => {
+                &|visit| sessions::thread(visit, id, thread)
+            }
+            ("GET", ["sessions", id, "threads", thread, "events"]) => {
+                &|visit| sessions::events(visit, id, Some(thread))
+            }
+            ("GET", ["sessions", id, "threads", thread, "stream"]) => {
+                &|visit| sessions::stream(visit, id, Some(thread))
+            }
+            _ => return Err(not_faked(call)),
+        };
     if !call.betas().split(',').any(|name| name.trim() == BETA) {
         let message = format!("This API is in beta: add `{BETA}` to the `anthropic-beta` header.");
         return Err(ApiError::new(&AGENTS_BETA, message));
     }
-    handler(&mut Visit { engine, call, account })
+    handler(&mut Visit {
+        engine,
+        call,
+        account,
+    })
 }
 
 impl Visit<'_> {
@@ -99,7 +108,12 @@ fn text(value: &Value) -> &str {
 
 /// Lays the keys that were sent over their defaults. A null takes the default, as an absent key does.
 fn over(mut defaults: Value, sent: &Value) -> Value {
-    for (key, value) in sent.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+    for (key, value) in sent
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| !value.is_null())
+    {
         defaults[key] = value.clone();
     }
     defaults

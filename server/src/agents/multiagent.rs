@@ -12,7 +12,9 @@ use crate::rules::agents::{MEMBERS_FORM, ROSTER_FORM};
 pub(super) fn advisor(agent: &Agent) -> Option<&str> {
     let setting = &agent.sent["multiagent"];
     let entry = match text(&setting["type"]) {
-        ROSTER_FORM => items(&setting["agents"]).iter().find(|entry| entry["type"] == "advisor"),
+        ROSTER_FORM => items(&setting["agents"])
+            .iter()
+            .find(|entry| entry["type"] == "advisor"),
         MEMBERS_FORM => Some(&setting["advisor"]).filter(|advisor| advisor["type"] == "enabled"),
         _ => None,
     };
@@ -26,23 +28,33 @@ pub(super) fn describe(
     show: impl Fn(&Agent) -> Value,
 ) -> Result<Value, ApiError> {
     let named = |list: &Value| {
-        let entries = items(list).iter().filter(|entry| entry["type"] != "advisor");
+        let entries = items(list)
+            .iter()
+            .filter(|entry| entry["type"] != "advisor");
         let resolve = |entry: &Value| match text(&entry["type"]) {
             "self" => Ok(show(owner)),
-            _ => agents.get(entry.as_str().unwrap_or(text(&entry["id"]))).map(|agent| show(&agent)),
+            _ => agents
+                .get(entry.as_str().unwrap_or(text(&entry["id"])))
+                .map(|agent| show(&agent)),
         };
-        entries.map(resolve).collect::<Result<Vec<Value>, ApiError>>()
+        entries
+            .map(resolve)
+            .collect::<Result<Vec<Value>, ApiError>>()
     };
     let member = |sent: &Value| {
         if sent["type"] == "disabled" {
             return Ok(json!({ "type": "disabled" }));
         }
-        let mut member = fill(json!({ "type": "enabled", "inline_agents": { "type": "enabled" } }), sent);
+        let mut member = fill(
+            json!({ "type": "enabled", "inline_agents": { "type": "enabled" } }),
+            sent,
+        );
         member["predefined_agents"] = named(&sent["predefined_agents"])?.into();
         Ok::<_, ApiError>(member)
     };
     let setting = &owner.sent["multiagent"];
-    let advisor_as = |kind: &str| advisor(owner).map(|model| json!({ "type": kind, "model": model }));
+    let advisor_as =
+        |kind: &str| advisor(owner).map(|model| json!({ "type": kind, "model": model }));
     Ok(match text(&setting["type"]) {
         ROSTER_FORM => {
             // The advisor is shown last, wherever it was sent.

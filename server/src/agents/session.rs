@@ -90,18 +90,29 @@ impl Session {
     }
 
     pub fn describe_thread(&self, thread: &Thread) -> Value {
-        thread.describe(text(&self.shown["id"]), &self.threads[PRIMARY].id, self.log.now_ms)
+        thread.describe(
+            text(&self.shown["id"]),
+            &self.threads[PRIMARY].id,
+            self.log.now_ms,
+        )
     }
 
     /// With no id, the primary thread.
     pub fn find_thread(&self, id: Option<&str>) -> Result<usize, ApiError> {
         let Some(id) = id else { return Ok(PRIMARY) };
-        self.threads.iter().position(|thread| thread.id == id).ok_or_else(|| not_found("thread", id))
+        self.threads
+            .iter()
+            .position(|thread| thread.id == id)
+            .ok_or_else(|| not_found("thread", id))
     }
 
     /// The ids of the tool call events that have no result yet.
     pub fn awaited(&self) -> Vec<String> {
-        self.calls.iter().filter(|call| call.result.is_none()).map(|call| call.event_id.clone()).collect()
+        self.calls
+            .iter()
+            .filter(|call| call.result.is_none())
+            .map(|call| call.event_id.clone())
+            .collect()
     }
 
     /// When something next happens by itself.
@@ -115,11 +126,16 @@ impl Session {
 
     pub fn answer_call(&mut self, event: Value) {
         let id = &event["custom_tool_use_id"];
-        match self.calls.iter_mut().find(|call| *id == call.event_id && call.result.is_none()) {
+        match self
+            .calls
+            .iter_mut()
+            .find(|call| *id == call.event_id && call.result.is_none())
+        {
             Some(call) => call.result = Some(event.clone()),
-            None => {
-                self.note(format!("The call {} is already over, so this result has no effect.", text(id)))
-            }
+            None => self.note(format!(
+                "The call {} is already over, so this result has no effect.",
+                text(id)
+            )),
         }
         self.log.publish([PRIMARY; 2], event);
     }
@@ -167,7 +183,10 @@ impl Session {
             if let Some((due, ms)) = self.wait.take() {
                 reached = due;
                 self.log.now_ms += ms;
-                let running = self.threads.iter_mut().filter(|thread| thread.status == Status::Running);
+                let running = self
+                    .threads
+                    .iter_mut()
+                    .filter(|thread| thread.status == Status::Running);
                 running.for_each(|thread| thread.active_ms += ms);
             }
             match self.beats.pop_front() {
@@ -191,7 +210,8 @@ impl Session {
             }
         }
         for call in self.calls.drain(..) {
-            self.conversation.add_result(&call.call_id, &call.result.unwrap_or_default());
+            self.conversation
+                .add_result(&call.call_id, &call.result.unwrap_or_default());
         }
         self.requests = 0;
         self.beats.extend([Beat::Resume, Beat::Ask(0)]);
@@ -204,12 +224,18 @@ impl Session {
             Beat::Wait(0) => {}
             Beat::Wait(ms) => self.wait = Some((now.at + real_time(ms, now.speed), ms)),
             Beat::RequestStart => {
-                self.request_start = Some(self.log.emit("span.model_request_start", json!({})).id.clone());
+                self.request_start = Some(
+                    self.log
+                        .emit("span.model_request_start", json!({}))
+                        .id
+                        .clone(),
+                );
             }
             Beat::RequestEnd(tokens) => self.end_request(tokens, false),
             Beat::Output(block) => self.output(block),
             Beat::ConsultationStart => {
-                let thread = Thread::start_consultation(self.threads.len(), &self.advisor, &mut self.log);
+                let thread =
+                    Thread::start_consultation(self.threads.len(), &self.advisor, &mut self.log);
                 self.threads.push(thread);
             }
             Beat::ConsultationEnd(consultation) => {
@@ -222,7 +248,11 @@ impl Session {
                 self.end_request(Tokens::default(), true);
                 self.log.emit("session.error", error);
             }
-            Beat::Reschedule => self.announce(Status::Rescheduling, "session.status_rescheduled", json!({})),
+            Beat::Reschedule => self.announce(
+                Status::Rescheduling,
+                "session.status_rescheduled",
+                json!({}),
+            ),
             Beat::Resume => self.announce(Status::Running, "session.status_running", json!({})),
             Beat::Stop(stop) => self.stop(stop),
         }
@@ -231,23 +261,33 @@ impl Session {
     fn ask(&mut self, engine: Engine, failed_before: u32) -> Vec<Beat> {
         self.requests += 1;
         if self.requests > MAX_TURN_REQUESTS {
-            let message =
-                format!("mockvisor: a turn pauses or retries at most {MAX_TURN_REQUESTS} times in a row.");
+            let message = format!(
+                "mockvisor: a turn pauses or retries at most {MAX_TURN_REQUESTS} times in a row."
+            );
             let error = session_error("tool_use_limit_reached_error", &message, false);
             return vec![Beat::Failure(error), Beat::Stop(Stop::RetriesExhausted)];
         }
         let (request, mut notes) = (self.conversation.request(), Vec::new());
-        let answer = parse(&request).and_then(|body| engine.answer(&body, ADVISOR_BETA, false, &mut notes));
+        let answer =
+            parse(&request).and_then(|body| engine.answer(&body, ADVISOR_BETA, false, &mut notes));
         notes.into_iter().for_each(|note| self.note(note));
         let error = match answer {
-            Ok(Served { message, cut: None, .. }) => return beats::of_message(&message),
-            Ok(Served { cut: Some((cut, _)), .. }) if cut.how == Break::Error => ApiError::of_cut(cut),
+            Ok(Served {
+                message, cut: None, ..
+            }) => return beats::of_message(&message),
+            Ok(Served {
+                cut: Some((cut, _)),
+                ..
+            }) if cut.how == Break::Error => ApiError::of_cut(cut),
             Ok(_) => ApiError::with_status(500, "The model's response broke off."),
             Err(error) => error,
         };
         let beats = beats::of_error(&error, failed_before);
         if let Some(broken) = error.into_violation() {
-            self.note(format!("The model request was refused by {}: {}", broken.rule.id, broken.message));
+            self.note(format!(
+                "The model request was refused by {}: {}",
+                broken.rule.id, broken.message
+            ));
         }
         beats
     }
@@ -256,8 +296,10 @@ impl Session {
         match text(&block["type"]) {
             "text" if text(&block["text"]).trim().is_empty() => return,
             "text" => {
-                self.log
-                    .emit("agent.message", json!({ "content": [{ "type": "text", "text": block["text"] }] }));
+                self.log.emit(
+                    "agent.message",
+                    json!({ "content": [{ "type": "text", "text": block["text"] }] }),
+                );
             }
             "thinking" | "redacted_thinking" => _ = self.log.emit("agent.thinking", json!({})),
             "tool_use" => {
@@ -266,7 +308,11 @@ impl Session {
                     "evaluated_permission": "allow", "evaluation": { "type": "always_allow" },
                 });
                 let event_id = self.log.emit("agent.custom_tool_use", call).id.clone();
-                self.calls.push(ToolCall { event_id, call_id: text(&block["id"]).into(), result: None });
+                self.calls.push(ToolCall {
+                    event_id,
+                    call_id: text(&block["id"]).into(),
+                    result: None,
+                });
             }
             _ => {}
         }
@@ -275,7 +321,9 @@ impl Session {
     }
 
     fn end_request(&mut self, tokens: Tokens, is_error: bool) {
-        let Some(start) = self.request_start.take() else { return };
+        let Some(start) = self.request_start.take() else {
+            return;
+        };
         let primary = &mut self.threads[PRIMARY];
         primary.tokens = [primary.tokens, tokens].into_iter().sum();
         let model_usage = json!({
@@ -284,8 +332,7 @@ impl Session {
             "cache_read_input_tokens": tokens.cache_read,
             "cache_creation_input_tokens": tokens.cache_written(),
         });
-        let fields =
-            json!({ "model_request_start_id": start, "is_error": is_error, "model_usage": model_usage });
+        let fields = json!({ "model_request_start_id": start, "is_error": is_error, "model_usage": model_usage });
         self.log.emit("span.model_request_end", fields);
     }
 

@@ -20,7 +20,11 @@ pub(super) fn create(visit: &mut Visit) -> Result<Reply, ApiError> {
     let body = call.json()?;
     let sent = visit.accept(&body, rules::agents::session(&body))?;
     let agent = agent::for_session(visit, &sent["agent"])?;
-    let model = engine.fake.models.get(agent.model()).ok_or_else(|| not_found("model", agent.model()))?;
+    let model = engine
+        .fake
+        .models
+        .get(agent.model())
+        .ok_or_else(|| not_found("model", agent.model()))?;
     let watched = {
         let state = &mut *lock(engine.state);
         let store = &mut state.agents;
@@ -38,7 +42,13 @@ pub(super) fn create(visit: &mut Visit) -> Result<Reply, ApiError> {
         shown["archived_at"] = Value::Null;
         store.make_room(call.bytes().len() + json::to_vec(&shown).len())?;
         let session = Mutex::new(Session::new(shown, &agent, model, state.now_ms));
-        store.sessions.put(id, Watched { session, changed: watch::Sender::new(()) })
+        store.sessions.put(
+            id,
+            Watched {
+                session,
+                changed: watch::Sender::new(()),
+            },
+        )
     };
     let session = &mut *lock(&watched.session);
     input::apply(session, items(&sent["initial_events"]), engine, call.now);
@@ -88,7 +98,10 @@ pub(super) fn stream(visit: &mut Visit, id: &str, thread: Option<&str>) -> Resul
         visit.account.notes.push(note.into());
     }
     if !listing::repeated(visit.call, "event_deltas").is_empty() {
-        visit.account.notes.push("`event_deltas` is not faked. Each event comes whole.".into());
+        visit
+            .account
+            .notes
+            .push("`event_deltas` is not faked. Each event comes whole.".into());
     }
     visit.account.feed = Some(Arc::new(feed));
     Ok(Reply::whole(Media::EventStream, ""))
@@ -99,15 +112,25 @@ pub(super) fn threads(visit: &mut Visit, id: &str) -> Result<Reply, ApiError> {
     let statuses = listing::repeated(call, "statuses");
     visit.read(id, |session| {
         let page = listing::page(call, &session.threads, |thread| {
-            statuses.is_empty() || statuses.iter().any(|status| json!(thread.status) == **status)
+            statuses.is_empty()
+                || statuses
+                    .iter()
+                    .any(|status| json!(thread.status) == **status)
         })?;
-        Ok(page.reply(page.items.iter().map(|thread| session.describe_thread(thread)).collect()))
+        Ok(page.reply(
+            page.items
+                .iter()
+                .map(|thread| session.describe_thread(thread))
+                .collect(),
+        ))
     })
 }
 
 pub(super) fn thread(visit: &mut Visit, id: &str, thread: &str) -> Result<Reply, ApiError> {
     visit.read(id, |session| {
-        Ok(Reply::json(&session.describe_thread(&session.threads[session.find_thread(Some(thread))?])))
+        Ok(Reply::json(&session.describe_thread(
+            &session.threads[session.find_thread(Some(thread))?],
+        )))
     })
 }
 

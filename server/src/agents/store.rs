@@ -62,20 +62,37 @@ impl Store {
 
 impl<T> Shelf<T> {
     fn new(noun: &'static str, id_prefix: &'static str, most: usize) -> Self {
-        Self { noun, id_prefix, most, held: BTreeMap::new() }
+        Self {
+            noun,
+            id_prefix,
+            most,
+            held: BTreeMap::new(),
+        }
     }
 
     pub fn get(&self, id: &str) -> Result<Arc<T>, ApiError> {
-        self.held.get(id).cloned().ok_or_else(|| not_found(self.noun, id))
+        self.held
+            .get(id)
+            .cloned()
+            .ok_or_else(|| not_found(self.noun, id))
     }
 
     /// The id for the next one, if there is room for it.
     pub fn next_id(&self, engine: Engine) -> Result<String, ApiError> {
         if self.held.len() >= self.most {
-            return Err(full(&format!("a sandbox holds at most {} {}s", self.most, self.noun)));
+            return Err(full(&format!(
+                "a sandbox holds at most {} {}s",
+                self.most, self.noun
+            )));
         }
         let sandbox = engine.script.0.digest.with_number(engine.fake.seed);
-        Ok(ids::plain(self.id_prefix, sandbox.with(self.noun).with_number(self.held.len() as u64).0))
+        Ok(ids::plain(
+            self.id_prefix,
+            sandbox
+                .with(self.noun)
+                .with_number(self.held.len() as u64)
+                .0,
+        ))
     }
 
     pub fn put(&mut self, id: String, item: T) -> Arc<T> {
@@ -88,5 +105,8 @@ pub(super) fn not_found(noun: &str, id: &str) -> ApiError {
 }
 
 fn full(limit: &str) -> ApiError {
-    ApiError::new(&CAPACITY, format!("mockvisor: {limit}. Use another sandbox, or delete this one."))
+    ApiError::new(
+        &CAPACITY,
+        format!("mockvisor: {limit}. Use another sandbox, or delete this one."),
+    )
 }

@@ -47,15 +47,29 @@ impl Thread {
 
     pub fn start_consultation(index: usize, model: &str, log: &mut Log) -> Self {
         let mut thread = Self::new(index, json!({ "type": "advisor", "model": model }), log);
-        let created =
-            json!({ "agent_name": ADVISOR_NAME, "session_thread_id": thread.id, "workflow_run_id": null });
+        let created = json!({ "agent_name": ADVISOR_NAME, "session_thread_id": thread.id, "workflow_run_id": null });
         log.emit("session.thread_created", created);
-        thread.announce(Status::Running, "session.thread_status_running", json!({}), log);
+        thread.announce(
+            Status::Running,
+            "session.thread_status_running",
+            json!({}),
+            log,
+        );
         thread
     }
 
-    pub fn end_consultation(&mut self, consultation: &Consultation, primary_id: &str, log: &mut Log) {
-        let Consultation { result, tokens, said, late } = consultation;
+    pub fn end_consultation(
+        &mut self,
+        consultation: &Consultation,
+        primary_id: &str,
+        log: &mut Log,
+    ) {
+        let Consultation {
+            result,
+            tokens,
+            said,
+            late,
+        } = consultation;
         if let Some(code) = result["content"]["error_code"].as_str() {
             let kind = match code {
                 "overloaded" => "model_overloaded_error",
@@ -72,13 +86,16 @@ impl Thread {
             None => json!([{ "type": "redacted" }]),
         };
         let sent = json!({ "to_session_thread_id": primary_id, "content": content });
-        log.emit_on([self.index; 2], "agent.thread_message_sent", sent).advice.clone_from(said);
+        log.emit_on([self.index; 2], "agent.thread_message_sent", sent)
+            .advice
+            .clone_from(said);
         if *late {
             self.terminate(&Stop::EndTurn, log);
         }
-        let received =
-            json!({ "from_session_thread_id": self.id, "from_agent_name": ADVISOR_NAME, "content": content });
-        log.emit("agent.thread_message_received", received).advice.clone_from(said);
+        let received = json!({ "from_session_thread_id": self.id, "from_agent_name": ADVISOR_NAME, "content": content });
+        log.emit("agent.thread_message_received", received)
+            .advice
+            .clone_from(said);
         log.new_bytes += said.as_ref().map_or(0, String::len);
         if !late {
             self.terminate(&Stop::EndTurn, log);
@@ -86,12 +103,25 @@ impl Thread {
     }
 
     pub fn terminate(&mut self, stop: &Stop, log: &mut Log) {
-        self.announce(Status::Idle, "session.thread_status_idle", stop.fields(), log);
-        self.announce(Status::Terminated, "session.thread_status_terminated", json!({}), log);
+        self.announce(
+            Status::Idle,
+            "session.thread_status_idle",
+            stop.fields(),
+            log,
+        );
+        self.announce(
+            Status::Terminated,
+            "session.thread_status_terminated",
+            json!({}),
+            log,
+        );
     }
 
     fn announce(&mut self, status: Status, kind: &str, fields: Value, log: &mut Log) {
-        let fields = over(fields, &json!({ "agent_name": ADVISOR_NAME, "session_thread_id": self.id }));
+        let fields = over(
+            fields,
+            &json!({ "agent_name": ADVISOR_NAME, "session_thread_id": self.id }),
+        );
         self.updated_ms = log.emit_on([PRIMARY, self.index], kind, fields).at_ms;
         self.status = status;
     }
@@ -99,7 +129,11 @@ impl Thread {
     pub fn describe(&self, session_id: &str, primary_id: &str, now_ms: u64) -> Value {
         let has_run = self.updated_ms > self.created_ms;
         let has_usage = has_run && (self.index == PRIMARY || self.status == Status::Terminated);
-        let until_ms = if self.status == Status::Terminated { self.updated_ms } else { now_ms };
+        let until_ms = if self.status == Status::Terminated {
+            self.updated_ms
+        } else {
+            now_ms
+        };
         let stats = json!({
             "active_seconds": seconds(self.active_ms),
             "duration_seconds": seconds(until_ms - self.created_ms),

@@ -14,7 +14,9 @@ use crate::fake::lock;
 use crate::ids::{self, Digest};
 use crate::json::{self, Json};
 use crate::limits::{MAX_BATCH_REQUESTS, MAX_BATCH_RESULT_BYTES, MAX_BATCHES, MB};
-use crate::rules::catalog::{BATCH_INVALID, BATCH_NO_RESULTS, BATCH_NOT_ENDED, CAPACITY, NOT_FOUND};
+use crate::rules::catalog::{
+    BATCH_INVALID, BATCH_NO_RESULTS, BATCH_NOT_ENDED, CAPACITY, NOT_FOUND,
+};
 use crate::rules::is_identifier;
 use crate::state::batches::{Batch, Fate, Item, LIFETIME_MS};
 use crate::state::{State, timestamp};
@@ -45,16 +47,28 @@ pub(super) fn create(
     account: &mut Account,
 ) -> Result<Reply, ApiError> {
     let Submission { requests } = serde_json::from_slice(call.bytes()).map_err(|error| {
-        if error.is_data() { ApiError::at(&BATCH_INVALID, "requests", error) } else { not_json(error) }
+        if error.is_data() {
+            ApiError::at(&BATCH_INVALID, "requests", error)
+        } else {
+            not_json(error)
+        }
     })?;
     validate(&requests)?;
     let full = || {
-        let limit = format!("{MAX_BATCHES} batches and {} MB of results", MAX_BATCH_RESULT_BYTES / MB);
-        ApiError::new(&CAPACITY, format!("mockvisor: a sandbox holds at most {limit}. Delete some."))
+        let limit = format!(
+            "{MAX_BATCHES} batches and {} MB of results",
+            MAX_BATCH_RESULT_BYTES / MB
+        );
+        ApiError::new(
+            &CAPACITY,
+            format!("mockvisor: a sandbox holds at most {limit}. Delete some."),
+        )
     };
     let mut weight: usize = {
         let held = &lock(engine.state).batches.all;
-        (held.len() < MAX_BATCHES).then(|| held.iter().map(Batch::weight).sum()).ok_or_else(full)?
+        (held.len() < MAX_BATCHES)
+            .then(|| held.iter().map(Batch::weight).sum())
+            .ok_or_else(full)?
     };
     let mut items = Vec::new();
     for entry in requests {
@@ -94,16 +108,30 @@ fn validate(requests: &[Entry]) -> Result<(), ApiError> {
     let mut seen = HashSet::new();
     for (index, Entry { custom_id, params }) in requests.iter().enumerate() {
         let refuse = |key: &str, problem: &str| {
-            Err(ApiError::at(&BATCH_INVALID, &format!("requests.{index}.{key}"), problem))
+            Err(ApiError::at(
+                &BATCH_INVALID,
+                &format!("requests.{index}.{key}"),
+                problem,
+            ))
         };
         if !is_identifier(custom_id) || custom_id.len() > 64 {
-            return refuse("custom_id", "String should match pattern '^[a-zA-Z0-9_-]{1,64}$'");
+            return refuse(
+                "custom_id",
+                "String should match pattern '^[a-zA-Z0-9_-]{1,64}$'",
+            );
         }
         if !seen.insert(custom_id) {
             return refuse("custom_id", "`custom_id`s must be unique within a batch");
         }
-        if parse(params.get().as_bytes())?.get("max_tokens").and_then(Json::as_integer) == Some(0) {
-            return refuse("params.max_tokens", "Input should be greater than or equal to 1");
+        if parse(params.get().as_bytes())?
+            .get("max_tokens")
+            .and_then(Json::as_integer)
+            == Some(0)
+        {
+            return refuse(
+                "params.max_tokens",
+                "Input should be greater than or equal to 1",
+            );
         }
     }
     Ok(())
@@ -121,18 +149,34 @@ fn play(
     let Entry { custom_id, params } = entry;
     let mut notes = Vec::new();
     let served = engine.answer(&parse(params.get().as_bytes())?, betas, true, &mut notes);
-    let served =
-        served.and_then(|served| served.cut.map_or(Ok(served), |(cut, _)| Err(ApiError::of_cut(cut))));
+    let served = served.and_then(|served| {
+        served
+            .cut
+            .map_or(Ok(served), |(cut, _)| Err(ApiError::of_cut(cut)))
+    });
     let result = match &served {
         Ok(served) => json!({ "type": "succeeded", "message": served.message }),
-        Err(error) => json!({ "type": "errored", "error": error.envelope(identity.with(&custom_id)) }),
+        Err(error) => {
+            json!({ "type": "errored", "error": error.envelope(identity.with(&custom_id)) })
+        }
     };
     let succeeded = served.is_ok();
     let refusal = served.err().and_then(ApiError::into_violation);
-    notes.extend(refusal.map(|violation| format!("Refused by {}: {}", violation.rule.id, violation.message)));
+    notes.extend(
+        refusal.map(|violation| format!("Refused by {}: {}", violation.rule.id, violation.message)),
+    );
     let room = MOST_NOTES.saturating_sub(account.notes.len());
-    account.notes.extend(notes.iter().take(room).map(|note| format!("{custom_id}: {note}")));
-    Ok(Item { custom_id, succeeded, result: result.to_string().into() })
+    account.notes.extend(
+        notes
+            .iter()
+            .take(room)
+            .map(|note| format!("{custom_id}: {note}")),
+    );
+    Ok(Item {
+        custom_id,
+        succeeded,
+        result: result.to_string().into(),
+    })
 }
 
 fn find(state: &State, id: &str) -> Result<usize, ApiError> {
@@ -143,7 +187,12 @@ fn find(state: &State, id: &str) -> Result<usize, ApiError> {
 pub(super) fn list(engine: Engine, call: &Call) -> Result<Reply, ApiError> {
     let state = lock(engine.state);
     let newest_first: Vec<&Batch> = state.batches.all.iter().rev().collect();
-    page(call, &newest_first, |batch| &batch.id, |batch| describe(batch, call, Some(state.now_ms)))
+    page(
+        call,
+        &newest_first,
+        |batch| &batch.id,
+        |batch| describe(batch, call, Some(state.now_ms)),
+    )
 }
 
 pub(super) fn get(engine: Engine, call: &Call, id: &str) -> Result<Reply, ApiError> {
@@ -165,13 +214,19 @@ pub(super) fn cancel(engine: Engine, call: &Call, id: &str) -> Result<Reply, Api
     if !already_ended {
         batch.canceled_ms = Some(state.now_ms);
     }
-    Ok(Reply::json(&describe(batch, call, already_ended.then_some(state.now_ms))))
+    Ok(Reply::json(&describe(
+        batch,
+        call,
+        already_ended.then_some(state.now_ms),
+    )))
 }
 
 pub(super) fn results(engine: Engine, id: &str) -> Result<Reply, ApiError> {
     let state = lock(engine.state);
     let batch = &state.batches.all[find(&state, id)?];
-    let Some((_, fate)) = batch.end(state.now_ms).filter(|_| batch.archived_ms(state.now_ms).is_none())
+    let Some((_, fate)) = batch
+        .end(state.now_ms)
+        .filter(|_| batch.archived_ms(state.now_ms).is_none())
     else {
         return Err(ApiError::new(
             &BATCH_NO_RESULTS,
@@ -197,20 +252,30 @@ pub(super) fn delete(engine: Engine, id: &str) -> Result<Reply, ApiError> {
     let state = &mut *lock(engine.state);
     let index = find(state, id)?;
     if state.batches.all[index].end(state.now_ms).is_none() {
-        let message = format!("Message Batch {id} cannot be deleted until it has finished processing.");
+        let message =
+            format!("Message Batch {id} cannot be deleted until it has finished processing.");
         return Err(ApiError::new(&BATCH_NOT_ENDED, message));
     }
     state.batches.all.remove(index);
-    Ok(Reply::json(&json!({ "id": id, "type": "message_batch_deleted", "message_batch_id": id })))
+    Ok(Reply::json(
+        &json!({ "id": id, "type": "message_batch_deleted", "message_batch_id": id }),
+    ))
 }
 
 /// With no `now_ms` it shows as unfinished, as it must in the answer that creates or cancels it.
 fn describe(batch: &Batch, call: &Call, now_ms: Option<u64>) -> Value {
-    let time = |unix_ms: u64| timestamp(unix_ms).strftime("%Y-%m-%dT%H:%M:%S%.6f+00:00").to_string();
+    let time = |unix_ms: u64| {
+        timestamp(unix_ms)
+            .strftime("%Y-%m-%dT%H:%M:%S%.6f+00:00")
+            .to_string()
+    };
     let end = now_ms.and_then(|now_ms| batch.end(now_ms));
     let fate = end.map(|(_, fate)| fate);
     let count = |wanted: Option<Fate>, items: usize| if fate == wanted { items } else { 0 };
-    let (all, succeeded) = (batch.items.len(), batch.items.iter().filter(|item| item.succeeded).count());
+    let (all, succeeded) = (
+        batch.items.len(),
+        batch.items.iter().filter(|item| item.succeeded).count(),
+    );
     json!({
         "id": batch.id,
         "type": "message_batch",

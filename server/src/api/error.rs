@@ -35,12 +35,22 @@ impl From<Violation> for ApiError {
 
 impl ApiError {
     pub fn new(rule: &'static Rule, message: impl Into<String>) -> Self {
-        Violation { rule, message: message.into(), path: String::new() }.into()
+        Violation {
+            rule,
+            message: message.into(),
+            path: String::new(),
+        }
+        .into()
     }
 
     /// A refusal whose message starts with the path.
     pub fn at(rule: &'static Rule, path: &str, problem: impl std::fmt::Display) -> Self {
-        Violation { rule, message: format!("{path}: {problem}"), path: path.into() }.into()
+        Violation {
+            rule,
+            message: format!("{path}: {problem}"),
+            path: path.into(),
+        }
+        .into()
     }
 
     /// An error that no rule accounts for.
@@ -50,7 +60,12 @@ impl ApiError {
             429 => Some(true),
             _ => None,
         };
-        Self(Box::new(Details { status, message: message.into(), should_retry, ..Details::default() }))
+        Self(Box::new(Details {
+            status,
+            message: message.into(),
+            should_retry,
+            ..Details::default()
+        }))
     }
 
     pub fn of_cut(cut: CutOptions) -> Self {
@@ -59,8 +74,10 @@ impl ApiError {
     }
 
     pub fn scripted(fail: &Fail) -> Self {
-        let mut error =
-            Self::with_status(fail.status, fail.message.as_deref().unwrap_or(usual(fail.status).1));
+        let mut error = Self::with_status(
+            fail.status,
+            fail.message.as_deref().unwrap_or(usual(fail.status).1),
+        );
         error.0.should_retry = fail.should_retry.or(error.0.should_retry);
         error.0.retry_after_ms = fail.retry_after_ms;
         error
@@ -68,7 +85,11 @@ impl ApiError {
 
     pub fn rate_limited(model: &str, exceeded: &Exceeded, gauges: [Gauge; 3]) -> Self {
         let digits = exceeded.limit.to_string();
-        let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
+        let groups = digits
+            .as_bytes()
+            .rchunks(3)
+            .rev()
+            .map(String::from_utf8_lossy);
         let message = format!(
             "This request would exceed your organization's rate limit of {} {} per minute (org: {ORGANIZATION}, \
              model: {model}). You can see the response headers for current usage.",
@@ -90,7 +111,12 @@ impl ApiError {
 
     pub fn envelope(&self, identity: Digest) -> Value {
         let mut error = json!({ "type": usual(self.0.status).0, "message": self.0.message });
-        if self.0.violation.as_ref().is_some_and(|violation| violation.rule.id == THREAD_NOT_FOUND.id) {
+        if self
+            .0
+            .violation
+            .as_ref()
+            .is_some_and(|violation| violation.rule.id == THREAD_NOT_FOUND.id)
+        {
             error["details"] = json!({ "error_code": "thread_not_found" });
         }
         json!({ "type": "error", "error": error, "request_id": request_id(identity) })
@@ -116,10 +142,19 @@ impl ApiError {
 fn usual(status: u16) -> (&'static str, &'static str) {
     match status {
         401 => ("authentication_error", "invalid x-api-key"),
-        402 => ("billing_error", "There is a problem with your billing information."),
-        403 => ("permission_error", "Your API key does not have permission to use the specified resource."),
+        402 => (
+            "billing_error",
+            "There is a problem with your billing information.",
+        ),
+        403 => (
+            "permission_error",
+            "Your API key does not have permission to use the specified resource.",
+        ),
         404 => ("not_found_error", "Not found"),
-        409 => ("conflict_error", "The request conflicts with the state of the resource."),
+        409 => (
+            "conflict_error",
+            "The request conflicts with the state of the resource.",
+        ),
         413 => ("request_too_large", "Request exceeds the maximum size"),
         429 => (
             "rate_limit_error",

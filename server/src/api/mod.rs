@@ -23,7 +23,9 @@ use crate::json::Json;
 use crate::message::Message;
 use crate::pace::Moment;
 use crate::rules::Violation;
-use crate::rules::catalog::{AUTH_INVALID, AUTH_MISSING, BODY_SIZE, JSON_SYNTAX, NOT_FOUND, VERSION_MISSING};
+use crate::rules::catalog::{
+    AUTH_INVALID, AUTH_MISSING, BODY_SIZE, JSON_SYNTAX, NOT_FOUND, VERSION_MISSING,
+};
 use crate::script::step::Break;
 use crate::wire::{Mark, Reply};
 
@@ -70,8 +72,11 @@ impl Account {
 
 /// `number` counts the sandbox's requests, and makes their request ids differ.
 pub(crate) fn answer(engine: Engine, call: &Call, number: u64) -> Answer {
-    let identity =
-        engine.script.0.digest.with_number(u128::from(engine.fake.seed) << 64 | u128::from(number));
+    let identity = engine
+        .script
+        .0
+        .digest
+        .with_number(u128::from(engine.fake.seed) << 64 | u128::from(number));
     let mut account = Account::default();
     let reply = match route(engine, call, identity, &mut account) {
         Ok(mut reply) => {
@@ -87,15 +92,27 @@ pub(crate) fn answer(engine: Engine, call: &Call, number: u64) -> Answer {
     Answer { reply, account }
 }
 
-fn route(engine: Engine, call: &Call, identity: Digest, account: &mut Account) -> Result<Reply, ApiError> {
+fn route(
+    engine: Engine,
+    call: &Call,
+    identity: Digest,
+    account: &mut Account,
+) -> Result<Reply, ApiError> {
     if call.body.is_none() {
         return Err(too_large());
     }
     authenticate(engine, call)?;
     if call.header("anthropic-version").is_none() {
-        return Err(ApiError::new(&VERSION_MISSING, "anthropic-version: header is required"));
+        return Err(ApiError::new(
+            &VERSION_MISSING,
+            "anthropic-version: header is required",
+        ));
     }
-    let segments: Vec<&str> = call.route.split('/').filter(|segment| !segment.is_empty()).collect();
+    let segments: Vec<&str> = call
+        .route
+        .split('/')
+        .filter(|segment| !segment.is_empty())
+        .collect();
     match (call.method.as_str(), &segments[..]) {
         ("POST", ["messages"]) => messages::create(engine, call, account),
         ("POST", ["messages", "count_tokens"]) => messages::count_tokens(engine, call, account),
@@ -110,13 +127,18 @@ fn route(engine: Engine, call: &Call, identity: Digest, account: &mut Account) -
         (_, ["messages"] | ["messages", "count_tokens"]) => {
             Err(ApiError::with_status(405, "Method Not Allowed"))
         }
-        (_, ["agents" | "environments" | "sessions", ..]) => agents::route(engine, call, &segments, account),
+        (_, ["agents" | "environments" | "sessions", ..]) => {
+            agents::route(engine, call, &segments, account)
+        }
         _ => Err(not_faked(call)),
     }
 }
 
 pub(crate) fn not_faked(call: &Call) -> ApiError {
-    ApiError::new(&NOT_FOUND, format!("mockvisor: {} /v1{} is not faked.", call.method, call.route))
+    ApiError::new(
+        &NOT_FOUND,
+        format!("mockvisor: {} /v1{} is not faked.", call.method, call.route),
+    )
 }
 
 fn authenticate(engine: Engine, call: &Call) -> Result<(), ApiError> {
@@ -134,22 +156,37 @@ fn authenticate(engine: Engine, call: &Call) -> Result<(), ApiError> {
 
 /// The keys that a request carries, in either style.
 pub(crate) fn api_keys(headers: &HeaderMap) -> impl Iterator<Item = &str> {
-    let bearer = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let bearer =
-        bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
-    let plain = headers.get("x-api-key").and_then(|value| value.to_str().ok());
-    plain.into_iter().chain(bearer).filter(|key| !key.is_empty())
+    let bearer = headers
+        .get(AUTHORIZATION)
+        .and_then(|value| value.to_str().ok()?.split_once(' '));
+    let bearer = bearer
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map(|(_, token)| token.trim());
+    let plain = headers
+        .get("x-api-key")
+        .and_then(|value| value.to_str().ok());
+    plain
+        .into_iter()
+        .chain(bearer)
+        .filter(|key| !key.is_empty())
 }
 
 impl<'a> Call<'a> {
     pub fn header(&self, name: &str) -> Option<&'a str> {
-        self.headers.get(name)?.to_str().ok().filter(|value| !value.is_empty())
+        self.headers
+            .get(name)?
+            .to_str()
+            .ok()
+            .filter(|value| !value.is_empty())
     }
 
     /// The comma list of betas, which may be spread over several headers.
     pub fn betas(&self) -> Cow<'a, str> {
-        let mut values =
-            self.headers.get_all("anthropic-beta").iter().filter_map(|value| value.to_str().ok());
+        let mut values = self
+            .headers
+            .get_all("anthropic-beta")
+            .iter()
+            .filter_map(|value| value.to_str().ok());
         let first = Cow::Borrowed(values.next().unwrap_or_default());
         values.fold(first, |all, more| Cow::Owned(format!("{all},{more}")))
     }
@@ -163,12 +200,18 @@ impl<'a> Call<'a> {
     }
 
     pub fn parameter(&self, name: &str) -> Option<Cow<'a, str>> {
-        form_urlencoded::parse(self.query.as_bytes()).find(|(key, _)| key == name).map(|(_, value)| value)
+        form_urlencoded::parse(self.query.as_bytes())
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value)
     }
 
     /// The base URL by which the client reached this sandbox.
     pub fn base_url(&self) -> String {
-        format!("http://{}{}", self.header(HOST.as_str()).unwrap_or("localhost"), self.sandbox_path)
+        format!(
+            "http://{}{}",
+            self.header(HOST.as_str()).unwrap_or("localhost"),
+            self.sandbox_path
+        )
     }
 }
 
@@ -181,5 +224,8 @@ pub(crate) fn too_large() -> ApiError {
 }
 
 fn not_json(error: serde_json::Error) -> ApiError {
-    ApiError::new(&JSON_SYNTAX, format!("The request body is not valid JSON: {error}"))
+    ApiError::new(
+        &JSON_SYNTAX,
+        format!("The request body is not valid JSON: {error}"),
+    )
 }

@@ -14,14 +14,23 @@ use crate::wire::Reply;
 const UNDATED: &str = "2026-12-01";
 
 pub(super) fn list(engine: Engine, call: &Call) -> Result<Reply, ApiError> {
-    let mut models: Vec<&Model> = engine.fake.models.iter().filter(|model| !model.retired).collect();
+    let mut models: Vec<&Model> = engine
+        .fake
+        .models
+        .iter()
+        .filter(|model| !model.retired)
+        .collect();
     models.sort_by_key(|model| released(model));
     models.reverse();
     page(call, &models, |model| &model.id, |model| describe(model))
 }
 
 pub(super) fn get(engine: Engine, name: &str) -> Result<Reply, ApiError> {
-    let model = engine.fake.models.get(name).ok_or_else(|| ApiError::at(&MODEL_UNKNOWN, "model", name))?;
+    let model = engine
+        .fake
+        .models
+        .get(name)
+        .ok_or_else(|| ApiError::at(&MODEL_UNKNOWN, "model", name))?;
     Ok(Reply::json(&describe(model)))
 }
 

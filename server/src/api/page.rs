@@ -17,9 +17,16 @@ pub(super) fn page<T>(
     describe: impl Fn(&T) -> Value,
 ) -> Result<Reply, ApiError> {
     let limit = call.parameter("limit").map_or(Ok(DEFAULT_LIMIT), |limit| {
-        let in_range = limit.parse().ok().filter(|limit| (1..=MAX_LIMIT).contains(limit));
+        let in_range = limit
+            .parse()
+            .ok()
+            .filter(|limit| (1..=MAX_LIMIT).contains(limit));
         in_range.ok_or_else(|| {
-            ApiError::at(&FIELD_INVALID, "limit", format!("Input should be from 1 to {MAX_LIMIT}"))
+            ApiError::at(
+                &FIELD_INVALID,
+                "limit",
+                format!("Input should be from 1 to {MAX_LIMIT}"),
+            )
         })
     })?;
     let position = |name: &str| {

@@ -28,7 +28,9 @@ pub(super) fn expand(
     body: &Json,
     notes: &mut Vec<String>,
 ) -> Result<Option<Vec<u8>>, ApiError> {
-    let Some(thread) = body.get("thread") else { return Ok(None) };
+    let Some(thread) = body.get("thread") else {
+        return Ok(None);
+    };
     match thread.text("type") {
         Some("create") => return Ok(None),
         Some("continue") => {}
@@ -40,11 +42,26 @@ pub(super) fn expand(
             ));
         }
     }
-    let missing = || ApiError::at(&FIELD_MISSING, "thread.continue.previous_message_id", "Field required");
+    let missing = || {
+        ApiError::at(
+            &FIELD_MISSING,
+            "thread.continue.previous_message_id",
+            "Field required",
+        )
+    };
     let id = thread.text("previous_message_id").ok_or_else(missing)?;
-    let unknown =
-        || ApiError::at(&THREAD_NOT_FOUND, "thread.previous_message_id", format!("no thread found for {id}"));
-    let held = lock(engine.state).threads.get(id).cloned().ok_or_else(unknown)?;
+    let unknown = || {
+        ApiError::at(
+            &THREAD_NOT_FOUND,
+            "thread.previous_message_id",
+            format!("no thread found for {id}"),
+        )
+    };
+    let held = lock(engine.state)
+        .threads
+        .get(id)
+        .cloned()
+        .ok_or_else(unknown)?;
 
     let mut full = [b"{", &held.fields[..]].concat();
     for (key, value) in body.entries().iter().filter(|(key, _)| key != "messages") {
@@ -58,26 +75,50 @@ pub(super) fn expand(
     }
     let mut messages = held.messages.clone();
     write_items(&mut messages, body.list("messages"));
-    Ok(Some([&full[..], b"\"messages\":[", messages.get(1..).unwrap_or_default(), b"]}"].concat()))
+    Ok(Some(
+        [
+            &full[..],
+            b"\"messages\":[",
+            messages.get(1..).unwrap_or_default(),
+            b"]}",
+        ]
+        .concat(),
+    ))
 }
 
 pub(super) fn keep(engine: Engine, body: &Json, reply: &Message) {
     if body.get("thread").is_none() {
         return;
     }
-    let mut thread = Thread { fields: Vec::new(), messages: Vec::new() };
-    for (key, value) in KEPT_FIELDS.iter().filter_map(|key| Some((key, body.get(key)?))) {
+    let mut thread = Thread {
+        fields: Vec::new(),
+        messages: Vec::new(),
+    };
+    for (key, value) in KEPT_FIELDS
+        .iter()
+        .filter_map(|key| Some((key, body.get(key)?)))
+    {
         write_field(&mut thread.fields, key, value);
     }
     write_items(&mut thread.messages, body.list("messages"));
     // The server would not refuse its own history, so what it could not take back is left out.
-    let is_empty_text = |block: &&Block| matches!(&block.content, Content::Text(text) if text.is_empty());
-    let content: Vec<&Block> = reply.blocks.iter().filter(|block| !is_empty_text(block)).collect();
+    let is_empty_text =
+        |block: &&Block| matches!(&block.content, Content::Text(text) if text.is_empty());
+    let content: Vec<&Block> = reply
+        .blocks
+        .iter()
+        .filter(|block| !is_empty_text(block))
+        .collect();
     if !content.is_empty() {
-        write_items(&mut thread.messages, &[json!({ "role": "assistant", "content": content })]);
+        write_items(
+            &mut thread.messages,
+            &[json!({ "role": "assistant", "content": content })],
+        );
     }
     let weight = thread.fields.capacity() + thread.messages.capacity() + 256;
-    lock(engine.state).threads.insert(reply.id.clone(), Arc::new(thread), weight);
+    lock(engine.state)
+        .threads
+        .insert(reply.id.clone(), Arc::new(thread), weight);
 }
 
 fn write_field(text: &mut Vec<u8>, key: &str, value: &Json) {

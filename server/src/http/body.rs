@@ -38,7 +38,9 @@ where
             Some(next) => next.map(|frame| frame.map_err(|_| ())),
             None => timeout(STALL_TIMEOUT, body.frame())
                 .await
-                .map_or(Some(Err(())), |next| next.map(|frame| frame.map_err(|_| ()))),
+                .map_or(Some(Err(())), |next| {
+                    next.map(|frame| frame.map_err(|_| ()))
+                }),
         };
         match next {
             Some(Ok(frame)) => bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data)),
@@ -64,11 +66,15 @@ pub(super) struct Broken(pub Break);
 pub(super) fn respond(reply: &Reply, speed: f64) -> Response {
     let is_divided = reply.wire.write_bytes.is_some() || reply.wire.split_characters;
     let body = match &reply.frames[..] {
-        [only] if only.wait_ms == 0 && reply.broken.is_none() && !is_divided => match reply.head.media {
-            // A stream has no length, even when all of it is ready.
-            Media::EventStream => Body::from_stream(stream::iter([Ok::<_, Broken>(only.bytes.clone())])),
-            Media::Json | Media::JsonLines => Body::from(only.bytes.clone()),
-        },
+        [only] if only.wait_ms == 0 && reply.broken.is_none() && !is_divided => {
+            match reply.head.media {
+                // A stream has no length, even when all of it is ready.
+                Media::EventStream => {
+                    Body::from_stream(stream::iter([Ok::<_, Broken>(only.bytes.clone())]))
+                }
+                Media::Json | Media::JsonLines => Body::from(only.bytes.clone()),
+            }
+        }
         _ => timed(reply, speed),
     };
     let mut response = Response::new(body);
@@ -81,27 +87,30 @@ pub(super) fn respond(reply: &Reply, speed: f64) -> Response {
 /// Each write is due at a time counted from the start, so that lateness does not add up.
 pub(super) fn timed(reply: &Reply, speed: f64) -> Body {
     let (start, broken) = (Instant::now(), reply.broken);
-    Body::from_stream(stream::unfold((writes(reply), 0), move |(mut writes, mut elapsed_ms)| async move {
-        let next = match (writes.next(), broken) {
-            (Some(write), _) => {
-                elapsed_ms += write.wait_ms;
-                if write.wait_ms > 0 {
-                    sleep_until(start + real_time(elapsed_ms, speed)).await;
-                } else if write.after_split {
-                    sleep(SETTLE).await;
-                } else {
-                    // Lets the write before go out, rather than be joined with this one.
-                    tokio::task::yield_now().await;
+    Body::from_stream(stream::unfold(
+        (writes(reply), 0),
+        move |(mut writes, mut elapsed_ms)| async move {
+            let next = match (writes.next(), broken) {
+                (Some(write), _) => {
+                    elapsed_ms += write.wait_ms;
+                    if write.wait_ms > 0 {
+                        sleep_until(start + real_time(elapsed_ms, speed)).await;
+                    } else if write.after_split {
+                        sleep(SETTLE).await;
+                    } else {
+                        // Lets the write before go out, rather than be joined with this one.
+                        tokio::task::yield_now().await;
+                    }
+                    Ok(write.bytes)
                 }
-                Ok(write.bytes)
-            }
-            (None, None) => return None,
-            (None, Some(Break::Hang)) => std::future::pending().await,
-            (None, Some(how)) => {
-                sleep(SETTLE).await;
-                Err(Broken(how))
-            }
-        };
-        Some((next, (writes, elapsed_ms)))
-    }))
+                (None, None) => return None,
+                (None, Some(Break::Hang)) => std::future::pending().await,
+                (None, Some(how)) => {
+                    sleep(SETTLE).await;
+                    Err(Broken(how))
+                }
+            };
+            Some((next, (writes, elapsed_ms)))
+        },
+    ))
 }

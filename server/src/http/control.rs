@@ -27,7 +27,10 @@ use crate::state::timestamp;
 
 pub(super) fn router(shared: Arc<Shared>) -> Router {
     inspector::router()
-        .route("/_mock/health", get(async || json_response(&json!({ "status": "ok" }))))
+        .route(
+            "/_mock/health",
+            get(async || json_response(&json!({ "status": "ok" }))),
+        )
         .route("/_mock/sandboxes", get(list).post(create))
         .route("/_mock/sandboxes/{id}", delete(remove))
         .route("/_mock/sandboxes/{id}/transcript", get(transcript))
@@ -41,19 +44,35 @@ pub(super) fn router(shared: Arc<Shared>) -> Router {
 /// another origin, and not by pointing its own host name at loopback.
 async fn guard(State(shared): State<Arc<Shared>>, request: Request, next: Next) -> Response {
     let headers = request.headers();
-    let header = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let header = |name: &str| {
+        headers
+            .get(name)
+            .map(|value| value.to_str().unwrap_or_default())
+    };
     let host = header(HOST.as_str()).unwrap_or_default();
     if shared.address.ip().is_loopback() && !names_loopback(host) {
-        return error(403, "control routes answer only to `localhost` or a loopback address.");
+        return error(
+            403,
+            "control routes answer only to `localhost` or a loopback address.",
+        );
     }
     let foreign_origin =
         header(ORIGIN.as_str()).is_some_and(|origin| origin.strip_prefix("http://") != Some(host));
     let foreign_fetch = matches!(header("sec-fetch-site"), Some("cross-site" | "same-site"))
         && header("sec-fetch-dest") != Some("document");
     if foreign_origin || foreign_fetch {
-        return error(403, "control routes refuse requests from other web origins.");
+        return error(
+            403,
+            "control routes refuse requests from other web origins.",
+        );
     }
-    ([(X_CONTENT_TYPE_OPTIONS, "nosniff"), (CACHE_CONTROL, "no-store")], next.run(request).await)
+    (
+        [
+            (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+            (CACHE_CONTROL, "no-store"),
+        ],
+        next.run(request).await,
+    )
         .into_response()
 }
 
@@ -61,7 +80,9 @@ fn names_loopback(host: &str) -> bool {
     host.parse::<Authority>().is_ok_and(|authority| {
         let name = authority.host().trim_matches(['[', ']']);
         name.eq_ignore_ascii_case("localhost")
-            || name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+            || name
+                .parse::<IpAddr>()
+                .is_ok_and(|address| address.is_loopback())
     })
 }
 
@@ -72,21 +93,31 @@ impl FromRequestParts<Arc<Shared>> for Named {
     type Rejection = Response;
 
     async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self, Response> {
-        let Path(id) =
-            Path::<String>::from_request_parts(parts, shared).await.map_err(IntoResponse::into_response)?;
-        shared.registry.get(&id).map(Named).ok_or_else(|| unknown_sandbox(shared, &id))
+        let Path(id) = Path::<String>::from_request_parts(parts, shared)
+            .await
+            .map_err(IntoResponse::into_response)?;
+        shared
+            .registry
+            .get(&id)
+            .map(Named)
+            .ok_or_else(|| unknown_sandbox(shared, &id))
     }
 }
 
 async fn create(State(shared): State<Arc<Shared>>, headers: HeaderMap, script: Body) -> Response {
     let Ok(bytes) = body::read(script, MAX_SCRIPT_BYTES).await else {
-        return error(413, &format!("a script is at most {} MB.", MAX_SCRIPT_BYTES / MB));
+        return error(
+            413,
+            &format!("a script is at most {} MB.", MAX_SCRIPT_BYTES / MB),
+        );
     };
     let parse = move || match std::str::from_utf8(&bytes) {
         Ok(text) => Script::parse(text).map_err(|mistake| mistake.to_string()),
         Err(_) => Err("the script is not UTF-8 text.".into()),
     };
-    let script = match tokio::task::spawn_blocking(parse).await.unwrap_or_else(|panic| Err(panic.to_string()))
+    let script = match tokio::task::spawn_blocking(parse)
+        .await
+        .unwrap_or_else(|panic| Err(panic.to_string()))
     {
         Ok(script) => script,
         Err(problem) => return error(400, &problem),
@@ -110,7 +141,9 @@ async fn list(State(shared): State<Arc<Shared>>) -> Response {
         let exchanges = lock(&sandbox.records).total();
         json!({ "id": sandbox.id, "exchanges": exchanges, "opened_us": sandbox.opened.as_microsecond() })
     };
-    json_response(&json!({ "sandboxes": shared.registry.all().iter().map(describe).collect::<Vec<_>>() }))
+    json_response(
+        &json!({ "sandboxes": shared.registry.all().iter().map(describe).collect::<Vec<_>>() }),
+    )
 }
 
 async fn remove(State(shared): State<Arc<Shared>>, Named(sandbox): Named) -> StatusCode {
@@ -148,9 +181,16 @@ async fn advance_clock(Named(sandbox): Named, request: Body) -> Response {
 }
 
 fn json_response(value: &impl Serialize) -> Response {
-    ([(CONTENT_TYPE, "application/json")], crate::json::to_vec(value)).into_response()
+    (
+        [(CONTENT_TYPE, "application/json")],
+        crate::json::to_vec(value),
+    )
+        .into_response()
 }
 
 fn error(status: u16, problem: &str) -> Response {
-    refuse(&ApiError::with_status(status, &format!("mockvisor: {problem}")))
+    refuse(&ApiError::with_status(
+        status,
+        &format!("mockvisor: {problem}"),
+    ))
 }

@@ -33,21 +33,35 @@ use crate::wire::Reply;
 
 pub(super) async fn handle(shared: &Arc<Shared>, request: Request<Incoming>) -> Response {
     let from_browser = request.headers().contains_key(ORIGIN);
-    let mut response =
-        if request.method() == Method::OPTIONS { preflight(&request) } else { answer(shared, request).await };
+    let mut response = if request.method() == Method::OPTIONS {
+        preflight(&request)
+    } else {
+        answer(shared, request).await
+    };
     if from_browser {
         for name in [ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_EXPOSE_HEADERS] {
-            response.headers_mut().insert(name, HeaderValue::from_static("*"));
+            response
+                .headers_mut()
+                .insert(name, HeaderValue::from_static("*"));
         }
     }
     response
 }
 
 fn preflight(request: &Request<Incoming>) -> Response {
-    let asked = request.headers().get(ACCESS_CONTROL_REQUEST_HEADERS).cloned();
+    let asked = request
+        .headers()
+        .get(ACCESS_CONTROL_REQUEST_HEADERS)
+        .cloned();
     let headers = [
-        (ACCESS_CONTROL_ALLOW_METHODS, HeaderValue::from_static("GET, POST, DELETE")),
-        (ACCESS_CONTROL_ALLOW_HEADERS, asked.unwrap_or(HeaderValue::from_static("*"))),
+        (
+            ACCESS_CONTROL_ALLOW_METHODS,
+            HeaderValue::from_static("GET, POST, DELETE"),
+        ),
+        (
+            ACCESS_CONTROL_ALLOW_HEADERS,
+            asked.unwrap_or(HeaderValue::from_static("*")),
+        ),
     ];
     (StatusCode::NO_CONTENT, headers).into_response()
 }
@@ -56,15 +70,24 @@ async fn answer(shared: &Arc<Shared>, request: Request<Incoming>) -> Response {
     let received = Instant::now();
     let (parts, incoming) = request.into_parts();
     let (sandbox_path, route) = split_path(parts.uri.path());
-    let limit = if route == "/messages/batches" { MAX_BATCH_BODY_BYTES } else { MAX_BODY_BYTES };
+    let limit = if route == "/messages/batches" {
+        MAX_BATCH_BODY_BYTES
+    } else {
+        MAX_BODY_BYTES
+    };
     let body = match body::read(incoming, limit).await {
         Ok(body) => Some(body),
         Err(ReadError::TooLarge) => None,
         Err(ReadError::Unfinished) => return StatusCode::REQUEST_TIMEOUT.into_response(),
     };
     let by_key = || api_keys(&parts.headers).find_map(|key| key.strip_prefix("mock-"));
-    let id = percent_decode_str(sandbox_path.strip_prefix("/s/").or_else(by_key).unwrap_or(DEFAULT))
-        .decode_utf8_lossy();
+    let id = percent_decode_str(
+        sandbox_path
+            .strip_prefix("/s/")
+            .or_else(by_key)
+            .unwrap_or(DEFAULT),
+    )
+    .decode_utf8_lossy();
     let Some(sandbox) = shared.registry.get(&id) else {
         return unknown_sandbox(shared, &id);
     };
@@ -72,7 +95,9 @@ async fn answer(shared: &Arc<Shared>, request: Request<Incoming>) -> Response {
     // A large history takes long enough to hold up other streams' pings.
     let (reply, feed) = if body.as_ref().is_some_and(|body| body.len() > MB) {
         let (shared, sandbox) = (shared.clone(), sandbox.clone());
-        match tokio::task::spawn_blocking(move || play(&shared, &sandbox, &parts, body, received)).await {
+        match tokio::task::spawn_blocking(move || play(&shared, &sandbox, &parts, body, received))
+            .await
+        {
             Ok(played) => played,
             Err(_) => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
         }
@@ -108,11 +133,18 @@ fn play(
         headers: &parts.headers,
         body: body.as_ref(),
         sandbox_path,
-        now: Moment { at: received, speed: sandbox.speed },
+        now: Moment {
+            at: received,
+            speed: sandbox.speed,
+        },
     };
     let answer = sandbox.answer(&shared.fake, &call);
     if let Some(log) = &shared.log {
-        log(&format!("{}: {}", printable(&sandbox.id), log_line::summary(parts, &answer)));
+        log(&format!(
+            "{}: {}",
+            printable(&sandbox.id),
+            log_line::summary(parts, &answer)
+        ));
     }
     let feed = answer.account.feed.clone();
     let (record, reply) = Record::new(parts, body.unwrap_or_default(), answer, received);
@@ -123,11 +155,16 @@ fn play(
 /// Divides a path into its `/s/ID` and its route. Some clients want `/v1` in the base URL and
 /// others add it, so it may be there once, twice or not at all.
 fn split_path(path: &str) -> (&str, &str) {
-    let id_length = path.strip_prefix("/s/").map(|rest| rest.find('/').unwrap_or(rest.len()));
-    let (sandbox_path, mut route) = path.split_at(id_length.map_or(0, |length| "/s/".len() + length));
-    while let Some(rest) =
-        ["/v1", "/"].iter().find_map(|noise| route.strip_prefix(noise).filter(|rest| rest.starts_with('/')))
-    {
+    let id_length = path
+        .strip_prefix("/s/")
+        .map(|rest| rest.find('/').unwrap_or(rest.len()));
+    let (sandbox_path, mut route) =
+        path.split_at(id_length.map_or(0, |length| "/s/".len() + length));
+    while let Some(rest) = ["/v1", "/"].iter().find_map(|noise| {
+        route
+            .strip_prefix(noise)
+            .filter(|rest| rest.starts_with('/'))
+    }) {
         route = rest;
     }
     (sandbox_path, route)

@@ -15,13 +15,31 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 pub(super) fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
     Router::new()
         .route("/_mock", get(async || Redirect::temporary("/_mock/")))
-        .route("/_mock/", get(async || file("text/html", INSPECTOR_HTML.into())))
-        .route("/_mock/inspector.js", get(async || file("text/javascript", inspector_script())))
-        .route("/_mock/inspector.css", get(async || file("text/css", inspector_style())))
+        .route(
+            "/_mock/",
+            get(async || file("text/html", INSPECTOR_HTML.into())),
+        )
+        .route(
+            "/_mock/inspector.js",
+            get(async || file("text/javascript", inspector_script())),
+        )
+        .route(
+            "/_mock/inspector.css",
+            get(async || file("text/css", inspector_style())),
+        )
         // Without one, a browser asks for `/favicon.ico`, which would land in a transcript.
-        .route("/_mock/icon.svg", get(async || file("image/svg+xml", INSPECTOR_ICON.into())))
+        .route(
+            "/_mock/icon.svg",
+            get(async || file("image/svg+xml", INSPECTOR_ICON.into())),
+        )
 }
 
 fn file(media: &'static str, text: String) -> impl IntoResponse {
-    ([(CONTENT_TYPE, format!("{media}; charset=utf-8")), (CONTENT_SECURITY_POLICY, POLICY.into())], text)
+    (
+        [
+            (CONTENT_TYPE, format!("{media}; charset=utf-8")),
+            (CONTENT_SECURITY_POLICY, POLICY.into()),
+        ],
+        text,
+    )
 }

@@ -24,7 +24,11 @@ use crate::script::step::Break;
 pub(super) fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     // A test suite may open thousands of connections at once.
     const BACKLOG: u32 = 16_384;
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    let socket = if address.is_ipv4() {
+        TcpSocket::new_v4()
+    } else {
+        TcpSocket::new_v6()
+    }?;
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;
     socket.listen(BACKLOG)
@@ -46,7 +50,11 @@ pub(super) async fn serve(listener: TcpListener, shared: Arc<Shared>) {
     }
 }
 
-async fn connection(mut socket: TcpStream, shared: Arc<Shared>, control: TowerToHyperService<Router>) {
+async fn connection(
+    mut socket: TcpStream,
+    shared: Arc<Shared>,
+    control: TowerToHyperService<Router>,
+) {
     // Without this, a stream's small writes wait on each other's acknowledgements.
     let _ = socket.set_nodelay(true);
     // Frees the connection of a peer that has stopped reading.
@@ -62,8 +70,13 @@ async fn connection(mut socket: TcpStream, shared: Arc<Shared>, control: TowerTo
     });
     let mut http = http1::Builder::new();
     // One plain write is cheaper than a vectored one, for answers of the usual size.
-    http.writev(false).timer(TokioTimer::new()).header_read_timeout(STALL_TIMEOUT);
-    if let Err(error) = http.serve_connection(TokioIo::new(&mut socket), service).await {
+    http.writev(false)
+        .timer(TokioTimer::new())
+        .header_read_timeout(STALL_TIMEOUT);
+    if let Err(error) = http
+        .serve_connection(TokioIo::new(&mut socket), service)
+        .await
+    {
         let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
         if causes.any(|cause| matches!(cause.downcast_ref(), Some(Broken(Break::Reset)))) {
             let _ = socket.set_zero_linger();

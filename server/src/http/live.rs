@@ -27,8 +27,14 @@ struct Live {
 
 pub(super) fn body(shared: Arc<Shared>, sandbox: &Arc<SandboxCore>, feed: Arc<Feed>) -> Body {
     let speed = sandbox.speed;
-    let live = Live { shared, sandbox: Arc::downgrade(sandbox), feed };
-    let replies = stream::unfold(live, |live| async { Some((live.feed.reply(live.next().await?), live)) });
+    let live = Live {
+        shared,
+        sandbox: Arc::downgrade(sandbox),
+        feed,
+    };
+    let replies = stream::unfold(live, |live| async {
+        Some((live.feed.reply(live.next().await?), live))
+    });
     Body::from_stream(replies.flat_map(move |reply| body::timed(&reply, speed).into_data_stream()))
 }
 
@@ -43,14 +49,27 @@ impl Live {
                 News::QuietUntil(_) if Instant::now() >= ping_at => return Some(self.feed.ping()),
                 News::QuietUntil(due) => due.map_or(ping_at, |due| ping_at.min(due.into())),
             };
-            timeout_at(wake_at, changes.changed()).await.unwrap_or(Ok(())).ok()?;
+            timeout_at(wake_at, changes.changed())
+                .await
+                .unwrap_or(Ok(()))
+                .ok()?;
         }
     }
 
     fn poll(&self) -> Option<News> {
         let sandbox = self.sandbox.upgrade()?;
         let script = lock(&sandbox.script).clone();
-        let engine = Engine { fake: &self.shared.fake, script: &script, state: &sandbox.state };
-        self.feed.poll(engine, Moment { at: std::time::Instant::now(), speed: sandbox.speed })
+        let engine = Engine {
+            fake: &self.shared.fake,
+            script: &script,
+            state: &sandbox.state,
+        };
+        self.feed.poll(
+            engine,
+            Moment {
+                at: std::time::Instant::now(),
+                speed: sandbox.speed,
+            },
+        )
     }
 }

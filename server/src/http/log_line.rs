@@ -7,16 +7,37 @@ use crate::message::Content;
 use crate::text::{excerpt, printable};
 
 pub(super) fn summary(request: &Parts, Answer { reply, account }: &Answer) -> String {
-    let target = request.uri.path_and_query().map_or("", |target| target.as_str());
-    let mut line = format!("{} {} {}", request.method, excerpt(target, 200), reply.head.status);
+    let target = request
+        .uri
+        .path_and_query()
+        .map_or("", |target| target.as_str());
+    let mut line = format!(
+        "{} {} {}",
+        request.method,
+        excerpt(target, 200),
+        reply.head.status
+    );
     if let Some(message) = &account.message {
-        let blocks: Vec<String> = message.blocks.iter().map(|block| describe(&block.content)).collect();
-        line += &format!(" {} [{}] {}", message.model, excerpt(&blocks.join(", "), 300), message.stop_reason);
+        let blocks: Vec<String> = message
+            .blocks
+            .iter()
+            .map(|block| describe(&block.content))
+            .collect();
+        line += &format!(
+            " {} [{}] {}",
+            message.model,
+            excerpt(&blocks.join(", "), 300),
+            message.stop_reason
+        );
     }
     match (&account.violation, account.cut) {
         (Some(broken), _) => {
-            line +=
-                &format!(" {}: {} Fix: {}", broken.rule.id, excerpt(&broken.message, 600), broken.rule.fix);
+            line += &format!(
+                " {}: {} Fix: {}",
+                broken.rule.id,
+                excerpt(&broken.message, 600),
+                broken.rule.fix
+            );
         }
         (None, Some((how, _))) => line += &format!(", cut by the script ({how:?})").to_lowercase(),
         (None, None) if reply.head.status >= 400 => line += " as scripted",
@@ -30,10 +51,16 @@ pub(super) fn summary(request: &Parts, Answer { reply, account }: &Answer) -> St
 
 fn describe(content: &Content) -> String {
     match content {
-        Content::Other(block) => match (block["name"].as_str(), block["content"]["error_code"].as_str()) {
+        Content::Other(block) => match (
+            block["name"].as_str(),
+            block["content"]["error_code"].as_str(),
+        ) {
             (Some(name), _) => format!("call {name}"),
             (_, Some(code)) => code.into(),
-            _ => block["content"]["type"].as_str().unwrap_or(content.kind()).into(),
+            _ => block["content"]["type"]
+                .as_str()
+                .unwrap_or(content.kind())
+                .into(),
         },
         Content::Text(_) => "text".into(),
     }

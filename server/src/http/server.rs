@@ -52,7 +52,10 @@ impl Builder {
 
     /// Takes advice and signatures that were not sealed here, as in a history from the real API.
     pub fn accept_foreign_blobs(self, accept_foreign_blobs: bool) -> Self {
-        Self { accept_foreign_blobs, ..self }
+        Self {
+            accept_foreign_blobs,
+            ..self
+        }
     }
 
     /// Serves a script at `/s/NAME`. If it is the only one, the bare URL plays it too.
@@ -68,25 +71,37 @@ impl Builder {
 
     #[doc(hidden)]
     pub fn library(self, library: Library) -> Self {
-        Self { library: Some(library), ..self }
+        Self {
+            library: Some(library),
+            ..self
+        }
     }
 
     /// Replaces the usual bounds on transcripts, for callers that must judge every exchange.
     #[doc(hidden)]
     pub fn transcript_bytes(self, bytes: usize) -> Self {
-        Self { transcript_bytes: Some(bytes), ..self }
+        Self {
+            transcript_bytes: Some(bytes),
+            ..self
+        }
     }
 
     /// Calls `log` with one line for each request.
     #[doc(hidden)]
     pub fn log(self, log: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        Self { log: Some(Box::new(log)), ..self }
+        Self {
+            log: Some(Box::new(log)),
+            ..self
+        }
     }
 
     /// Starts listening, on the current Tokio runtime.
     pub async fn start(self) -> io::Result<Server> {
         if self.speed.is_nan() || self.speed <= 0.0 {
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, "the speed must be above 0"));
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidInput,
+                "the speed must be above 0",
+            ));
         }
         let socket = listener::bind(self.address)?;
         let default_id = match &self.scripts[..] {
@@ -98,8 +113,16 @@ impl Builder {
             registry.load(&name, script);
         }
         let fake = Fake::new(self.seed, self.models, self.accept_foreign_blobs);
-        let shared = Arc::new(Shared { fake, registry, address: socket.local_addr()?, log: self.log });
-        Ok(Server { accepting: tokio::spawn(listener::serve(socket, shared.clone())), shared })
+        let shared = Arc::new(Shared {
+            fake,
+            registry,
+            address: socket.local_addr()?,
+            log: self.log,
+        });
+        Ok(Server {
+            accepting: tokio::spawn(listener::serve(socket, shared.clone())),
+            shared,
+        })
     }
 }
 
@@ -131,7 +154,11 @@ impl Server {
 
     /// The exchanges at the bare URL.
     pub fn transcript(&self) -> Transcript {
-        self.shared.registry.get(DEFAULT).map(|sandbox| sandbox.transcript(0)).unwrap_or_default()
+        self.shared
+            .registry
+            .get(DEFAULT)
+            .map(|sandbox| sandbox.transcript(0))
+            .unwrap_or_default()
     }
 
     /// Adds a script with its own state and transcript, for one of many tests that share a server.
@@ -140,14 +167,24 @@ impl Server {
     }
 
     #[doc(hidden)]
-    pub fn sandbox_at_speed(&self, script: Script, speed: f64) -> Result<Sandbox, TooManySandboxes> {
-        Ok(Sandbox { core: self.shared.registry.create(script, speed)?, shared: self.shared.clone() })
+    pub fn sandbox_at_speed(
+        &self,
+        script: Script,
+        speed: f64,
+    ) -> Result<Sandbox, TooManySandboxes> {
+        Ok(Sandbox {
+            core: self.shared.registry.create(script, speed)?,
+            shared: self.shared.clone(),
+        })
     }
 
     /// A sandbox at the bare URL, for a gateway whose upstream address is fixed.
     #[doc(hidden)]
     pub fn bare_sandbox(&self, script: Script, speed: f64) -> Sandbox {
-        Sandbox { core: self.shared.registry.replace_default(script, speed), shared: self.shared.clone() }
+        Sandbox {
+            core: self.shared.registry.replace_default(script, speed),
+            shared: self.shared.clone(),
+        }
     }
 
     /// Serves a script under a name, in place of any that had it.
@@ -160,7 +197,10 @@ impl Server {
     #[doc(hidden)]
     pub fn transcripts(&self) -> Vec<(String, Transcript)> {
         let sandboxes = [self.shared.registry.all(), self.shared.registry.retired()].concat();
-        sandboxes.iter().map(|sandbox| (sandbox.id.clone(), sandbox.transcript(0))).collect()
+        sandboxes
+            .iter()
+            .map(|sandbox| (sandbox.id.clone(), sandbox.transcript(0)))
+            .collect()
     }
 }
 

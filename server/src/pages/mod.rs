@@ -13,7 +13,10 @@ const VIEW_MODULES: [&str; 9] = [
     include_str!("view/response.js"),
     include_str!("view/transcript.js"),
 ];
-const VIEW_STYLES: [&str; 2] = [include_str!("view/base.css"), include_str!("view/transcript.css")];
+const VIEW_STYLES: [&str; 2] = [
+    include_str!("view/base.css"),
+    include_str!("view/transcript.css"),
+];
 
 pub(crate) const INSPECTOR_HTML: &str = include_str!("inspector/index.html");
 pub(crate) const INSPECTOR_ICON: &str = include_str!("inspector/icon.svg");
@@ -34,7 +37,11 @@ pub(crate) fn inspector_style() -> String {
 
 /// The transcript view and then a page's own modules, as one module that imports nothing.
 pub fn page_script(own_modules: &[&str]) -> String {
-    VIEW_MODULES.iter().chain(own_modules).map(|module| without_imports(module)).collect()
+    VIEW_MODULES
+        .iter()
+        .chain(own_modules)
+        .map(|module| without_imports(module))
+        .collect()
 }
 
 /// The transcript view's styles and then a page's own.
@@ -44,6 +51,8 @@ pub fn page_style(own: &str) -> String {
 
 /// Imports come first in each file, but for its opening comment.
 fn without_imports(module: &str) -> &str {
-    let after_last = module.rsplit_once("\nimport ").and_then(|(_, import)| import.split_once(';'));
+    let after_last = module
+        .rsplit_once("\nimport ")
+        .and_then(|(_, import)| import.split_once(';'));
     after_last.map_or(module, |(_, rest)| rest)
 }

@@ -16,9 +16,19 @@ use crate::state::cache::{Prefix, Ttl};
 impl<'a> Player<'a> {
     /// A script that assumes the tool has no definition to read, so the executor stands in.
     fn advisor(&self) -> (&'a Model, &'a Json<'a>) {
-        let Stage { fake, request, model, .. } = self.stage;
+        let Stage {
+            fake,
+            request,
+            model,
+            ..
+        } = self.stage;
         let tool = request.advisor().map_or(&Json::Null, |tool| tool.json);
-        (tool.text("model").and_then(|name| fake.models.get(name)).unwrap_or(model), tool)
+        (
+            tool.text("model")
+                .and_then(|name| fake.models.get(name))
+                .unwrap_or(model),
+            tool,
+        )
     }
 
     /// The result's `content` and what it says, or an error code.
@@ -30,7 +40,10 @@ impl<'a> Player<'a> {
         let (advisor, tool) = self.advisor();
         let input = self.meter.transcript() + tokens::ADVISOR_PROMPT;
         if input > advisor.context {
-            self.note(format!("The transcript of {input} tokens is over the window of {}.", advisor.id));
+            self.note(format!(
+                "The transcript of {input} tokens is over the window of {}.",
+                advisor.id
+            ));
             return Err("prompt_too_long");
         }
         let limit = self.stage.script.rate_limit(advisor);
@@ -44,56 +57,121 @@ impl<'a> Player<'a> {
         }
 
         let mut text = scripted.advice.clone().unwrap_or_default();
-        let wanted = scripted.output_tokens.unwrap_or(tokens::of_bytes(advisor, text.len()));
+        let wanted = scripted
+            .output_tokens
+            .unwrap_or(tokens::of_bytes(advisor, text.len()));
         let cap = tool.count("max_tokens");
         let reached = cap.filter(|cap| wanted > *cap);
         if let Some(cap) = reached {
             text.truncate(text.floor_char_boundary((text.len() as u64 * cap / wanted) as usize));
-            text.push_str(&format!("\n\n[Advisor output truncated at max_tokens={cap}.]"));
+            text.push_str(&format!(
+                "\n\n[Advisor output truncated at max_tokens={cap}.]"
+            ));
             self.note("The advisor tool's `max_tokens` cut the advice.".into());
         }
-        let used = Tokens { output: reached.unwrap_or(wanted), ..self.split_advisor_prompt(input, now_ms) };
-        self.asides.limiter.charge(&advisor.id, limit, [1, input - used.cache_read, used.output], now_ms);
-        self.meter.iterations.push(Iteration { tokens: used, advisor: Some(advisor.id.clone()) });
+        let used = Tokens {
+            output: reached.unwrap_or(wanted),
+            ..self.split_advisor_prompt(input, now_ms)
+        };
+        self.asides.limiter.charge(
+            &advisor.id,
+            limit,
+            [1, input - used.cache_read, used.output],
+            now_ms,
+        );
+        self.meter.iterations.push(Iteration {
+            tokens: used,
+            advisor: Some(advisor.id.clone()),
+        });
 
         let mut content = if advisor.redacts_advice {
-            let purpose = if scripted.unreadable { Purpose::Opaque } else { Purpose::Advice };
+            let purpose = if scripted.unreadable {
+                Purpose::Opaque
+            } else {
+                Purpose::Advice
+            };
             let sealed = self.stage.fake.sealer.seal(purpose, &text, salt);
             json!({ "type": "advisor_redacted_result", "encrypted_content": sealed })
         } else {
             json!({ "type": "advisor_result", "text": text })
         };
         if cap.is_some() {
-            content["stop_reason"] = if reached.is_some() { MAX_TOKENS } else { END_TURN }.into();
+            content["stop_reason"] = if reached.is_some() {
+                MAX_TOKENS
+            } else {
+                END_TURN
+            }
+            .into();
         }
-        Ok((content, Advice { text, late: scripted.late }))
+        Ok((
+            content,
+            Advice {
+                text,
+                late: scripted.late,
+            },
+        ))
     }
 
     /// A call reads only what the call before it wrote, so one call without `caching` breaks the chain.
     fn split_advisor_prompt(&mut self, input: u64, now_ms: u64) -> Tokens {
-        let Stage { fake, request, state, .. } = self.stage;
+        let Stage {
+            fake,
+            request,
+            state,
+            ..
+        } = self.stage;
         let (advisor, tool) = self.advisor();
         let Some(ttl) = tool.get("caching").map(Ttl::of) else {
-            return Tokens { input, ..Tokens::default() };
+            return Tokens {
+                input,
+                ..Tokens::default()
+            };
         };
         // The output so far must hash as it will when it comes back in a history, so it is read as one.
         let output = json::to_vec(&self.blocks);
         let output = Json::parse(&output).unwrap_or(Json::Null);
-        let output: Vec<Block> =
-            output.items().iter().map(|block| Block::read(block, &fake.sealer)).collect();
+        let output: Vec<Block> = output
+            .items()
+            .iter()
+            .map(|block| Block::read(block, &fake.sealer))
+            .collect();
         let digests = prompt::advisor_prefixes(request, &output, advisor);
-        let previous = digests.previous.map(|digest| Prefix { digest, tokens: 0, mark: None });
-        let current = Prefix { digest: digests.current, tokens: input, mark: Some(ttl) };
+        let previous = digests.previous.map(|digest| Prefix {
+            digest,
+            tokens: 0,
+            mark: None,
+        });
+        let current = Prefix {
+            digest: digests.current,
+            tokens: input,
+            mark: Some(ttl),
+        };
         let prefixes: Vec<Prefix> = previous.into_iter().chain([current]).collect();
-        state.cache.split(&prefixes, input, advisor.cache_minimum, now_ms, &mut self.asides.cache_writes)
+        state.cache.split(
+            &prefixes,
+            input,
+            advisor.cache_minimum,
+            now_ms,
+            &mut self.asides.cache_writes,
+        )
     }
 
     pub(super) fn bill_raw_advice(&mut self, content: &Value) {
         let (advisor, _) = self.advisor();
-        if let Some(said) = content["text"].as_str().or(content["encrypted_content"].as_str()) {
+        if let Some(said) = content["text"]
+            .as_str()
+            .or(content["encrypted_content"].as_str())
+        {
             let input = self.meter.transcript() + tokens::ADVISOR_PROMPT;
-            let used = Tokens { input, output: tokens::of_bytes(advisor, said.len()), ..Tokens::default() };
-            self.meter.iterations.push(Iteration { tokens: used, advisor: Some(advisor.id.clone()) });
+            let used = Tokens {
+                input,
+                output: tokens::of_bytes(advisor, said.len()),
+                ..Tokens::default()
+            };
+            self.meter.iterations.push(Iteration {
+                tokens: used,
+                advisor: Some(advisor.id.clone()),
+            });
         }
     }
 }

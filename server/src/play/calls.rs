@@ -5,7 +5,9 @@ use serde_json::{Map, Value, json};
 
 use super::{Player, Stage, Undeclared};
 use crate::ids::{Digest, Stamp};
-use crate::message::{Block, Content, OUT_OF_ROOM, PAUSE_TURN, TOOL_USE, is_server_result, result_kind};
+use crate::message::{
+    Block, Content, OUT_OF_ROOM, PAUSE_TURN, TOOL_USE, is_server_result, result_kind,
+};
 use crate::request::tokens;
 use crate::script::program::{Op, Outcome, ServerCall, WEB_SEARCH};
 use crate::script::step::SearchResult;
@@ -25,8 +27,8 @@ impl Player<'_> {
             if self.program.ops[self.next..].iter().any(refers_to_call) {
                 continue;
             }
-            let stamp =
-                Stamp::read(call.id).filter(|stamp| stamp.program == self.stage.program && !stamp.forced);
+            let stamp = Stamp::read(call.id)
+                .filter(|stamp| stamp.program == self.stage.program && !stamp.forced);
             match stamp.and_then(|stamp| self.program.ops.get(stamp.step)) {
                 Some(Op::Server(scripted)) if scripted.name == call.name() => {
                     self.run_server_call(call.id, scripted)
@@ -42,27 +44,57 @@ impl Player<'_> {
     }
 
     /// Plays calls that the model makes at once. `forced` ones are not the script's own.
-    pub(super) fn play_calls(&mut self, steps: &[(usize, &Op)], forced: bool) -> Result<(), Undeclared> {
-        let Stage { request, place, program, conversation, in_batch, .. } = self.stage;
-        let one_at_a_time =
-            request.body.get("tool_choice").is_some_and(|choice| choice.is_true("disable_parallel_tool_use"));
+    pub(super) fn play_calls(
+        &mut self,
+        steps: &[(usize, &Op)],
+        forced: bool,
+    ) -> Result<(), Undeclared> {
+        let Stage {
+            request,
+            place,
+            program,
+            conversation,
+            in_batch,
+            ..
+        } = self.stage;
+        let one_at_a_time = request
+            .body
+            .get("tool_choice")
+            .is_some_and(|choice| choice.is_true("disable_parallel_tool_use"));
         let mut server_calls = Vec::new();
         let mut awaits_client = false;
         for &(step, op) in steps {
             if awaits_client && one_at_a_time && !matches!(op, Op::Ping(_)) {
-                self.note("Parallel tool use is off, so the other calls wait for the next request.".into());
+                self.note(
+                    "Parallel tool use is off, so the other calls wait for the next request."
+                        .into(),
+                );
                 self.next = step;
                 break;
             }
-            let stamp = Stamp { turn: place.turn, program, step, forced };
+            let stamp = Stamp {
+                turn: place.turn,
+                program,
+                step,
+                forced,
+            };
             match op {
                 Op::Client(call) => {
                     // A toolset declares tools whose names we cannot see.
                     let declares = |name: &str| name == call.name || name.is_empty();
-                    if !request.tools.iter().any(|tool| tool.runs_on_client() && declares(tool.name)) {
+                    if !request
+                        .tools
+                        .iter()
+                        .any(|tool| tool.runs_on_client() && declares(tool.name))
+                    {
                         return Err(Undeclared(call.name.clone()));
                     }
-                    self.push_call("tool_use", &stamp.id("toolu", conversation), &call.name, &call.input);
+                    self.push_call(
+                        "tool_use",
+                        &stamp.id("toolu", conversation),
+                        &call.name,
+                        &call.input,
+                    );
                 }
                 Op::Server(call) => {
                     let id = stamp.id("srvtoolu", conversation);
@@ -85,13 +117,18 @@ impl Player<'_> {
             }
         } else if server_calls.iter().any(|(_, call)| call.pause) {
             self.end(PAUSE_TURN);
-        } else if !server_calls.is_empty() && self.server_runs.len() >= SERVER_LOOP_LIMIT && !in_batch {
+        } else if !server_calls.is_empty()
+            && self.server_runs.len() >= SERVER_LOOP_LIMIT
+            && !in_batch
+        {
             self.note(format!(
                 "The turn paused by itself after {SERVER_LOOP_LIMIT} server calls, as the API's does."
             ));
             self.end(PAUSE_TURN);
         } else {
-            server_calls.iter().for_each(|(id, call)| self.run_server_call(id, call));
+            server_calls
+                .iter()
+                .for_each(|(id, call)| self.run_server_call(id, call));
         }
         Ok(())
     }
@@ -109,7 +146,8 @@ impl Player<'_> {
 
     fn push_call(&mut self, kind: &str, id: &str, name: &str, input: &Map<String, Value>) {
         let mut block = json!({ "type": kind, "id": id, "name": name, "input": input });
-        let needed = tokens::CALL + tokens::of_bytes(self.stage.model, block["input"].to_string().len());
+        let needed =
+            tokens::CALL + tokens::of_bytes(self.stage.model, block["input"].to_string().len());
         let room = self.meter.room();
         self.meter.produce(needed);
         let is_client_call = kind == "tool_use";
@@ -129,9 +167,17 @@ impl Player<'_> {
 
     /// The stream stops inside the first value, so no key of the input is complete.
     fn leave_last_call_half_written(&mut self) {
-        let Some(block) = self.blocks.last_mut() else { return };
-        let Content::Other(call) = &mut block.content else { return };
-        let Some(input) = call.get_mut("input").and_then(Value::as_object_mut).map(std::mem::take) else {
+        let Some(block) = self.blocks.last_mut() else {
+            return;
+        };
+        let Content::Other(call) = &mut block.content else {
+            return;
+        };
+        let Some(input) = call
+            .get_mut("input")
+            .and_then(Value::as_object_mut)
+            .map(std::mem::take)
+        else {
             return;
         };
         let written = input.iter().next().map_or(String::new(), |(key, value)| {
@@ -147,7 +193,10 @@ impl Player<'_> {
     /// A raw block plays as written, and counts in the usage as its like would.
     fn push_raw(&mut self, block: &Value) {
         let kind = block["type"].as_str().unwrap_or_default();
-        let size = |part: &Value| part.as_str().map_or_else(|| part.to_string().len(), str::len);
+        let size = |part: &Value| {
+            part.as_str()
+                .map_or_else(|| part.to_string().len(), str::len)
+        };
         if is_server_result(kind) {
             self.begin_server_run();
             if kind == "advisor_tool_result" {
@@ -155,9 +204,12 @@ impl Player<'_> {
             }
             self.push_result(block.clone(), size(&block["content"]));
         } else {
-            let produced =
-                ["text", "thinking", "input"].iter().find_map(|key| block.get(key)).unwrap_or(block);
-            self.meter.produce(tokens::of_bytes(self.stage.model, size(produced)));
+            let produced = ["text", "thinking", "input"]
+                .iter()
+                .find_map(|key| block.get(key))
+                .unwrap_or(block);
+            self.meter
+                .produce(tokens::of_bytes(self.stage.model, size(produced)));
             self.push(Content::Other(block.clone()));
         }
     }
@@ -173,17 +225,23 @@ impl Player<'_> {
         let name = call.name.as_str();
         let earlier_uses = self.server_runs.iter().filter(|run| *run == name).count() as u64;
         self.server_runs.push(name.into());
-        let max_uses = self.stage.request.server_tool(name).and_then(|tool| tool.json.count("max_uses"));
+        let max_uses = self
+            .stage
+            .request
+            .server_tool(name)
+            .and_then(|tool| tool.json.count("max_uses"));
         let salt = Digest::default().with(id);
 
         let outcome = if max_uses.is_some_and(|most| earlier_uses >= most) {
-            self.note(format!("The call of `{name}` is past the tool's `max_uses`."));
+            self.note(format!(
+                "The call of `{name}` is past the tool's `max_uses`."
+            ));
             Err("max_uses_exceeded")
         } else {
             let outcome = match &call.outcome {
-                Outcome::Advice(scripted) => {
-                    self.consult(scripted, salt).map(|(content, said)| (content, Some(said)))
-                }
+                Outcome::Advice(scripted) => self
+                    .consult(scripted, salt)
+                    .map(|(content, said)| (content, Some(said))),
                 Outcome::Pages(pages) => Ok((self.search_results(pages, salt), None)),
                 Outcome::Content(content) => Ok((content.clone(), None)),
                 Outcome::Error(code) => Err(code.as_str()),
@@ -192,9 +250,15 @@ impl Player<'_> {
             outcome
         };
         let kind = result_kind(name);
-        let (content, advice) = outcome
-            .unwrap_or_else(|code| (json!({ "type": format!("{kind}_error"), "error_code": code }), None));
-        let bytes = advice.as_ref().map_or_else(|| content.to_string().len(), |advice| advice.text.len());
+        let (content, advice) = outcome.unwrap_or_else(|code| {
+            (
+                json!({ "type": format!("{kind}_error"), "error_code": code }),
+                None,
+            )
+        });
+        let bytes = advice
+            .as_ref()
+            .map_or_else(|| content.to_string().len(), |advice| advice.text.len());
         let mut block = json!({ "type": kind, "tool_use_id": id, "content": content });
         if name.starts_with("web_") {
             block["caller"] = json!({ "type": "direct" });
@@ -209,13 +273,18 @@ impl Player<'_> {
             counts.web_search_requests += u64::from(block["type"] == result_kind(WEB_SEARCH));
             counts.web_fetch_requests += u64::from(block["type"] == result_kind("web_fetch"));
         }
-        self.meter.read_result(tokens::of_result(self.stage.model, bytes));
+        self.meter
+            .read_result(tokens::of_result(self.stage.model, bytes));
         self.push(Content::Other(block))
     }
 
     fn search_results(&self, pages: &[SearchResult], salt: Digest) -> Value {
         let result = |page: &SearchResult| {
-            let sealed = self.stage.fake.sealer.seal(Purpose::Opaque, &page.title, salt.with(&page.url));
+            let sealed =
+                self.stage
+                    .fake
+                    .sealer
+                    .seal(Purpose::Opaque, &page.title, salt.with(&page.url));
             json!({
                 "type": "web_search_result", "title": page.title, "url": page.url,
                 "encrypted_content": sealed, "page_age": null,

@@ -12,7 +12,11 @@ const MAX_DEPTH: usize = 32;
 const BUDGET: usize = 100_000;
 
 pub(super) fn of(schema: &Json) -> Value {
-    Maker { root: schema, budget: BUDGET }.value(schema, 0, 0)
+    Maker {
+        root: schema,
+        budget: BUDGET,
+    }
+    .value(schema, 0, 0)
 }
 
 struct Maker<'a> {
@@ -33,30 +37,50 @@ impl<'a> Maker<'a> {
             return Value::Null;
         }
         let options = schema.list("enum");
-        if let Some(fixed) = schema.get("const").or(options.get(nth % options.len().max(1))) {
+        if let Some(fixed) = schema
+            .get("const")
+            .or(options.get(nth % options.len().max(1)))
+        {
             let fixed = json!(fixed);
             self.spend(fixed.to_string().len());
             return fixed;
         }
         if let Some(target) = schema.text("$ref") {
-            let mut keys = target.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
+            let mut keys = target
+                .split('/')
+                .skip(1)
+                .map(|key| key.replace("~1", "/").replace("~0", "~"));
             let target = keys.try_fold(self.root, |inner, key| inner.get(&key));
             return target.map_or(Value::Null, |target| self.value(target, depth + 1, nth));
         }
         let branches = schema.list("anyOf").iter().chain(schema.list("oneOf"));
-        let chosen =
-            branches.min_by_key(|branch| (branch.text("type") == Some("null")) == (depth < FULL_DEPTH));
-        let parts = schema.list("allOf").iter().chain(chosen).map(|part| self.value(part, depth + 1, nth));
+        let chosen = branches
+            .min_by_key(|branch| (branch.text("type") == Some("null")) == (depth < FULL_DEPTH));
+        let parts = schema
+            .list("allOf")
+            .iter()
+            .chain(chosen)
+            .map(|part| self.value(part, depth + 1, nth));
         let parts: Vec<Value> = parts.collect();
-        let own =
-            (parts.is_empty() || schema.get("properties").is_some()).then(|| self.typed(schema, depth, nth));
-        own.into_iter().chain(parts).reduce(merge).unwrap_or_default()
+        let own = (parts.is_empty() || schema.get("properties").is_some())
+            .then(|| self.typed(schema, depth, nth));
+        own.into_iter()
+            .chain(parts)
+            .reduce(merge)
+            .unwrap_or_default()
     }
 
     fn typed(&mut self, schema: &'a Json<'a>, depth: usize, nth: usize) -> Value {
         let mut listed = schema.list("type").iter().filter_map(Json::as_text);
-        let implied = schema.get("properties").map(|_| "object").or(schema.get("items").map(|_| "array"));
-        match schema.text("type").or(listed.find(|kind| *kind != "null")).or(implied) {
+        let implied = schema
+            .get("properties")
+            .map(|_| "object")
+            .or(schema.get("items").map(|_| "array"));
+        match schema
+            .text("type")
+            .or(listed.find(|kind| *kind != "null"))
+            .or(implied)
+        {
             Some("object") => self.object(schema, depth),
             Some("array") => self.list(schema, depth),
             Some("integer") => json!(number(schema, nth, true) as i64),
@@ -70,11 +94,16 @@ impl<'a> Maker<'a> {
     fn object(&mut self, schema: &'a Json<'a>, depth: usize) -> Value {
         let properties = schema.get("properties");
         let required = schema.list("required").iter().filter_map(Json::as_text);
-        let declared = properties.map_or(&[][..], Json::entries).iter().map(|(key, _)| key.as_ref());
+        let declared = properties
+            .map_or(&[][..], Json::entries)
+            .iter()
+            .map(|(key, _)| key.as_ref());
         let mut object = Map::new();
         for key in declared.filter(|_| depth < FULL_DEPTH).chain(required) {
             if !object.contains_key(key) && self.spend(key.len().max(1)) > 0 {
-                let property = properties.and_then(|properties| properties.get(key)).unwrap_or(&Json::Null);
+                let property = properties
+                    .and_then(|properties| properties.get(key))
+                    .unwrap_or(&Json::Null);
                 object.insert(key.into(), self.value(property, depth + 1, 0));
             }
         }
@@ -84,16 +113,28 @@ impl<'a> Maker<'a> {
     fn list(&mut self, schema: &'a Json<'a>, depth: usize) -> Value {
         let fixed = schema.list("prefixItems");
         let usual = fixed.len().max(usize::from(depth < FULL_DEPTH)) as u64;
-        let length =
-            usual.min(schema.count("maxItems").unwrap_or(usual)).max(schema.count("minItems").unwrap_or(0));
-        let item = |nth: usize| fixed.get(nth).or(schema.get("items")).unwrap_or(&Json::Null);
-        (0..self.spend(length as usize)).map(|nth| self.value(item(nth), depth + 1, nth)).collect()
+        let length = usual
+            .min(schema.count("maxItems").unwrap_or(usual))
+            .max(schema.count("minItems").unwrap_or(0));
+        let item = |nth: usize| {
+            fixed
+                .get(nth)
+                .or(schema.get("items"))
+                .unwrap_or(&Json::Null)
+        };
+        (0..self.spend(length as usize))
+            .map(|nth| self.value(item(nth), depth + 1, nth))
+            .collect()
     }
 
     fn text(&mut self, schema: &Json, nth: usize) -> String {
         if let Some(Ok(pattern)) = schema.text("pattern").map(regex_syntax::parse) {
             let mut text = String::new();
-            self.spell(&pattern, schema.count("minLength").unwrap_or(1) as usize, &mut text);
+            self.spell(
+                &pattern,
+                schema.count("minLength").unwrap_or(1) as usize,
+                &mut text,
+            );
             return text;
         }
         let mut text = match schema.text("format").unwrap_or_default() {
@@ -112,7 +153,11 @@ impl<'a> Maker<'a> {
         };
         let missing = (schema.count("minLength").unwrap_or(0) as usize).saturating_sub(text.len());
         text.push_str(&"x".repeat(self.spend(missing)));
-        text.truncate(schema.count("maxLength").map_or(usize::MAX, |most| most as usize));
+        text.truncate(
+            schema
+                .count("maxLength")
+                .map_or(usize::MAX, |most| most as usize),
+        );
         text
     }
 
@@ -120,12 +165,22 @@ impl<'a> Maker<'a> {
     fn spell(&mut self, pattern: &Hir, least: usize, text: &mut String) {
         match pattern.kind() {
             HirKind::Literal(literal) => {
-                text.push_str(&String::from_utf8_lossy(&literal.0[..self.spend(literal.0.len())]));
+                text.push_str(&String::from_utf8_lossy(
+                    &literal.0[..self.spend(literal.0.len())],
+                ));
             }
             HirKind::Class(Class::Unicode(class)) => {
-                let holds =
-                    |wanted: &char| class.iter().any(|range| (range.start()..=range.end()).contains(wanted));
-                text.extend("aA1".chars().find(holds).or(class.iter().next().map(|range| range.start())));
+                let holds = |wanted: &char| {
+                    class
+                        .iter()
+                        .any(|range| (range.start()..=range.end()).contains(wanted))
+                };
+                text.extend(
+                    "aA1"
+                        .chars()
+                        .find(holds)
+                        .or(class.iter().next().map(|range| range.start())),
+                );
             }
             HirKind::Repetition(repeat) => {
                 for count in 0..repeat.max.unwrap_or(u32::MAX) {
@@ -146,14 +201,19 @@ impl<'a> Maker<'a> {
 fn number(schema: &Json, nth: usize, whole: bool) -> f64 {
     let bound = |key| schema.get(key).and_then(Json::as_number);
     let (above, below) = (bound("exclusiveMinimum"), bound("exclusiveMaximum"));
-    let room =
-        above.or(bound("minimum")).zip(below.or(bound("maximum"))).map(|(low, high)| (high - low) / 2.0);
-    let step =
-        bound("multipleOf").or(room.filter(|room| !whole && *room > 0.0 && *room < 1.0)).unwrap_or(1.0);
-    let least =
-        above.map(|low| (low / step).floor() + 1.0).or(bound("minimum").map(|low| (low / step).ceil()));
-    let most =
-        below.map(|high| (high / step).ceil() - 1.0).or(bound("maximum").map(|high| (high / step).floor()));
+    let room = above
+        .or(bound("minimum"))
+        .zip(below.or(bound("maximum")))
+        .map(|(low, high)| (high - low) / 2.0);
+    let step = bound("multipleOf")
+        .or(room.filter(|room| !whole && *room > 0.0 && *room < 1.0))
+        .unwrap_or(1.0);
+    let least = above
+        .map(|low| (low / step).floor() + 1.0)
+        .or(bound("minimum").map(|low| (low / step).ceil()));
+    let most = below
+        .map(|high| (high / step).ceil() - 1.0)
+        .or(bound("maximum").map(|high| (high / step).floor()));
     let steps = (least.unwrap_or(1.0).max(1.0) + nth as f64).min(most.unwrap_or(f64::MAX));
     steps * step
 }

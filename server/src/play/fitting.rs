@@ -11,7 +11,12 @@ use crate::script::step::Tool;
 impl Script {
     /// Whether a server call of this name can play.
     pub(crate) fn offers(&self, request: &Request, name: &str) -> bool {
-        request.server_tool(name).is_some() || self.file().assume_tools.iter().any(|assumed| assumed == name)
+        request.server_tool(name).is_some()
+            || self
+                .file()
+                .assume_tools
+                .iter()
+                .any(|assumed| assumed == name)
     }
 }
 
@@ -46,17 +51,29 @@ pub(super) enum Forced {
 }
 
 /// What a forcing `tool_choice` does to the ops from `next` on.
-pub(super) fn forced(program: &Program, next: usize, script: &Script, request: &Request) -> Option<Forced> {
+pub(super) fn forced(
+    program: &Program,
+    next: usize,
+    script: &Script,
+    request: &Request,
+) -> Option<Forced> {
     let wanted = match request.tool_choice() {
         Choice::Auto | Choice::None => return None,
         Choice::Any => None,
         Choice::Tool(name) => Some(name),
     };
-    let response = program.ops.iter().enumerate().skip(next).take_while(|(_, op)| !matches!(op, Op::Stop(_)));
+    let response = program
+        .ops
+        .iter()
+        .enumerate()
+        .skip(next)
+        .take_while(|(_, op)| !matches!(op, Op::Stop(_)));
     let mut calls = response.filter(|(_, op)| is_skipped(op, script, request).is_none());
     if let Some((index, _)) = calls.find(|(_, op)| call_name(op).is_some())
         && (wanted.is_none()
-            || program.ops[index..program.group_ends[index]].iter().any(|op| call_name(op) == wanted))
+            || program.ops[index..program.group_ends[index]]
+                .iter()
+                .any(|op| call_name(op) == wanted))
     {
         return Some(Forced::Next(index));
     }
@@ -72,5 +89,8 @@ pub(super) fn forced(program: &Program, next: usize, script: &Script, request: &
         Some(Value::Object(input)) => input,
         _ => Map::new(),
     };
-    Some(Forced::Added(Op::Client(Tool { name: tool.name.into(), input })))
+    Some(Forced::Added(Op::Client(Tool {
+        name: tool.name.into(),
+        input,
+    })))
 }

@@ -14,7 +14,12 @@ pub(super) struct Meter {
 
 impl Meter {
     pub fn new(prompt: Tokens, limit: u64) -> Self {
-        Self { iterations: Vec::new(), prompt, output: 0, limit }
+        Self {
+            iterations: Vec::new(),
+            prompt,
+            output: 0,
+            limit,
+        }
     }
 
     pub fn room(&self) -> u64 {
@@ -36,8 +41,13 @@ impl Meter {
 
     /// Ends the executor's call. Its next one reads this one's output, and what this one cached.
     pub fn end_call(&mut self) {
-        self.iterations
-            .push(Iteration { tokens: Tokens { output: self.output, ..self.prompt }, advisor: None });
+        self.iterations.push(Iteration {
+            tokens: Tokens {
+                output: self.output,
+                ..self.prompt
+            },
+            advisor: None,
+        });
         self.prompt = Tokens {
             input: self.prompt.input + self.output,
             cache_read: self.prompt.cache_read + self.prompt.cache_written(),

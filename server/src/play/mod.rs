@@ -95,8 +95,16 @@ struct Player<'a> {
 }
 
 pub(crate) fn play(stage: Stage) -> Result<Played, Undeclared> {
-    let Stage { request, model, state, .. } = stage;
-    let mut asides = Asides { limiter: state.limiter.clone(), ..Asides::default() };
+    let Stage {
+        request,
+        model,
+        state,
+        ..
+    } = stage;
+    let mut asides = Asides {
+        limiter: state.limiter.clone(),
+        ..Asides::default()
+    };
     let prefixes = prompt::executor_prefixes(request, model);
     let prompt = state.cache.split(
         &prefixes,
@@ -127,7 +135,12 @@ pub(crate) fn play(stage: Stage) -> Result<Played, Undeclared> {
 
 impl Player<'_> {
     fn run(&mut self) -> Result<(), Undeclared> {
-        let Stage { script, request, place, .. } = self.stage;
+        let Stage {
+            script,
+            request,
+            place,
+            ..
+        } = self.stage;
         let ops = &self.program.ops;
         if self.meter.room() == 0 {
             self.end(MAX_TOKENS);
@@ -136,7 +149,8 @@ impl Player<'_> {
         let resumed = self.run_pending_calls() || place.paused;
         if !resumed && self.next == ops.len() && !ops.is_empty() {
             self.note(
-                "This turn has no steps left, so the reply is empty. To go on, end it with `say`.".into(),
+                "This turn has no steps left, so the reply is empty. To go on, end it with `say`."
+                    .into(),
             );
         }
         // A forced call is the first thing that the model produces, so no text comes before it.
@@ -155,8 +169,10 @@ impl Player<'_> {
         while self.stop_reason.is_none() && self.next < ops.len() {
             let (first, group) = (self.next, self.next..self.program.group_ends[self.next]);
             self.next = group.end;
-            let steps: Vec<_> =
-                group.map(|step| (step, &ops[step])).filter(|(_, op)| self.plays(op)).collect();
+            let steps: Vec<_> = group
+                .map(|step| (step, &ops[step]))
+                .filter(|(_, op)| self.plays(op))
+                .collect();
             match steps[..] {
                 [] => {}
                 [(_, Op::Say(_))] if first < silent_until => {
@@ -174,7 +190,10 @@ impl Player<'_> {
     fn plays(&mut self, op: &Op) -> bool {
         let reason = is_skipped(op, self.stage.script, self.stage.request);
         if let Some(reason) = reason.filter(|_| !self.program.unscripted) {
-            self.note(format!("Skipped `{}`: {reason}.", call_name(op).unwrap_or("think")));
+            self.note(format!(
+                "Skipped `{}`: {reason}.",
+                call_name(op).unwrap_or("think")
+            ));
         }
         reason.is_none()
     }
@@ -186,7 +205,10 @@ impl Player<'_> {
             Op::Answer => self.say(&stock_answer(self.stage.request)),
             Op::Think(text) => self.think(step, text),
             Op::Fail(fail) => self.asides.faults.push((step, Fault::Fail(fail.clone()))),
-            Op::Cut(cut) => self.asides.faults.push((step, Fault::Cut(*cut, self.mark(cut.at)))),
+            Op::Cut(cut) => self
+                .asides
+                .faults
+                .push((step, Fault::Cut(*cut, self.mark(cut.at)))),
             Op::Stop(reason) => self.stop(reason),
             Op::Wait(ms) => self.wait(*ms),
             Op::Ping(spot) => self.asides.pings.push(self.mark(*spot)),
@@ -197,9 +219,17 @@ impl Player<'_> {
 
     fn say(&mut self, scripted: &str) {
         let text = scripted.strip_prefix(self.prefill()).unwrap_or(scripted);
-        let sequences = self.stage.request.body.list("stop_sequences").iter().filter_map(Json::as_text);
+        let sequences = self
+            .stage
+            .request
+            .body
+            .list("stop_sequences")
+            .iter()
+            .filter_map(Json::as_text);
         let hits = sequences.filter(|sequence| !sequence.is_empty());
-        let hit = hits.filter_map(|sequence| Some((text.find(sequence)?, sequence))).min();
+        let hit = hits
+            .filter_map(|sequence| Some((text.find(sequence)?, sequence)))
+            .min();
         let kept = self.produce(&text[..hit.map_or(text.len(), |(start, _)| start)]);
         if let Some((_, sequence)) = hit.filter(|_| self.stop_reason.is_none()) {
             self.note(format!("The stop sequence {sequence:?} cut the text."));
@@ -214,24 +244,48 @@ impl Player<'_> {
     /// The text that the model is to go on from. A script may spell it out, and it is not repeated.
     fn prefill(&self) -> &str {
         let history = &self.stage.request.history;
-        let continues = history.ends_with_assistant && !self.stage.place.paused && self.blocks.is_empty();
-        history.blocks.last().filter(|_| continues).and_then(SentBlock::text).unwrap_or_default()
+        let continues =
+            history.ends_with_assistant && !self.stage.place.paused && self.blocks.is_empty();
+        history
+            .blocks
+            .last()
+            .filter(|_| continues)
+            .and_then(SentBlock::text)
+            .unwrap_or_default()
     }
 
     fn think(&mut self, step: usize, text: &str) {
-        let Stage { fake, request, model, conversation, .. } = self.stage;
+        let Stage {
+            fake,
+            request,
+            model,
+            conversation,
+            ..
+        } = self.stage;
         let kept = self.produce(text);
         self.thinking_tokens += tokens::of_bytes(model, kept.len());
-        let hidden =
-            request.body.get("thinking").and_then(|thinking| thinking.text("display")) == Some("omitted");
+        let hidden = request
+            .body
+            .get("thinking")
+            .and_then(|thinking| thinking.text("display"))
+            == Some("omitted");
         let shown = if hidden { "" } else { kept };
-        let signature = fake.sealer.seal(Purpose::Thinking, shown, conversation.with_number(step as u64));
-        self.push(Content::Other(json!({ "type": "thinking", "thinking": shown, "signature": signature })));
+        let signature = fake.sealer.seal(
+            Purpose::Thinking,
+            shown,
+            conversation.with_number(step as u64),
+        );
+        self.push(Content::Other(
+            json!({ "type": "thinking", "thinking": shown, "signature": signature }),
+        ));
     }
 
     /// As much of the text as `max_tokens` allows.
     fn produce<'t>(&mut self, text: &'t str) -> &'t str {
-        let (needed, room) = (tokens::of_bytes(self.stage.model, text.len()), self.meter.room());
+        let (needed, room) = (
+            tokens::of_bytes(self.stage.model, text.len()),
+            self.meter.room(),
+        );
         self.meter.produce(needed);
         if needed <= room {
             return text;
@@ -246,8 +300,7 @@ impl Player<'_> {
     }
 
     fn stop(&mut self, reason: &str) {
-        let left_a_trace =
-            |block: &Block| !matches!(&block.content, Content::Text(text) if text.trim().is_empty());
+        let left_a_trace = |block: &Block| !matches!(&block.content, Content::Text(text) if text.trim().is_empty());
         if reason == PAUSE_TURN && !self.blocks.iter().any(left_a_trace) {
             return self.note("Skipped a pause, since the steps before it were skipped.".into());
         }
@@ -273,17 +326,27 @@ impl Player<'_> {
             self.server_tool_use.get_or_insert_default();
         }
         let wait_ms = std::mem::take(&mut self.silence_ms);
-        self.blocks.push_mut(Block { content, wait_ms, partial_input: None, advice: None })
+        self.blocks.push_mut(Block {
+            content,
+            wait_ms,
+            partial_input: None,
+            advice: None,
+        })
     }
 
     /// A result comes whole, so the places between deltas are looked for in its call.
     fn mark(&self, spot: Spot) -> Mark {
         let last = self.blocks.len().checked_sub(1);
-        let after_server_step = self.program.ops[..self.next - 1].iter().rfind(|op| op.leaves_a_trace());
+        let after_server_step = self.program.ops[..self.next - 1]
+            .iter()
+            .rfind(|op| op.leaves_a_trace());
         let in_call = matches!(spot, Spot::Start | Spot::Middle | Spot::BeforeStop)
             && matches!(after_server_step, Some(Op::Server(_)));
-        let call =
-            self.blocks.iter().rposition(|block| !block.content.is_server_result()).filter(|_| in_call);
+        let call = self
+            .blocks
+            .iter()
+            .rposition(|block| !block.content.is_server_result())
+            .filter(|_| in_call);
         Mark::new(call.or(last), spot)
     }
 
@@ -294,12 +357,25 @@ impl Player<'_> {
     }
 
     fn finish(mut self) -> Played {
-        let Stage { script, request, model, conversation, in_batch, .. } = self.stage;
+        let Stage {
+            script,
+            request,
+            model,
+            conversation,
+            in_batch,
+            ..
+        } = self.stage;
         self.meter.end_call();
         if request.body.get("context_management").is_some() {
-            self.extra.entry("context_management").or_insert(json!({ "applied_edits": [] }));
+            self.extra
+                .entry("context_management")
+                .or_insert(json!({ "applied_edits": [] }));
         }
-        let has_priority = script.file().priority.iter().any(|name| model.is_called(name))
+        let has_priority = script
+            .file()
+            .priority
+            .iter()
+            .any(|name| model.is_called(name))
             && request.body.text("service_tier") != Some("standard_only");
         let usage = Usage {
             lists_iterations: request.advisor().is_some()
@@ -308,10 +384,9 @@ impl Player<'_> {
                     .body
                     .get("output_config")
                     .is_some_and(|config| config.get("task_budget").is_some())
-                || self
-                    .blocks
-                    .iter()
-                    .any(|block| matches!(block.content.kind(), "advisor_tool_result" | "compaction")),
+                || self.blocks.iter().any(|block| {
+                    matches!(block.content.kind(), "advisor_tool_result" | "compaction")
+                }),
             iterations: self.meter.iterations,
             thinking_tokens: self.thinking_tokens,
             service_tier: match (in_batch, has_priority) {
@@ -319,13 +394,23 @@ impl Player<'_> {
                 (_, true) => "priority",
                 _ => "standard",
             },
-            inference_geo: request.body.text("inference_geo").unwrap_or(&model.inference_geo).into(),
-            speed: if request.body.text("speed") == Some("fast") { "fast" } else { "standard" },
+            inference_geo: request
+                .body
+                .text("inference_geo")
+                .unwrap_or(&model.inference_geo)
+                .into(),
+            speed: if request.body.text("speed") == Some("fast") {
+                "fast"
+            } else {
+                "standard"
+            },
             server_tool_use: self.server_tool_use,
         };
         let stop_reason = self.stop_reason.unwrap_or_else(|| END_TURN.into());
         // Threads are kept by message id, so responses that differ must not share one.
-        let identity = digest::with_tools(conversation, request).with(&model.id).with(&stop_reason);
+        let identity = digest::with_tools(conversation, request)
+            .with(&model.id)
+            .with(&stop_reason);
         let message = Message {
             model: model.id.clone(),
             id: ids::timed("msg", identity.with_number(usage.total().output)),
@@ -336,13 +421,17 @@ impl Player<'_> {
             extra: self.extra,
             final_wait_ms: self.silence_ms,
         };
-        Played { message, asides: self.asides }
+        Played {
+            message,
+            asides: self.asides,
+        }
     }
 }
 
 fn stock_answer(request: &Request) -> String {
     match request.output_schema() {
         Some((_, schema)) => example::of(schema).to_string(),
-        None => "This is Mockvisor's stock answer. Give it a script to choose what the model says.".into(),
+        None => "This is Mockvisor's stock answer. Give it a script to choose what the model says."
+            .into(),
     }
 }

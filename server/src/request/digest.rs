@@ -18,12 +18,19 @@ pub(crate) fn conversation(request: &Request, seed: Digest) -> Conversation {
     let mut asked = whole;
     for message in &history.messages {
         let blocks = history.blocks[message.blocks.clone()].iter();
-        let (results, others) = (blocks.clone().filter(is_result), blocks.filter(|block| !is_result(block)));
+        let (results, others) = (
+            blocks.clone().filter(is_result),
+            blocks.filter(|block| !is_result(block)),
+        );
         // Parallel tools may finish in any order.
-        whole = whole.with([u8::from(message.from_user)]).with_set(results.map(|result| {
-            let content = result.json.get("content").map_or(&[][..], Json::blocks);
-            content.iter().fold(Digest::default().with(result.id), with_content)
-        }));
+        whole = whole
+            .with([u8::from(message.from_user)])
+            .with_set(results.map(|result| {
+                let content = result.json.get("content").map_or(&[][..], Json::blocks);
+                content
+                    .iter()
+                    .fold(Digest::default().with(result.id), with_content)
+            }));
         whole = others.fold(whole, |digest, block| match block.kind {
             Kind::ClientCall | Kind::ServerCall | Kind::ServerResult => digest.with(block.id),
             _ => with_content(digest, block.json),
@@ -67,9 +74,12 @@ pub(crate) fn with_json(digest: Digest, json: &Json) -> Digest {
         Json::Text(text) => digest.with(text.as_bytes()),
         Json::List(items) => items.iter().fold(digest.with("["), with_json),
         Json::Object(entries) => {
-            let meant = entries.iter().filter(|(key, value)| !means_nothing(key, value));
-            digest
-                .with_set(meant.map(|(key, value)| with_json(Digest::default().with(key.as_bytes()), value)))
+            let meant = entries
+                .iter()
+                .filter(|(key, value)| !means_nothing(key, value));
+            digest.with_set(
+                meant.map(|(key, value)| with_json(Digest::default().with(key.as_bytes()), value)),
+            )
         }
     }
 }

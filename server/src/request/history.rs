@@ -47,7 +47,11 @@ pub(crate) struct Block<'a> {
 
 impl<'a> Block<'a> {
     pub fn read(json: &'a Json<'a>, sealer: &Sealer) -> Self {
-        let type_name = if json.as_text().is_some() { "text" } else { json.text("type").unwrap_or_default() };
+        let type_name = if json.as_text().is_some() {
+            "text"
+        } else {
+            json.text("type").unwrap_or_default()
+        };
         let (kind, id) = match type_name {
             "text" => (Kind::Text, None),
             "thinking" | "redacted_thinking" => (Kind::Thinking, None),
@@ -58,8 +62,20 @@ impl<'a> Block<'a> {
             _ => (Kind::Other, None),
         };
         let id = id.unwrap_or_default();
-        let mut block = Self { kind, type_name, json, id, aside: false, sent_at: (0, 0), opened: None };
-        let purpose = if kind == Kind::Thinking { Purpose::Thinking } else { Purpose::Advice };
+        let mut block = Self {
+            kind,
+            type_name,
+            json,
+            id,
+            aside: false,
+            sent_at: (0, 0),
+            opened: None,
+        };
+        let purpose = if kind == Kind::Thinking {
+            Purpose::Thinking
+        } else {
+            Purpose::Advice
+        };
         block.opened = block.seal().and_then(|blob| sealer.open(purpose, blob));
         block
     }
@@ -79,11 +95,17 @@ impl<'a> Block<'a> {
         if self.type_name != "advisor_tool_result" {
             return None;
         }
-        self.opened.as_deref().or_else(|| self.json.get("content")?.text("text"))
+        self.opened
+            .as_deref()
+            .or_else(|| self.json.get("content")?.text("text"))
     }
 
     pub fn text(&self) -> Option<&'a str> {
-        if self.kind == Kind::Text { self.json.block_text() } else { None }
+        if self.kind == Kind::Text {
+            self.json.block_text()
+        } else {
+            None
+        }
     }
 
     pub fn name(&self) -> &'a str {
@@ -110,31 +132,58 @@ impl<'a> History<'a> {
             let (aside, from_user) = (role == "system", role != "assistant");
             index += usize::from(number > 0 && role != last_role);
             last_role = role;
-            if !aside && messages.last().is_none_or(|last| last.from_user != from_user) {
-                messages.push(Message { from_user, index, blocks: blocks.len()..blocks.len() });
+            if !aside
+                && messages
+                    .last()
+                    .is_none_or(|last| last.from_user != from_user)
+            {
+                messages.push(Message {
+                    from_user,
+                    index,
+                    blocks: blocks.len()..blocks.len(),
+                });
             }
             let content = message.get("content").map_or(&[][..], Json::blocks);
             for (position, json) in content.iter().enumerate() {
-                blocks.push(Block { aside, sent_at: (number, position), ..Block::read(json, sealer) });
+                blocks.push(Block {
+                    aside,
+                    sent_at: (number, position),
+                    ..Block::read(json, sealer)
+                });
             }
             if let Some(last) = messages.last_mut() {
                 last.blocks.end = blocks.len();
             }
         }
-        Self { messages, blocks, ends_with_assistant: last_role == "assistant" }
+        Self {
+            messages,
+            blocks,
+            ends_with_assistant: last_role == "assistant",
+        }
     }
 
-    pub fn blocks_of(&self, message: &Message) -> impl DoubleEndedIterator<Item = &Block<'a>> + Clone {
-        self.blocks[message.blocks.clone()].iter().filter(|block| !block.aside)
+    pub fn blocks_of(
+        &self,
+        message: &Message,
+    ) -> impl DoubleEndedIterator<Item = &Block<'a>> + Clone {
+        self.blocks[message.blocks.clone()]
+            .iter()
+            .filter(|block| !block.aside)
     }
 
     pub fn starts_turn(&self, message: &Message) -> bool {
-        message.from_user && self.blocks_of(message).all(|block| block.kind != Kind::ClientResult)
+        message.from_user
+            && self
+                .blocks_of(message)
+                .all(|block| block.kind != Kind::ClientResult)
     }
 
     /// The messages from the start of the last turn on.
     pub fn current_turn(&self) -> &[Message] {
-        let start = self.messages.iter().rposition(|message| self.starts_turn(message));
+        let start = self
+            .messages
+            .iter()
+            .rposition(|message| self.starts_turn(message));
         &self.messages[start.unwrap_or(0)..]
     }
 
@@ -148,9 +197,18 @@ impl<'a> History<'a> {
 
     /// The last text of the user message that starts the last turn.
     pub fn user_text(&self) -> &'a str {
-        let opening = self.current_turn().first().filter(|message| message.from_user);
-        let texts = opening.into_iter().flat_map(|message| self.blocks_of(message)).filter_map(Block::text);
-        texts.rev().find(|text| !text.trim().is_empty()).unwrap_or_default()
+        let opening = self
+            .current_turn()
+            .first()
+            .filter(|message| message.from_user);
+        let texts = opening
+            .into_iter()
+            .flat_map(|message| self.blocks_of(message))
+            .filter_map(Block::text);
+        texts
+            .rev()
+            .find(|text| !text.trim().is_empty())
+            .unwrap_or_default()
     }
 
     /// Server calls that have no result yet.

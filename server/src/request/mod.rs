@@ -56,7 +56,9 @@ impl<'a> Tool<'a> {
     /// Whether the client runs it: its own tools, and those such as bash that the vendor defines.
     pub fn runs_on_client(&self) -> bool {
         const SERVER_SIDE: [&str; 5] = ["advisor", "web_", "code_execution", "tool_search", "mcp_"];
-        !SERVER_SIDE.iter().any(|family| self.kind.starts_with(family))
+        !SERVER_SIDE
+            .iter()
+            .any(|family| self.kind.starts_with(family))
     }
 }
 
@@ -73,15 +75,30 @@ impl<'a> Request<'a> {
         let history = History::read(body.list("messages"), sealer);
         let added = history.blocks.iter().filter(|block| block.aside);
         let added = added.filter_map(|block| block.json.get("tool")?.get("definition"));
-        let tools = body.list("tools").iter().chain(added).map(Tool::read).collect();
+        let tools = body
+            .list("tools")
+            .iter()
+            .chain(added)
+            .map(Tool::read)
+            .collect();
         let model = body.text("model").and_then(|name| models.get(name));
-        let mut request = Self { body, betas, model, tools, history, tokens: 0 };
+        let mut request = Self {
+            body,
+            betas,
+            model,
+            tools,
+            history,
+            tokens: 0,
+        };
         request.tokens = model.map_or(0, |model| prompt::size(&request, model));
         request
     }
 
     pub fn beta_names(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.betas.split(',').map(str::trim).filter(|name| !name.is_empty())
+        self.betas
+            .split(',')
+            .map(str::trim)
+            .filter(|name| !name.is_empty())
     }
 
     /// Matches the start of a name, so that a family can be asked for without its date.
@@ -102,8 +119,14 @@ impl<'a> Request<'a> {
         if call_name == ADVISOR {
             return self.advisor();
         }
-        let name = if call_name.ends_with("code_execution") { "code_execution" } else { call_name };
-        self.tools.iter().find(|tool| tool.name == name && !tool.is_custom())
+        let name = if call_name.ends_with("code_execution") {
+            "code_execution"
+        } else {
+            call_name
+        };
+        self.tools
+            .iter()
+            .find(|tool| tool.name == name && !tool.is_custom())
     }
 
     pub fn tool_choice(&self) -> Choice<'a> {
@@ -111,7 +134,11 @@ impl<'a> Request<'a> {
         match choice.and_then(|choice| choice.text("type")) {
             Some("none") => Choice::None,
             Some("any") => Choice::Any,
-            Some("tool") => Choice::Tool(choice.and_then(|choice| choice.text("name")).unwrap_or_default()),
+            Some("tool") => Choice::Tool(
+                choice
+                    .and_then(|choice| choice.text("name"))
+                    .unwrap_or_default(),
+            ),
             _ => Choice::Auto,
         }
     }
@@ -129,16 +156,25 @@ impl<'a> Request<'a> {
 
     /// The schema that the answer must fit, and its path. Older clients send it as `output_format`.
     pub fn output_schema(&self) -> Option<(&'static str, &'a Json<'a>)> {
-        let current = self.body.get("output_config").and_then(|config| config.get("format"));
+        let current = self
+            .body
+            .get("output_config")
+            .and_then(|config| config.get("format"));
         match current {
             Some(format) => Some(("output_config.format.schema", format.get("schema")?)),
-            None => Some(("output_format.schema", self.body.get("output_format")?.get("schema")?)),
+            None => Some((
+                "output_format.schema",
+                self.body.get("output_format")?.get("schema")?,
+            )),
         }
     }
 
     /// The `context_management` edit of this family, such as `clear_thinking`.
     pub fn context_edit(&self, family: &str) -> Option<&'a Json<'a>> {
         let edits = self.body.get("context_management")?.list("edits");
-        edits.iter().find(|edit| edit.text("type").is_some_and(|kind| kind.starts_with(family)))
+        edits.iter().find(|edit| {
+            edit.text("type")
+                .is_some_and(|kind| kind.starts_with(family))
+        })
     }
 }

@@ -10,9 +10,20 @@ use crate::models::Model;
 use crate::state::cache::{Prefix, Ttl};
 
 pub(crate) fn size(request: &Request, model: &Model) -> u64 {
-    let tools: u64 = request.tools.iter().map(|tool| tokens::of_tool(model, tool)).sum();
-    let system: u64 = request.system().iter().map(|block| tokens::of_content(model, block)).sum();
-    let blocks: u64 = visible_blocks(request).iter().map(|block| tokens::of_block(model, block)).sum();
+    let tools: u64 = request
+        .tools
+        .iter()
+        .map(|tool| tokens::of_tool(model, tool))
+        .sum();
+    let system: u64 = request
+        .system()
+        .iter()
+        .map(|block| tokens::of_content(model, block))
+        .sum();
+    let blocks: u64 = visible_blocks(request)
+        .iter()
+        .map(|block| tokens::of_block(model, block))
+        .sum();
     let framing = tokens::REQUEST + tokens::MESSAGE * request.history.messages.len() as u64;
     preamble(request, model) + tools + system + blocks + framing
 }
@@ -20,14 +31,18 @@ pub(crate) fn size(request: &Request, model: &Model) -> u64 {
 /// What the API writes ahead of the tools.
 fn preamble(request: &Request, model: &Model) -> u64 {
     let forced = matches!(request.tool_choice(), Choice::Any | Choice::Tool(_));
-    let schema =
-        request.output_schema().map(|(_, schema)| tokens::OUTPUT_SCHEMA + tokens::of_json(model, schema));
+    let schema = request
+        .output_schema()
+        .map(|(_, schema)| tokens::OUTPUT_SCHEMA + tokens::of_json(model, schema));
     let thinking = match request.thinking_type() {
         Some("enabled") => tokens::THINKING_PROMPT,
         Some("adaptive") if model.refuses_thinking.is_empty() => tokens::ADAPTIVE_PROMPT,
         _ => 0,
     };
-    let mut callers = request.tools.iter().flat_map(|tool| tool.json.list("allowed_callers"));
+    let mut callers = request
+        .tools
+        .iter()
+        .flat_map(|tool| tool.json.list("allowed_callers"));
     let programmatic = callers.any(|caller| caller.as_text() != Some("direct"));
     u64::from(!request.tools.is_empty()) * model.tool_prompt_tokens
         + u64::from(forced) * tokens::FORCED_CHOICE
@@ -39,8 +54,9 @@ fn preamble(request: &Request, model: &Model) -> u64 {
 /// A compaction block stands in for everything before it.
 fn visible_blocks<'r, 'a>(request: &'r Request<'a>) -> &'r [Block<'a>] {
     let blocks = &request.history.blocks;
-    let summary =
-        blocks.iter().rposition(|block| block.kind == Kind::Other && block.type_name == "compaction");
+    let summary = blocks
+        .iter()
+        .rposition(|block| block.kind == Kind::Other && block.type_name == "compaction");
     &blocks[summary.unwrap_or(0)..]
 }
 
@@ -48,7 +64,11 @@ fn visible_blocks<'r, 'a>(request: &'r Request<'a>) -> &'r [Block<'a>] {
 pub(crate) fn cache_marks(request: &Request) -> usize {
     let marked = |json: &&Json| json.get("cache_control").is_some();
     let blocks = request.history.blocks.iter().map(|block| block.json);
-    let results = request.history.blocks.iter().filter(|block| block.kind == Kind::ClientResult);
+    let results = request
+        .history
+        .blocks
+        .iter()
+        .filter(|block| block.kind == Kind::ClientResult);
     let nested = results.flat_map(|block| block.json.list("content"));
     request
         .body
@@ -67,13 +87,23 @@ pub(crate) fn executor_prefixes(request: &Request, model: &Model) -> Vec<Prefix>
     if automatic.is_none() && cache_marks(request) == 0 {
         return Vec::new();
     }
-    let mut tip =
-        Prefix { digest: Digest::default().with(&model.id), tokens: preamble(request, model), mark: None };
+    let mut tip = Prefix {
+        digest: Digest::default().with(&model.id),
+        tokens: preamble(request, model),
+        mark: None,
+    };
     let mut prefixes = Vec::new();
     let mut extend = |tip: &mut Prefix, digest, tokens, json: &Json| {
-        let mut marks =
-            json.list("content").iter().chain([json]).filter_map(|part| part.get("cache_control"));
-        *tip = Prefix { digest, tokens: tip.tokens + tokens, mark: marks.next_back().map(Ttl::of) };
+        let mut marks = json
+            .list("content")
+            .iter()
+            .chain([json])
+            .filter_map(|part| part.get("cache_control"));
+        *tip = Prefix {
+            digest,
+            tokens: tip.tokens + tokens,
+            mark: marks.next_back().map(Ttl::of),
+        };
         prefixes.push(*tip);
     };
     for tool in &request.tools {
@@ -85,7 +115,10 @@ pub(crate) fn executor_prefixes(request: &Request, model: &Model) -> Vec<Prefix>
         extend(&mut tip, digest, tokens::of_content(model, block), block);
     }
     // These two change how the messages are laid out, and leave the tools and system prompt alone.
-    for setting in ["tool_choice", "thinking"].iter().filter_map(|key| request.body.get(key)) {
+    for setting in ["tool_choice", "thinking"]
+        .iter()
+        .filter_map(|key| request.body.get(key))
+    {
         tip.digest = with_json(tip.digest, setting);
     }
     for block in visible_blocks(request) {
@@ -105,11 +138,25 @@ pub(crate) struct AdvisorPrefixes {
 }
 
 /// `output` is the response so far.
-pub(crate) fn advisor_prefixes(request: &Request, output: &[Block], advisor: &Model) -> AdvisorPrefixes {
-    let tools = request.tools.iter().filter(|tool| !tool.is_advisor()).map(|tool| tool.json);
-    let start = tools.fold(Digest::default().with("advisor").with(&advisor.id), with_json);
+pub(crate) fn advisor_prefixes(
+    request: &Request,
+    output: &[Block],
+    advisor: &Model,
+) -> AdvisorPrefixes {
+    let tools = request
+        .tools
+        .iter()
+        .filter(|tool| !tool.is_advisor())
+        .map(|tool| tool.json);
+    let start = tools.fold(
+        Digest::default().with("advisor").with(&advisor.id),
+        with_json,
+    );
     let system = request.system().iter().filter_map(Json::block_text);
-    let mut prefixes = AdvisorPrefixes { previous: None, current: system.fold(start, Digest::with) };
+    let mut prefixes = AdvisorPrefixes {
+        previous: None,
+        current: system.fold(start, Digest::with),
+    };
     let cleared_before = thinking_kept_from(request);
     for (index, block) in request.history.blocks.iter().chain(output).enumerate() {
         if block.advice().is_some() {
@@ -124,13 +171,23 @@ pub(crate) fn advisor_prefixes(request: &Request, output: &[Block], advisor: &Mo
 
 /// The first block whose thinking is still in the transcript.
 fn thinking_kept_from(request: &Request) -> usize {
-    let turns = match request.context_edit("clear_thinking").map(|edit| edit.get("keep")) {
+    let turns = match request
+        .context_edit("clear_thinking")
+        .map(|edit| edit.get("keep"))
+    {
         Some(Some(keep)) => keep.count("value"),
         Some(None) => Some(1),
-        None => request.model.is_some_and(|model| !model.keeps_thinking).then_some(1),
+        None => request
+            .model
+            .is_some_and(|model| !model.keeps_thinking)
+            .then_some(1),
     };
     let history = &request.history;
-    let mut starts = history.messages.iter().rev().filter(|message| history.starts_turn(message));
+    let mut starts = history
+        .messages
+        .iter()
+        .rev()
+        .filter(|message| history.starts_turn(message));
     let oldest_kept = turns.and_then(|turns| starts.nth(turns.saturating_sub(1) as usize));
     oldest_kept.map_or(0, |message| message.blocks.start)
 }

@@ -43,8 +43,13 @@ fn weight(json: &Json) -> usize {
         Json::Text(text) => text.len() + 3,
         Json::List(items) => items.iter().map(weight).sum::<usize>() + 2,
         Json::Object(entries) => {
-            let meant = entries.iter().filter(|(key, value)| !means_nothing(key, value));
-            meant.map(|(key, value)| key.len() + 5 + weight(value)).sum::<usize>() + 2
+            let meant = entries
+                .iter()
+                .filter(|(key, value)| !means_nothing(key, value));
+            meant
+                .map(|(key, value)| key.len() + 5 + weight(value))
+                .sum::<usize>()
+                + 2
         }
         _ => 6,
     }
@@ -67,7 +72,10 @@ pub(crate) fn of_tool(model: &Model, tool: &Tool) -> u64 {
     if tool.json.is_true("defer_loading") {
         return 0;
     }
-    match BUILT_IN.iter().find(|(family, _)| tool.kind.starts_with(family)) {
+    match BUILT_IN
+        .iter()
+        .find(|(family, _)| tool.kind.starts_with(family))
+    {
         Some((_, bytes)) => of_bytes(model, *bytes),
         None => TOOL_DEFINITION + of_json(model, tool.json),
     }
@@ -79,7 +87,10 @@ pub(crate) fn of_block(model: &Model, block: &Block) -> u64 {
         Kind::Text | Kind::Other => of_content(model, block.json),
         Kind::Thinking => of_bytes(model, block.json.text("thinking").map_or(0, str::len)),
         Kind::ClientCall | Kind::ServerCall => {
-            CALL + block.json.get("input").map_or(0, |input| of_json(model, input))
+            CALL + block
+                .json
+                .get("input")
+                .map_or(0, |input| of_json(model, input))
         }
         Kind::ClientResult => {
             RESULT
@@ -114,7 +125,10 @@ pub(crate) fn of_content(model: &Model, block: &Json) -> u64 {
     if let Some(text) = block.block_text() {
         return of_bytes(model, text.len());
     }
-    match block.get("source").filter(|source| source.text("type").is_some()) {
+    match block
+        .get("source")
+        .filter(|source| source.text("type").is_some())
+    {
         Some(source) if source.text("type") == Some("text") => of_json(model, source),
         Some(source) if source.text("type") == Some("content") => source
             .get("content")

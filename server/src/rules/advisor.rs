@@ -1,8 +1,8 @@
 //! The advisor tool: its beta, its definition, and the pair that it makes with the executor.
 
 use super::catalog::{
-    self, ADVISOR_BETA_HISTORY, ADVISOR_DEFINITION, ADVISOR_MAX_TOKENS, ADVISOR_MODEL, ADVISOR_PAIR,
-    PLATFORM_BETA, PLATFORM_TOOL,
+    self, ADVISOR_BETA_HISTORY, ADVISOR_DEFINITION, ADVISOR_MAX_TOKENS, ADVISOR_MODEL,
+    ADVISOR_PAIR, PLATFORM_BETA, PLATFORM_TOOL,
 };
 use super::fields::{Fields, Type};
 use super::{Review, Setting};
@@ -31,7 +31,11 @@ const OTHER_CALL_NAMES: &str = "'web_search', 'web_fetch', 'code_execution', 'ba
                                 'text_editor_code_execution', 'tool_search_tool_regex' or 'tool_search_tool_bm25'";
 
 fn advisors<'r, 'a>(request: &'r Request<'a>) -> impl Iterator<Item = (usize, &'r Tool<'a>)> {
-    request.tools.iter().enumerate().filter(|(_, tool)| tool.is_advisor())
+    request
+        .tools
+        .iter()
+        .enumerate()
+        .filter(|(_, tool)| tool.is_advisor())
 }
 
 fn has_beta(request: &Request) -> bool {
@@ -49,7 +53,8 @@ pub(super) fn platform(request: &Request, setting: Setting, review: &mut Review)
         }
         Some(Refuse::AdvisorTool) => {
             for (index, _) in advisors(request) {
-                let message = format_args!("tool type '{ADVISOR_TYPE}' is not supported for this model");
+                let message =
+                    format_args!("tool type '{ADVISOR_TYPE}' is not supported for this model");
                 review.refuse(&PLATFORM_TOOL, format_args!("tools.{index}"), message);
             }
         }
@@ -69,7 +74,10 @@ pub(super) fn definition(request: &Request, review: &mut Review) {
         if fields.required("name", Type::Text).is_some() {
             fields.one_of("name", &[ADVISOR]);
         }
-        if fields.optional("max_uses", Type::Integer).and_then(Json::as_integer).is_some_and(|uses| uses < 1)
+        if fields
+            .optional("max_uses", Type::Integer)
+            .and_then(Json::as_integer)
+            .is_some_and(|uses| uses < 1)
         {
             fields.invalid("max_uses", "Input should be greater than 0");
         }
@@ -78,10 +86,19 @@ pub(super) fn definition(request: &Request, review: &mut Review) {
         fields.optional("allowed_callers", Type::List);
         fields.optional("defer_loading", Type::Bool);
         fields.optional("strict", Type::Bool);
-        for (key, _) in tool.json.entries().iter().filter(|(key, _)| !KEYS.contains(&key.as_ref())) {
+        for (key, _) in tool
+            .json
+            .entries()
+            .iter()
+            .filter(|(key, _)| !KEYS.contains(&key.as_ref()))
+        {
             fields.invalid(key, "Extra inputs are not permitted");
         }
-        Fields { rule: Some(&ADVISOR_MAX_TOKENS), ..fields }.at_least("max_tokens", 1024);
+        Fields {
+            rule: Some(&ADVISOR_MAX_TOKENS),
+            ..fields
+        }
+        .at_least("max_tokens", 1024);
     }
 }
 
@@ -90,12 +107,23 @@ fn missing_beta(request: &Request, review: &mut Review) {
         let problem = format_args!(
             "Input tag '{ADVISOR_TYPE}' found using 'type' does not match any of the expected tags: {OTHER_TOOL_TAGS}"
         );
-        return review.refuse_at(&catalog::ADVISOR_BETA, format_args!("tools.{index}"), problem);
+        return review.refuse_at(
+            &catalog::ADVISOR_BETA,
+            format_args!("tools.{index}"),
+            problem,
+        );
     }
-    let mut calls = request.history.blocks.iter().filter(|block| block.kind == Kind::ServerCall);
-    if let Some(call) = calls.find(|call| call.type_name == "server_tool_use" && call.name() == ADVISOR) {
+    let mut calls = request
+        .history
+        .blocks
+        .iter()
+        .filter(|block| block.kind == Kind::ServerCall);
+    if let Some(call) =
+        calls.find(|call| call.type_name == "server_tool_use" && call.name() == ADVISOR)
+    {
         let path = call.path();
-        let message = format_args!("{path}.server_tool_use.name: Input should be {OTHER_CALL_NAMES}");
+        let message =
+            format_args!("{path}.server_tool_use.name: Input should be {OTHER_CALL_NAMES}");
         review.refuse(&ADVISOR_BETA_HISTORY, &path, message);
     }
 }
@@ -103,7 +131,9 @@ fn missing_beta(request: &Request, review: &mut Review) {
 pub(super) fn models(request: &Request, setting: Setting, review: &mut Review) {
     let models = &setting.fake.models;
     for (index, tool) in advisors(request) {
-        let Some(name) = tool.json.text("model") else { continue };
+        let Some(name) = tool.json.text("model") else {
+            continue;
+        };
         let path = format_args!("tools.{index}.model");
         let Some(advisor) = models.get(name) else {
             review.refuse_at(&ADVISOR_MODEL, path, name);
@@ -120,13 +150,23 @@ pub(super) fn models(request: &Request, setting: Setting, review: &mut Review) {
             Some(Pair::Unlisted) => review.note(unlisted_pair(name, executor)),
             Some(Pair::Valid) | None => {}
         }
-        if let Some(cap) = tool.json.count("max_tokens").filter(|cap| *cap > advisor.output) {
+        if let Some(cap) = tool
+            .json
+            .count("max_tokens")
+            .filter(|cap| *cap > advisor.output)
+        {
             let problem = super::model::over_output_limit(cap, advisor.output, advisor);
-            review.refuse_at(&ADVISOR_MAX_TOKENS, format_args!("tools.{index}.max_tokens"), problem);
+            review.refuse_at(
+                &ADVISOR_MAX_TOKENS,
+                format_args!("tools.{index}.max_tokens"),
+                problem,
+            );
         }
     }
 }
 
 pub(super) fn unlisted_pair(advisor: &str, executor: &str) -> String {
-    format!("The pair table does not cover {advisor} advising {executor}. The real API may refuse this pair.")
+    format!(
+        "The pair table does not cover {advisor} advising {executor}. The real API may refuse this pair."
+    )
 }

@@ -4,8 +4,8 @@ use std::fmt::Display;
 
 use super::Review;
 use super::catalog::{
-    ADVISOR_MODEL, AGENT_ADVISOR_OPTION, AGENT_ADVISOR_PAIR, AGENT_ADVISOR_REPEATED, EVENT_NOT_FAKED,
-    EVENT_REDACTED, MODEL_UNKNOWN,
+    ADVISOR_MODEL, AGENT_ADVISOR_OPTION, AGENT_ADVISOR_PAIR, AGENT_ADVISOR_REPEATED,
+    EVENT_NOT_FAKED, EVENT_REDACTED, MODEL_UNKNOWN,
 };
 use super::fields::{Fields, Type};
 use super::shape::is_object;
@@ -28,7 +28,9 @@ const MAX_INITIAL_EVENTS: usize = 50;
 
 pub(crate) fn agent(body: &Json, fake: &Fake) -> Review {
     let mut review = Review::default();
-    let Some(mut fields) = resource(body, &mut review) else { return review };
+    let Some(mut fields) = resource(body, &mut review) else {
+        return review;
+    };
     fields.required("name", Type::Text);
     let executor = name_or_object(&mut fields, "model");
     fields.optional("system", Type::Text);
@@ -42,7 +44,10 @@ pub(crate) fn agent(body: &Json, fake: &Fake) -> Review {
     let request = Request::read(body, "", &fake.models, &fake.sealer);
     super::tools::definitions(&request, &mut review);
     for tool in &request.tools {
-        let policy = tool.json.get("permission_policy").and_then(|policy| policy.text("type"));
+        let policy = tool
+            .json
+            .get("permission_policy")
+            .and_then(|policy| policy.text("type"));
         if !tool.is_custom() {
             review.note(format!(
                 "`{}` is not faked. A script can call only custom tools.",
@@ -53,7 +58,13 @@ pub(crate) fn agent(body: &Json, fake: &Fake) -> Review {
         }
     }
     if let Some((path, entry)) = setting.and_then(|setting| multiagent(setting, &mut review)) {
-        advisor(entry, &path, executor.unwrap_or_default(), fake, &mut review);
+        advisor(
+            entry,
+            &path,
+            executor.unwrap_or_default(),
+            fake,
+            &mut review,
+        );
     }
     review
 }
@@ -69,7 +80,9 @@ pub(crate) fn environment(body: &Json) -> Review {
 
 pub(crate) fn session(body: &Json) -> Review {
     let mut review = Review::default();
-    let Some(mut fields) = resource(body, &mut review) else { return review };
+    let Some(mut fields) = resource(body, &mut review) else {
+        return review;
+    };
     name_or_object(&mut fields, "agent");
     fields.required("environment_id", Type::Text);
     fields.optional("title", Type::Text);
@@ -88,7 +101,12 @@ pub(crate) fn events(body: &Json) -> Review {
     let mut review = Review::default();
     if let Some(mut fields) = resource(body, &mut review) {
         fields.required("events", Type::List);
-        event_list(body, "events", &[MESSAGE, INTERRUPT, TOOL_RESULT], &mut review);
+        event_list(
+            body,
+            "events",
+            &[MESSAGE, INTERRUPT, TOOL_RESULT],
+            &mut review,
+        );
     }
     review
 }
@@ -143,8 +161,10 @@ fn multiagent<'a>(setting: &'a Json<'a>, review: &mut Review) -> Option<(String,
         ROSTER_FORM => {
             let roster = fields.required("agents", Type::List)?.items();
             at_most(&mut fields, "agents", MAX_LISTED_AGENTS);
-            let mut advisors =
-                roster.iter().enumerate().filter(|(_, entry)| entry.text("type") == Some("advisor"));
+            let mut advisors = roster
+                .iter()
+                .enumerate()
+                .filter(|(_, entry)| entry.text("type") == Some("advisor"));
             let (index, entry) = advisors.next()?;
             if let Some((second, _)) = advisors.next() {
                 fields.refuse(
@@ -167,15 +187,27 @@ fn multiagent<'a>(setting: &'a Json<'a>, review: &mut Review) -> Option<(String,
 
 fn advisor(entry: &Json, path: &dyn Display, executor: &str, fake: &Fake, review: &mut Review) {
     let mut fields = Fields::of(entry, path, "", review);
-    for key in ["max_uses", "max_tokens", "caching"].into_iter().filter(|key| entry.get(key).is_some()) {
+    for key in ["max_uses", "max_tokens", "caching"]
+        .into_iter()
+        .filter(|key| entry.get(key).is_some())
+    {
         fields.refuse(&AGENT_ADVISOR_OPTION, key, "Extra inputs are not permitted");
     }
-    let Some(name) = fields.required("model", Type::Text).and_then(Json::as_text) else { return };
-    let Some(advisor) = fake.models.get(name) else { return fields.refuse(&ADVISOR_MODEL, "model", name) };
-    match fake.models.get(executor).map(|executor| fake.models.pair(executor, advisor)) {
+    let Some(name) = fields.required("model", Type::Text).and_then(Json::as_text) else {
+        return;
+    };
+    let Some(advisor) = fake.models.get(name) else {
+        return fields.refuse(&ADVISOR_MODEL, "model", name);
+    };
+    match fake
+        .models
+        .get(executor)
+        .map(|executor| fake.models.pair(executor, advisor))
+    {
         Some(Pair::Invalid) => {
-            let problem =
-                format_args!("'{name}' cannot be used as an advisor when the agent's model is '{executor}'.");
+            let problem = format_args!(
+                "'{name}' cannot be used as an advisor when the agent's model is '{executor}'."
+            );
             fields.refuse(&AGENT_ADVISOR_PAIR, "model", problem);
         }
         Some(Pair::Unlisted) => review.note(super::advisor::unlisted_pair(name, executor)),
@@ -223,7 +255,11 @@ fn content_block(block: &Json, path: &dyn Display, review: &mut Review) {
     match fields.required("type", Type::Text).and_then(Json::as_text) {
         Some("text") => _ = fields.required("text", Type::Text),
         Some("image" | "document") => _ = fields.required("source", Type::Object),
-        Some("redacted") => fields.refuse(&EVENT_REDACTED, "type", "Clients cannot send `redacted` blocks"),
+        Some("redacted") => fields.refuse(
+            &EVENT_REDACTED,
+            "type",
+            "Clients cannot send `redacted` blocks",
+        ),
         _ => {}
     }
 }

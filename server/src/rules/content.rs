@@ -1,7 +1,8 @@
 //! What is in the messages: emptiness, seals and cache marks.
 
 use super::catalog::{
-    ADVISOR_BLOB, CACHE_MARKS, CONTENT_EMPTY, MESSAGES_EMPTY, TEXT_EMPTY, THINKING_EDITED, THINKING_SIGNATURE,
+    ADVISOR_BLOB, CACHE_MARKS, CONTENT_EMPTY, MESSAGES_EMPTY, TEXT_EMPTY, THINKING_EDITED,
+    THINKING_SIGNATURE,
 };
 use super::{Review, Setting};
 use crate::json::Json;
@@ -17,15 +18,26 @@ pub(super) fn check(request: &Request, setting: Setting, review: &mut Review) {
     let latest_reply = history.messages.iter().rfind(|message| !message.from_user);
     for (index, block) in history.blocks.iter().enumerate() {
         if matches!(block.kind, Kind::Thinking | Kind::ServerResult) {
-            seal(block, latest_reply.is_some_and(|reply| reply.blocks.contains(&index)), setting, review);
+            seal(
+                block,
+                latest_reply.is_some_and(|reply| reply.blocks.contains(&index)),
+                setting,
+                review,
+            );
         }
     }
 }
 
 fn emptiness(request: &Request, review: &mut Review) {
-    let Some(Json::List(messages)) = request.body.get("messages") else { return };
+    let Some(Json::List(messages)) = request.body.get("messages") else {
+        return;
+    };
     if messages.is_empty() {
-        review.refuse_at(&MESSAGES_EMPTY, "messages", "at least one message is required");
+        review.refuse_at(
+            &MESSAGES_EMPTY,
+            "messages",
+            "at least one message is required",
+        );
     }
     for (index, message) in messages.iter().enumerate() {
         let is_empty = match message.get("content") {
@@ -38,26 +50,35 @@ fn emptiness(request: &Request, review: &mut Review) {
             role => role == Some("system"),
         };
         if is_empty && !may_be_empty() {
-            let problem =
-                "all messages must have non-empty content except for the optional final assistant message";
+            let problem = "all messages must have non-empty content except for the optional final assistant message";
             review.refuse_at(&CONTENT_EMPTY, format_args!("messages.{index}"), problem);
         }
     }
     // An empty prefill is allowed, and one empty block may be how a client spells it.
     let history = &request.history;
-    let is_lone_prefill =
-        history.ends_with_assistant && history.messages.last().is_some_and(|last| last.blocks.len() == 1);
+    let is_lone_prefill = history.ends_with_assistant
+        && history
+            .messages
+            .last()
+            .is_some_and(|last| last.blocks.len() == 1);
     for block in &history.blocks[..history.blocks.len() - usize::from(is_lone_prefill)] {
         if block.kind == Kind::Text && block.json.text("text") == Some("") {
-            review.refuse(&TEXT_EMPTY, block.path(), "messages: text content blocks must be non-empty");
+            review.refuse(
+                &TEXT_EMPTY,
+                block.path(),
+                "messages: text content blocks must be non-empty",
+            );
         }
     }
 }
 
 fn cache_marks(request: &Request, review: &mut Review) {
     // The top-level mark lands on the last block, so it adds nothing if that block has its own.
-    let last_is_marked =
-        request.history.blocks.last().is_some_and(|block| block.json.get("cache_control").is_some());
+    let last_is_marked = request
+        .history
+        .blocks
+        .last()
+        .is_some_and(|block| block.json.get("cache_control").is_some());
     let automatic = request.body.get("cache_control").is_some() && !last_is_marked;
     let found = prompt::cache_marks(request) + usize::from(automatic);
     if found > MAX_CACHE_MARKS {
@@ -78,7 +99,11 @@ fn seal(block: &Block, in_latest_reply: bool, setting: Setting, review: &mut Rev
     match (block.type_name, block.opened.as_deref()) {
         ("advisor_tool_result", None) => {
             let path = format_args!("{}.content.encrypted_content", block.path());
-            review.refuse(&ADVISOR_BLOB, path, "Advisor tool result content could not be processed.");
+            review.refuse(
+                &ADVISOR_BLOB,
+                path,
+                "Advisor tool result content could not be processed.",
+            );
         }
         ("redacted_thinking", None) => {
             review.refuse_at(
@@ -93,10 +118,17 @@ fn seal(block: &Block, in_latest_reply: bool, setting: Setting, review: &mut Rev
             review.refuse_at(&THINKING_EDITED, block.path(), problem);
         }
         ("thinking", Some(signed)) if edited(signed) => {
-            review.note(format!("The thinking at {} is not the text that was signed.", block.path()));
+            review.note(format!(
+                "The thinking at {} is not the text that was signed.",
+                block.path()
+            ));
         }
         ("thinking", None) => {
-            review.refuse_at(&THINKING_SIGNATURE, block.path(), "Invalid `signature` in `thinking` block");
+            review.refuse_at(
+                &THINKING_SIGNATURE,
+                block.path(),
+                "Invalid `signature` in `thinking` block",
+            );
         }
         _ => {}
     }

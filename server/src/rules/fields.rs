@@ -23,15 +23,34 @@ impl Type {
     /// What the value should have been, if it is something else.
     pub fn mismatch(self, value: &Json) -> Option<&'static str> {
         let (fits, problem) = match self {
-            Type::Text => (matches!(value, Json::Text(_)), "Input should be a valid string"),
-            Type::Integer => (value.as_integer().is_some(), "Input should be a valid integer"),
-            Type::Number => (matches!(value, Json::Number(_)), "Input should be a valid number"),
-            Type::Bool => (matches!(value, Json::Bool(_)), "Input should be a valid boolean"),
-            Type::List => (matches!(value, Json::List(_)), "Input should be a valid array"),
-            Type::Object => (matches!(value, Json::Object(_)), "Input should be a valid dictionary"),
-            Type::Content => {
-                (matches!(value, Json::Text(_) | Json::List(_)), "Input should be a valid array")
-            }
+            Type::Text => (
+                matches!(value, Json::Text(_)),
+                "Input should be a valid string",
+            ),
+            Type::Integer => (
+                value.as_integer().is_some(),
+                "Input should be a valid integer",
+            ),
+            Type::Number => (
+                matches!(value, Json::Number(_)),
+                "Input should be a valid number",
+            ),
+            Type::Bool => (
+                matches!(value, Json::Bool(_)),
+                "Input should be a valid boolean",
+            ),
+            Type::List => (
+                matches!(value, Json::List(_)),
+                "Input should be a valid array",
+            ),
+            Type::Object => (
+                matches!(value, Json::Object(_)),
+                "Input should be a valid dictionary",
+            ),
+            Type::Content => (
+                matches!(value, Json::Text(_) | Json::List(_)),
+                "Input should be a valid array",
+            ),
             Type::Any => (true, ""),
         };
         (!fits).then_some(problem)
@@ -51,8 +70,19 @@ pub(super) struct Fields<'r, 'a> {
 }
 
 impl<'r, 'a> Fields<'r, 'a> {
-    pub fn of(object: &'a Json<'a>, path: &'r dyn Display, tag: &'r str, review: &'r mut Review) -> Self {
-        Self { object, path, tag, rule: None, review }
+    pub fn of(
+        object: &'a Json<'a>,
+        path: &'r dyn Display,
+        tag: &'r str,
+        review: &'r mut Review,
+    ) -> Self {
+        Self {
+            object,
+            path,
+            tag,
+            rule: None,
+            review,
+        }
     }
 
     pub fn required(&mut self, key: &str, expected: Type) -> Option<&'a Json<'a>> {
@@ -78,36 +108,60 @@ impl<'r, 'a> Fields<'r, 'a> {
     }
 
     pub fn at_least(&mut self, key: &str, least: i64) {
-        if self.optional(key, Type::Integer).and_then(Json::as_integer).is_some_and(|number| number < least) {
-            self.invalid(key, format_args!("Input should be greater than or equal to {least}"));
+        if self
+            .optional(key, Type::Integer)
+            .and_then(Json::as_integer)
+            .is_some_and(|number| number < least)
+        {
+            self.invalid(
+                key,
+                format_args!("Input should be greater than or equal to {least}"),
+            );
         }
     }
 
     pub fn one_of(&mut self, key: &str, allowed: &[&str]) {
-        if self.optional(key, Type::Text).and_then(Json::as_text).is_some_and(|text| !allowed.contains(&text))
+        if self
+            .optional(key, Type::Text)
+            .and_then(Json::as_text)
+            .is_some_and(|text| !allowed.contains(&text))
         {
-            self.invalid(key, format_args!("Input should be '{}'", allowed.join("' or '")));
+            self.invalid(
+                key,
+                format_args!("Input should be '{}'", allowed.join("' or '")),
+            );
         }
     }
 
     /// A required string that `fits`, where `pattern` is how the API describes that.
     pub fn matching(&mut self, key: &str, pattern: &str, fits: impl Fn(&str) -> bool) {
-        if self.required(key, Type::Text).and_then(Json::as_text).is_some_and(|text| !fits(text)) {
+        if self
+            .required(key, Type::Text)
+            .and_then(Json::as_text)
+            .is_some_and(|text| !fits(text))
+        {
             self.invalid(key, format_args!("String should match pattern '{pattern}'"));
         }
     }
 
     /// A `cache_control`, or the advisor's `caching`, which has the same form.
     pub fn cache_setting(&mut self, key: &str) {
-        let Some(setting) = self.optional(key, Type::Object) else { return };
+        let Some(setting) = self.optional(key, Type::Object) else {
+            return;
+        };
         match setting.text("type") {
             Some("ephemeral") => {}
             Some(_) => self.invalid(&format!("{key}.type"), "Input should be 'ephemeral'"),
-            None => {
-                self.refuse(self.rule.unwrap_or(&FIELD_MISSING), &format!("{key}.type"), "Field required")
-            }
+            None => self.refuse(
+                self.rule.unwrap_or(&FIELD_MISSING),
+                &format!("{key}.type"),
+                "Field required",
+            ),
         }
-        if setting.get("ttl").is_some_and(|ttl| !matches!(ttl.as_text(), Some("5m" | "1h"))) {
+        if setting
+            .get("ttl")
+            .is_some_and(|ttl| !matches!(ttl.as_text(), Some("5m" | "1h")))
+        {
             self.invalid(&format!("{key}.ttl"), "Input should be '5m' or '1h'");
         }
     }
@@ -129,5 +183,8 @@ impl<'r, 'a> Fields<'r, 'a> {
 
 /// `^[a-zA-Z0-9_-]+$`
 pub fn is_identifier(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
+    !text.is_empty()
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
 }

@@ -46,7 +46,11 @@ impl Review {
     /// Refuses with a message that is complete as it is.
     fn refuse(&mut self, rule: &'static Rule, path: impl Display, message: impl Display) {
         if self.violations.len() < MOST_REPORTED {
-            self.violations.push(Violation { rule, message: message.to_string(), path: path.to_string() });
+            self.violations.push(Violation {
+                rule,
+                message: message.to_string(),
+                path: path.to_string(),
+            });
         }
     }
 

@@ -2,8 +2,8 @@
 
 use super::catalog::{
     CONTEXT_WINDOW, EFFORT_LEVEL, MAX_TOKENS_LIMIT, MODEL_UNKNOWN, PREFILL, SYSTEM_ROLE,
-    TEMPERATURE_DEPRECATED, TEMPERATURE_RANGE, TEMPERATURE_WITH_TOP_P, THINKING_BUDGET, THINKING_TYPE,
-    TOP_P_RANGE,
+    TEMPERATURE_DEPRECATED, TEMPERATURE_RANGE, TEMPERATURE_WITH_TOP_P, THINKING_BUDGET,
+    THINKING_TYPE, TOP_P_RANGE,
 };
 use super::{Review, Setting};
 use crate::json::Json;
@@ -19,15 +19,25 @@ pub(super) fn check(request: &Request, setting: Setting, review: &mut Review) {
         return;
     };
     if model.retired {
-        review.note(format!("{} is retired. The real API no longer serves it.", model.id));
+        review.note(format!(
+            "{} is retired. The real API no longer serves it.",
+            model.id
+        ));
     }
     parameters(request, model, review);
     thinking(request, model, review);
     if !model.system_role {
         let messages = request.body.list("messages");
-        if let Some(index) = messages.iter().position(|message| message.text("role") == Some("system")) {
+        if let Some(index) = messages
+            .iter()
+            .position(|message| message.text("role") == Some("system"))
+        {
             let path = format_args!("messages.{index}.role");
-            review.refuse(&SYSTEM_ROLE, path, "role 'system' is not supported on this model");
+            review.refuse(
+                &SYSTEM_ROLE,
+                path,
+                "role 'system' is not supported on this model",
+            );
         }
     }
     if !model.prefill && !setting.counting && !setting.paused && is_prefill(request) {
@@ -55,10 +65,21 @@ fn is_prefill(request: &Request) -> bool {
 
 fn parameters(request: &Request, model: &Model, review: &mut Review) {
     let raised = [("output-128k", 128_000), ("output-300k", 300_000)];
-    let raised = raised.iter().filter(|(beta, _)| request.has_beta(beta)).map(|(_, limit)| *limit);
+    let raised = raised
+        .iter()
+        .filter(|(beta, _)| request.has_beta(beta))
+        .map(|(_, limit)| *limit);
     let limit = raised.fold(model.output, u64::max);
-    if let Some(asked) = request.body.count("max_tokens").filter(|asked| *asked > limit) {
-        review.refuse_at(&MAX_TOKENS_LIMIT, "max_tokens", over_output_limit(asked, limit, model));
+    if let Some(asked) = request
+        .body
+        .count("max_tokens")
+        .filter(|asked| *asked > limit)
+    {
+        review.refuse_at(
+            &MAX_TOKENS_LIMIT,
+            "max_tokens",
+            over_output_limit(asked, limit, model),
+        );
     }
     match request.body.get("temperature").and_then(Json::as_number) {
         Some(value) if !(0.0..=1.0).contains(&value) => {
@@ -77,14 +98,16 @@ fn parameters(request: &Request, model: &Model, review: &mut Review) {
         if !(0.0..=1.0).contains(&top_p) {
             review.refuse_at(&TOP_P_RANGE, "top_p", "range: 0..1");
         } else if !model.temperature_with_top_p && request.body.get("temperature").is_some() {
-            let message =
-                "`temperature` and `top_p` cannot both be specified for this model. Please use only one.";
+            let message = "`temperature` and `top_p` cannot both be specified for this model. Please use only one.";
             review.refuse(&TEMPERATURE_WITH_TOP_P, "top_p", message);
         }
     }
     // A level that is new to us may be new to the model too, so only the known ones are judged.
     const LEVELS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
-    if let Some(effort) = request.body.get("output_config").and_then(|config| config.text("effort"))
+    if let Some(effort) = request
+        .body
+        .get("output_config")
+        .and_then(|config| config.text("effort"))
         && let Some(levels) = &model.effort
         && LEVELS.contains(&effort)
         && !levels.iter().any(|level| level == effort)
@@ -92,18 +115,24 @@ fn parameters(request: &Request, model: &Model, review: &mut Review) {
         let mut levels = levels.clone();
         levels.sort();
         let levels = levels.join(", ");
-        let message =
-            format_args!("This model does not support effort level '{effort}'. Supported levels: {levels}.");
+        let message = format_args!(
+            "This model does not support effort level '{effort}'. Supported levels: {levels}."
+        );
         review.refuse(&EFFORT_LEVEL, "output_config.effort", message);
     }
 }
 
 pub(super) fn over_output_limit(asked: u64, limit: u64, model: &Model) -> String {
-    format!("{asked} > {limit}, which is the maximum allowed number of output tokens for {}", model.id)
+    format!(
+        "{asked} > {limit}, which is the maximum allowed number of output tokens for {}",
+        model.id
+    )
 }
 
 fn thinking(request: &Request, model: &Model, review: &mut Review) {
-    let Some(kind) = request.thinking_type() else { return };
+    let Some(kind) = request.thinking_type() else {
+        return;
+    };
     if model.refuses_thinking.iter().any(|refused| refused == kind) {
         let message = match kind {
             "adaptive" => "adaptive thinking is not supported on this model".to_owned(),
@@ -115,7 +144,10 @@ fn thinking(request: &Request, model: &Model, review: &mut Review) {
         review.refuse(&THINKING_TYPE, "thinking.type", message);
     }
     // With interleaved thinking the budget spans the whole turn, and may exceed one response.
-    let budget = request.body.get("thinking").and_then(|thinking| thinking.count("budget_tokens"));
+    let budget = request
+        .body
+        .get("thinking")
+        .and_then(|thinking| thinking.count("budget_tokens"));
     if let (Some(budget), Some(max_tokens)) = (budget, request.body.count("max_tokens"))
         && kind == "enabled"
         && (1..=budget).contains(&max_tokens)
@@ -130,13 +162,22 @@ pub(super) fn window(request: &Request, setting: Setting, review: &mut Review) {
     let Some(model) = request.model else { return };
     // Counting is how a client finds out, and the server may shrink the prompt before the model reads it.
     if setting.counting
-        || ["compact", "clear_tool_uses"].iter().any(|edit| request.context_edit(edit).is_some())
+        || ["compact", "clear_tool_uses"]
+            .iter()
+            .any(|edit| request.context_edit(edit).is_some())
     {
         return;
     }
-    let window = if request.has_beta("context-1m") { model.context.max(1_000_000) } else { model.context };
+    let window = if request.has_beta("context-1m") {
+        model.context.max(1_000_000)
+    } else {
+        model.context
+    };
     if request.tokens > window {
-        let message = format_args!("prompt is too long: {} tokens > {window} maximum", request.tokens);
+        let message = format_args!(
+            "prompt is too long: {} tokens > {window} maximum",
+            request.tokens
+        );
         review.refuse(&CONTEXT_WINDOW, "messages", message);
     }
 }

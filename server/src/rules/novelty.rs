@@ -103,19 +103,32 @@ const BETAS: &[&str] = &[
 pub(super) fn note(request: &Request, setting: Setting, review: &mut Review) {
     let mut unknown = |what: &str, name: &str| {
         let name = excerpt(name, 80);
-        review.note(format!("The {what} `{name}` is unknown to Mockvisor. It passed unchecked."));
+        review.note(format!(
+            "The {what} `{name}` is unknown to Mockvisor. It passed unchecked."
+        ));
     };
     let in_family = |list: &[&str], name: &str| list.iter().any(|family| name.starts_with(family));
 
-    for (key, _) in request.body.entries().iter().filter(|(key, _)| !FIELDS.contains(&key.as_ref())) {
+    for (key, _) in request
+        .body
+        .entries()
+        .iter()
+        .filter(|(key, _)| !FIELDS.contains(&key.as_ref()))
+    {
         unknown("field", key);
     }
     for block in &request.history.blocks {
-        if block.kind == Kind::Other && !block.type_name.is_empty() && !BLOCKS.contains(&block.type_name) {
+        if block.kind == Kind::Other
+            && !block.type_name.is_empty()
+            && !BLOCKS.contains(&block.type_name)
+        {
             unknown("block type", block.type_name);
         }
     }
-    for tool in request.tools.iter().filter(|tool| tool.kind != ADVISOR_TYPE && !in_family(TOOLS, tool.kind))
+    for tool in request
+        .tools
+        .iter()
+        .filter(|tool| tool.kind != ADVISOR_TYPE && !in_family(TOOLS, tool.kind))
     {
         unknown("tool type", tool.kind);
     }
@@ -123,12 +136,31 @@ pub(super) fn note(request: &Request, setting: Setting, review: &mut Review) {
         unknown("beta", beta);
     }
 
-    let has_advice = || request.history.blocks.iter().any(|block| block.type_name == "advisor_tool_result");
-    if request.context_edit("clear_tool_uses").is_some() && (request.advisor().is_some() || has_advice()) {
-        review.note("`clear_tool_uses` is not fully compatible with advisor blocks, says the vendor.".into());
+    let has_advice = || {
+        request
+            .history
+            .blocks
+            .iter()
+            .any(|block| block.type_name == "advisor_tool_result")
+    };
+    if request.context_edit("clear_tool_uses").is_some()
+        && (request.advisor().is_some() || has_advice())
+    {
+        review.note(
+            "`clear_tool_uses` is not fully compatible with advisor blocks, says the vendor."
+                .into(),
+        );
     }
     let (script, models) = (setting.script.file(), &setting.fake.models);
-    for name in script.rate_limits.keys().chain(&script.priority).filter(|name| models.get(name).is_none()) {
-        review.note(format!("The script names `{name}`, which is no model.{}", models.suggest(name)));
+    for name in script
+        .rate_limits
+        .keys()
+        .chain(&script.priority)
+        .filter(|name| models.get(name).is_none())
+    {
+        review.note(format!(
+            "The script names `{name}`, which is no model.{}",
+            models.suggest(name)
+        ));
     }
 }

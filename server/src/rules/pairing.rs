@@ -6,8 +6,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::catalog::{
-    SERVER_RESULT_MISSING, SERVER_RESULT_ORPHAN, SERVER_TOOL_REMOVED, TOOL_ID_REPEATED, TOOL_RESULT_MISSING,
-    TOOL_RESULT_ORPHAN, TOOL_RESULT_REPEATED,
+    SERVER_RESULT_MISSING, SERVER_RESULT_ORPHAN, SERVER_TOOL_REMOVED, TOOL_ID_REPEATED,
+    TOOL_RESULT_MISSING, TOOL_RESULT_ORPHAN, TOOL_RESULT_REPEATED,
 };
 use super::{Review, Setting};
 use crate::message::result_kind;
@@ -28,7 +28,11 @@ pub(super) fn client_calls(request: &Request, review: &mut Review) {
             let id = block.id;
             match block.kind {
                 Kind::ClientCall | Kind::ServerCall if !id.is_empty() => {
-                    let asked_in = if block.kind == Kind::ClientCall { number } else { usize::MAX };
+                    let asked_in = if block.kind == Kind::ClientCall {
+                        number
+                    } else {
+                        usize::MAX
+                    };
                     calls.insert(id, (asked_in, false));
                     if !in_use.insert(id) {
                         let message = format_args!("messages.{index}: tool_use ids must be unique");
@@ -63,7 +67,12 @@ pub(super) fn client_calls(request: &Request, review: &mut Review) {
             }
         }
         if message.from_user && number > 0 {
-            unanswered(history, &history.messages[number - 1], Some(message), review);
+            unanswered(
+                history,
+                &history.messages[number - 1],
+                Some(message),
+                review,
+            );
         }
     }
     if let Some(last) = history.messages.last().filter(|last| !last.from_user) {
@@ -72,10 +81,13 @@ pub(super) fn client_calls(request: &Request, review: &mut Review) {
 }
 
 fn unanswered(history: &History, asking: &Message, next: Option<&Message>, review: &mut Review) {
-    let calls =
-        history.blocks_of(asking).filter(|block| block.kind == Kind::ClientCall && !block.id.is_empty());
+    let calls = history
+        .blocks_of(asking)
+        .filter(|block| block.kind == Kind::ClientCall && !block.id.is_empty());
     let results = next.into_iter().flat_map(|next| history.blocks_of(next));
-    let results = results.take_while(|block| block.kind == Kind::ClientResult).map(|block| block.id);
+    let results = results
+        .take_while(|block| block.kind == Kind::ClientResult)
+        .map(|block| block.id);
     if calls.clone().map(|call| call.id).eq(results.clone()) {
         return;
     }
@@ -109,10 +121,15 @@ pub(super) fn server_calls(request: &Request, setting: Setting, review: &mut Rev
                     turn.push((message.index, block));
                 }
                 Kind::ServerResult if called.contains(block.id) => _ = answered.insert(block.id),
-                Kind::ServerResult if !block.id.is_empty() => orphan(message.index, position, block, review),
+                Kind::ServerResult if !block.id.is_empty() => {
+                    orphan(message.index, position, block, review)
+                }
                 Kind::ClientResult => {}
                 _ if message.from_user => {
-                    for (index, call) in turn.drain(..).filter(|(_, call)| !answered.contains(call.id)) {
+                    for (index, call) in turn
+                        .drain(..)
+                        .filter(|(_, call)| !answered.contains(call.id))
+                    {
                         abandoned(index, call, review);
                     }
                 }
@@ -120,7 +137,10 @@ pub(super) fn server_calls(request: &Request, setting: Setting, review: &mut Rev
             }
         }
     }
-    for (index, call) in turn.into_iter().filter(|(_, call)| !answered.contains(call.id)) {
+    for (index, call) in turn
+        .into_iter()
+        .filter(|(_, call)| !answered.contains(call.id))
+    {
         let name = call.name();
         // Newer web tools run code without a code execution tool being declared.
         let may_be_implied = call.type_name == "mcp_tool_use" || name.ends_with("code_execution");
@@ -136,7 +156,11 @@ pub(super) fn server_calls(request: &Request, setting: Setting, review: &mut Rev
 
 fn orphan(index: usize, position: usize, result: &Block, review: &mut Review) {
     let (kind, id) = (result.type_name, result.id);
-    let call = if kind == "mcp_tool_result" { "mcp_tool_use" } else { "server_tool_use" };
+    let call = if kind == "mcp_tool_result" {
+        "mcp_tool_use"
+    } else {
+        "server_tool_use"
+    };
     let message = format_args!(
         "messages.{index}.content.{position}: unexpected `tool_use_id` found in `{kind}` blocks: {id}. Each `{kind}` \
          block must have a corresponding `{call}` block before it."
@@ -145,7 +169,11 @@ fn orphan(index: usize, position: usize, result: &Block, review: &mut Review) {
 }
 
 fn abandoned(index: usize, call: &Block, review: &mut Review) {
-    let name = if call.type_name == "mcp_tool_use" { "mcp" } else { call.name() };
+    let name = if call.type_name == "mcp_tool_use" {
+        "mcp"
+    } else {
+        call.name()
+    };
     let message = format_args!(
         "messages.{index}: `{name}` tool use with id `{}` was found without a corresponding `{}` block",
         call.id,

@@ -13,7 +13,11 @@ use crate::request::history::{Block, Kind};
 pub(super) fn check(request: &Request, setting: Setting, review: &mut Review) {
     let body = request.body;
     if !matches!(body, Json::Object(_)) {
-        return review.refuse(&FIELD_INVALID, "", "The request body must be a JSON object.");
+        return review.refuse(
+            &FIELD_INVALID,
+            "",
+            "The request body must be a JSON object.",
+        );
     }
     top_level(body, setting, review);
     for (index, message) in body.list("messages").iter().enumerate() {
@@ -32,8 +36,11 @@ pub(super) fn check(request: &Request, setting: Setting, review: &mut Review) {
     }
     let sent = body.list("messages");
     for block in &request.history.blocks {
-        let is_string_content =
-            || sent[block.sent_at.0].get("content").is_some_and(|content| content.as_text().is_some());
+        let is_string_content = || {
+            sent[block.sent_at.0]
+                .get("content")
+                .is_some_and(|content| content.as_text().is_some())
+        };
         if block.json.as_text().is_none() || !is_string_content() {
             content_block(block, review);
         }
@@ -43,8 +50,14 @@ pub(super) fn check(request: &Request, setting: Setting, review: &mut Review) {
 fn top_level(body: &Json, setting: Setting, review: &mut Review) {
     let mut fields = Fields::of(body, &"", "", review);
     fields.required("model", Type::Text);
-    if fields.required("messages", Type::List).is_some_and(|list| list.items().len() > MAX_MESSAGES) {
-        fields.invalid("messages", format_args!("List should have at most {MAX_MESSAGES} items"));
+    if fields
+        .required("messages", Type::List)
+        .is_some_and(|list| list.items().len() > MAX_MESSAGES)
+    {
+        fields.invalid(
+            "messages",
+            format_args!("List should have at most {MAX_MESSAGES} items"),
+        );
     }
     if !setting.counting && fields.required("max_tokens", Type::Integer).is_some() {
         fields.at_least("max_tokens", 0);
@@ -57,19 +70,33 @@ fn top_level(body: &Json, setting: Setting, review: &mut Review) {
     fields.optional("top_k", Type::Integer);
     fields.optional("metadata", Type::Object);
     fields.cache_setting("cache_control");
-    let sequences = fields.optional("stop_sequences", Type::List).map_or(&[][..], Json::items);
-    if let Some(index) = sequences.iter().position(|sequence| sequence.as_text().is_none()) {
-        fields.invalid(&format!("stop_sequences.{index}"), "Input should be a valid string");
+    let sequences = fields
+        .optional("stop_sequences", Type::List)
+        .map_or(&[][..], Json::items);
+    if let Some(index) = sequences
+        .iter()
+        .position(|sequence| sequence.as_text().is_none())
+    {
+        fields.invalid(
+            &format!("stop_sequences.{index}"),
+            "Input should be a valid string",
+        );
     }
-    let (thinking, choice) =
-        (fields.optional("thinking", Type::Object), fields.optional("tool_choice", Type::Object));
+    let (thinking, choice) = (
+        fields.optional("thinking", Type::Object),
+        fields.optional("tool_choice", Type::Object),
+    );
 
     if let Some(thinking) = thinking
         && tag(thinking, &"thinking.", review) == Some("enabled")
     {
         let mut fields = Fields::of(thinking, &"thinking.", "enabled", review);
         if fields.required("budget_tokens", Type::Integer).is_some() {
-            Fields { rule: Some(&THINKING_BUDGET), ..fields }.at_least("budget_tokens", 1024);
+            Fields {
+                rule: Some(&THINKING_BUDGET),
+                ..fields
+            }
+            .at_least("budget_tokens", 1024);
         }
     }
     if let Some(choice) = choice
@@ -90,26 +117,41 @@ fn top_level(body: &Json, setting: Setting, review: &mut Review) {
 }
 
 fn tag<'a>(object: &'a Json<'a>, path: &dyn Display, review: &mut Review) -> Option<&'a str> {
-    Fields::of(object, path, "", review).required("type", Type::Text)?.as_text()
+    Fields::of(object, path, "", review)
+        .required("type", Type::Text)?
+        .as_text()
 }
 
 pub(super) fn is_object(value: &Json, path: &dyn Display, review: &mut Review) -> bool {
-    Type::Object.mismatch(value).inspect(|problem| review.refuse_at(&FIELD_INVALID, path, problem)).is_none()
+    Type::Object
+        .mismatch(value)
+        .inspect(|problem| review.refuse_at(&FIELD_INVALID, path, problem))
+        .is_none()
 }
 
 fn content_block(block: &Block, review: &mut Review) {
     const CLIENT_ID: &str = "^[a-zA-Z0-9_-]+$";
     const SERVER_ID: &str = "^srvtoolu_[a-zA-Z0-9_]+$";
-    let is_server_id =
-        |id: &str| id.strip_prefix("srvtoolu_").is_some_and(|id| is_identifier(id) && !id.contains('-'));
+    let is_server_id = |id: &str| {
+        id.strip_prefix("srvtoolu_")
+            .is_some_and(|id| is_identifier(id) && !id.contains('-'))
+    };
 
     let (message, position) = block.sent_at;
     let path = format_args!("messages.{message}.content.{position}.");
-    if !is_object(block.json, &format_args!("messages.{message}.content.{position}"), review) {
+    if !is_object(
+        block.json,
+        &format_args!("messages.{message}.content.{position}"),
+        review,
+    ) {
         return;
     }
     if block.type_name.is_empty() {
-        return Fields::of(block.json, &path, "", review).refuse(&FIELD_MISSING, "type", "Field required");
+        return Fields::of(block.json, &path, "", review).refuse(
+            &FIELD_MISSING,
+            "type",
+            "Field required",
+        );
     }
     let mut fields = Fields::of(block.json, &path, block.type_name, review);
     fields.cache_setting("cache_control");

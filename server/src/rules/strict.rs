@@ -29,8 +29,10 @@ pub(super) fn check(request: &Request, review: &mut Review) {
     });
     for (index, tool) in strict.clone() {
         if let Some(schema) = tool.json.get("input_schema") {
-            let (path, shown) =
-                (format_args!("tools.{index}.input_schema"), format_args!("tools.{index}.custom"));
+            let (path, shown) = (
+                format_args!("tools.{index}.input_schema"),
+                format_args!("tools.{index}.custom"),
+            );
             inspect(schema, &path, &shown, &mut tally, review);
         }
     }
@@ -66,7 +68,13 @@ pub(super) fn check(request: &Request, review: &mut Review) {
     review.refuse(&STRICT_LIMITS, "tools", message);
 }
 
-fn inspect(root: &Json, path: &dyn Display, shown: &dyn Display, tally: &mut Tally, review: &mut Review) {
+fn inspect(
+    root: &Json,
+    path: &dyn Display,
+    shown: &dyn Display,
+    tally: &mut Tally,
+    review: &mut Review,
+) {
     let mut problem = cycle(root).map(|names| {
         format!(
             "Invalid schema: Circular reference detected in schema definitions: {}. Self-referencing or \
@@ -76,20 +84,30 @@ fn inspect(root: &Json, path: &dyn Display, shown: &dyn Display, tally: &mut Tal
     });
     walk(root, &mut |schema| {
         // What the API makes of an object that gets its shape from elsewhere is not known.
-        let is_composed = ["$ref", "anyOf", "allOf", "oneOf"].iter().any(|key| schema.get(key).is_some());
+        let is_composed = ["$ref", "anyOf", "allOf", "oneOf"]
+            .iter()
+            .any(|key| schema.get(key).is_some());
         if schema.text("type") != Some("object") || is_composed {
             return;
         }
         let properties = schema.get("properties").map_or(&[][..], Json::entries);
         let is_union =
             |property: &Json| !property.list("anyOf").is_empty() || property.list("type").len() > 1;
-        let unions = properties.iter().filter(|(_, property)| is_union(property)).count();
+        let unions = properties
+            .iter()
+            .filter(|(_, property)| is_union(property))
+            .count();
         tally.unions += unions;
         tally.most_unions_in_one_object = tally.most_unions_in_one_object.max(unions);
-        tally.optional += properties.len().saturating_sub(schema.list("required").len());
+        tally.optional += properties
+            .len()
+            .saturating_sub(schema.list("required").len());
         let fault = if !matches!(schema.get("additionalProperties"), Some(Json::Bool(false))) {
             "'additionalProperties' must be explicitly set to false"
-        } else if properties.iter().any(|(_, property)| matches!(property, Json::Bool(_))) {
+        } else if properties
+            .iter()
+            .any(|(_, property)| matches!(property, Json::Bool(_)))
+        {
             "property 'properties' is not supported"
         } else {
             return;
@@ -104,10 +122,17 @@ fn inspect(root: &Json, path: &dyn Display, shown: &dyn Display, tally: &mut Tal
 /// Visits a schema and those written inside it, without following references.
 fn walk<'a>(schema: &'a Json<'a>, visit: &mut impl FnMut(&'a Json<'a>)) {
     visit(schema);
-    let named = ["properties", "$defs", "definitions"].into_iter().filter_map(|key| schema.get(key));
-    let listed = ["anyOf", "allOf", "oneOf", "prefixItems"].into_iter().flat_map(|key| schema.list(key));
-    for inner in
-        named.flat_map(Json::entries).map(|(_, inner)| inner).chain(listed).chain(schema.get("items"))
+    let named = ["properties", "$defs", "definitions"]
+        .into_iter()
+        .filter_map(|key| schema.get(key));
+    let listed = ["anyOf", "allOf", "oneOf", "prefixItems"]
+        .into_iter()
+        .flat_map(|key| schema.list(key));
+    for inner in named
+        .flat_map(Json::entries)
+        .map(|(_, inner)| inner)
+        .chain(listed)
+        .chain(schema.get("items"))
     {
         walk(inner, visit);
     }
@@ -115,13 +140,19 @@ fn walk<'a>(schema: &'a Json<'a>, visit: &mut impl FnMut(&'a Json<'a>)) {
 
 /// A chain of definitions that leads back to its start.
 fn cycle<'a>(root: &'a Json<'a>) -> Option<Vec<&'a str>> {
-    let definitions =
-        ["$defs", "definitions"].into_iter().filter_map(|key| root.get(key)).flat_map(Json::entries);
+    let definitions = ["$defs", "definitions"]
+        .into_iter()
+        .filter_map(|key| root.get(key))
+        .flat_map(Json::entries);
     let mut unfollowed: HashMap<&str, Vec<&str>> = HashMap::new();
     for (name, schema) in definitions.clone() {
         let targets = unfollowed.entry(name).or_default();
         walk(schema, &mut |inner| {
-            targets.extend(inner.text("$ref").and_then(|target| target.rsplit('/').next()))
+            targets.extend(
+                inner
+                    .text("$ref")
+                    .and_then(|target| target.rsplit('/').next()),
+            )
         });
     }
     // Depth first, with a stack of our own, since a chain of references can be any length.

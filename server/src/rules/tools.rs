@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use super::Review;
 use super::catalog::{
-    FORCED_TOOL_MODEL, FORCED_TOOL_UNKNOWN, THINKING_FORCED_TOOL, TOOL_NAMES, TOOL_SCHEMA, TOOLS_ALL_DEFERRED,
+    FORCED_TOOL_MODEL, FORCED_TOOL_UNKNOWN, THINKING_FORCED_TOOL, TOOL_NAMES, TOOL_SCHEMA,
+    TOOLS_ALL_DEFERRED,
 };
 use super::fields::{Fields, Type, is_identifier};
 use super::shape::is_object;
@@ -19,30 +20,48 @@ pub(super) fn definitions(request: &Request, review: &mut Review) {
         }
         let path = format_args!("tools.{index}.");
         let mut fields = Fields::of(tool.json, &path, "custom", review);
-        fields.matching("name", "^[a-zA-Z0-9_-]{1,128}$", |name| is_identifier(name) && name.len() <= 128);
+        fields.matching("name", "^[a-zA-Z0-9_-]{1,128}$", |name| {
+            is_identifier(name) && name.len() <= 128
+        });
         fields.optional("description", Type::Text);
         fields.cache_setting("cache_control");
         match fields.required("input_schema", Type::Any) {
             Some(schema @ Json::Object(_)) => match schema.get("type") {
                 None => fields.refuse(&TOOL_SCHEMA, "input_schema.type", "Field required"),
                 Some(kind) if kind.as_text() == Some("object") => {}
-                Some(_) => fields.refuse(&TOOL_SCHEMA, "input_schema.type", "Input should be 'object'"),
+                Some(_) => fields.refuse(
+                    &TOOL_SCHEMA,
+                    "input_schema.type",
+                    "Input should be 'object'",
+                ),
             },
-            Some(_) => {
-                fields.refuse(&TOOL_SCHEMA, "input_schema", "Input does not match the expected shape.")
-            }
+            Some(_) => fields.refuse(
+                &TOOL_SCHEMA,
+                "input_schema",
+                "Input does not match the expected shape.",
+            ),
             None => {}
         }
     }
     if !declared.is_empty()
-        && declared.iter().all(|tool| tool.json.is_true("defer_loading") && tool.is_custom())
+        && declared
+            .iter()
+            .all(|tool| tool.json.is_true("defer_loading") && tool.is_custom())
     {
-        let message = "At least one tool must have defer_loading=false. All tools cannot be deferred.";
+        let message =
+            "At least one tool must have defer_loading=false. All tools cannot be deferred.";
         review.refuse(&TOOLS_ALL_DEFERRED, "tools", message);
     }
     let mut names = HashSet::new();
-    if let Some(index) = declared.iter().position(|tool| !tool.name.is_empty() && !names.insert(tool.name)) {
-        review.refuse(&TOOL_NAMES, format_args!("tools.{index}.name"), "tools: Tool names must be unique.");
+    if let Some(index) = declared
+        .iter()
+        .position(|tool| !tool.name.is_empty() && !names.insert(tool.name))
+    {
+        review.refuse(
+            &TOOL_NAMES,
+            format_args!("tools.{index}.name"),
+            "tools: Tool names must be unique.",
+        );
     }
 }
 
@@ -65,7 +84,10 @@ pub(super) fn choice(request: &Request, review: &mut Review) {
         && !name.is_empty()
         && !has_unseen_tools
         && request.server_tool(name).is_none()
-        && request.tools.iter().all(|tool| tool.name != name && !tool.name.is_empty())
+        && request
+            .tools
+            .iter()
+            .all(|tool| tool.name != name && !tool.name.is_empty())
     {
         let message = format_args!("Tool '{name}' not found in provided tools");
         review.refuse(&FORCED_TOOL_UNKNOWN, "tool_choice.name", message);

@@ -125,7 +125,11 @@ impl SandboxCore {
             (records.after(skipped), records.dropped)
         };
         Transcript {
-            exchanges: records.iter().take(limit).map(|(number, record)| exchange(*number, record)).collect(),
+            exchanges: records
+                .iter()
+                .take(limit)
+                .map(|(number, record)| exchange(*number, record))
+                .collect(),
             dropped,
         }
     }
@@ -145,9 +149,14 @@ fn exchange(number: u64, record: &Record) -> Exchange {
         expanded: account.expanded.as_deref().map(value),
     };
     let headers = record.response_head.headers();
-    let headers = headers.iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap_or_default()));
+    let headers = headers
+        .iter()
+        .map(|(name, value)| (name.as_str(), value.to_str().unwrap_or_default()));
     let (fed, said) = account.feed.as_ref().map(|feed| feed.sent()).unzip();
-    let said = said.into_iter().flatten().chain(account.advice.iter().cloned());
+    let said = said
+        .into_iter()
+        .flatten()
+        .chain(account.advice.iter().cloned());
     let streamed = record.response_head.media == Media::EventStream;
     let response = ServedResponse {
         status: record.response_head.status,
@@ -156,14 +165,22 @@ fn exchange(number: u64, record: &Record) -> Exchange {
         stream: streamed.then(|| text(&fed.unwrap_or_else(|| Frame::join(&record.frames)))),
         advice: said.map(|(id, said)| (id, text(said.as_bytes()))).collect(),
         waits: waits.clone(),
-        cut: account.cut.map(|(how, mark)| CutAt { how, at: mark.spot, block: mark.block }),
+        cut: account.cut.map(|(how, mark)| CutAt {
+            how,
+            at: mark.spot,
+            block: mark.block,
+        }),
     };
     let broken = account.violation.as_ref();
     Exchange {
         number,
         request,
         response,
-        notes: account.notes.iter().map(|note| text(note.as_bytes())).collect(),
+        notes: account
+            .notes
+            .iter()
+            .map(|note| text(note.as_bytes()))
+            .collect(),
         rule: broken.map(|broken| broken.rule.id.into()),
         refusal: broken.map(|broken| Refusal {
             path: text(broken.path.as_bytes()),
@@ -177,7 +194,9 @@ fn exchange(number: u64, record: &Record) -> Exchange {
 fn header_map<'a>(headers: impl Iterator<Item = (&'a str, &'a str)>) -> BTreeMap<String, String> {
     let mut map: BTreeMap<String, String> = BTreeMap::new();
     for (name, value) in headers {
-        map.entry(name.into()).and_modify(|all| *all += &format!(",{value}")).or_insert_with(|| value.into());
+        map.entry(name.into())
+            .and_modify(|all| *all += &format!(",{value}"))
+            .or_insert_with(|| value.into());
     }
     map
 }
@@ -190,6 +209,12 @@ fn value(bytes: &[u8]) -> Value {
     let text = text(bytes);
     // Our own parser bounds the number of values, which a short text cannot exceed.
     let is_bounded = text.len() <= MAX_JSON_VALUES || json::Json::parse(text.as_bytes()).is_ok();
-    let parsed = is_bounded.then(|| serde_json::from_str(&text).ok()).flatten();
-    parsed.unwrap_or(if text.is_empty() { Value::Null } else { Value::String(text) })
+    let parsed = is_bounded
+        .then(|| serde_json::from_str(&text).ok())
+        .flatten();
+    parsed.unwrap_or(if text.is_empty() {
+        Value::Null
+    } else {
+        Value::String(text)
+    })
 }

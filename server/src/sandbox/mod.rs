@@ -48,6 +48,14 @@ impl SandboxCore {
     pub fn answer(&self, fake: &Fake, call: &Call) -> Answer {
         let script = lock(&self.script).clone();
         let number = self.requests.fetch_add(1, Ordering::Relaxed);
-        api::answer(Engine { fake, script: &script, state: &self.state }, call, number)
+        api::answer(
+            Engine {
+                fake,
+                script: &script,
+                state: &self.state,
+            },
+            call,
+            number,
+        )
     }
 }

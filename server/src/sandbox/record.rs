@@ -41,14 +41,24 @@ pub(crate) struct Remarks {
 }
 
 impl Record {
-    pub fn new(request: &Parts, request_body: Bytes, answer: Answer, received: Instant) -> (Self, Reply) {
+    pub fn new(
+        request: &Parts,
+        request_body: Bytes,
+        answer: Answer,
+        received: Instant,
+    ) -> (Self, Reply) {
         let Answer { reply, mut account } = answer;
         let streamed = reply.head.media == Media::EventStream;
         let message = account.message.take();
         // The reply is the message's JSON, unless it was streamed or cut.
-        let rewritten = message.as_ref().filter(|_| streamed || reply.broken.is_some()).map(json::to_vec);
-        let body =
-            rewritten.as_deref().or(reply.frames.first().map(|frame| &frame.bytes[..])).unwrap_or_default();
+        let rewritten = message
+            .as_ref()
+            .filter(|_| streamed || reply.broken.is_some())
+            .map(json::to_vec);
+        let body = rewritten
+            .as_deref()
+            .or(reply.frames.first().map(|frame| &frame.bytes[..]))
+            .unwrap_or_default();
 
         let mut head_length = 0;
         head_parts(request, |part| head_length += part.len());
@@ -56,16 +66,37 @@ impl Record {
         head_parts(request, |part| text.extend_from_slice(part));
         text.extend_from_slice(body);
 
-        let waits = message.as_ref().map(|message| waits(message, streamed)).unwrap_or_default();
-        let said = message.into_iter().flat_map(|message| message.blocks).filter_map(|block| {
-            Some((block.content.field("tool_use_id").as_str()?.into(), block.advice?.text))
-        });
+        let waits = message
+            .as_ref()
+            .map(|message| waits(message, streamed))
+            .unwrap_or_default();
+        let said = message
+            .into_iter()
+            .flat_map(|message| message.blocks)
+            .filter_map(|block| {
+                Some((
+                    block.content.field("tool_use_id").as_str()?.into(),
+                    block.advice?.text,
+                ))
+            });
         account.advice.extend(said);
-        let remarks =
-            (!account.is_empty() || !waits.is_empty()).then(|| Box::new(Remarks { account, waits }));
-        let frames = if streamed { reply.frames.clone() } else { Vec::new() };
+        let remarks = (!account.is_empty() || !waits.is_empty())
+            .then(|| Box::new(Remarks { account, waits }));
+        let frames = if streamed {
+            reply.frames.clone()
+        } else {
+            Vec::new()
+        };
         (
-            Self { text, head_length, request_body, response_head: reply.head, frames, remarks, received },
+            Self {
+                text,
+                head_length,
+                request_body,
+                response_head: reply.head,
+                frames,
+                remarks,
+                received,
+            },
             reply,
         )
     }
@@ -81,9 +112,18 @@ impl Record {
     }
 
     fn weight(&self) -> usize {
-        let frames: usize = self.frames.iter().map(|frame| frame.bytes.len() + size_of_val(frame)).sum();
+        let frames: usize = self
+            .frames
+            .iter()
+            .map(|frame| frame.bytes.len() + size_of_val(frame))
+            .sum();
         let remarks = self.remarks.as_ref().map_or(0, |remarks| {
-            let Account { notes, advice, expanded, .. } = &remarks.account;
+            let Account {
+                notes,
+                advice,
+                expanded,
+                ..
+            } = &remarks.account;
             let texts = notes.iter().chain(advice.iter().map(|(_, said)| said));
             texts.map(String::len).sum::<usize>() + expanded.as_ref().map_or(0, Vec::len)
         });
@@ -93,19 +133,37 @@ impl Record {
 
 fn head_parts(request: &Parts, mut take: impl FnMut(&[u8])) {
     const CREDENTIALS: [&str; 5] = ["key", "authorization", "cookie", "token", "secret"];
-    let target = request.uri.path_and_query().map_or("", |target| target.as_str());
-    [request.method.as_str(), " ", target].into_iter().for_each(|part| take(part.as_bytes()));
+    let target = request
+        .uri
+        .path_and_query()
+        .map_or("", |target| target.as_str());
+    [request.method.as_str(), " ", target]
+        .into_iter()
+        .for_each(|part| take(part.as_bytes()));
     for (name, value) in &request.headers {
-        if !CREDENTIALS.iter().any(|ending| name.as_str().ends_with(ending)) {
-            [b"\n", name.as_str().as_bytes(), b" ", value.as_bytes()].into_iter().for_each(&mut take);
+        if !CREDENTIALS
+            .iter()
+            .any(|ending| name.as_str().ends_with(ending))
+        {
+            [b"\n", name.as_str().as_bytes(), b" ", value.as_bytes()]
+                .into_iter()
+                .for_each(&mut take);
         }
     }
 }
 
 fn waits(message: &Message, streamed: bool) -> Vec<Wait> {
-    let all = message.blocks.iter().map(|block| block.wait_ms).chain([message.final_wait_ms]).enumerate();
-    let wait =
-        |(before_block, ms)| Wait { before_block, ms, pings: if streamed { pings_during(ms) } else { 0 } };
+    let all = message
+        .blocks
+        .iter()
+        .map(|block| block.wait_ms)
+        .chain([message.final_wait_ms])
+        .enumerate();
+    let wait = |(before_block, ms)| Wait {
+        before_block,
+        ms,
+        pings: if streamed { pings_during(ms) } else { 0 },
+    };
     all.filter(|(_, ms)| *ms > 0).map(wait).collect()
 }
 
@@ -122,7 +180,13 @@ pub(crate) struct Records {
 
 impl Records {
     pub fn new(shared_weight: Arc<AtomicUsize>, allowance: Option<usize>) -> Self {
-        Self { kept: VecDeque::new(), dropped: 0, weight: 0, shared_weight, allowance }
+        Self {
+            kept: VecDeque::new(),
+            dropped: 0,
+            weight: 0,
+            shared_weight,
+            allowance,
+        }
     }
 
     pub fn push(&mut self, record: Arc<Record>) {
@@ -157,8 +221,12 @@ impl Records {
 
     /// Those after the first `skipped` of all there have been, each with its number.
     pub fn after(&self, skipped: u64) -> Vec<(u64, Arc<Record>)> {
-        let numbered = (self.dropped + 1..).zip(&self.kept).filter(|(number, _)| *number > skipped);
-        numbered.map(|(number, (record, _))| (number, record.clone())).collect()
+        let numbered = (self.dropped + 1..)
+            .zip(&self.kept)
+            .filter(|(number, _)| *number > skipped);
+        numbered
+            .map(|(number, (record, _))| (number, record.clone()))
+            .collect()
     }
 }
 

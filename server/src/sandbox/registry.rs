@@ -76,8 +76,10 @@ impl Registry {
     pub fn load(&self, name: &str, script: Script) -> Arc<SandboxCore> {
         let mut inner = lock(&self.inner);
         inner.named.insert(name.into());
-        let sandbox =
-            inner.sandboxes.entry(name.into()).or_insert_with(|| self.open(name, script.clone(), self.speed));
+        let sandbox = inner
+            .sandboxes
+            .entry(name.into())
+            .or_insert_with(|| self.open(name, script.clone(), self.speed));
         *lock(&sandbox.script) = script;
         sandbox.clone()
     }
@@ -85,7 +87,9 @@ impl Registry {
     /// Starts the bare URL's sandbox afresh.
     pub fn replace_default(&self, script: Script, speed: f64) -> Arc<SandboxCore> {
         let sandbox = self.open(&self.default_id, script, speed);
-        lock(&self.inner).sandboxes.insert(self.default_id.clone(), sandbox.clone());
+        lock(&self.inner)
+            .sandboxes
+            .insert(self.default_id.clone(), sandbox.clone());
         sandbox
     }
 
@@ -98,7 +102,10 @@ impl Registry {
             return Err(TooManySandboxes);
         }
         (inner.created, inner.script_bytes) = (inner.created + 1, script_bytes);
-        let id = format!("sb{:012x}", Digest::default().with_number(inner.created).0 >> 80);
+        let id = format!(
+            "sb{:012x}",
+            Digest::default().with_number(inner.created).0 >> 80
+        );
         let sandbox = self.open(&id, script, speed);
         inner.sandboxes.insert(id, sandbox.clone());
         Ok(sandbox)
@@ -121,11 +128,19 @@ impl Registry {
     pub fn delete(&self, sandbox: &Arc<SandboxCore>) {
         let script = lock(&sandbox.script).clone();
         let mut inner = lock(&self.inner);
-        if self.transcript_bytes.is_some() && !inner.retired.iter().any(|other| Arc::ptr_eq(other, sandbox)) {
+        if self.transcript_bytes.is_some()
+            && !inner
+                .retired
+                .iter()
+                .any(|other| Arc::ptr_eq(other, sandbox))
+        {
             inner.retired.push(sandbox.clone());
         }
         if inner.named.contains(&sandbox.id) {
-            inner.sandboxes.insert(sandbox.id.clone(), self.open(&sandbox.id, script, self.speed));
+            inner.sandboxes.insert(
+                sandbox.id.clone(),
+                self.open(&sandbox.id, script, self.speed),
+            );
         } else if inner.sandboxes.remove(&sandbox.id).is_some() {
             inner.script_bytes -= script.0.size;
         }

@@ -12,7 +12,9 @@ use super::is_default;
 pub type AdvisorSetting = Option<Map<String, Value>>;
 
 /// Tells a null that was written from a key that was left out.
-pub(super) fn given<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<AdvisorSetting>, D::Error> {
+pub(super) fn given<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<AdvisorSetting>, D::Error> {
     AdvisorSetting::deserialize(deserializer).map(Some)
 }
 

@@ -79,7 +79,11 @@ pub struct Turn {
     #[serde(default, skip_serializing_if = "is_default")]
     pub user: Option<String>,
     /// In a case: the advisor for this turn, if it differs from `client.advisor`.
-    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "case::given")]
+    #[serde(
+        default,
+        skip_serializing_if = "is_default",
+        deserialize_with = "case::given"
+    )]
     pub advisor: Option<AdvisorSetting>,
     /// In a case: the executor for this turn, if it differs from `client.model`.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -130,7 +134,10 @@ pub(crate) struct Mistake {
 
 impl Mistake {
     pub fn new(path: impl Into<String>, problem: impl Into<String>) -> Self {
-        Self { path: path.into(), problem: problem.into() }
+        Self {
+            path: path.into(),
+            problem: problem.into(),
+        }
     }
 }
 
@@ -163,7 +170,10 @@ impl Script {
     /// Reads a script from a YAML or JSON file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, LoadError> {
         let path = path.as_ref();
-        Self::read(Document::new(&path.display().to_string(), &read_file(path)?))
+        Self::read(Document::new(
+            &path.display().to_string(),
+            &read_file(path)?,
+        ))
     }
 
     /// The script as YAML that [`Script::parse`] reads back.
@@ -173,7 +183,8 @@ impl Script {
 
     #[doc(hidden)]
     pub fn read(document: Document) -> Result<Self, LoadError> {
-        Self::compile(document.parse()?).map_err(|mistake| document.error_at(&mistake.path, &mistake.problem))
+        Self::compile(document.parse()?)
+            .map_err(|mistake| document.error_at(&mistake.path, &mistake.problem))
     }
 
     #[doc(hidden)]
@@ -196,23 +207,41 @@ impl Script {
 
     pub(crate) fn rate_limit(&self, model: &Model) -> RateLimit {
         let mut limits = self.file().rate_limits.iter();
-        limits.find(|(name, _)| model.is_called(name)).map(|(_, limit)| *limit).unwrap_or_default()
+        limits
+            .find(|(name, _)| model.is_called(name))
+            .map(|(_, limit)| *limit)
+            .unwrap_or_default()
     }
 
     fn compile(file: ScriptFile) -> Result<Self, Mistake> {
         if file.turns.is_empty() && file.otherwise.is_none() {
-            return Err(Mistake::new("", "a script needs `turns`, `otherwise`, or both."));
+            return Err(Mistake::new(
+                "",
+                "a script needs `turns`, `otherwise`, or both.",
+            ));
         }
         if file.turns.len() > MAX_SCRIPT_ITEMS {
-            return Err(Mistake::new("turns", format!("a script has at most {MAX_SCRIPT_ITEMS} turns.")));
+            return Err(Mistake::new(
+                "turns",
+                format!("a script has at most {MAX_SCRIPT_ITEMS} turns."),
+            ));
         }
         let mut programs = Vec::new();
         let mut patterns = Vec::new();
         for (index, turn) in file.turns.iter().enumerate() {
-            programs.push(Program::compile(&turn.steps, &format!("turns.{index}.steps"))?);
-            let pattern = turn.when.as_ref().and_then(|when| when.user_matches.as_deref());
+            programs.push(Program::compile(
+                &turn.steps,
+                &format!("turns.{index}.steps"),
+            )?);
+            let pattern = turn
+                .when
+                .as_ref()
+                .and_then(|when| when.user_matches.as_deref());
             patterns.push(pattern.map(Regex::new).transpose().map_err(|error| {
-                Mistake::new(format!("turns.{index}.when.user_matches"), error.to_string())
+                Mistake::new(
+                    format!("turns.{index}.when.user_matches"),
+                    error.to_string(),
+                )
             })?);
         }
         if let Some(steps) = &file.otherwise {
@@ -222,9 +251,18 @@ impl Script {
     }
 
     fn assemble(file: ScriptFile, programs: Vec<Program>, patterns: Vec<Option<Regex>>) -> Self {
-        let steps: Vec<_> = file.turns.iter().map(|turn| &turn.steps).chain(&file.otherwise).collect();
+        let steps: Vec<_> = file
+            .turns
+            .iter()
+            .map(|turn| &turn.steps)
+            .chain(&file.otherwise)
+            .collect();
         let digest = Digest::default().with(crate::json::to_vec(&steps));
-        let raw_seals = programs.iter().flat_map(Program::raw_seals).map(str::to_owned).collect();
+        let raw_seals = programs
+            .iter()
+            .flat_map(Program::raw_seals)
+            .map(str::to_owned)
+            .collect();
         Self(Arc::new(Compiled {
             size: crate::json::to_vec(&file).len(),
             file,
@@ -238,6 +276,10 @@ impl Script {
 
 impl Default for Script {
     fn default() -> Self {
-        Self::assemble(ScriptFile::default(), vec![Program::unscripted()], Vec::new())
+        Self::assemble(
+            ScriptFile::default(),
+            vec![Program::unscripted()],
+            Vec::new(),
+        )
     }
 }

@@ -3,7 +3,9 @@
 use serde_json::{Map, Value};
 
 use super::Mistake;
-use super::step::{ADVISOR_ERRORS, Advisor, Break, Cut, CutOptions, Fail, SearchResult, Spot, Step, Tool};
+use super::step::{
+    ADVISOR_ERRORS, Advisor, Break, Cut, CutOptions, Fail, SearchResult, Spot, Step, Tool,
+};
 use crate::limits::{MAX_SCRIPT_ITEMS, MAX_WAIT_MS};
 use crate::message::{MAX_TOKENS, PAUSE_TURN, STOP_REASONS};
 use crate::text::did_you_mean;
@@ -57,13 +59,23 @@ pub(crate) enum Outcome {
 impl ServerCall {
     /// What plays for a call that the script does not describe.
     pub fn stock(name: &str) -> Self {
-        let advice = "Start with the simplest design that could work, and test its edge cases first.";
+        let advice =
+            "Start with the simplest design that could work, and test its edge cases first.";
         let outcome = match name {
-            ADVISOR => Outcome::Advice(Advisor { advice: Some(advice.into()), ..Advisor::default() }),
+            ADVISOR => Outcome::Advice(Advisor {
+                advice: Some(advice.into()),
+                ..Advisor::default()
+            }),
             WEB_SEARCH => Outcome::Pages(Vec::new()),
             _ => Outcome::Error("unavailable".into()),
         };
-        Self { name: name.into(), input: Map::new(), outcome, takes_ms: 0, pause: false }
+        Self {
+            name: name.into(),
+            input: Map::new(),
+            outcome,
+            takes_ms: 0,
+            pause: false,
+        }
     }
 }
 
@@ -94,13 +106,19 @@ impl Op {
 impl Program {
     pub fn unscripted() -> Self {
         let ops = vec![Op::Server(ServerCall::stock(ADVISOR)), Op::Answer];
-        Self { ops, group_ends: vec![1, 2], unscripted: true }
+        Self {
+            ops,
+            group_ends: vec![1, 2],
+            unscripted: true,
+        }
     }
 
     pub fn compile(steps: &[Step], path: &str) -> Result<Self, Mistake> {
         let mut program = Self::default();
         for (index, step) in steps.iter().enumerate() {
-            program.add(step).map_err(|problem| Mistake::new(format!("{path}.{index}"), problem))?;
+            program
+                .add(step)
+                .map_err(|problem| Mistake::new(format!("{path}.{index}"), problem))?;
         }
         Ok(program)
     }
@@ -116,8 +134,14 @@ impl Program {
         if let Step::Together(calls) = step {
             for call in calls {
                 match compile(call)? {
-                    op @ (Op::Server(_) | Op::Client(_) | Op::Raw(_) | Op::Ping(_)) => self.ops.push(op),
-                    _ => return Err("`together` holds only calls. Move the other steps before it.".into()),
+                    op @ (Op::Server(_) | Op::Client(_) | Op::Raw(_) | Op::Ping(_)) => {
+                        self.ops.push(op)
+                    }
+                    _ => {
+                        return Err(
+                            "`together` holds only calls. Move the other steps before it.".into(),
+                        );
+                    }
                 }
             }
         } else {
@@ -132,7 +156,11 @@ impl Program {
 
     /// The place in the script comes from the history, so a pause must add something to it.
     fn check_pause(&self) -> Result<(), String> {
-        let mut response = self.ops.iter().rev().take_while(|op| !matches!(op, Op::Stop(_)));
+        let mut response = self
+            .ops
+            .iter()
+            .rev()
+            .take_while(|op| !matches!(op, Op::Stop(_)));
         match response.find(|op| op.leaves_a_trace()) {
             Some(op) if !op.is_client_call() => Ok(()),
             _ => Err("this pause adds no block to the history, so its resume could not be told from the \
@@ -149,9 +177,11 @@ impl Program {
 
     pub fn raw_seals(&self) -> impl Iterator<Item = &str> {
         let blocks = self.ops.iter().filter_map(|op| match op {
-            Op::Raw(block) => {
-                Some([&block["signature"], &block["data"], &block["content"]["encrypted_content"]])
-            }
+            Op::Raw(block) => Some([
+                &block["signature"],
+                &block["data"],
+                &block["content"]["encrypted_content"],
+            ]),
             _ => None,
         });
         blocks.flatten().filter_map(Value::as_str)
@@ -161,14 +191,24 @@ impl Program {
 fn compile(step: &Step) -> Result<Op, String> {
     let server = |name: &str, input, outcome, takes_ms, pause| {
         let takes_ms = wait(takes_ms)?;
-        Ok::<_, String>(Op::Server(ServerCall { name: name.into(), input, outcome, takes_ms, pause }))
+        Ok::<_, String>(Op::Server(ServerCall {
+            name: name.into(),
+            input,
+            outcome,
+            takes_ms,
+            pause,
+        }))
     };
     Ok(match step {
         Step::Say(text) => Op::Say(text.clone()),
         Step::Think(text) => Op::Think(text.clone()),
-        Step::Advisor(call) => {
-            server(ADVISOR, Map::new(), advisor_outcome(call)?, call.takes_ms, call.pause)?
-        }
+        Step::Advisor(call) => server(
+            ADVISOR,
+            Map::new(),
+            advisor_outcome(call)?,
+            call.takes_ms,
+            call.pause,
+        )?,
         Step::WebSearch(call) => {
             let outcome = match &call.error {
                 Some(_) if !call.results.is_empty() => return Err(one_of("results")),
@@ -184,16 +224,30 @@ fn compile(step: &Step) -> Result<Op, String> {
                 (None, Some(code)) => Outcome::Error(code.clone()),
                 _ => return Err(one_of("result")),
             };
-            server(&call.name, call.input.clone(), outcome, call.takes_ms, call.pause)?
+            server(
+                &call.name,
+                call.input.clone(),
+                outcome,
+                call.takes_ms,
+                call.pause,
+            )?
         }
         Step::Tool(call) => Op::Client(call.clone()),
-        Step::Together(_) => return Err("`together` cannot be nested. List all the calls in one.".into()),
-        Step::Fail(Fail { status, .. }) | Step::Cut(Cut(CutOptions { status: Some(status), .. }))
-            if !(400..600).contains(status) =>
-        {
-            return Err(format!("{status} is not an error status. Use one from 400 to 599."));
+        Step::Together(_) => {
+            return Err("`together` cannot be nested. List all the calls in one.".into());
         }
-        Step::Fail(fail) => wait(fail.retry_after_ms.unwrap_or(0)).map(|_| Op::Fail(fail.clone()))?,
+        Step::Fail(Fail { status, .. })
+        | Step::Cut(Cut(CutOptions {
+            status: Some(status),
+            ..
+        })) if !(400..600).contains(status) => {
+            return Err(format!(
+                "{status} is not an error status. Use one from 400 to 599."
+            ));
+        }
+        Step::Fail(fail) => {
+            wait(fail.retry_after_ms.unwrap_or(0)).map(|_| Op::Fail(fail.clone()))?
+        }
         Step::Cut(cut) if cut.0.at == Spot::Never => {
             return Err("`never` is for pings. Remove the cut.".into());
         }
@@ -218,7 +272,9 @@ fn one_of(success: &str) -> String {
 
 fn wait(ms: u64) -> Result<u64, String> {
     if ms > MAX_WAIT_MS {
-        Err(format!("a wait is at most {MAX_WAIT_MS} ms, which is a day."))
+        Err(format!(
+            "a wait is at most {MAX_WAIT_MS} ms, which is a day."
+        ))
     } else {
         Ok(ms)
     }
@@ -227,7 +283,9 @@ fn wait(ms: u64) -> Result<u64, String> {
 fn advisor_outcome(call: &Advisor) -> Result<Outcome, String> {
     match (&call.advice, &call.error) {
         (Some(_), None) => Ok(Outcome::Advice(call.clone())),
-        (None, Some(code)) if ADVISOR_ERRORS.contains(&code.as_str()) => Ok(Outcome::Error(code.clone())),
+        (None, Some(code)) if ADVISOR_ERRORS.contains(&code.as_str()) => {
+            Ok(Outcome::Error(code.clone()))
+        }
         (None, Some(code)) => Err(format!(
             "unknown advisor error `{code}`.{} The codes are {}.",
             did_you_mean(code, ADVISOR_ERRORS),

@@ -235,7 +235,12 @@ impl<'de> Deserialize<'de> for Cut {
 
             fn visit_str<E: Error>(self, how: &str) -> Result<CutOptions, E> {
                 let how = Break::deserialize(StrDeserializer::<E>::new(how))?;
-                Ok(CutOptions { how, at: Spot::End, times: once(), status: None })
+                Ok(CutOptions {
+                    how,
+                    at: Spot::End,
+                    times: once(),
+                    status: None,
+                })
             }
 
             fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<CutOptions, A::Error> {

@@ -50,6 +50,9 @@ impl Batch {
     }
 
     pub fn weight(&self) -> usize {
-        self.items.iter().map(|item| item.custom_id.len() + item.result.len()).sum()
+        self.items
+            .iter()
+            .map(|item| item.custom_id.len() + item.result.len())
+            .sum()
     }
 }

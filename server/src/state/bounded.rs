@@ -20,7 +20,13 @@ struct Entry<V> {
 
 impl<K: Clone + Eq + Hash, V> Bounded<K, V> {
     pub fn new(capacity: usize) -> Self {
-        Self { entries: HashMap::new(), by_age: BTreeMap::new(), writes: 0, weight: 0, capacity }
+        Self {
+            entries: HashMap::new(),
+            by_age: BTreeMap::new(),
+            writes: 0,
+            weight: 0,
+            capacity,
+        }
     }
 
     pub fn get<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> Option<&V>
@@ -36,7 +42,14 @@ impl<K: Clone + Eq + Hash, V> Bounded<K, V> {
         self.writes += 1;
         self.weight += weight;
         self.by_age.insert(self.writes, key.clone());
-        self.entries.insert(key, Entry { value, written: self.writes, weight });
+        self.entries.insert(
+            key,
+            Entry {
+                value,
+                written: self.writes,
+                weight,
+            },
+        );
         while self.weight > self.capacity
             && let Some((_, oldest)) = self.by_age.pop_first()
         {
@@ -63,6 +76,9 @@ mod tests {
         map.insert("b", 2, 4);
         map.insert("a", 3, 4);
         map.insert("c", 4, 4);
-        assert_eq!([map.get("a"), map.get("b"), map.get("c")], [Some(&3), None, Some(&4)]);
+        assert_eq!(
+            [map.get("a"), map.get("b"), map.get("c")],
+            [Some(&3), None, Some(&4)]
+        );
     }
 }

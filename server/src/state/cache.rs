@@ -17,7 +17,11 @@ pub(crate) enum Ttl {
 
 impl Ttl {
     pub fn of(setting: &Json) -> Self {
-        if setting.text("ttl") == Some("1h") { Ttl::OneHour } else { Ttl::FiveMinutes }
+        if setting.text("ttl") == Some("1h") {
+            Ttl::OneHour
+        } else {
+            Ttl::FiveMinutes
+        }
     }
 
     fn ms(self) -> u64 {
@@ -66,17 +70,27 @@ impl Cache {
         now_ms: u64,
         writes: &mut Writes,
     ) -> Tokens {
-        let breakpoints =
-            prefixes.iter().enumerate().filter_map(|(index, prefix)| Some((index, prefix.mark?)));
-        let searched =
-            breakpoints.clone().flat_map(|(index, _)| (index + 1).saturating_sub(LOOKBACK)..=index);
-        let stored = |index: usize| Some((index, self.live(prefixes[index].digest, now_ms, writes)?));
+        let breakpoints = prefixes
+            .iter()
+            .enumerate()
+            .filter_map(|(index, prefix)| Some((index, prefix.mark?)));
+        let searched = breakpoints
+            .clone()
+            .flat_map(|(index, _)| (index + 1).saturating_sub(LOOKBACK)..=index);
+        let stored =
+            |index: usize| Some((index, self.live(prefixes[index].digest, now_ms, writes)?));
         let hit = searched.filter_map(stored).max_by_key(|(index, _)| *index);
 
         let mut tokens = Tokens::default();
         if let Some((index, stored)) = hit {
             tokens.cache_read = stored.tokens.min(total);
-            writes.0.push((prefixes[index].digest, Stored { used_ms: now_ms, ..stored }));
+            writes.0.push((
+                prefixes[index].digest,
+                Stored {
+                    used_ms: now_ms,
+                    ..stored
+                },
+            ));
         }
         let mut covered = tokens.cache_read;
         for (index, ttl) in breakpoints.filter(|(index, _)| prefixes[*index].tokens >= minimum) {
@@ -90,13 +104,27 @@ impl Cache {
                 Ttl::FiveMinutes => tokens.cache_creation.ephemeral_5m_input_tokens += written,
                 Ttl::OneHour => tokens.cache_creation.ephemeral_1h_input_tokens += written,
             }
-            writes.0.push((prefix.digest, Stored { tokens: prefix.tokens, ttl, used_ms: now_ms }));
+            writes.0.push((
+                prefix.digest,
+                Stored {
+                    tokens: prefix.tokens,
+                    ttl,
+                    used_ms: now_ms,
+                },
+            ));
         }
-        Tokens { input: total - covered, ..tokens }
+        Tokens {
+            input: total - covered,
+            ..tokens
+        }
     }
 
     fn live(&self, digest: Digest, now_ms: u64, writes: &Writes) -> Option<Stored> {
-        let just_written = writes.0.iter().rfind(|(written, _)| *written == digest).map(|(_, stored)| stored);
+        let just_written = writes
+            .0
+            .iter()
+            .rfind(|(written, _)| *written == digest)
+            .map(|(_, stored)| stored);
         just_written
             .or(self.0.get(&digest))
             .filter(|stored| now_ms < stored.used_ms + stored.ttl.ms())

@@ -42,25 +42,41 @@ fn caps(limit: RateLimit) -> [Option<u64>; 3] {
 
 impl Limiter {
     fn debt(&self, model: &str, limit: RateLimit, now_ms: u64) -> Amounts {
-        let Some(debt) = self.0.get(model) else { return [0; 3] };
+        let Some(debt) = self.0.get(model) else {
+            return [0; 3];
+        };
         let elapsed = now_ms.saturating_sub(debt.as_of_ms);
-        let refilled = caps(limit).map(|cap| cap.map_or(u64::MAX, |cap| cap.saturating_mul(elapsed)));
+        let refilled =
+            caps(limit).map(|cap| cap.map_or(u64::MAX, |cap| cap.saturating_mul(elapsed)));
         std::array::from_fn(|unit| debt.scaled[unit].saturating_sub(refilled[unit]))
     }
 
     /// Output is not known beforehand, so a call is let in while one token of it is left.
-    pub fn admit(&self, model: &str, limit: RateLimit, input: u64, now_ms: u64) -> Result<(), Exceeded> {
+    pub fn admit(
+        &self,
+        model: &str,
+        limit: RateLimit,
+        input: u64,
+        now_ms: u64,
+    ) -> Result<(), Exceeded> {
         let debt = self.debt(model, limit, now_ms);
-        let exceeded = caps(limit).into_iter().enumerate().filter_map(|(unit, cap)| {
-            let needed = debt[unit].saturating_add([1, input, 1][unit] * MINUTE_MS);
-            let excess = needed.checked_sub(cap? * MINUTE_MS).filter(|excess| *excess > 0)?;
-            Some(Exceeded {
-                limit: cap?,
-                unit: UNITS[unit],
-                wait_ms: excess.div_ceil(cap?.max(1)).min(MINUTE_MS),
-            })
-        });
-        exceeded.max_by_key(|exceeded| exceeded.wait_ms).map_or(Ok(()), Err)
+        let exceeded = caps(limit)
+            .into_iter()
+            .enumerate()
+            .filter_map(|(unit, cap)| {
+                let needed = debt[unit].saturating_add([1, input, 1][unit] * MINUTE_MS);
+                let excess = needed
+                    .checked_sub(cap? * MINUTE_MS)
+                    .filter(|excess| *excess > 0)?;
+                Some(Exceeded {
+                    limit: cap?,
+                    unit: UNITS[unit],
+                    wait_ms: excess.div_ceil(cap?.max(1)).min(MINUTE_MS),
+                })
+            });
+        exceeded
+            .max_by_key(|exceeded| exceeded.wait_ms)
+            .map_or(Ok(()), Err)
     }
 
     pub fn charge(&mut self, model: &str, limit: RateLimit, used: Amounts, now_ms: u64) {
@@ -74,7 +90,13 @@ impl Limiter {
                 .saturating_add(used[unit].saturating_mul(MINUTE_MS))
                 .min(caps[unit].unwrap_or(0) * MINUTE_MS)
         });
-        self.0.insert(model.to_owned(), Debt { scaled, as_of_ms: now_ms });
+        self.0.insert(
+            model.to_owned(),
+            Debt {
+                scaled,
+                as_of_ms: now_ms,
+            },
+        );
     }
 
     pub fn gauges(&self, model: &str, limit: RateLimit, now_ms: u64) -> [Gauge; 3] {
@@ -82,7 +104,11 @@ impl Limiter {
         std::array::from_fn(|unit| {
             let limit = caps[unit].unwrap_or(AMPLE);
             let remaining = limit.saturating_sub(debt[unit].div_ceil(MINUTE_MS));
-            Gauge { limit, remaining, full_at_ms: now_ms + debt[unit].div_ceil(limit.max(1)) }
+            Gauge {
+                limit,
+                remaining,
+                full_at_ms: now_ms + debt[unit].div_ceil(limit.max(1)),
+            }
         })
     }
 }

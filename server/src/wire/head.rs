@@ -67,10 +67,15 @@ impl Head {
         thread_local! {
             static LAST: RefCell<Option<(Head, HeaderMap)>> = const { RefCell::new(None) };
         }
-        let anonymous = Self { identity: Digest::default(), ..*self };
+        let anonymous = Self {
+            identity: Digest::default(),
+            ..*self
+        };
         let mut headers = LAST.with_borrow_mut(|last| {
             last.take_if(|(head, _)| *head != anonymous);
-            last.get_or_insert_with(|| (anonymous, anonymous.common_headers())).1.clone()
+            last.get_or_insert_with(|| (anonymous, anonymous.common_headers()))
+                .1
+                .clone()
         });
         let Digest(trace) = self.identity;
         headers.insert(name!("request-id"), value(request_id(self.identity)));
@@ -113,7 +118,10 @@ impl Head {
         }
         // The ids keep their places, to be filled in for each response.
         headers.insert(name!("request-id"), HeaderValue::from_static(""));
-        headers.insert(name!("anthropic-organization-id"), HeaderValue::from_static(ORGANIZATION));
+        headers.insert(
+            name!("anthropic-organization-id"),
+            HeaderValue::from_static(ORGANIZATION),
+        );
         headers.insert(
             name!("anthropic-workspace-id"),
             HeaderValue::from_static("wrkspc_01Mockvisor1111111111111"),
@@ -134,10 +142,15 @@ fn add_gauges(headers: &mut HeaderMap, [requests, input, output]: [Gauge; 3]) {
         full_at_ms: input.full_at_ms.max(output.full_at_ms),
     };
     let names = const { gauge_names!("input-tokens", "output-tokens", "requests", "tokens") };
-    for ([limit, remaining, full_at], gauge) in names.into_iter().zip([input, output, requests, tokens]) {
+    for ([limit, remaining, full_at], gauge) in
+        names.into_iter().zip([input, output, requests, tokens])
+    {
         headers.insert(limit, number(gauge.limit));
         headers.insert(remaining, number(gauge.remaining));
-        headers.insert(full_at, value(timestamp(gauge.full_at_ms.next_multiple_of(1000)).to_string()));
+        headers.insert(
+            full_at,
+            value(timestamp(gauge.full_at_ms.next_multiple_of(1000)).to_string()),
+        );
     }
 }
 

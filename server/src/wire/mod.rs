@@ -32,14 +32,28 @@ pub(crate) struct Frame {
 
 impl Frame {
     pub fn join(frames: &[Frame]) -> Vec<u8> {
-        frames.iter().map(|frame| frame.bytes.repeat(frame.times as usize)).collect::<Vec<_>>().concat()
+        frames
+            .iter()
+            .map(|frame| frame.bytes.repeat(frame.times as usize))
+            .collect::<Vec<_>>()
+            .concat()
     }
 }
 
 impl Reply {
     pub fn whole(media: Media, body: impl Into<Bytes>) -> Self {
-        let frames = vec![Frame { wait_ms: 0, bytes: body.into(), times: 1 }];
-        Self { head: Head::new(media), delay_ms: 0, frames, broken: None, wire: Wire::default() }
+        let frames = vec![Frame {
+            wait_ms: 0,
+            bytes: body.into(),
+            times: 1,
+        }];
+        Self {
+            head: Head::new(media),
+            delay_ms: 0,
+            frames,
+            broken: None,
+            wire: Wire::default(),
+        }
     }
 
     pub fn json(body: &impl serde::Serialize) -> Self {
@@ -69,7 +83,10 @@ impl Mark {
             (_, Spot::FirstEvent | Spot::AfterDelta | Spot::Never) | (None, Spot::MidEvent) => {
                 Self { block: None, spot }
             }
-            (None, _) => Self { block, spot: Spot::End },
+            (None, _) => Self {
+                block,
+                spot: Spot::End,
+            },
             _ => Self { block, spot },
         }
     }

@@ -23,7 +23,8 @@ pub(crate) fn pings_during(wait_ms: u64) -> u64 {
 
 /// How long a model at the script's pace takes over so many bytes.
 pub(crate) fn pace_ms(wire: Wire, bytes: usize) -> u64 {
-    wire.tokens_per_second.map_or(0, |rate| bytes as u64 * 250 / rate)
+    wire.tokens_per_second
+        .map_or(0, |rate| bytes as u64 * 250 / rate)
 }
 
 /// `error` is the data of the event that follows the cut, if one does.
@@ -46,9 +47,14 @@ pub(crate) fn frames(
 }
 
 /// Frames events that are already JSON, each under its name.
-pub(crate) fn lines<'e>(wire: Wire, events: impl IntoIterator<Item = (&'e str, &'e str)>) -> Vec<u8> {
+pub(crate) fn lines<'e>(
+    wire: Wire,
+    events: impl IntoIterator<Item = (&'e str, &'e str)>,
+) -> Vec<u8> {
     let mut stream = Stream::new(wire, Digest::default());
-    events.into_iter().for_each(|(name, data)| stream.line(name, data.as_bytes()));
+    events
+        .into_iter()
+        .for_each(|(name, data)| stream.line(name, data.as_bytes()));
     stream.buffer
 }
 
@@ -92,7 +98,9 @@ impl Stream<'_> {
 
     fn message(&mut self, message: &Message) -> ControlFlow<()> {
         self.reach(None, Spot::FirstEvent)?;
-        self.event("message_start", |data| field(data, "message", &message.opening()));
+        self.event("message_start", |data| {
+            field(data, "message", &message.opening())
+        });
         self.reach(None, Spot::MidEvent)?;
         self.reach(None, Spot::End)?;
         for (index, block) in message.blocks.iter().enumerate() {
@@ -137,7 +145,10 @@ impl Stream<'_> {
         self.reach(at, Spot::Start)?;
 
         let middle = deltas.len().div_ceil(2);
-        let change = deltas.iter().position(|delta| delta.0 != deltas[0].0).unwrap_or(middle);
+        let change = deltas
+            .iter()
+            .position(|delta| delta.0 != deltas[0].0)
+            .unwrap_or(middle);
         let mut pings = self.pings_among(index, &deltas).into_iter().peekable();
         for sent in 0..=deltas.len() {
             while pings.next_if_eq(&sent).is_some() {
@@ -159,14 +170,19 @@ impl Stream<'_> {
         self.reach(at, Spot::BeforeStop)?;
         self.event("content_block_stop", |data| field(data, "index", &index));
         if self.wire.unknown_events {
-            self.event("future_event", |data| field(data, "detail", &json!({ "text": "Ignore this." })));
+            self.event("future_event", |data| {
+                field(data, "detail", &json!({ "text": "Ignore this." }))
+            });
         }
         self.reach(at, Spot::End)
     }
 
     /// How many deltas come before each of a block's `middle` pings, which are spread over its text.
     fn pings_among(&self, index: usize, deltas: &[Delta]) -> Vec<usize> {
-        let middle = Mark { block: Some(index), spot: Spot::Middle };
+        let middle = Mark {
+            block: Some(index),
+            spot: Spot::Middle,
+        };
         let pings = self.pings.iter().filter(|mark| **mark == middle).count();
         let position = |ping: usize| {
             let with_key = |key: &str| deltas.iter().filter(|delta| delta.1 == key).count();
@@ -198,11 +214,16 @@ impl Stream<'_> {
         if let Some((how, _)) = self.cut.filter(|(_, mark)| *mark == here) {
             // The server that sends an error event is still alive, and finishes its line first.
             if spot == Spot::MidEvent && how != Break::Error {
-                self.buffer.truncate(self.last_data.midpoint(self.buffer.len()));
+                self.buffer
+                    .truncate(self.last_data.midpoint(self.buffer.len()));
             }
             return ControlFlow::Break(());
         }
-        for _ in self.pings.iter().filter(|mark| **mark == here && spot != Spot::Middle) {
+        for _ in self
+            .pings
+            .iter()
+            .filter(|mark| **mark == here && spot != Spot::Middle)
+        {
             self.ping();
         }
         ControlFlow::Continue(())
@@ -214,7 +235,11 @@ impl Stream<'_> {
             self.flush();
             self.ping();
             let bytes = self.take_buffer();
-            self.frames.push(Frame { wait_ms: PING_INTERVAL_MS, bytes, times });
+            self.frames.push(Frame {
+                wait_ms: PING_INTERVAL_MS,
+                bytes,
+                times,
+            });
         }
         self.wait(ms - times * PING_INTERVAL_MS);
     }
@@ -228,8 +253,11 @@ impl Stream<'_> {
 
     fn flush(&mut self) {
         if !self.buffer.is_empty() {
-            let frame =
-                Frame { wait_ms: std::mem::take(&mut self.wait_ms), bytes: self.take_buffer(), times: 1 };
+            let frame = Frame {
+                wait_ms: std::mem::take(&mut self.wait_ms),
+                bytes: self.take_buffer(),
+                times: 1,
+            };
             self.frames.push(frame);
         }
     }
@@ -258,8 +286,12 @@ impl Stream<'_> {
             self.buffer.extend(part.as_bytes());
         }
         fields(&mut self.buffer);
-        self.padding = self.padding.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        self.buffer.extend(&b"               }"[(self.padding >> 60) as usize..]);
+        self.padding = self
+            .padding
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1);
+        self.buffer
+            .extend(&b"               }"[(self.padding >> 60) as usize..]);
         self.close();
     }
 
@@ -268,7 +300,11 @@ impl Stream<'_> {
         let newline = self.newline();
         if self.wire.comments {
             // One comment stands alone as an event with no data, and one is part of the next event.
-            self.buffer.extend([": keep-alive", newline, newline, ":", newline].concat().as_bytes());
+            self.buffer.extend(
+                [": keep-alive", newline, newline, ":", newline]
+                    .concat()
+                    .as_bytes(),
+            );
         }
         for part in ["event:", space, name, newline, "data:", space] {
             self.buffer.extend(part.as_bytes());
@@ -298,10 +334,13 @@ fn field(data: &mut Vec<u8>, key: &str, value: &impl Serialize) {
 fn take_apart(block: &Block, wire: Wire) -> (Option<Value>, Vec<Delta<'_>>) {
     let size = wire.delta_chars.map_or(DEFAULT_DELTA_CHARS, usize::from);
     let borrowed = |kind, key, text| Delta(kind, key, Piece::Text(Cow::Borrowed(text)));
-    let text_deltas = |text| pieces(text, size).map(move |piece| borrowed("text_delta", "text", piece));
+    let text_deltas =
+        |text| pieces(text, size).map(move |piece| borrowed("text_delta", "text", piece));
     let whole = match &block.content {
         Content::Text(text) => {
-            let unknown = wire.unknown_deltas.then(|| borrowed("future_delta", "detail", "Ignore this."));
+            let unknown = wire
+                .unknown_deltas
+                .then(|| borrowed("future_delta", "detail", "Ignore this."));
             return (None, text_deltas(text).chain(unknown).collect());
         }
         Content::Other(whole) => whole,
@@ -311,13 +350,17 @@ fn take_apart(block: &Block, wire: Wire) -> (Option<Value>, Vec<Delta<'_>>) {
     let mut empty = |key: &str, nothing: Value| opening.get_mut(key).map(|value| *value = nothing);
     let text_of = |key: &str| whole[key].as_str().unwrap_or_default();
     // A call made by running code is not written by the model, and so comes whole.
-    let written_by_model = whole["caller"]["type"].as_str().is_none_or(|caller| caller == "direct");
+    let written_by_model = whole["caller"]["type"]
+        .as_str()
+        .is_none_or(|caller| caller == "direct");
     match block.content.kind() {
         "text" => {
             if let Some(citations) = whole["citations"].as_array() {
                 empty("citations", json!([]));
                 deltas.extend(
-                    citations.iter().map(|one| Delta("citations_delta", "citation", Piece::Json(one))),
+                    citations
+                        .iter()
+                        .map(|one| Delta("citations_delta", "citation", Piece::Json(one))),
                 );
             }
             empty("text", json!(""));
@@ -328,23 +371,34 @@ fn take_apart(block: &Block, wire: Wire) -> (Option<Value>, Vec<Delta<'_>>) {
             let hidden = (thinking.is_empty() && !wire.bare_signatures).then_some("");
             empty("thinking", json!(""));
             deltas.extend(
-                pieces(thinking, size).chain(hidden).map(|text| borrowed("thinking_delta", "thinking", text)),
+                pieces(thinking, size)
+                    .chain(hidden)
+                    .map(|text| borrowed("thinking_delta", "thinking", text)),
             );
             if empty("signature", json!("")).is_some() {
-                deltas.push(borrowed("signature_delta", "signature", text_of("signature")));
+                deltas.push(borrowed(
+                    "signature_delta",
+                    "signature",
+                    text_of("signature"),
+                ));
             }
         }
         "tool_use" | "server_tool_use" | "mcp_tool_use" if written_by_model => {
             empty("input", json!({}));
             let input = whole["input"].as_object().filter(|input| !input.is_empty());
-            let input =
-                block.partial_input.clone().or(input.map(|_| whole["input"].to_string())).unwrap_or_default();
+            let input = block
+                .partial_input
+                .clone()
+                .or(input.map(|_| whole["input"].to_string()))
+                .unwrap_or_default();
             let parts = [""].into_iter().chain(pieces(&input, size));
-            deltas.extend(
-                parts.map(|part| {
-                    Delta("input_json_delta", "partial_json", Piece::Text(part.to_owned().into()))
-                }),
-            );
+            deltas.extend(parts.map(|part| {
+                Delta(
+                    "input_json_delta",
+                    "partial_json",
+                    Piece::Text(part.to_owned().into()),
+                )
+            }));
         }
         "compaction" if whole["content"].is_string() => {
             empty("content", Value::Null);
@@ -357,7 +411,10 @@ fn take_apart(block: &Block, wire: Wire) -> (Option<Value>, Vec<Delta<'_>>) {
 
 fn pieces(mut text: &str, characters: usize) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
-        let end = text.char_indices().nth(characters).map_or(text.len(), |(end, _)| end);
+        let end = text
+            .char_indices()
+            .nth(characters)
+            .map_or(text.len(), |(end, _)| end);
         let (piece, rest) = text.split_at(end);
         text = rest;
         (!piece.is_empty()).then_some(piece)

@@ -19,11 +19,10 @@ pub(crate) struct Write {
 
 pub(crate) fn writes(reply: &Reply) -> impl Iterator<Item = Write> + Send + use<> {
     let wire = reply.wire;
-    let mut frames = reply
-        .frames
-        .clone()
-        .into_iter()
-        .flat_map(|frame| std::iter::repeat_n((frame.wait_ms, frame.bytes), frame.times as usize));
+    let mut frames =
+        reply.frames.clone().into_iter().flat_map(|frame| {
+            std::iter::repeat_n((frame.wait_ms, frame.bytes), frame.times as usize)
+        });
     let mut rest = Bytes::new();
     let mut splits = 0;
     std::iter::from_fn(move || {
@@ -33,14 +32,23 @@ pub(crate) fn writes(reply: &Reply) -> impl Iterator<Item = Write> + Send + use<
         }
         let after_split = rest.first().is_some_and(is_continuation) && splits < PAUSED_SPLITS;
         splits += usize::from(after_split);
-        Some(Write { wait_ms, bytes: rest.split_to(next_length(&rest, wire)), after_split })
+        Some(Write {
+            wait_ms,
+            bytes: rest.split_to(next_length(&rest, wire)),
+            after_split,
+        })
     })
 }
 
 fn next_length(bytes: &[u8], wire: Wire) -> usize {
-    let most = wire.write_bytes.map_or(bytes.len(), usize::from).min(bytes.len());
+    let most = wire
+        .write_bytes
+        .map_or(bytes.len(), usize::from)
+        .min(bytes.len());
     let starts_long_character = |byte: &u8| *byte >= 0xc0;
-    let split = wire.split_characters.then(|| bytes[..most].iter().position(starts_long_character));
+    let split = wire
+        .split_characters
+        .then(|| bytes[..most].iter().position(starts_long_character));
     split.flatten().map_or(most, |lead| lead + 1)
 }
 

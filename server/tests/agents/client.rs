@@ -54,7 +54,12 @@ impl Api {
     pub async fn at_speed(script: &str, speed: f64) -> Self {
         let server = Server::builder().speed(speed).start().await.unwrap();
         let sandbox = server.sandbox(Script::parse(script).unwrap()).unwrap();
-        Self { server, sandbox, beta: BETA, http: Client::builder(TokioExecutor::new()).build_http() }
+        Self {
+            server,
+            sandbox,
+            beta: BETA,
+            http: Client::builder(TokioExecutor::new()).build_http(),
+        }
     }
 
     async fn open(&self, method: &str, path: &str, body: String) -> Response<Incoming> {
@@ -64,13 +69,20 @@ impl Api {
             .header("x-api-key", "test")
             .header("anthropic-version", "2023-06-01")
             .header("anthropic-beta", self.beta);
-        self.http.request(request.body(body.into()).unwrap()).await.unwrap()
+        self.http
+            .request(request.body(body.into()).unwrap())
+            .await
+            .unwrap()
     }
 
     pub async fn call(&self, method: &str, path: &str, body: String) -> Answer {
         let (head, body) = self.open(method, path, body).await.into_parts();
         let body = serde_json::from_slice(&body.collect().await.unwrap().to_bytes()).unwrap();
-        Answer { status: head.status.as_u16(), headers: head.headers, body }
+        Answer {
+            status: head.status.as_u16(),
+            headers: head.headers,
+            body,
+        }
     }
 
     pub async fn get(&self, path: &str) -> Answer {
@@ -84,22 +96,33 @@ impl Api {
     /// Creates the agent and an environment, and gives the body that starts a session of them.
     pub async fn session_body(&self, agent: Value) -> Value {
         let agent = self.post("agents", agent).await.ok();
-        let environment = self.post("environments", json!({ "name": "test" })).await.ok();
+        let environment = self
+            .post("environments", json!({ "name": "test" }))
+            .await
+            .ok();
         json!({ "agent": agent["id"], "environment_id": environment["id"] })
     }
 
     pub async fn session(&self, advisor: &str) -> Session<'_> {
-        self.session_from(self.session_body(agent(advisor)).await).await
+        self.session_from(self.session_body(agent(advisor)).await)
+            .await
     }
 
     pub async fn session_from(&self, body: Value) -> Session<'_> {
         let created = self.post("sessions", body).await.ok();
-        Session { api: self, path: format!("sessions/{}", text(&created["id"])) }
+        Session {
+            api: self,
+            path: format!("sessions/{}", text(&created["id"])),
+        }
     }
 
     pub fn notes(&self) -> String {
         let exchanges = self.sandbox.transcript().exchanges;
-        exchanges.into_iter().flat_map(|exchange| exchange.notes).collect::<Vec<_>>().join("\n")
+        exchanges
+            .into_iter()
+            .flat_map(|exchange| exchange.notes)
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 }
 
@@ -114,11 +137,19 @@ impl Session<'_> {
     }
 
     pub async fn list(&self, rest: &str) -> Vec<Value> {
-        self.get(rest).await.ok()["data"].as_array().unwrap().clone()
+        self.get(rest).await.ok()["data"]
+            .as_array()
+            .unwrap()
+            .clone()
     }
 
     pub async fn send(&self, events: &[Value]) -> Answer {
-        self.api.post(&format!("{}/events", self.path), json!({ "events": events })).await
+        self.api
+            .post(
+                &format!("{}/events", self.path),
+                json!({ "events": events }),
+            )
+            .await
     }
 
     /// Sends events, and gives all that follow until the session is idle.
@@ -129,9 +160,19 @@ impl Session<'_> {
     }
 
     pub async fn stream(&self, rest: &str) -> Stream {
-        let response = self.api.open("GET", &format!("{}{rest}", self.path), String::new()).await;
-        assert_eq!(response.headers()["content-type"], "text/event-stream; charset=utf-8");
-        Stream { body: response.into_body(), received: Vec::new(), read: 0 }
+        let response = self
+            .api
+            .open("GET", &format!("{}{rest}", self.path), String::new())
+            .await;
+        assert_eq!(
+            response.headers()["content-type"],
+            "text/event-stream; charset=utf-8"
+        );
+        Stream {
+            body: response.into_body(),
+            received: Vec::new(),
+            read: 0,
+        }
     }
 }
 
@@ -147,11 +188,14 @@ impl Stream {
         loop {
             let rest = &self.received[self.read..];
             let Some(end) = rest.iter().position(|byte| *byte == b'\n') else {
-                self.received.extend(self.body.frame().await?.unwrap().into_data().unwrap());
+                self.received
+                    .extend(self.body.frame().await?.unwrap().into_data().unwrap());
                 continue;
             };
             self.read += end + 1;
-            let event = rest[..end].strip_prefix(b"data:").map(|data| serde_json::from_slice(data).unwrap());
+            let event = rest[..end]
+                .strip_prefix(b"data:")
+                .map(|data| serde_json::from_slice(data).unwrap());
             if let Some(event) = event.filter(|event: &Value| event["type"] != "ping") {
                 return Some(event);
             }
@@ -168,7 +212,9 @@ impl Stream {
 }
 
 pub fn agent(advisor: &str) -> Value {
-    agent_with(json!({ "type": "multiagent_20261001", "advisor": { "type": "enabled", "model": advisor } }))
+    agent_with(
+        json!({ "type": "multiagent_20261001", "advisor": { "type": "enabled", "model": advisor } }),
+    )
 }
 
 pub fn agent_with(multiagent: Value) -> Value {
@@ -193,20 +239,32 @@ pub fn text(value: &Value) -> &str {
 }
 
 pub fn of_type<'a>(events: &'a [Value], kind: &str) -> Vec<&'a Value> {
-    events.iter().filter(|event| event["type"] == kind).collect()
+    events
+        .iter()
+        .filter(|event| event["type"] == kind)
+        .collect()
 }
 
 /// The events on one line, without spans: each one's short type, and its text or reason.
 pub fn story(events: &[Value]) -> String {
-    let told = events.iter().filter(|event| !text(&event["type"]).starts_with("span.")).map(|event| {
-        let kind = text(&event["type"]).trim_start_matches("session.").replace("status_", "");
-        let block = &event["content"][0];
-        let details =
-            [&block["text"], &block["type"], &event["stop_reason"]["type"], &event["error"]["type"]];
-        details
-            .iter()
-            .find_map(|detail| detail.as_str())
-            .map_or(kind.clone(), |detail| format!("{kind}({detail})"))
-    });
+    let told = events
+        .iter()
+        .filter(|event| !text(&event["type"]).starts_with("span."))
+        .map(|event| {
+            let kind = text(&event["type"])
+                .trim_start_matches("session.")
+                .replace("status_", "");
+            let block = &event["content"][0];
+            let details = [
+                &block["text"],
+                &block["type"],
+                &event["stop_reason"]["type"],
+                &event["error"]["type"],
+            ];
+            details
+                .iter()
+                .find_map(|detail| detail.as_str())
+                .map_or(kind.clone(), |detail| format!("{kind}({detail})"))
+        });
     told.collect::<Vec<_>>().join(" ")
 }

@@ -21,12 +21,12 @@ fn after(reply: impl Into<Value>, keys: Value) -> Value {
 async fn the_known_features_pass_without_a_note() {
     let image = json!({ "type": "image", "source": { "type": "base64", "media_type": "image/png", "data": "A".repeat(5 << 20) } });
     let source = json!({ "type": "text", "media_type": "text/plain", "data": "Grass is green." });
-    let document = json!({ "type": "document", "source": source, "citations": { "enabled": true } });
+    let document =
+        json!({ "type": "document", "source": source, "citations": { "enabled": true } });
     let pdf = json!({ "type": "document", "source": { "type": "url", "url": "https://example.com/a.pdf" } });
-    let found =
-        json!({ "type": "search_result", "source": "notes", "title": "Grass", "content": [text("Green.")] });
-    let cited =
-        text("Green.").with(json!({ "citations": [{ "type": "char_location", "cited_text": "green" }] }));
+    let found = json!({ "type": "search_result", "source": "notes", "title": "Grass", "content": [text("Green.")] });
+    let cited = text("Green.")
+        .with(json!({ "citations": [{ "type": "char_location", "cited_text": "green" }] }));
     let mcp_call = json!({ "type": "mcp_tool_use", "id": "mcptoolu_a", "name": "ask", "server_name": "wiki", "input": {} });
     let mcp_result =
         json!({ "type": "mcp_tool_result", "tool_use_id": "mcptoolu_a", "content": [text("ok")] });
@@ -34,8 +34,10 @@ async fn the_known_features_pass_without_a_note() {
         "mcp_servers": [{ "type": "url", "name": "wiki", "url": "https://example.com/mcp" }],
         "tools": [{ "type": "mcp_toolset", "mcp_server_name": "wiki" }],
     });
-    let ran =
-        server_result("bash_code_execution_tool_result", json!({ "type": "bash_code_execution_result" }));
+    let ran = server_result(
+        "bash_code_execution_tool_result",
+        json!({ "type": "bash_code_execution_result" }),
+    );
     let code = json!({ "container": "container_a", "tools": [{ "type": "code_execution_20250825", "name": "code_execution" }] });
     let searched = server_result("tool_search_tool_result", json!({ "tool_references": [] }));
     let search = json!({ "tools": [
@@ -50,13 +52,28 @@ async fn the_known_features_pass_without_a_note() {
     let api = Api::unscripted().await;
     for (feature, request) in [
         ("images", asking([user([image, text("What is it?")])])),
-        ("documents", asking([user([document, pdf, found, text("Which colour?")])])),
+        (
+            "documents",
+            asking([user([document, pdf, found, text("Which colour?")])]),
+        ),
         ("citations", after([cited], json!({}))),
         ("MCP", after([mcp_call, mcp_result], mcp)),
-        ("code execution", after([server_call("bash_code_execution"), ran], code)),
-        ("tool search", after([server_call("tool_search_tool_bm25"), searched], search)),
-        ("compaction", after([summary.clone(), text("Hi.")], compact.clone())),
-        ("a pause after compaction", asking([user("Hello"), assistant([summary])]).with(compact)),
+        (
+            "code execution",
+            after([server_call("bash_code_execution"), ran], code),
+        ),
+        (
+            "tool search",
+            after([server_call("tool_search_tool_bm25"), searched], search),
+        ),
+        (
+            "compaction",
+            after([summary.clone(), text("Hi.")], compact.clone()),
+        ),
+        (
+            "a pause after compaction",
+            asking([user("Hello"), assistant([summary])]).with(compact),
+        ),
         (
             "structured output",
             greeting_with(
@@ -67,23 +84,52 @@ async fn the_known_features_pass_without_a_note() {
             "the vendor's client tools",
             greeting_with(json!({ "tools": [{ "type": "bash_20250124", "name": "bash" }] })),
         ),
-        ("system messages", asking([user("Hello"), json!({ "role": "system", "content": "Be brief." })])),
-        ("nulls", greeting_with(json!({ "system": null, "tools": null, "thinking": null, "stream": null }))),
-        ("whole numbers as floats", greeting_with(json!({ "max_tokens": 64.0, "temperature": 1.0 }))),
-        ("sampling before 4.7", older(json!({ "temperature": 0.2, "top_k": 5 }))),
+        (
+            "system messages",
+            asking([
+                user("Hello"),
+                json!({ "role": "system", "content": "Be brief." }),
+            ]),
+        ),
+        (
+            "nulls",
+            greeting_with(
+                json!({ "system": null, "tools": null, "thinking": null, "stream": null }),
+            ),
+        ),
+        (
+            "whole numbers as floats",
+            greeting_with(json!({ "max_tokens": 64.0, "temperature": 1.0 })),
+        ),
+        (
+            "sampling before 4.7",
+            older(json!({ "temperature": 0.2, "top_k": 5 })),
+        ),
         (
             "both samplers",
             greeting_with(json!({ "model": "claude-opus-4-6", "temperature": 0.2, "top_p": 0.9 })),
         ),
         (
             "a prefill after a refusal",
-            asking([user("Hello"), assistant("Well,")]).with(json!({ "fallback_credit_token": "t" })),
+            asking([user("Hello"), assistant("Well,")])
+                .with(json!({ "fallback_credit_token": "t" })),
         ),
-        ("a prefill before 4.6", older(json!({ "messages": [user("Hello"), assistant("Well,")] }))),
-        ("an empty prefill", older(json!({ "messages": [user("Hello"), assistant([text("")])] }))),
+        (
+            "a prefill before 4.6",
+            older(json!({ "messages": [user("Hello"), assistant("Well,")] })),
+        ),
+        (
+            "an empty prefill",
+            older(json!({ "messages": [user("Hello"), assistant([text("")])] })),
+        ),
     ] {
         let answer = api.post(&request).await;
-        assert_eq!((answer.status, api.notes().as_str()), (200, ""), "{feature}: {}", answer.text);
+        assert_eq!(
+            (answer.status, api.notes().as_str()),
+            (200, ""),
+            "{feature}: {}",
+            answer.text
+        );
     }
 }
 
@@ -92,9 +138,19 @@ async fn what_is_new_to_the_fake_passes_with_a_note() {
     let mut api = Api::unscripted().await;
     api.headers.insert("anthropic-beta", "telepathy-2027-01-01");
     let request = asking([user([json!({ "type": "hologram" })])]);
-    api.message(&request.with(json!({ "mood": "calm", "tools": [{ "type": "abacus_20270101" }] }))).await;
-    for name in ["telepathy-2027-01-01", "hologram", "mood", "abacus_20270101"] {
-        assert!(api.notes().contains(&format!("`{name}` is unknown")), "{}", api.notes());
+    api.message(&request.with(json!({ "mood": "calm", "tools": [{ "type": "abacus_20270101" }] })))
+        .await;
+    for name in [
+        "telepathy-2027-01-01",
+        "hologram",
+        "mood",
+        "abacus_20270101",
+    ] {
+        assert!(
+            api.notes().contains(&format!("`{name}` is unknown")),
+            "{}",
+            api.notes()
+        );
     }
 }
 
@@ -116,11 +172,18 @@ async fn a_running_call_takes_later_results_until_one_ends_it() {
 
 #[tokio::test]
 async fn an_id_may_come_again_only_once_the_user_has_spoken() {
-    let call = || assistant([json!({ "type": "tool_use", "id": "toolu_a", "name": "run", "input": {} })]);
+    let call =
+        || assistant([json!({ "type": "tool_use", "id": "toolu_a", "name": "run", "input": {} })]);
     let api = Api::unscripted().await;
     for (between, rule) in [(vec![text("Again.")], ""), (Vec::new(), "tool-id-repeated")] {
         let answer = user([vec![result("toolu_a")], between].concat());
-        let request = asking([user("Hello"), call(), answer, call(), user([result("toolu_a")])]);
+        let request = asking([
+            user("Hello"),
+            call(),
+            answer,
+            call(),
+            user([result("toolu_a")]),
+        ]);
         assert_eq!(api.post(&request).await.rule(), rule);
     }
 }
@@ -128,15 +191,21 @@ async fn an_id_may_come_again_only_once_the_user_has_spoken() {
 #[tokio::test]
 async fn a_beta_can_raise_a_limit() {
     let mut api = Api::unscripted().await;
-    api.headers.insert("anthropic-beta", "interleaved-thinking-2025-05-14, output-128k-2025-02-19");
+    api.headers.insert(
+        "anthropic-beta",
+        "interleaved-thinking-2025-05-14, output-128k-2025-02-19",
+    );
     let thinking = json!({ "type": "enabled", "budget_tokens": 150_000 });
-    let keys = json!({ "model": "claude-3-7-sonnet-latest", "max_tokens": 128_000, "thinking": thinking });
+    let keys =
+        json!({ "model": "claude-3-7-sonnet-latest", "max_tokens": 128_000, "thinking": thinking });
     assert_eq!(api.post(&greeting_with(keys)).await.status, 200);
 }
 
 #[tokio::test]
 async fn a_bearer_token_is_as_good_as_a_key() {
-    let mut api = Api::playing("{api_key: secret, otherwise: []}").await.without("x-api-key");
+    let mut api = Api::playing("{api_key: secret, otherwise: []}")
+        .await
+        .without("x-api-key");
     api.headers.insert("authorization", "Bearer secret");
     assert_eq!(api.post(&greeting()).await.status, 200);
 }
@@ -145,8 +214,18 @@ async fn a_bearer_token_is_as_good_as_a_key() {
 async fn blobs_from_elsewhere_pass_when_asked_for() {
     let thinking = json!({ "type": "thinking", "thinking": "Hm.", "signature": "EqQB" });
     let advice = json!({ "type": "advisor_redacted_result", "encrypted_content": "EqQB" });
-    let request =
-        after([thinking, server_call("advisor"), server_result("advisor_tool_result", advice)], json!({}));
-    let api = Api::start(Server::builder().accept_foreign_blobs(true), Script::default()).await;
+    let request = after(
+        [
+            thinking,
+            server_call("advisor"),
+            server_result("advisor_tool_result", advice),
+        ],
+        json!({}),
+    );
+    let api = Api::start(
+        Server::builder().accept_foreign_blobs(true),
+        Script::default(),
+    )
+    .await;
     assert_eq!(api.post(&request).await.status, 200);
 }

@@ -7,7 +7,10 @@ use crate::support::*;
 /// The new batch's path.
 async fn submit(api: &Api, requests: &[Value]) -> String {
     let entry = |(index, params)| json!({ "custom_id": format!("item-{index}"), "params": params });
-    let batch = api.submit_batch(requests.iter().enumerate().map(entry).collect()).await.success();
+    let batch = api
+        .submit_batch(requests.iter().enumerate().map(entry).collect())
+        .await
+        .success();
     assert_eq!(batch["processing_status"], "in_progress");
     format!("/v1/messages/batches/{}", batch["id"].as_str().unwrap())
 }
@@ -15,7 +18,11 @@ async fn submit(api: &Api, requests: &[Value]) -> String {
 async fn outcomes(api: &Api, batch: &str) -> Vec<Value> {
     let answer = api.get(&format!("{batch}/results")).await;
     assert_eq!(answer.header("content-type"), "application/x-jsonl");
-    answer.text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["result"].take()).collect()
+    answer
+        .text
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap()["result"].take())
+        .collect()
 }
 
 #[tokio::test]
@@ -23,7 +30,13 @@ async fn polling_ends_a_batch_whose_items_succeed_or_fail_on_their_own() {
     let api = Api::playing(CONSULT).await;
     let batch = submit(&api, &[equipped(), asking([])]).await;
     let waiting = api.get(&batch).await;
-    assert_eq!((waiting.header("retry-after"), &waiting.success()["results_url"]), ("10", &Value::Null));
+    assert_eq!(
+        (
+            waiting.header("retry-after"),
+            &waiting.success()["results_url"]
+        ),
+        ("10", &Value::Null)
+    );
 
     let ended = api.get(&batch).await.success();
     assert_eq!(ended["processing_status"], "ended");
@@ -31,22 +44,42 @@ async fn polling_ends_a_batch_whose_items_succeed_or_fail_on_their_own() {
         ended["request_counts"],
         json!({ "processing": 0, "succeeded": 1, "errored": 1, "canceled": 0, "expired": 0 })
     );
-    assert!(ended["results_url"].as_str().unwrap().ends_with(&format!("{batch}/results")));
+    assert!(
+        ended["results_url"]
+            .as_str()
+            .unwrap()
+            .ends_with(&format!("{batch}/results"))
+    );
 
     let outcomes = outcomes(&api, &batch).await;
-    assert_eq!(iteration_types(&outcomes[0]["message"]), ["message", "advisor_message", "message"]);
+    assert_eq!(
+        iteration_types(&outcomes[0]["message"]),
+        ["message", "advisor_message", "message"]
+    );
     assert_eq!(outcomes[0]["message"]["usage"]["service_tier"], "batch");
-    assert_eq!(outcomes[1]["error"]["error"]["type"], "invalid_request_error");
+    assert_eq!(
+        outcomes[1]["error"]["error"]["type"],
+        "invalid_request_error"
+    );
 }
 
 #[tokio::test]
 async fn a_canceled_batch_ends_and_can_then_be_deleted() {
     let api = Api::unscripted().await;
     let batch = submit(&api, &[greeting()]).await;
-    let canceling = api.send("POST", &format!("{batch}/cancel"), String::new()).await.success();
+    let canceling = api
+        .send("POST", &format!("{batch}/cancel"), String::new())
+        .await
+        .success();
     assert_eq!(canceling["processing_status"], "canceling");
-    assert_eq!(outcomes(&api, &batch).await, [json!({ "type": "canceled" })]);
-    assert_eq!(api.send("DELETE", &batch, String::new()).await.success()["type"], "message_batch_deleted");
+    assert_eq!(
+        outcomes(&api, &batch).await,
+        [json!({ "type": "canceled" })]
+    );
+    assert_eq!(
+        api.send("DELETE", &batch, String::new()).await.success()["type"],
+        "message_batch_deleted"
+    );
     assert_eq!(api.get(&batch).await.status, 404);
 }
 
@@ -58,7 +91,10 @@ async fn a_batch_expires_after_a_day_and_its_results_go_after_29() {
     api.advance_seconds(DAY).await;
     assert_eq!(outcomes(&api, &batch).await, [json!({ "type": "expired" })]);
     api.advance_seconds(28 * DAY).await;
-    assert_eq!(api.get(&format!("{batch}/results")).await.rule(), "batch-no-results");
+    assert_eq!(
+        api.get(&format!("{batch}/results")).await.rule(),
+        "batch-no-results"
+    );
 }
 
 #[tokio::test]
@@ -82,6 +118,9 @@ async fn one_malformed_entry_refuses_the_whole_batch() {
         json!({ "custom_id": "a" }),
         json!({ "custom_id": "a", "params": greeting_with(json!({ "max_tokens": 0 })) }),
     ] {
-        assert_eq!(api.submit_batch(json!([entry])).await.rule(), "batch-invalid");
+        assert_eq!(
+            api.submit_batch(json!([entry])).await.rule(),
+            "batch-invalid"
+        );
     }
 }

@@ -13,7 +13,10 @@ fn marked_system(ttl: &str) -> Value {
 }
 
 fn activity(usage: &Value) -> &'static str {
-    match (usage["cache_read_input_tokens"] != 0, usage["cache_creation_input_tokens"] != 0) {
+    match (
+        usage["cache_read_input_tokens"] != 0,
+        usage["cache_creation_input_tokens"] != 0,
+    ) {
         (false, false) => "none",
         (false, true) => "write",
         (true, false) => "read",
@@ -44,11 +47,17 @@ async fn a_marked_prefix_is_written_then_read_and_the_parts_add_up_to_the_count(
     assert_eq!([activity(&first), activity(&second)], ["write", "read"]);
     let cached = &first["cache_creation_input_tokens"];
     assert_eq!(
-        [&first["cache_creation"]["ephemeral_1h_input_tokens"], &second["cache_read_input_tokens"]],
+        [
+            &first["cache_creation"]["ephemeral_1h_input_tokens"],
+            &second["cache_read_input_tokens"]
+        ],
         [cached; 2]
     );
     let total = cached.as_u64().unwrap() + first["input_tokens"].as_u64().unwrap();
-    assert_eq!(api.count_tokens(&request).await.success()["input_tokens"], total);
+    assert_eq!(
+        api.count_tokens(&request).await.success()["input_tokens"],
+        total
+    );
 }
 
 #[tokio::test]
@@ -59,10 +68,17 @@ async fn only_a_change_before_the_mark_misses() {
         (json!({ "messages": [user("Something else")] }), "read"),
         (json!({ "tools": [tool("look")] }), "write"),
         (json!({ "model": "claude-opus-5" }), "write"),
-        (json!({ "system": [text("Be brief.").with(mark("5m"))] }), "none"),
+        (
+            json!({ "system": [text("Be brief.").with(mark("5m"))] }),
+            "none",
+        ),
         (json!({ "model": "claude-haiku-4-5" }), "none"),
     ] {
-        assert_eq!(executor(&api, &marked_system("5m").with(change.clone())).await, expected, "{change}");
+        assert_eq!(
+            executor(&api, &marked_system("5m").with(change.clone())).await,
+            expected,
+            "{change}"
+        );
     }
 }
 
@@ -70,9 +86,12 @@ async fn only_a_change_before_the_mark_misses() {
 async fn an_entry_lasts_for_its_ttl_from_its_last_use() {
     for (ttl, seconds) in [("5m", 300), ("1h", 3600)] {
         let api = Api::unscripted().await;
-        for (wait, expected) in
-            [(0, "write"), (seconds - 1, "read"), (seconds - 1, "read"), (seconds, "write")]
-        {
+        for (wait, expected) in [
+            (0, "write"),
+            (seconds - 1, "read"),
+            (seconds - 1, "read"),
+            (seconds, "write"),
+        ] {
             api.advance_seconds(wait).await;
             assert_eq!(executor(&api, &marked_system(ttl)).await, expected, "{ttl}");
         }
@@ -89,7 +108,10 @@ async fn a_scripted_wait_moves_the_clock() {
 #[tokio::test]
 async fn the_top_level_mark_follows_the_conversation_within_the_lookback() {
     for (added, expected) in [(18, "read and write"), (19, "write")] {
-        let (api, mut request) = (Api::unscripted().await, asking([user(long_text())]).with(mark("5m")));
+        let (api, mut request) = (
+            Api::unscripted().await,
+            asking([user(long_text())]).with(mark("5m")),
+        );
         api.converse(&mut request).await;
         request.add(user(vec![text("More."); added]));
         assert_eq!(executor(&api, &request).await, expected);
@@ -107,8 +129,10 @@ async fn a_failed_request_writes_nothing() {
 async fn the_executor_caches_plain_and_redacted_advice_alike() {
     let mut usages = Vec::new();
     for model in [PLAIN_ADVISOR, REDACTING_ADVISOR] {
-        let (api, mut request) =
-            (Api::playing(CONSULT).await, advised(json!({ "model": model })).with(mark("5m")));
+        let (api, mut request) = (
+            Api::playing(CONSULT).await,
+            advised(json!({ "model": model })).with(mark("5m")),
+        );
         api.converse(&mut request).await;
         request.add(user("Go on"));
         usages.push(api.message(&request).await["usage"]["iterations"][0].take());
@@ -122,8 +146,12 @@ async fn the_advisor_reads_what_its_call_before_wrote_until_that_expires() {
     for model in [PLAIN_ADVISOR, REDACTING_ADVISOR] {
         let (api, mut request) = (Api::playing(CONSULT).await, caching_advisor());
         request["tools"][0]["model"] = model.into();
-        for (wait, expected) in [(0, "write"), (0, "read and write"), (299, "read and write"), (300, "write")]
-        {
+        for (wait, expected) in [
+            (0, "write"),
+            (0, "read and write"),
+            (299, "read and write"),
+            (300, "write"),
+        ] {
             api.advance_seconds(wait).await;
             assert_eq!(consulting(&api, &mut request).await, expected, "{model}");
         }
@@ -132,11 +160,18 @@ async fn the_advisor_reads_what_its_call_before_wrote_until_that_expires() {
 
 #[tokio::test]
 async fn the_advisors_second_call_in_one_response_reads_too() {
-    let api = Api::playing("otherwise: [advisor: {advice: A}, say: Hm., advisor: {advice: B}]").await;
+    let api =
+        Api::playing("otherwise: [advisor: {advice: A}, say: Hm., advisor: {advice: B}]").await;
     let usage = api.message(&caching_advisor()).await["usage"].take();
     let (first, second) = (&usage["iterations"][1], &usage["iterations"][3]);
-    assert_eq!([activity(first), activity(second), activity(&usage)], ["write", "read and write", "none"]);
-    assert_eq!(second["cache_read_input_tokens"], first["cache_creation_input_tokens"]);
+    assert_eq!(
+        [activity(first), activity(second), activity(&usage)],
+        ["write", "read and write", "none"]
+    );
+    assert_eq!(
+        second["cache_read_input_tokens"],
+        first["cache_creation_input_tokens"]
+    );
 }
 
 #[tokio::test]
@@ -152,12 +187,14 @@ async fn toggling_the_advisors_caching_misses() {
 #[tokio::test]
 async fn clearing_thinking_shifts_the_advisors_transcript() {
     let keeping = |keep: Value| json!({ "context_management": { "edits": [{ "type": "clear_thinking_20251015", "keep": keep }] } });
-    let older =
-        json!({ "model": "claude-haiku-4-5", "thinking": { "type": "enabled", "budget_tokens": 1024 } });
+    let older = json!({ "model": "claude-haiku-4-5", "thinking": { "type": "enabled", "budget_tokens": 1024 } });
     for (keys, expected) in [
         (json!({}), "read and write"),
         (keeping(json!("all")), "read and write"),
-        (keeping(json!({ "type": "thinking_turns", "value": 1 })), "write"),
+        (
+            keeping(json!({ "type": "thinking_turns", "value": 1 })),
+            "write",
+        ),
         (older, "write"),
     ] {
         let api = Api::playing("otherwise: [think: Hm., advisor: {advice: Go.}, say: Done.]").await;

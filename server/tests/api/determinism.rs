@@ -32,17 +32,28 @@ async fn a_conversation_goes_on_after_a_restart_with_the_same_seed_only() {
     let (first, mut request) = (seeded(7).await, request());
     let reply = first.converse(&mut request).await;
     request.add(results(&reply));
-    assert_eq!(seeded(7).await.message(&request).await, first.message(&request).await);
-    assert_eq!(seeded(8).await.post(&request).await.rule(), "thinking-signature");
+    assert_eq!(
+        seeded(7).await.message(&request).await,
+        first.message(&request).await
+    );
+    assert_eq!(
+        seeded(8).await.post(&request).await.rule(),
+        "thinking-signature"
+    );
 }
 
 #[tokio::test]
 async fn ids_differ_between_conversations() {
     let api = seeded(0).await;
     let usual = api.message(&request()).await;
-    for change in [json!({ "system": "Be brief." }), json!({ "messages": [user("Hi")] })] {
+    for change in [
+        json!({ "system": "Be brief." }),
+        json!({ "messages": [user("Hi")] }),
+    ] {
         let other = api.message(&request().with(change)).await;
-        assert!(other["id"] != usual["id"] && other["content"][1]["id"] != usual["content"][1]["id"]);
+        assert!(
+            other["id"] != usual["id"] && other["content"][1]["id"] != usual["content"][1]["id"]
+        );
     }
 }
 
@@ -54,18 +65,30 @@ async fn harmless_differences_between_clients_change_nothing() {
     let usual = api.message(&request).await;
     let edits: [fn(&mut Value); 9] = [
         |request| {
-            request["messages"][0]["content"] = json!([text("Hello").with(json!({ "citations": null }))])
+            request["messages"][0]["content"] =
+                json!([text("Hello").with(json!({ "citations": null }))])
         },
         |request| request["messages"][1]["content"][3]["caller"] = Value::Null,
         |request| request["messages"][2]["content"][0]["is_error"] = false.into(),
         |request| request["messages"][2]["content"][0]["content"] = json!([text("ok")]),
-        |request| request["messages"][2]["content"].as_array_mut().unwrap().reverse(),
+        |request| {
+            request["messages"][2]["content"]
+                .as_array_mut()
+                .unwrap()
+                .reverse()
+        },
         |request| request["tools"].as_array_mut().unwrap().reverse(),
         |request| request["tools"][1]["type"] = "custom".into(),
         |request| request.sort_all_objects(),
         |request| {
-            let rest = request["messages"][1]["content"].as_array_mut().unwrap().split_off(2);
-            request["messages"].as_array_mut().unwrap().insert(2, assistant(rest));
+            let rest = request["messages"][1]["content"]
+                .as_array_mut()
+                .unwrap()
+                .split_off(2);
+            request["messages"]
+                .as_array_mut()
+                .unwrap()
+                .insert(2, assistant(rest));
         },
     ];
     for (number, edit) in edits.into_iter().enumerate() {
@@ -73,8 +96,13 @@ async fn harmless_differences_between_clients_change_nothing() {
         edit(&mut edited);
         assert_eq!(api.message(&edited).await, usual, "edit {number}");
     }
-    let marked = api.message(&request.with(json!({ "cache_control": { "type": "ephemeral" } }))).await;
-    assert_eq!([&marked["id"], &marked["content"]], [&usual["id"], &usual["content"]]);
+    let marked = api
+        .message(&request.with(json!({ "cache_control": { "type": "ephemeral" } })))
+        .await;
+    assert_eq!(
+        [&marked["id"], &marked["content"]],
+        [&usual["id"], &usual["content"]]
+    );
 }
 
 /// Users keep ids in their own snapshots, so a change here is a breaking one.
@@ -82,7 +110,14 @@ async fn harmless_differences_between_clients_change_nothing() {
 async fn ids_are_the_same_on_every_machine() {
     let answer = seeded(0).await.post(&request()).await;
     let reply = answer.success();
-    let ids =
-        [&reply["id"], &reply["content"][1]["id"], &reply["content"][3]["id"]].map(|id| id.as_str().unwrap());
-    insta::assert_snapshot!("ids", format!("{}\n{}", answer.header("request-id"), ids.join("\n")));
+    let ids = [
+        &reply["id"],
+        &reply["content"][1]["id"],
+        &reply["content"][3]["id"],
+    ]
+    .map(|id| id.as_str().unwrap());
+    insta::assert_snapshot!(
+        "ids",
+        format!("{}\n{}", answer.header("request-id"), ids.join("\n"))
+    );
 }

@@ -12,14 +12,29 @@ async fn fail_answers_with_its_status_and_headers_and_then_lets_the_retry_throug
     )
     .await;
     let answer = api.post(&greeting()).await;
-    assert_eq!(answer.json()["error"], json!({ "type": "overloaded_error", "message": "Overloaded" }));
-    let headers = ["retry-after", "retry-after-ms", "x-should-retry", "x-mockvisor-rule"];
-    assert_eq!(headers.map(|name| answer.header(name)), ["2", "1500", "true", ""]);
+    assert_eq!(
+        answer.json()["error"],
+        json!({ "type": "overloaded_error", "message": "Overloaded" })
+    );
+    let headers = [
+        "retry-after",
+        "retry-after-ms",
+        "x-should-retry",
+        "x-mockvisor-rule",
+    ];
+    assert_eq!(
+        headers.map(|name| answer.header(name)),
+        ["2", "1500", "true", ""]
+    );
     let mut statuses = vec![answer.status];
     for _ in 0..3 {
         statuses.push(api.stream(&greeting()).await.status);
     }
-    assert_eq!(statuses, [529, 529, 200, 529], "attempts start again once the step is served");
+    assert_eq!(
+        statuses,
+        [529, 529, 200, 529],
+        "attempts start again once the step is served"
+    );
 }
 
 #[tokio::test]
@@ -34,16 +49,25 @@ async fn attempts_are_counted_for_each_conversation() {
 
 #[tokio::test]
 async fn a_failure_after_a_call_or_a_pause_hits_only_the_request_that_goes_on() {
-    for step in ["tool: {name: look}", "advisor: {advice: Go., pause: true}", "say: Wait., stop: pause_turn"]
-    {
-        let api = Api::playing(&format!("otherwise: [{step}, fail: {{status: 503}}, say: Done.]")).await;
+    for step in [
+        "tool: {name: look}",
+        "advisor: {advice: Go., pause: true}",
+        "say: Wait., stop: pause_turn",
+    ] {
+        let api = Api::playing(&format!(
+            "otherwise: [{step}, fail: {{status: 503}}, say: Done.]"
+        ))
+        .await;
         let mut request = equipped();
         let reply = api.converse(&mut request).await;
         if reply["stop_reason"] == "tool_use" {
             request.add(results(&reply));
         }
         assert_eq!(api.post(&request).await.status, 503, "{step}");
-        assert!(api.outline(&request).await.ends_with("Done. | end_turn"), "{step}");
+        assert!(
+            api.outline(&request).await.ends_with("Done. | end_turn"),
+            "{step}"
+        );
     }
 }
 
@@ -51,21 +75,32 @@ async fn a_failure_after_a_call_or_a_pause_hits_only_the_request_that_goes_on() 
 async fn an_error_cut_has_the_type_of_its_status() {
     let api = Api::playing("otherwise: [say: One, cut: {how: error, status: 500, times: 2}]").await;
     let error = json!({ "type": "api_error", "message": "Internal server error" });
-    assert_eq!(api.stream(&greeting()).await.events().last().unwrap()["error"], error);
+    assert_eq!(
+        api.stream(&greeting()).await.events().last().unwrap()["error"],
+        error
+    );
     let unstreamed = api.post(&greeting()).await;
-    assert_eq!((unstreamed.status, &unstreamed.json()["error"]), (500, &error));
+    assert_eq!(
+        (unstreamed.status, &unstreamed.json()["error"]),
+        (500, &error)
+    );
 }
 
 #[tokio::test]
 async fn each_kind_of_cut_breaks_a_stream_in_its_own_way_once() {
     let start = "message_start [text ping text_delta ]";
-    for (how, last, broken) in [("close", "", false), ("error", " error", false), ("reset", "", true)] {
+    for (how, last, broken) in [
+        ("close", "", false),
+        ("error", " error", false),
+        ("reset", "", true),
+    ] {
         let api = Api::playing(&format!("otherwise: [say: One, cut: {how}, say: Two]")).await;
         let answer = api.stream(&greeting()).await;
         assert_eq!((answer.status, answer.broken), (200, broken), "{how}");
         // A reset may overtake the bytes before it.
         assert!(
-            answer.order() == format!("{start}{last}") || broken && start.starts_with(&answer.order()),
+            answer.order() == format!("{start}{last}")
+                || broken && start.starts_with(&answer.order()),
             "{how}"
         );
         assert_eq!(api.outline(&greeting()).await, "One | Two | end_turn");
@@ -76,7 +111,10 @@ async fn each_kind_of_cut_breaks_a_stream_in_its_own_way_once() {
 async fn a_hung_stream_stays_open_while_its_retry_is_served() {
     let api = Api::playing("otherwise: [say: One, cut: hang]").await;
     let request = greeting_with(json!({ "stream": true }));
-    let mut hung = api.open("POST", "/v1/messages", request.to_string()).await.into_body();
+    let mut hung = api
+        .open("POST", "/v1/messages", request.to_string())
+        .await
+        .into_body();
     let mut received = Vec::new();
     while !String::from_utf8_lossy(&received).contains("content_block_stop") {
         received.extend(hung.frame().await.unwrap().unwrap().into_data().unwrap());
@@ -100,9 +138,10 @@ async fn a_cut_falls_at_its_place_in_the_step_before() {
         ("end", whole.clone()),
         ("after_delta", format!("{whole} message_delta")),
     ] {
-        let api =
-            Api::playing(&format!("otherwise: [advisor: {{advice: Go.}}, cut: {{how: close, at: {at}}}]"))
-                .await;
+        let api = Api::playing(&format!(
+            "otherwise: [advisor: {{advice: Go.}}, cut: {{how: close, at: {at}}}]"
+        ))
+        .await;
         assert_eq!(api.stream(&equipped()).await.order(), expected, "{at}");
     }
 }
@@ -122,7 +161,17 @@ async fn a_cut_straight_after_a_call_is_in_that_calls_response() {
 
 #[tokio::test]
 async fn unstreamed_an_error_cut_is_a_529_and_a_close_breaks_the_body() {
-    assert_eq!(Api::playing("otherwise: [say: One, cut: error]").await.post(&greeting()).await.status, 529);
-    let answer = Api::playing("otherwise: [say: One, cut: close]").await.post(&greeting()).await;
+    assert_eq!(
+        Api::playing("otherwise: [say: One, cut: error]")
+            .await
+            .post(&greeting())
+            .await
+            .status,
+        529
+    );
+    let answer = Api::playing("otherwise: [say: One, cut: close]")
+        .await
+        .post(&greeting())
+        .await;
     assert_eq!((answer.status, answer.broken), (200, true));
 }

@@ -11,21 +11,32 @@ async fn read(api: &Api, path: &str) -> Value {
 #[tokio::test]
 async fn each_file_has_its_type_and_a_policy_that_allows_nothing_foreign() {
     let api = Api::unscripted().await;
-    for (file, media) in
-        [("", "text/html"), ("inspector.js", "text/javascript"), ("inspector.css", "text/css")]
-    {
+    for (file, media) in [
+        ("", "text/html"),
+        ("inspector.js", "text/javascript"),
+        ("inspector.css", "text/css"),
+    ] {
         let answer = api.get(&format!("/_mock/{file}")).await;
-        assert_eq!(answer.headers["content-type"], format!("{media}; charset=utf-8"));
+        assert_eq!(
+            answer.headers["content-type"],
+            format!("{media}; charset=utf-8")
+        );
         assert_eq!(answer.headers["x-content-type-options"], "nosniff");
         let policy = answer.headers["content-security-policy"].to_str().unwrap();
-        assert!(policy.starts_with("default-src 'none';") && !policy.contains("unsafe"), "{policy}");
+        assert!(
+            policy.starts_with("default-src 'none';") && !policy.contains("unsafe"),
+            "{policy}"
+        );
     }
 }
 
 #[tokio::test]
 async fn the_address_works_without_its_last_slash() {
     let answer = Api::unscripted().await.get("/_mock").await;
-    assert_eq!((answer.status, answer.headers["location"].to_str().unwrap()), (307, "/_mock/"));
+    assert_eq!(
+        (answer.status, answer.headers["location"].to_str().unwrap()),
+        (307, "/_mock/")
+    );
 }
 
 #[tokio::test]
@@ -44,8 +55,17 @@ async fn a_transcript_can_be_read_a_page_at_a_time() {
         api.get("/v1/models").await;
     }
     let page = read(&api, "/_mock/sandboxes/test/transcript?after=1&limit=2").await;
-    let numbers: Vec<&Value> =
-        page["exchanges"].as_array().unwrap().iter().map(|one| &one["number"]).collect();
+    let numbers: Vec<&Value> = page["exchanges"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|one| &one["number"])
+        .collect();
     assert_eq!(numbers, [2, 3]);
-    assert_eq!(api.get("/_mock/sandboxes/test/transcript?limit=all").await.status, 400);
+    assert_eq!(
+        api.get("/_mock/sandboxes/test/transcript?limit=all")
+            .await
+            .status,
+        400
+    );
 }

@@ -12,13 +12,22 @@ turns:
 
 #[tokio::test]
 async fn turns_play_in_order_and_consecutive_messages_are_one() {
-    let (api, mut request) = (Api::playing(NUMBERED).await, asking([user("One"), user("and more")]));
+    let (api, mut request) = (
+        Api::playing(NUMBERED).await,
+        asking([user("One"), user("and more")]),
+    );
     for expected in ["First.", "Second.", "Third."] {
-        assert_eq!(api.converse(&mut request).await["content"][0]["text"], expected);
+        assert_eq!(
+            api.converse(&mut request).await["content"][0]["text"],
+            expected
+        );
         request.add(user("Next"));
     }
     let answer = api.post(&request).await;
-    assert_eq!((answer.rule(), answer.header("x-should-retry")), ("script-no-answer", "false"));
+    assert_eq!(
+        (answer.rule(), answer.header("x-should-retry")),
+        ("script-no-answer", "false")
+    );
 }
 
 #[tokio::test]
@@ -49,12 +58,21 @@ otherwise: [say: otherwise]",
     for (request, expected) in [
         (greeting(), "numbered"),
         (asking([user("Add a limit.")]), "said"),
-        (asking([user([text("Add a limit."), text("42")])]), "matched"),
+        (
+            asking([user([text("Add a limit."), text("42")])]),
+            "matched",
+        ),
         (greeting_with(json!({ "model": "claude-opus-5" })), "named"),
-        (greeting_with(json!({ "model": "claude-opus-5-5" })), "numbered"),
+        (
+            greeting_with(json!({ "model": "claude-opus-5-5" })),
+            "numbered",
+        ),
         (pirate.clone(), "numbered"),
         (pirate.with(json!({ "model": "claude-haiku-4-5" })), "both"),
-        (asking([user("Add a limit."), assistant("Done."), user("Thanks")]), "otherwise"),
+        (
+            asking([user("Add a limit."), assistant("Done."), user("Thanks")]),
+            "otherwise",
+        ),
     ] {
         assert_eq!(api.message(&request).await["content"][0]["text"], expected);
     }
@@ -75,34 +93,59 @@ async fn an_entry_chosen_by_when_plays_on_after_its_tool_call() {
 
 #[tokio::test]
 async fn a_text_only_pause_is_found_by_its_text_however_the_parts_are_merged() {
-    let api =
-        Api::playing("otherwise: [say: Wait., stop: pause_turn, say: Wait., stop: pause_turn, say: Done.]")
-            .await;
-    let resumed = async |parts: &[Value]| api.outline(&asking([&[user("Hello")], parts].concat())).await;
+    let api = Api::playing(
+        "otherwise: [say: Wait., stop: pause_turn, say: Wait., stop: pause_turn, say: Done.]",
+    )
+    .await;
+    let resumed = async |parts: &[Value]| {
+        api.outline(&asking([&[user("Hello")], parts].concat()))
+            .await
+    };
     assert_eq!(resumed(&[]).await, "Wait. | pause_turn");
     assert_eq!(resumed(&[assistant("Wait.")]).await, "Wait. | pause_turn");
-    assert_eq!(resumed(&[assistant("Wait."), assistant("Wait.")]).await, "Done. | end_turn");
-    assert_eq!(resumed(&[assistant("Wait.\n\nWait.")]).await, "Done. | end_turn");
-    assert_eq!(api.post(&asking([user("Hello"), assistant("Other text")])).await.rule(), "prefill");
+    assert_eq!(
+        resumed(&[assistant("Wait."), assistant("Wait.")]).await,
+        "Done. | end_turn"
+    );
+    assert_eq!(
+        resumed(&[assistant("Wait.\n\nWait.")]).await,
+        "Done. | end_turn"
+    );
+    assert_eq!(
+        api.post(&asking([user("Hello"), assistant("Other text")]))
+            .await
+            .rule(),
+        "prefill"
+    );
 }
 
 #[tokio::test]
 async fn a_pause_after_a_finished_consultation_resumes_after_it() {
     for text_between in ["", "say: Noted.,"] {
-        let script =
-            format!("otherwise: [advisor: {{advice: Go.}}, {text_between} stop: pause_turn, say: Done.]");
+        let script = format!(
+            "otherwise: [advisor: {{advice: Go.}}, {text_between} stop: pause_turn, say: Done.]"
+        );
         let (api, mut request) = (Api::playing(&script).await, equipped());
-        assert_eq!(api.converse(&mut request).await["stop_reason"], "pause_turn");
+        assert_eq!(
+            api.converse(&mut request).await["stop_reason"],
+            "pause_turn"
+        );
         assert_eq!(api.outline(&request).await, "Done. | end_turn");
     }
 }
 
 #[tokio::test]
 async fn a_pause_straight_after_a_resumed_result_is_served_once() {
-    let api =
-        Api::playing("otherwise: [advisor: {advice: Go., pause: true}, stop: pause_turn, say: Done.]").await;
+    let api = Api::playing(
+        "otherwise: [advisor: {advice: Go., pause: true}, stop: pause_turn, say: Done.]",
+    )
+    .await;
     let mut request = equipped();
-    for expected in ["advisor() | pause_turn", "advisor_result | pause_turn", "Done. | end_turn"] {
+    for expected in [
+        "advisor() | pause_turn",
+        "advisor_result | pause_turn",
+        "Done. | end_turn",
+    ] {
         assert_eq!(outline(&api.converse(&mut request).await), expected);
     }
 }
@@ -113,7 +156,10 @@ async fn a_pause_on_the_result_of_a_deferred_call_resumes_after_it() {
     let mut request = equipped();
     let reply = api.converse(&mut request).await;
     request.add(results(&reply));
-    assert_eq!(outline(&api.converse(&mut request).await), "advisor_result | Noted. | pause_turn");
+    assert_eq!(
+        outline(&api.converse(&mut request).await),
+        "advisor_result | Noted. | pause_turn"
+    );
     assert_eq!(api.outline(&request).await, "Done. | end_turn");
 }
 

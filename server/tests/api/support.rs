@@ -40,13 +40,22 @@ impl Api {
     }
 
     pub async fn start(builder: Builder, script: Script) -> Self {
-        let server = builder.speed(1e6).script("test", script).start().await.unwrap();
+        let server = builder
+            .speed(1e6)
+            .script("test", script)
+            .start()
+            .await
+            .unwrap();
         let headers = [
             ("x-api-key", "any"),
             ("anthropic-version", "2023-06-01"),
             ("anthropic-beta", "advisor-tool-2026-03-01"),
         ];
-        Self { server, client: Client::builder(TokioExecutor::new()).build_http(), headers: headers.into() }
+        Self {
+            server,
+            client: Client::builder(TokioExecutor::new()).build_http(),
+            headers: headers.into(),
+        }
     }
 
     pub fn without(mut self, header: &str) -> Self {
@@ -61,10 +70,16 @@ impl Api {
         path: &str,
         body: String,
     ) -> hyper::Response<hyper::body::Incoming> {
-        let request = hyper::Request::builder().method(method).uri(self.server.base_url() + path);
-        let request =
-            self.headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        self.client.request(request.body(Full::from(body)).unwrap()).await.unwrap()
+        let request = hyper::Request::builder()
+            .method(method)
+            .uri(self.server.base_url() + path);
+        let request = self.headers.iter().fold(request, |request, (name, value)| {
+            request.header(*name, *value)
+        });
+        self.client
+            .request(request.body(Full::from(body)).unwrap())
+            .await
+            .unwrap()
     }
 
     pub async fn send(&self, method: &str, path: &str, body: String) -> Answer {
@@ -93,7 +108,8 @@ impl Api {
     }
 
     pub async fn stream(&self, request: &Value) -> Answer {
-        self.post(&request.clone().with(json!({ "stream": true }))).await
+        self.post(&request.clone().with(json!({ "stream": true })))
+            .await
     }
 
     pub async fn message(&self, request: &Value) -> Value {
@@ -112,21 +128,35 @@ impl Api {
     }
 
     pub async fn count_tokens(&self, request: &Value) -> Answer {
-        self.send("POST", "/v1/messages/count_tokens", request.to_string()).await
+        self.send("POST", "/v1/messages/count_tokens", request.to_string())
+            .await
     }
 
     pub async fn submit_batch(&self, requests: Value) -> Answer {
-        self.send("POST", "/v1/messages/batches", json!({ "requests": requests }).to_string()).await
+        self.send(
+            "POST",
+            "/v1/messages/batches",
+            json!({ "requests": requests }).to_string(),
+        )
+        .await
     }
 
     pub async fn advance_seconds(&self, seconds: u64) {
         let body = json!({ "advance_ms": seconds * 1000 }).to_string();
-        self.send("POST", "/_mock/sandboxes/test/clock", body).await.success();
+        self.send("POST", "/_mock/sandboxes/test/clock", body)
+            .await
+            .success();
     }
 
     /// Those on the last exchange.
     pub fn notes(&self) -> String {
-        self.server.transcript().exchanges.pop().unwrap().notes.join("\n")
+        self.server
+            .transcript()
+            .exchanges
+            .pop()
+            .unwrap()
+            .notes
+            .join("\n")
     }
 }
 
@@ -143,7 +173,9 @@ impl Answer {
 
     /// Empty if it is absent.
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+        self.headers
+            .get(name)
+            .map_or("", |value| value.to_str().unwrap())
     }
 
     pub fn rule(&self) -> &str {
@@ -151,14 +183,20 @@ impl Answer {
     }
 
     pub fn events(&self) -> Vec<Value> {
-        let data = self.text.lines().filter_map(|line| line.strip_prefix("data:"));
-        data.map_while(|data| serde_json::from_str(data).ok()).collect()
+        let data = self
+            .text
+            .lines()
+            .filter_map(|line| line.strip_prefix("data:"));
+        data.map_while(|data| serde_json::from_str(data).ok())
+            .collect()
     }
 
     /// One word for each event, with `[TYPE` and `]` around a block and a run of deltas as one.
     pub fn order(&self) -> String {
         let word = |event: &Value| match event["type"].as_str().unwrap() {
-            "content_block_start" => format!("[{}", event["content_block"]["type"].as_str().unwrap()),
+            "content_block_start" => {
+                format!("[{}", event["content_block"]["type"].as_str().unwrap())
+            }
             "content_block_delta" => event["delta"]["type"].as_str().unwrap().into(),
             "content_block_stop" => "]".into(),
             other => other.into(),
@@ -178,7 +216,9 @@ pub trait Edit {
 
 impl Edit for Value {
     fn with(mut self, keys: Value) -> Value {
-        self.as_object_mut().unwrap().extend(keys.as_object().unwrap().clone());
+        self.as_object_mut()
+            .unwrap()
+            .extend(keys.as_object().unwrap().clone());
         self
     }
 
@@ -238,8 +278,16 @@ pub fn result(id: impl Into<Value>) -> Value {
 
 /// The user message that answers every client call in a reply.
 pub fn results(reply: &Value) -> Value {
-    let calls = reply["content"].as_array().unwrap().iter().filter(|block| block["type"] == "tool_use");
-    user(calls.map(|call| result(call["id"].clone())).collect::<Vec<_>>())
+    let calls = reply["content"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|block| block["type"] == "tool_use");
+    user(
+        calls
+            .map(|call| result(call["id"].clone()))
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// A text of a few thousand tokens.
@@ -251,15 +299,28 @@ pub fn long_text() -> String {
 pub fn outline(message: &Value) -> String {
     let describe = |block: &Value| {
         let content = &block["content"];
-        let kind = [&block["text"], &content["error_code"], &content["type"], &block["type"]];
+        let kind = [
+            &block["text"],
+            &content["error_code"],
+            &content["type"],
+            &block["type"],
+        ];
         let kind = kind.into_iter().find_map(Value::as_str).unwrap();
-        block["name"].as_str().map_or(kind.into(), |name| format!("{name}()"))
+        block["name"]
+            .as_str()
+            .map_or(kind.into(), |name| format!("{name}()"))
     };
     let blocks = message["content"].as_array().unwrap().iter().map(describe);
-    blocks.chain([message["stop_reason"].as_str().unwrap().into()]).collect::<Vec<_>>().join(" | ")
+    blocks
+        .chain([message["stop_reason"].as_str().unwrap().into()])
+        .collect::<Vec<_>>()
+        .join(" | ")
 }
 
 pub fn iteration_types(message: &Value) -> Vec<&str> {
     let iterations = message["usage"]["iterations"].as_array().unwrap();
-    iterations.iter().map(|iteration| iteration["type"].as_str().unwrap()).collect()
+    iterations
+        .iter()
+        .map(|iteration| iteration["type"].as_str().unwrap())
+        .collect()
 }

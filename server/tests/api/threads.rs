@@ -9,7 +9,8 @@ fn creating() -> Value {
 }
 
 fn continuing(reply: &Value, messages: impl Into<Vec<Value>>) -> Value {
-    asking(messages).with(json!({ "thread": { "type": "continue", "previous_message_id": reply["id"] } }))
+    asking(messages)
+        .with(json!({ "thread": { "type": "continue", "previous_message_id": reply["id"] } }))
 }
 
 #[tokio::test]
@@ -18,7 +19,11 @@ async fn a_thread_answers_as_the_whole_history_would() {
     let mut whole = creating().with(json!({ "thread": null }));
     let mut reply = api.message(&creating()).await;
     assert_eq!(reply, api.converse(&mut whole).await);
-    for expected in ["advisor_result | look() | tool_use", "Done. | end_turn", "Next. | end_turn"] {
+    for expected in [
+        "advisor_result | look() | tool_use",
+        "Done. | end_turn",
+        "Next. | end_turn",
+    ] {
         let new = match reply["stop_reason"].as_str().unwrap() {
             "pause_turn" => None,
             "tool_use" => Some(results(&reply)),
@@ -35,15 +40,28 @@ async fn a_thread_answers_as_the_whole_history_would() {
 async fn the_rules_see_the_threads_earlier_messages() {
     let api = Api::playing("otherwise: [tool: {name: look}]").await;
     let reply = api.message(&creating()).await;
-    assert_eq!(api.post(&continuing(&reply, [user("Never mind")])).await.rule(), "tool-result-missing");
+    assert_eq!(
+        api.post(&continuing(&reply, [user("Never mind")]))
+            .await
+            .rule(),
+        "tool-result-missing"
+    );
 }
 
 #[tokio::test]
 async fn a_response_outside_any_thread_cannot_be_continued() {
     let api = Api::unscripted().await;
-    let answer = api.post(&continuing(&api.message(&greeting()).await, [user("Go on")])).await;
+    let answer = api
+        .post(&continuing(
+            &api.message(&greeting()).await,
+            [user("Go on")],
+        ))
+        .await;
     assert_eq!(answer.status, 404);
-    assert_eq!(answer.json()["error"]["details"]["error_code"], "thread_not_found");
+    assert_eq!(
+        answer.json()["error"]["details"]["error_code"],
+        "thread_not_found"
+    );
 }
 
 #[tokio::test]
@@ -52,5 +70,8 @@ async fn a_thread_whose_reply_was_empty_can_be_continued() {
     let call = api.message(&creating()).await;
     let empty = api.message(&continuing(&call, [results(&call)])).await;
     assert_eq!(outline(&empty), "end_turn");
-    assert_eq!(api.post(&continuing(&empty, [user("Go on")])).await.status, 200);
+    assert_eq!(
+        api.post(&continuing(&empty, [user("Go on")])).await.status,
+        200
+    );
 }

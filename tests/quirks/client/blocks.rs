@@ -51,7 +51,9 @@ pub fn of_type<'a>(messages: &'a [Value], kind: &'a str) -> impl Iterator<Item =
 }
 
 pub fn joined_text(messages: &[Value]) -> String {
-    of_type(messages, "text").map(|block| text(&block["text"])).collect()
+    of_type(messages, "text")
+        .map(|block| text(&block["text"]))
+        .collect()
 }
 
 pub fn is_advice(block: &Value) -> bool {
@@ -75,13 +77,19 @@ pub fn is_advisor_block(block: &Value) -> bool {
 }
 
 pub fn starts_turn(message: &Value) -> bool {
-    message["role"] == "user" && content(message).iter().all(|block| block["type"] != "tool_result")
+    message["role"] == "user"
+        && content(message)
+            .iter()
+            .all(|block| block["type"] != "tool_result")
 }
 
 /// The ids of the calls that have no result.
 pub fn unanswered(messages: &[Value], kind: &str) -> Vec<Value> {
     let answered = |id: &Value| blocks(messages).any(|block| block["tool_use_id"] == *id);
-    of_type(messages, kind).map(|call| call["id"].clone()).filter(|id| !answered(id)).collect()
+    of_type(messages, kind)
+        .map(|call| call["id"].clone())
+        .filter(|id| !answered(id))
+        .collect()
 }
 
 pub fn pending_calls(messages: &[Value]) -> Vec<Value> {
@@ -91,7 +99,10 @@ pub fn pending_calls(messages: &[Value]) -> Vec<Value> {
 /// Drops the matching blocks, and any message that this leaves empty.
 pub fn drop_blocks(messages: &mut Vec<Value>, unwanted: impl Fn(&Value) -> bool) {
     messages.retain_mut(|message| {
-        let Some(content) = message["content"].as_array_mut().filter(|content| !content.is_empty()) else {
+        let Some(content) = message["content"]
+            .as_array_mut()
+            .filter(|content| !content.is_empty())
+        else {
             return true;
         };
         content.retain(|block| !unwanted(block));
@@ -101,11 +112,18 @@ pub fn drop_blocks(messages: &mut Vec<Value>, unwanted: impl Fn(&Value) -> bool)
 
 /// Drops the matching results together with their calls.
 pub fn drop_pairs(messages: &mut Vec<Value>, unwanted: impl Fn(&Value) -> bool) {
-    let ids: Vec<_> = blocks(messages).filter(|b| unwanted(b)).map(|b| b["tool_use_id"].clone()).collect();
-    drop_blocks(messages, |block| ids.contains(&block["id"]) || ids.contains(&block["tool_use_id"]));
+    let ids: Vec<_> = blocks(messages)
+        .filter(|b| unwanted(b))
+        .map(|b| b["tool_use_id"].clone())
+        .collect();
+    drop_blocks(messages, |block| {
+        ids.contains(&block["id"]) || ids.contains(&block["tool_use_id"])
+    });
 }
 
 /// Whether a client written today would have a type for this block.
 pub fn is_known(block: &Value) -> bool {
-    ["text", "thinking", "tool_use", "tool_result"].iter().any(|known| text(&block["type"]).ends_with(known))
+    ["text", "thinking", "tool_use", "tool_result"]
+        .iter()
+        .any(|known| text(&block["type"]).ends_with(known))
 }

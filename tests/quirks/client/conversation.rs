@@ -35,11 +35,16 @@ impl Turn {
     }
 
     pub fn last_has(&self, kind: &str) -> bool {
-        content(self.last()).iter().any(|block| block["type"] == kind)
+        content(self.last())
+            .iter()
+            .any(|block| block["type"] == kind)
     }
 
     pub fn count(&self, stop_reason: &str) -> usize {
-        self.replies.iter().filter(|reply| reply["stop_reason"] == stop_reason).count()
+        self.replies
+            .iter()
+            .filter(|reply| reply["stop_reason"] == stop_reason)
+            .count()
     }
 
     pub fn next(&self) -> Next {
@@ -57,7 +62,10 @@ impl Turn {
 
     fn report(&self, end: &Outcome<()>) -> Value {
         let usage: Vec<_> = self.replies.iter().map(|reply| &reply["usage"]).collect();
-        let advice: Vec<_> = blocks(&self.replies).filter(|b| is_advice(b)).map(|b| &b["content"]).collect();
+        let advice: Vec<_> = blocks(&self.replies)
+            .filter(|b| is_advice(b))
+            .map(|b| &b["content"])
+            .collect();
         let all_iterations = || usage.iter().flat_map(|usage| iterations(usage));
         let executor = all_iterations().rfind(|entry| entry["type"] != "advisor_message");
         let mut report = json!({
@@ -80,19 +88,28 @@ impl Turn {
 }
 
 fn iterations(usage: &Value) -> &[Value] {
-    usage["iterations"].as_array().map_or(std::slice::from_ref(usage), Vec::as_slice)
+    usage["iterations"]
+        .as_array()
+        .map_or(std::slice::from_ref(usage), Vec::as_slice)
 }
 
 pub fn input_tokens(usage: &Value) -> u64 {
-    ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"]
-        .iter()
-        .map(|key| number(&usage[key]))
-        .sum()
+    [
+        "input_tokens",
+        "cache_read_input_tokens",
+        "cache_creation_input_tokens",
+    ]
+    .iter()
+    .map(|key| number(&usage[key]))
+    .sum()
 }
 
 pub fn totals<'a>(entries: impl Iterator<Item = &'a Value>) -> Value {
     let (input, output) = entries.fold((0, 0), |(input, output), entry| {
-        (input + input_tokens(entry), output + number(&entry["output_tokens"]))
+        (
+            input + input_tokens(entry),
+            output + number(&entry["output_tokens"]),
+        )
     });
     json!({"input_tokens": input, "output_tokens": output})
 }
@@ -110,7 +127,11 @@ pub fn drop_refused_blobs(history: &mut Vec<Value>, failure: &Failure) {
 
 pub fn turn_boundary(history: &[Value], keep: usize) -> usize {
     let latest = history.len().saturating_sub(keep);
-    history.iter().take(latest + 1).rposition(starts_turn).unwrap_or_default()
+    history
+        .iter()
+        .take(latest + 1)
+        .rposition(starts_turn)
+        .unwrap_or_default()
 }
 
 /// What the server holds for us.
@@ -129,13 +150,24 @@ pub struct Conversation<'a> {
 
 impl<'a> Conversation<'a> {
     pub fn play(habits: &'a Habits, case: &'a Value) -> Vec<Value> {
-        let mut conversation = Self { habits, case, history: Vec::new(), thread: None };
+        let mut conversation = Self {
+            habits,
+            case,
+            history: Vec::new(),
+            thread: None,
+        };
         let mut reports = Vec::new();
         for (number, asked) in list(&case["turns"]).iter().enumerate() {
-            let mut turn = Turn { number, ..Turn::default() };
+            let mut turn = Turn {
+                number,
+                ..Turn::default()
+            };
             let end = conversation.play_turn(asked, &mut turn);
             let mut report = turn.report(&end);
-            habits.on_report.iter().for_each(|edit| edit(&mut report, &turn));
+            habits
+                .on_report
+                .iter()
+                .for_each(|edit| edit(&mut report, &turn));
             reports.push(report);
             match end {
                 Ok(()) => {}
@@ -152,18 +184,24 @@ impl<'a> Conversation<'a> {
         let habits = self.habits;
         (habits.tidy)(&mut self.history);
         if let Some(keep) = asked["compact"]["keep_last"].as_u64() {
-            self.history.drain(..(habits.compact_from)(&self.history, keep as usize));
+            self.history
+                .drain(..(habits.compact_from)(&self.history, keep as usize));
         }
-        self.history.push(message("user", vec![text_block(text(&asked["user"]))]));
+        self.history
+            .push(message("user", vec![text_block(text(&asked["user"]))]));
         if let Some(prefill) = asked["prefill"].as_str() {
-            self.history.push(message("assistant", vec![text_block(prefill)]));
+            self.history
+                .push(message("assistant", vec![text_block(prefill)]));
         }
 
         let mut reminder = asked["reminder"].as_str();
         for _ in 0..number(&self.case["max_requests"]) {
             let reply = self.send_with_retries(asked, turn)?;
-            let kept: Vec<_> =
-                content(&reply).iter().filter(|b| (habits.worth_keeping)(b)).cloned().collect();
+            let kept: Vec<_> = content(&reply)
+                .iter()
+                .filter(|b| (habits.worth_keeping)(b))
+                .cloned()
+                .collect();
             if !kept.is_empty() {
                 self.history.push(message("assistant", kept));
             }
@@ -173,7 +211,11 @@ impl<'a> Conversation<'a> {
                 Next::Resume => {}
                 Next::RunTools => {
                     let mut results = self.run_tools(turn);
-                    results.extend(reminder.take_if(|_| (habits.may_remind)(&self.history)).map(text_block));
+                    results.extend(
+                        reminder
+                            .take_if(|_| (habits.may_remind)(&self.history))
+                            .map(text_block),
+                    );
                     self.history.push(message("user", results));
                 }
             }
@@ -182,11 +224,17 @@ impl<'a> Conversation<'a> {
     }
 
     fn run_tools(&self, turn: &mut Turn) -> Vec<Value> {
-        let calls: Vec<_> =
-            content(turn.last()).iter().filter(|b| b["type"] == "tool_use").cloned().collect();
+        let calls: Vec<_> = content(turn.last())
+            .iter()
+            .filter(|b| b["type"] == "tool_use")
+            .cloned()
+            .collect();
         let run = |call: Value| {
-            turn.calls.push(json!({"name": call["name"], "input": call["input"]}));
-            let tool = list(&self.case["tools"]).iter().find(|tool| tool["name"] == call["name"]);
+            turn.calls
+                .push(json!({"name": call["name"], "input": call["input"]}));
+            let tool = list(&self.case["tools"])
+                .iter()
+                .find(|tool| tool["name"] == call["name"]);
             json!({"type": "tool_result", "tool_use_id": call["id"], "content": tool.map(|tool| &tool["result"])})
         };
         calls.into_iter().map(run).collect()
@@ -197,7 +245,10 @@ impl<'a> Conversation<'a> {
         let mut partial = Vec::new();
         let (mut attempt, mut follows_break) = (0, false);
         loop {
-            let mut request = Request { follows_break, ..self.request(asked, turn, attempt) };
+            let mut request = Request {
+                follows_break,
+                ..self.request(asked, turn, attempt)
+            };
             habits.on_request.iter().for_each(|edit| edit(&mut request));
             (habits.validate)(&request)?;
             let mut assembly = Assembly::new();
@@ -206,15 +257,18 @@ impl<'a> Conversation<'a> {
                     let mut reply = assembly.message;
                     let mut messages = request.messages.clone();
                     messages.push(message("assistant", content(&reply).to_vec()));
-                    self.thread =
-                        Some(Thread { last_id: reply["id"].clone(), tools: request.tools.clone(), messages });
+                    self.thread = Some(Thread {
+                        last_id: reply["id"].clone(),
+                        tools: request.tools.clone(),
+                        messages,
+                    });
                     list_mut(&mut reply["content"]).splice(..0, partial);
                     (habits.on_reply)(&mut reply, &request)?;
                     return Ok(reply);
                 }
                 Err(failure) => {
-                    let spent =
-                        (habits.retries_used)(&request, &failure) >= number(&self.case["max_retries"]);
+                    let spent = (habits.retries_used)(&request, &failure)
+                        >= number(&self.case["max_retries"]);
                     if spent || !(habits.retries)(&failure) {
                         return Err(failure);
                     }
@@ -240,16 +294,25 @@ impl<'a> Conversation<'a> {
             "thinking": case["thinking"],
             "tool_choice": if turn.replies.is_empty() { &asked["tool_choice"] } else { &Value::Null },
         });
-        settings.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        settings
+            .as_object_mut()
+            .unwrap()
+            .retain(|_, value| !value.is_null());
 
         let mut tools = list(&case["tools"]).to_vec();
         tools.iter_mut().for_each(|tool| remove(tool, "result"));
         tools.extend_from_slice(list(&case["server_tools"]));
-        tools.extend(asked["advisor"].is_object().then(|| asked["advisor"].clone()));
+        tools.extend(
+            asked["advisor"]
+                .is_object()
+                .then(|| asked["advisor"].clone()),
+        );
 
         let mut messages = self.history.clone();
         if case["cache"] == true
-            && let Some(latest) = messages.iter_mut().rfind(|message| message["role"] == "user")
+            && let Some(latest) = messages
+                .iter_mut()
+                .rfind(|message| message["role"] == "user")
         {
             latest["content"][0]["cache_control"] = json!({"type": "ephemeral"});
         }
@@ -278,7 +341,8 @@ impl<'a> Conversation<'a> {
         request.betas.push("message-threads-2026-08-12");
         request.settings["thread"] = match &self.thread {
             Some(thread)
-                if thread.tools == request.tools && request.messages.starts_with(&thread.messages) =>
+                if thread.tools == request.tools
+                    && request.messages.starts_with(&thread.messages) =>
             {
                 request.tools.clear();
                 request.messages.drain(..thread.messages.len());
@@ -299,7 +363,9 @@ impl<'a> Conversation<'a> {
         if response.status != 200 {
             let header = |name: &str| response.headers.get(name);
             let wait = |name, per_second: f64| {
-                Some(Duration::from_secs_f64(header(name)?.parse::<f64>().ok()? / per_second))
+                Some(Duration::from_secs_f64(
+                    header(name)?.parse::<f64>().ok()? / per_second,
+                ))
             };
             return Err(Failure {
                 status: Some(response.status),

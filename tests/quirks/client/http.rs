@@ -16,7 +16,12 @@ pub struct Response {
     pub end: io::Result<()>,
 }
 
-pub fn post(habits: &Habits, base_url: &str, request: &Request, timeout: Duration) -> io::Result<Response> {
+pub fn post(
+    habits: &Habits,
+    base_url: &str,
+    request: &Request,
+    timeout: Duration,
+) -> io::Result<Response> {
     let address = base_url.trim_start_matches("http://");
     let (host, prefix) = address.split_at(address.find('/').unwrap_or(address.len()));
     let body = request.body().to_string();
@@ -27,7 +32,12 @@ pub fn post(habits: &Habits, base_url: &str, request: &Request, timeout: Duratio
         "content-type: application/json".into(),
         format!("content-length: {}", body.len()),
     ];
-    head.extend(request.headers.iter().map(|(name, value)| format!("{name}: {value}")));
+    head.extend(
+        request
+            .headers
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}")),
+    );
     if !request.betas.is_empty() {
         head.push(format!("anthropic-beta: {}", request.betas.join(",")));
     }
@@ -38,7 +48,10 @@ pub fn post(habits: &Habits, base_url: &str, request: &Request, timeout: Duratio
     socket.write_all(format!("{}\r\n\r\n{body}", head.join("\r\n")).as_bytes())?;
 
     let mut reader = BufReader::new(socket);
-    let status = line(&mut reader)?.split(' ').nth(1).and_then(|code| code.parse().ok());
+    let status = line(&mut reader)?
+        .split(' ')
+        .nth(1)
+        .and_then(|code| code.parse().ok());
     let status = status.ok_or(io::ErrorKind::InvalidData)?;
     let mut headers = HashMap::new();
     while let Some((name, value)) = line(&mut reader)?.split_once(':') {
@@ -53,7 +66,12 @@ pub fn post(habits: &Habits, base_url: &str, request: &Request, timeout: Duratio
         Some(length) => exactly(&mut reader, length, 10).map(|body| reads.push(body)),
         None => read_chunks(habits, &mut reader, timeout, &mut reads),
     };
-    Ok(Response { status, headers, reads, end })
+    Ok(Response {
+        status,
+        headers,
+        reads,
+        end,
+    })
 }
 
 fn read_chunks(
@@ -80,7 +98,10 @@ fn read_chunks(
 }
 
 fn line(reader: &mut impl BufRead) -> io::Result<String> {
-    reader.lines().next().unwrap_or(Err(io::ErrorKind::UnexpectedEof.into()))
+    reader
+        .lines()
+        .next()
+        .unwrap_or(Err(io::ErrorKind::UnexpectedEof.into()))
 }
 
 fn exactly(reader: &mut impl Read, size: &str, radix: u32) -> io::Result<Vec<u8>> {

@@ -18,7 +18,9 @@ use conversation::{Conversation, Next, Turn};
 use request::Request;
 use stream::Assembly;
 
-pub const BASE_FEATURES: &[&str] = &["stream", "tools", "thinking", "retries", "timeout", "advice", "usage"];
+pub const BASE_FEATURES: &[&str] = &[
+    "stream", "tools", "thinking", "retries", "timeout", "advice", "usage",
+];
 const OPTIONAL_FEATURES: &[&str] = &[
     "threads",
     "server_tools",
@@ -51,16 +53,25 @@ pub struct Failure {
 
 impl Failure {
     pub fn fatal(message: impl ToString) -> Self {
-        Self { message: message.to_string(), ..Self::default() }
+        Self {
+            message: message.to_string(),
+            ..Self::default()
+        }
     }
 
     pub fn broken(message: impl ToString) -> Self {
-        Self { broken: true, ..Self::fatal(message) }
+        Self {
+            broken: true,
+            ..Self::fatal(message)
+        }
     }
 
     pub fn from_envelope(envelope: &Value) -> Self {
         let error = &envelope["error"];
-        Self { kind: error["type"].as_str().map(Into::into), ..Self::fatal(blocks::text(&error["message"])) }
+        Self {
+            kind: error["type"].as_str().map(Into::into),
+            ..Self::fatal(blocks::text(&error["message"]))
+        }
     }
 
     pub fn is_transient(&self) -> bool {
@@ -127,7 +138,12 @@ impl Default for Habits {
             on_reply: |_, _| Ok(()),
             retries: Failure::is_retryable,
             retries_used: |request, _| request.attempt,
-            backoff: |failure| failure.retry_after_ms.or(failure.retry_after).unwrap_or_default(),
+            backoff: |failure| {
+                failure
+                    .retry_after_ms
+                    .or(failure.retry_after)
+                    .unwrap_or_default()
+            },
             keeps_partial: false,
             worth_keeping: |block| block["type"] != "text" || block["text"] != "",
             next: Turn::next,
@@ -151,7 +167,10 @@ impl Habits {
 
 /// Speaks the adapter protocol until stdin closes.
 pub fn serve(habits: &Habits) {
-    println!("{}", json!({"protocol": 1, "client": "quirks", "version": "1", "supports": habits.features}));
+    println!(
+        "{}",
+        json!({"protocol": 1, "client": "quirks", "version": "1", "supports": habits.features})
+    );
     for line in stdin().lines() {
         let mut case: Value = serde_json::from_str(&line.unwrap()).unwrap();
         (habits.on_case)(&mut case);

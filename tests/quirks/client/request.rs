@@ -40,7 +40,11 @@ impl Request {
     }
 
     pub fn is_resume(&self) -> bool {
-        self.round > 0 && self.messages.last().is_some_and(|last| last["role"] == "assistant")
+        self.round > 0
+            && self
+                .messages
+                .last()
+                .is_some_and(|last| last["role"] == "assistant")
     }
 
     pub fn has_advisor(&self) -> bool {
@@ -48,7 +52,10 @@ impl Request {
     }
 
     pub fn edit_advisor(&mut self, edit: impl Fn(&mut Value)) {
-        self.tools.iter_mut().filter(|tool| tool["name"] == "advisor").for_each(edit);
+        self.tools
+            .iter_mut()
+            .filter(|tool| tool["name"] == "advisor")
+            .for_each(edit);
     }
 
     pub fn drop_blocks(&mut self, unwanted: impl Fn(&Value) -> bool) {
@@ -61,23 +68,38 @@ impl Request {
 
     /// Drops the matching blocks from the turns before this one.
     pub fn drop_earlier(&mut self, unwanted: impl Fn(&Value) -> bool) {
-        let start = self.messages.iter().rposition(blocks::starts_turn).unwrap_or_default();
+        let start = self
+            .messages
+            .iter()
+            .rposition(blocks::starts_turn)
+            .unwrap_or_default();
         let current = self.messages.split_off(start);
         self.drop_blocks(unwanted);
         self.messages.extend(current);
     }
 
     pub fn edit_contents(&mut self, role: &str, edit: impl Fn(&mut Vec<Value>)) {
-        for message in self.messages.iter_mut().filter(|message| message["role"] == role) {
+        for message in self
+            .messages
+            .iter_mut()
+            .filter(|message| message["role"] == role)
+        {
             edit(list_mut(&mut message["content"]));
         }
     }
 
     /// Edits the blocks of one type, the user's own text aside.
     pub fn edit_blocks(&mut self, kind: &str, edit: impl Fn(&mut Value)) {
-        let role = if kind == "tool_result" { "user" } else { "assistant" };
+        let role = if kind == "tool_result" {
+            "user"
+        } else {
+            "assistant"
+        };
         self.edit_contents(role, |content| {
-            content.iter_mut().filter(|block| block["type"] == kind).for_each(&edit);
+            content
+                .iter_mut()
+                .filter(|block| block["type"] == kind)
+                .for_each(&edit);
         });
     }
 

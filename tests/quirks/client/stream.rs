@@ -16,13 +16,23 @@ pub struct Assembly {
 
 pub fn parse_input(fragments: &[String]) -> Option<Value> {
     let json = fragments.concat();
-    if json.is_empty() { Some(json!({})) } else { serde_json::from_str(&json).ok() }
+    if json.is_empty() {
+        Some(json!({}))
+    } else {
+        serde_json::from_str(&json).ok()
+    }
 }
 
 impl Assembly {
     pub fn new() -> Self {
         let message = json!({"content": []});
-        Self { message, fragments: Vec::new(), bad_input: false, in_block: false, stopped: false }
+        Self {
+            message,
+            fragments: Vec::new(),
+            bad_input: false,
+            in_block: false,
+            stopped: false,
+        }
     }
 
     pub fn read(&mut self, habits: &Habits, body: &str) -> Outcome<()> {
@@ -31,7 +41,8 @@ impl Assembly {
             if let Some(more) = (habits.data)(line) {
                 data += more;
             } else if line.is_empty() && !data.is_empty() {
-                let mut event = serde_json::from_str(&std::mem::take(&mut data)).map_err(Failure::fatal)?;
+                let mut event =
+                    serde_json::from_str(&std::mem::take(&mut data)).map_err(Failure::fatal)?;
                 (habits.on_event)(&mut event, self)?;
                 self.add(habits, &event)?;
             }
@@ -48,7 +59,12 @@ impl Assembly {
     fn add(&mut self, habits: &Habits, event: &Value) -> Outcome<()> {
         let index = number(&event["index"]) as usize;
         match text(&event["type"]) {
-            "error" => return Err(Failure { broken: true, ..Failure::from_envelope(event) }),
+            "error" => {
+                return Err(Failure {
+                    broken: true,
+                    ..Failure::from_envelope(event)
+                });
+            }
             "message_start" => self.message = event["message"].clone(),
             "content_block_start" => {
                 self.in_block = true;
@@ -79,8 +95,9 @@ impl Assembly {
         match text(&delta["type"]) {
             "input_json_delta" => self.fragments.push(text(&delta["partial_json"]).into()),
             "citations_delta" => {
-                block["citations"] =
-                    [list(&block["citations"]), &[delta["citation"].clone()]].concat().into();
+                block["citations"] = [list(&block["citations"]), &[delta["citation"].clone()]]
+                    .concat()
+                    .into();
             }
             kind @ ("text_delta" | "thinking_delta" | "signature_delta") => {
                 let key = kind.trim_end_matches("_delta");

@@ -15,9 +15,12 @@ pub(super) fn fill(t: &mut Table) {
 
 fn text_faults(t: &mut Table) {
     t.must("user-text-kept");
-    t.add("forgets-earlier-turns", "advisor-plain", |h| h.tidy = Vec::clear);
+    t.add("forgets-earlier-turns", "advisor-plain", |h| {
+        h.tidy = Vec::clear
+    });
     t.add("keeps-only-the-latest-turns", "history-long", |h| {
-        h.tidy = |history| drop(history.drain(..crate::client::conversation::turn_boundary(history, 46)))
+        h.tidy =
+            |history| drop(history.drain(..crate::client::conversation::turn_boundary(history, 46)))
     });
     t.add("repeats-the-question-on-retry", "retry-529", |h| {
         h.sends(|r| {
@@ -53,7 +56,11 @@ fn text_faults(t: &mut Table) {
         h.sends(|r| r.edit_blocks("text", |b| rewrite(&mut b["text"], shortened)))
     });
     t.add("collapses-whitespace", "text-whitespace", |h| {
-        h.sends(|r| r.edit_blocks("text", |b| rewrite(&mut b["text"], |text| text.replace("  ", " "))))
+        h.sends(|r| {
+            r.edit_blocks("text", |b| {
+                rewrite(&mut b["text"], |text| text.replace("  ", " "))
+            })
+        })
     });
     t.add("leaks-a-key-of-its-own", "advisor-plain", |h| {
         h.sends(|r| r.edit_blocks("text", |b| b["index"] = 0.into()))
@@ -68,24 +75,34 @@ fn text_faults(t: &mut Table) {
             });
         })
     });
-    t.add("appends-the-pause-twice", "pause-advisor pause-text-only", |h| {
-        h.sends(|r| {
-            if r.is_resume() {
-                r.messages.extend(r.messages.last().cloned())
-            }
-        })
+    t.add(
+        "appends-the-pause-twice",
+        "pause-advisor pause-text-only",
+        |h| {
+            h.sends(|r| {
+                if r.is_resume() {
+                    r.messages.extend(r.messages.last().cloned())
+                }
+            })
+        },
+    );
+    t.add("keeps-a-failed-attempt", "reset-on-resume.stream", |h| {
+        h.keeps_partial = true
     });
-    t.add("keeps-a-failed-attempt", "reset-on-resume.stream", |h| h.keeps_partial = true);
 }
 
 fn server_block_faults(t: &mut Table) {
     t.must("server-blocks-kept");
-    t.add("drops-advice", "advisor-plain advisor-redacted advisor-then-tool", |h| {
-        h.sends(|r| r.drop_blocks(is_advice))
-    });
-    t.add("drops-only-failed-advice", "error-overloaded error-unavailable", |h| {
-        h.sends(|r| r.drop_blocks(is_failed_advice))
-    });
+    t.add(
+        "drops-advice",
+        "advisor-plain advisor-redacted advisor-then-tool",
+        |h| h.sends(|r| r.drop_blocks(is_advice)),
+    );
+    t.add(
+        "drops-only-failed-advice",
+        "error-overloaded error-unavailable",
+        |h| h.sends(|r| r.drop_blocks(is_failed_advice)),
+    );
     t.add("drops-only-redacted-advice", "advisor-redacted", |h| {
         h.sends(|r| r.drop_blocks(is_redacted_advice))
     });
@@ -96,30 +113,40 @@ fn server_block_faults(t: &mut Table) {
             }
         })
     });
-    t.add("drops-the-call-and-keeps-the-result", "advisor-plain", |h| {
-        h.sends(|r| r.drop_blocks(is_advisor_call))
-    });
-    t.add("drops-whole-pairs", "advisor-plain advisor-every-turn", |h| {
-        h.sends(|r| drop_pairs(&mut r.messages, is_advice))
-    });
+    t.add(
+        "drops-the-call-and-keeps-the-result",
+        "advisor-plain",
+        |h| h.sends(|r| r.drop_blocks(is_advisor_call)),
+    );
+    t.add(
+        "drops-whole-pairs",
+        "advisor-plain advisor-every-turn",
+        |h| h.sends(|r| drop_pairs(&mut r.messages, is_advice)),
+    );
     t.add("drops-failed-pairs", "error-prompt-too-long", |h| {
         h.sends(|r| drop_pairs(&mut r.messages, is_failed_advice))
     });
     t.add("keeps-only-the-latest-pair", "advisor-every-turn", |h| {
         h.sends(|r| {
             let latest = blocks(&r.messages).filter(|b| is_advice(b)).last().cloned();
-            drop_pairs(&mut r.messages, |b| is_advice(b) && Some(b) != latest.as_ref());
+            drop_pairs(&mut r.messages, |b| {
+                is_advice(b) && Some(b) != latest.as_ref()
+            });
         })
     });
-    t.add("drops-a-result-that-opens-a-response", "pause-advisor pending-beside-tool", |h| {
-        h.sends(|r| {
-            r.edit_contents("assistant", |c| {
-                if is_advice(&c[0]) {
-                    c.remove(0);
-                }
+    t.add(
+        "drops-a-result-that-opens-a-response",
+        "pause-advisor pending-beside-tool",
+        |h| {
+            h.sends(|r| {
+                r.edit_contents("assistant", |c| {
+                    if is_advice(&c[0]) {
+                        c.remove(0);
+                    }
+                })
             })
-        })
-    });
+        },
+    );
     t.add("drops-a-pending-call", "pending-beside-tool", |h| {
         h.sends(|r| {
             let pending = pending_calls(&r.messages);
@@ -129,21 +156,33 @@ fn server_block_faults(t: &mut Table) {
     t.add("drops-search-results", "web-search web-search-error", |h| {
         h.sends(|r| r.drop_type("web_search_tool_result"))
     });
-    t.add("drops-fetch-results", "web-fetch-error", |h| h.sends(|r| r.drop_type("web_fetch_tool_result")));
-    t.add("compacts-anywhere", "history-compacted-after-pause", |h| h.compact_from = cut_anywhere);
-    t.add("keeps-only-the-last-response-of-a-pause", "pause-twice", |h| {
+    t.add("drops-fetch-results", "web-fetch-error", |h| {
+        h.sends(|r| r.drop_type("web_fetch_tool_result"))
+    });
+    t.add("compacts-anywhere", "history-compacted-after-pause", |h| {
+        h.compact_from = cut_anywhere
+    });
+    t.add(
+        "keeps-only-the-last-response-of-a-pause",
+        "pause-twice",
+        |h| {
+            h.sends(|r| {
+                r.messages.dedup_by(|later, earlier| {
+                    let replace = later["role"] == "assistant" && earlier["role"] == "assistant";
+                    if replace {
+                        *earlier = later.take();
+                    }
+                    replace
+                })
+            })
+        },
+    );
+    t.add("drops-truncated-advice", "advisor-truncated", |h| {
         h.sends(|r| {
-            r.messages.dedup_by(|later, earlier| {
-                let replace = later["role"] == "assistant" && earlier["role"] == "assistant";
-                if replace {
-                    *earlier = later.take();
-                }
-                replace
+            drop_pairs(&mut r.messages, |b| {
+                b["content"]["stop_reason"] == "max_tokens"
             })
         })
-    });
-    t.add("drops-truncated-advice", "advisor-truncated", |h| {
-        h.sends(|r| drop_pairs(&mut r.messages, |b| b["content"]["stop_reason"] == "max_tokens"))
     });
     t.add("sends-server-calls-as-client-calls", "advisor-plain", |h| {
         h.sends(|r| r.edit_blocks("server_tool_use", |b| b["type"] = "tool_use".into()))
@@ -161,7 +200,9 @@ fn server_block_faults(t: &mut Table) {
     t.must("server-blocks-unchanged");
     t.add("alters-the-blob", "advisor-redacted", |h| {
         h.sends(|r| {
-            r.edit_blocks("advisor_tool_result", |b| edit_advice(b, "encrypted_content", str::to_lowercase))
+            r.edit_blocks("advisor_tool_result", |b| {
+                edit_advice(b, "encrypted_content", str::to_lowercase)
+            })
         })
     });
     t.add("unpads-the-blob", "advisor-truncated-redacted", |h| {
@@ -176,24 +217,37 @@ fn server_block_faults(t: &mut Table) {
     t.add("shortens-long-advice", "text-long", |h| {
         h.sends(|r| r.edit_blocks("advisor_tool_result", |b| edit_advice(b, "text", shortened)))
     });
-    t.add("rebuilds-advice-as-plain", "advisor-redacted error-overloaded", |h| {
+    t.add(
+        "rebuilds-advice-as-plain",
+        "advisor-redacted error-overloaded",
+        |h| {
+            h.sends(|r| {
+                r.edit_blocks("advisor_tool_result", |b| {
+                    b["content"] =
+                        json!({"type": "advisor_result", "text": text(&b["content"]["text"])})
+                })
+            })
+        },
+    );
+    t.add("flattens-advice-to-a-string", "advisor-plain", |h| {
         h.sends(|r| {
             r.edit_blocks("advisor_tool_result", |b| {
-                b["content"] = json!({"type": "advisor_result", "text": text(&b["content"]["text"])})
+                b["content"] = b["content"].to_string().into()
             })
         })
     });
-    t.add("flattens-advice-to-a-string", "advisor-plain", |h| {
-        h.sends(|r| r.edit_blocks("advisor_tool_result", |b| b["content"] = b["content"].to_string().into()))
-    });
     t.add("knows-one-error-code", "error-model-not-found", |h| {
         h.sends(|r| {
-            r.edit_blocks("advisor_tool_result", |b| edit_advice(b, "error_code", |_| "unavailable".into()))
+            r.edit_blocks("advisor_tool_result", |b| {
+                edit_advice(b, "error_code", |_| "unavailable".into())
+            })
         })
     });
     t.add("loses-streamed-server-input", "web-search.stream", |h| {
         h.on_event = |event, so_far| {
-            if so_far.last_block()["type"] == "server_tool_use" && event["type"] == "content_block_delta" {
+            if so_far.last_block()["type"] == "server_tool_use"
+                && event["type"] == "content_block_delta"
+            {
                 *event = Value::Null;
             }
             Ok(())
@@ -204,13 +258,19 @@ fn server_block_faults(t: &mut Table) {
     });
     t.add("renames-server-ids", "advisor-plain", |h| {
         h.sends(|r| {
-            r.edit_blocks("server_tool_use", |b| rewrite(&mut b["id"], str::to_lowercase));
-            r.edit_blocks("advisor_tool_result", |b| rewrite(&mut b["tool_use_id"], str::to_lowercase));
+            r.edit_blocks("server_tool_use", |b| {
+                rewrite(&mut b["id"], str::to_lowercase)
+            });
+            r.edit_blocks("advisor_tool_result", |b| {
+                rewrite(&mut b["tool_use_id"], str::to_lowercase)
+            });
         })
     });
     t.add("trims-advice", "text-whitespace", |h| {
         h.sends(|r| {
-            r.edit_blocks("advisor_tool_result", |b| edit_advice(b, "text", |text| text.trim().into()))
+            r.edit_blocks("advisor_tool_result", |b| {
+                edit_advice(b, "text", |text| text.trim().into())
+            })
         })
     });
     t.add("drops-encrypted-search-content", "web-search", |h| {
@@ -236,20 +296,30 @@ fn server_block_faults(t: &mut Table) {
             }
         })
     });
-    t.add("invents-an-advisor-result", "pending-beside-tool pause-advisor", |h| {
-        h.sends(|r| {
-            let error = json!({"type": "advisor_tool_result_error", "error_code": "unavailable"});
-            for id in pending_calls(&r.messages) {
-                let result = json!({"type": "advisor_tool_result", "tool_use_id": id, "content": error});
-                r.edit_contents("assistant", |c| {
-                    if let Some(at) = c.iter().position(|b| b["id"] == id) {
-                        c.insert(at + 1, result.clone())
-                    }
-                });
-            }
-        })
-    });
-    t.add("reminds-while-a-call-is-pending", "pending-with-reminder", |h| h.may_remind = |_| true);
+    t.add(
+        "invents-an-advisor-result",
+        "pending-beside-tool pause-advisor",
+        |h| {
+            h.sends(|r| {
+                let error =
+                    json!({"type": "advisor_tool_result_error", "error_code": "unavailable"});
+                for id in pending_calls(&r.messages) {
+                    let result =
+                        json!({"type": "advisor_tool_result", "tool_use_id": id, "content": error});
+                    r.edit_contents("assistant", |c| {
+                        if let Some(at) = c.iter().position(|b| b["id"] == id) {
+                            c.insert(at + 1, result.clone())
+                        }
+                    });
+                }
+            })
+        },
+    );
+    t.add(
+        "reminds-while-a-call-is-pending",
+        "pending-with-reminder",
+        |h| h.may_remind = |_| true,
+    );
     t.add("adds-text-after-results", "pending-beside-tool", |h| {
         h.sends(|r| {
             r.edit_contents("user", |c| {
@@ -259,31 +329,47 @@ fn server_block_faults(t: &mut Table) {
             })
         })
     });
-    t.add("keeps-a-pending-call-after-an-error", "history-after-error", |h| h.tidy = |_| {});
+    t.add(
+        "keeps-a-pending-call-after-an-error",
+        "history-after-error",
+        |h| h.tidy = |_| {},
+    );
 }
 
 fn thinking_faults(t: &mut Table) {
     t.must("thinking-kept");
-    t.add("drops-thinking", "thinking-tool-loop pause-with-thinking", |h| {
-        h.sends(|r| r.drop_type("thinking"))
-    });
+    t.add(
+        "drops-thinking",
+        "thinking-tool-loop pause-with-thinking",
+        |h| h.sends(|r| r.drop_type("thinking")),
+    );
     t.add("drops-thinking-with-no-text", "thinking-hidden", |h| {
         h.sends(|r| r.drop_blocks(|b| b["thinking"] == ""))
     });
-    t.add("drops-redacted-thinking", "thinking-redacted", |h| h.sends(|r| r.drop_type("redacted_thinking")));
+    t.add("drops-redacted-thinking", "thinking-redacted", |h| {
+        h.sends(|r| r.drop_type("redacted_thinking"))
+    });
     t.add("drops-signatures", "thinking-tool-loop", |h| {
         h.sends(|r| r.edit_blocks("thinking", |b| remove(b, "signature")))
     });
-    t.add("ignores-signature-deltas", "thinking-signature-only.stream", |h| {
-        h.on_event = |event, _| {
-            if event["delta"]["type"] == "signature_delta" {
-                *event = Value::Null;
+    t.add(
+        "ignores-signature-deltas",
+        "thinking-signature-only.stream",
+        |h| {
+            h.on_event = |event, _| {
+                if event["delta"]["type"] == "signature_delta" {
+                    *event = Value::Null;
+                }
+                Ok(())
             }
-            Ok(())
-        }
-    });
+        },
+    );
     t.add("edits-thinking", "thinking-budget", |h| {
-        h.sends(|r| r.edit_blocks("thinking", |b| rewrite(&mut b["thinking"], |text| format!("{text}\n"))))
+        h.sends(|r| {
+            r.edit_blocks("thinking", |b| {
+                rewrite(&mut b["thinking"], |text| format!("{text}\n"))
+            })
+        })
     });
     t.add("moves-thinking-first", "thinking-between-pairs", |h| {
         h.sends(|r| r.edit_contents("assistant", |c| c.sort_by_key(|b| b["type"] != "thinking")))
@@ -292,7 +378,9 @@ fn thinking_faults(t: &mut Table) {
 
 fn client_tool_faults(t: &mut Table) {
     t.must("tool-calls-kept");
-    t.add("drops-client-calls", "tool-single", |h| h.sends(|r| r.drop_type("tool_use")));
+    t.add("drops-client-calls", "tool-single", |h| {
+        h.sends(|r| r.drop_type("tool_use"))
+    });
     t.add("empties-call-input", "tool-input-fragments", |h| {
         h.sends(|r| r.edit_blocks("tool_use", |b| b["input"] = json!({})))
     });
@@ -310,10 +398,15 @@ fn client_tool_faults(t: &mut Table) {
     });
     t.add("keeps-a-window-of-six-messages", "tool-long-loop", |h| {
         h.sends(|r| {
-            r.messages.drain(1..r.messages.len().saturating_sub(6).max(1));
+            r.messages
+                .drain(1..r.messages.len().saturating_sub(6).max(1));
         })
     });
-    t.add("compacts-between-a-call-and-its-result", "history-compacted", |h| h.compact_from = cut_anywhere);
+    t.add(
+        "compacts-between-a-call-and-its-result",
+        "history-compacted",
+        |h| h.compact_from = cut_anywhere,
+    );
 
     t.must("tool-results-sent");
     t.add("drops-an-empty-result", "tool-many", |h| {
@@ -366,7 +459,9 @@ fn client_tool_faults(t: &mut Table) {
     t.add("marks-results-as-errors", "tool-single", |h| {
         h.sends(|r| r.edit_blocks("tool_result", |b| b["is_error"] = true.into()))
     });
-    t.add("keeps-a-half-written-call", "history-after-cut-call", |h| h.tidy = |_| {});
+    t.add("keeps-a-half-written-call", "history-after-cut-call", |h| {
+        h.tidy = |_| {}
+    });
 }
 
 /// What the API accepts, and is only a warning.
@@ -388,19 +483,29 @@ fn losses(t: &mut Table) {
 
     t.should("details-kept");
     t.add("drops-the-advice-stop-reason", "advisor-truncated", |h| {
-        h.sends(|r| r.edit_blocks("advisor_tool_result", |b| remove(&mut b["content"], "stop_reason")))
+        h.sends(|r| {
+            r.edit_blocks("advisor_tool_result", |b| {
+                remove(&mut b["content"], "stop_reason")
+            })
+        })
     });
-    t.add("drops-unknown-blocks", "unknown-block", |h| h.sends(|r| r.drop_blocks(|b| !is_known(b))));
+    t.add("drops-unknown-blocks", "unknown-block", |h| {
+        h.sends(|r| r.drop_blocks(|b| !is_known(b)))
+    });
 
     t.should("layout-kept");
     t.add("merges-text-ahead-of-the-call", "advisor-plain", |h| {
         h.sends(|r| {
             r.edit_contents("assistant", |c| {
-                let merged: String =
-                    c.extract_if(.., |b| b["type"] == "text").map(|b| text(&b["text"]).to_owned()).collect();
+                let merged: String = c
+                    .extract_if(.., |b| b["type"] == "text")
+                    .map(|b| text(&b["text"]).to_owned())
+                    .collect();
                 if !merged.is_empty() {
                     c.insert(
-                        c.iter().take_while(|b| text(&b["type"]).ends_with("thinking")).count(),
+                        c.iter()
+                            .take_while(|b| text(&b["type"]).ends_with("thinking"))
+                            .count(),
                         text_block(&merged),
                     );
                 }
@@ -418,13 +523,17 @@ fn losses(t: &mut Table) {
     });
     t.add("trims-text", "text-whitespace", |h| {
         h.sends(|r| {
-            r.edit_blocks("text", |b| rewrite(&mut b["text"], |text| text.trim().into()));
+            r.edit_blocks("text", |b| {
+                rewrite(&mut b["text"], |text| text.trim().into())
+            });
             r.drop_blocks(|b| b["text"] == "");
         })
     });
 
     t.should("refused-blob-dropped");
-    t.add("resends-a-refused-blob", "advisor-blob-refused", |h| h.recover = |_, _| {});
+    t.add("resends-a-refused-blob", "advisor-blob-refused", |h| {
+        h.recover = |_, _| {}
+    });
 }
 
 fn edit_advice(block: &mut Value, key: &str, edit: impl Fn(&str) -> String) {

@@ -37,17 +37,37 @@ impl Table {
     }
 
     fn add(&mut self, name: &'static str, cases: &'static str, quirk: Quirk) {
-        self.faults.push(Fault { check: self.check, level: self.level, name, cases, quirk, hangs: false });
+        self.faults.push(Fault {
+            check: self.check,
+            level: self.level,
+            name,
+            cases,
+            quirk,
+            hangs: false,
+        });
     }
 
     fn add_hanging(&mut self, name: &'static str, cases: &'static str, quirk: Quirk) {
-        self.faults.push(Fault { check: self.check, level: self.level, name, cases, quirk, hangs: true });
+        self.faults.push(Fault {
+            check: self.check,
+            level: self.level,
+            name,
+            cases,
+            quirk,
+            hangs: true,
+        });
     }
 }
 
 pub fn all() -> Vec<Fault> {
     let mut table = Table::default();
-    for fill in [requests::fill, history::fill, loops::fill, responses::fill, reports::fill] {
+    for fill in [
+        requests::fill,
+        history::fill,
+        loops::fill,
+        responses::fill,
+        reports::fill,
+    ] {
         fill(&mut table);
     }
     table.faults

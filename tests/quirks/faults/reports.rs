@@ -8,14 +8,18 @@ use crate::client::conversation::{input_tokens, totals};
 
 pub(super) fn fill(t: &mut Table) {
     t.must("http-error-surfaced");
-    t.add("swallows-http-errors", "error-400 retry-exhausted error-mid-turn", |h| {
-        h.reports(|report, _| {
-            if report["error"]["status"].is_u64() {
-                report["outcome"] = "completed".into();
-                remove(report, "error");
-            }
-        })
-    });
+    t.add(
+        "swallows-http-errors",
+        "error-400 retry-exhausted error-mid-turn",
+        |h| {
+            h.reports(|report, _| {
+                if report["error"]["status"].is_u64() {
+                    report["outcome"] = "completed".into();
+                    remove(report, "error");
+                }
+            })
+        },
+    );
 
     t.should("error-details-reported");
     t.add("hides-error-details", "error-401 retry-exhausted", |h| {
@@ -35,7 +39,12 @@ pub(super) fn fill(t: &mut Table) {
 
     t.must("text-reported");
     t.add("decodes-each-read-alone", "wire-single-bytes.stream", |h| {
-        h.decode = |reads| reads.iter().map(|read| String::from_utf8_lossy(read)).collect()
+        h.decode = |reads| {
+            reads
+                .iter()
+                .map(|read| String::from_utf8_lossy(read))
+                .collect()
+        }
     });
     t.add("trims-each-delta", "text-whitespace.stream", |h| {
         h.on_event = |event, _| {
@@ -47,7 +56,10 @@ pub(super) fn fill(t: &mut Table) {
     });
     t.add("reports-only-the-first-block", "advisor-plain", |h| {
         h.reports(|report, turn| {
-            report["text"] = of_type(&turn.replies, "text").next().map_or("", |b| text(&b["text"])).into()
+            report["text"] = of_type(&turn.replies, "text")
+                .next()
+                .map_or("", |b| text(&b["text"]))
+                .into()
         })
     });
     t.add("reports-thinking-as-text", "thinking-budget", |h| {
@@ -66,7 +78,11 @@ pub(super) fn fill(t: &mut Table) {
                 .into()
         })
     });
-    t.add("doubles-text-on-retry", "close-mid-text.stream error-event-mid-text", |h| h.keeps_partial = true);
+    t.add(
+        "doubles-text-on-retry",
+        "close-mid-text.stream error-event-mid-text",
+        |h| h.keeps_partial = true,
+    );
 
     t.must("tool-calls-run");
     t.add("runs-each-call-twice", "tool-single", |h| {
@@ -81,7 +97,9 @@ pub(super) fn fill(t: &mut Table) {
     });
     t.add("runs-calls-with-no-input", "tool-input-fragments", |h| {
         h.reports(|report, _| {
-            list_mut(&mut report["tool_calls"]).iter_mut().for_each(|call| call["input"] = json!({}))
+            list_mut(&mut report["tool_calls"])
+                .iter_mut()
+                .for_each(|call| call["input"] = json!({}))
         })
     });
     t.add("runs-the-advisor-as-a-tool", "advisor-then-tool", |h| {
@@ -93,45 +111,70 @@ pub(super) fn fill(t: &mut Table) {
     });
 
     t.must("stop-reason-reported");
-    t.add("always-says-end-turn", "stop-max-tokens stop-refusal", |h| {
-        h.reports(|report, _| report["stop_reason"] = "end_turn".into())
-    });
-    t.add("reports-the-first-stop-reason", "pause-advisor tool-single", |h| {
-        h.reports(|report, turn| {
-            report["stop_reason"] = turn.replies.first().map(|first| first["stop_reason"].clone()).into()
-        })
-    });
-    t.add("reports-the-advisors-stop-reason", "advisor-truncated", |h| {
-        h.reports(|report, _| {
-            if let Some(reason) = report.pointer("/advice/0/stop_reason") {
-                report["stop_reason"] = reason.clone()
-            }
-        })
-    });
+    t.add(
+        "always-says-end-turn",
+        "stop-max-tokens stop-refusal",
+        |h| h.reports(|report, _| report["stop_reason"] = "end_turn".into()),
+    );
+    t.add(
+        "reports-the-first-stop-reason",
+        "pause-advisor tool-single",
+        |h| {
+            h.reports(|report, turn| {
+                report["stop_reason"] = turn
+                    .replies
+                    .first()
+                    .map(|first| first["stop_reason"].clone())
+                    .into()
+            })
+        },
+    );
+    t.add(
+        "reports-the-advisors-stop-reason",
+        "advisor-truncated",
+        |h| {
+            h.reports(|report, _| {
+                if let Some(reason) = report.pointer("/advice/0/stop_reason") {
+                    report["stop_reason"] = reason.clone()
+                }
+            })
+        },
+    );
 
     t.must("advice-reported");
-    t.add("reports-no-advice", "advisor-plain", |h| h.reports(|report, _| report["advice"] = json!([])));
-    t.add("reports-only-plain-advice", "advisor-redacted error-overloaded", |h| {
-        h.reports(|report, _| {
-            list_mut(&mut report["advice"]).retain(|advice| advice["type"] == "advisor_result")
-        })
+    t.add("reports-no-advice", "advisor-plain", |h| {
+        h.reports(|report, _| report["advice"] = json!([]))
     });
+    t.add(
+        "reports-only-plain-advice",
+        "advisor-redacted error-overloaded",
+        |h| {
+            h.reports(|report, _| {
+                list_mut(&mut report["advice"]).retain(|advice| advice["type"] == "advisor_result")
+            })
+        },
+    );
     t.add("reports-only-the-first-advice", "advisor-every-turn", |h| {
         h.reports(|report, _| list_mut(&mut report["advice"]).truncate(1))
     });
 
     t.must("usage-reported");
-    t.add("adds-the-two-usages", "advisor-plain.stream tool-single.stream", |h| {
-        h.on_event = |event, so_far| {
-            if event["type"] == "message_delta" {
-                for key in ["input_tokens", "output_tokens"] {
-                    event["usage"][key] =
-                        (number(&event["usage"][key]) + number(&so_far.message["usage"][key])).into();
+    t.add(
+        "adds-the-two-usages",
+        "advisor-plain.stream tool-single.stream",
+        |h| {
+            h.on_event = |event, so_far| {
+                if event["type"] == "message_delta" {
+                    for key in ["input_tokens", "output_tokens"] {
+                        event["usage"][key] = (number(&event["usage"][key])
+                            + number(&so_far.message["usage"][key]))
+                        .into();
+                    }
                 }
+                Ok(())
             }
-            Ok(())
-        }
-    });
+        },
+    );
     t.add("keeps-the-first-input-count", "advisor-plain.stream", |h| {
         h.on_event = |event, _| {
             remove(&mut event["usage"], "input_tokens");
@@ -140,7 +183,9 @@ pub(super) fn fill(t: &mut Table) {
     });
     t.add("drops-iterations", "advisor-plain", |h| {
         h.reports(|report, _| {
-            list_mut(&mut report["usage"]).iter_mut().for_each(|usage| remove(usage, "iterations"))
+            list_mut(&mut report["usage"])
+                .iter_mut()
+                .for_each(|usage| remove(usage, "iterations"))
         })
     });
     t.add("reports-only-the-first-usage", "pause-advisor", |h| {
@@ -157,17 +202,24 @@ pub(super) fn fill(t: &mut Table) {
             }
         })
     });
-    t.add("adds-up-top-level-cache-counts", "history-cached-prefix", |h| {
-        h.reports(|report, _| {
-            for usage in list_mut(&mut report["usage"]) {
-                usage["cache_read_input_tokens"] = (2 * number(&usage["cache_read_input_tokens"])).into();
-            }
-        })
-    });
+    t.add(
+        "adds-up-top-level-cache-counts",
+        "history-cached-prefix",
+        |h| {
+            h.reports(|report, _| {
+                for usage in list_mut(&mut report["usage"]) {
+                    usage["cache_read_input_tokens"] =
+                        (2 * number(&usage["cache_read_input_tokens"])).into();
+                }
+            })
+        },
+    );
 
     t.must("context-size-reported");
     t.add("takes-summed-input-for-context", "advisor-plain", |h| {
-        h.reports(|report, turn| report["context_tokens"] = input_tokens(&turn.last()["usage"]).into())
+        h.reports(|report, turn| {
+            report["context_tokens"] = input_tokens(&turn.last()["usage"]).into()
+        })
     });
 
     t.must("billing-reported");
@@ -185,13 +237,17 @@ pub(super) fn fill(t: &mut Table) {
     });
 
     t.must("adapter-answers");
-    t.add("crashes", "tool-single", |h| h.answer = |_| std::process::exit(3));
+    t.add("crashes", "tool-single", |h| {
+        h.answer = |_| std::process::exit(3)
+    });
     t.add_hanging("hangs", "tool-single.stream", |h| {
         h.answer = |_| loop {
             std::thread::park()
         }
     });
-    t.add("logs-to-stdout", "tool-single", |h| h.answer = |report| println!("done\n{report}"));
+    t.add("logs-to-stdout", "tool-single", |h| {
+        h.answer = |report| println!("done\n{report}")
+    });
     t.add("answers-another-case", "tool-single", |h| {
         h.answer = |report| println!("{}", json!({"id": "other", "turns": report["turns"]}))
     });

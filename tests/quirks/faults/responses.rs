@@ -9,17 +9,30 @@ use crate::client::{Failure, Outcome};
 pub(super) fn fill(t: &mut Table) {
     t.must("response-accepted");
     t.add("splits-lines-on-u2028", "text-unicode.stream", |h| {
-        h.lines = |body| body.lines().flat_map(|line| line.split(['\u{2028}', '\u{2029}'])).collect()
+        h.lines = |body| {
+            body.lines()
+                .flat_map(|line| line.split(['\u{2028}', '\u{2029}']))
+                .collect()
+        }
     });
-    t.add("parses-empty-input-as-json", "tool-no-input.stream advisor-then-tool.stream", |h| {
-        h.parse_input = |fragments| serde_json::from_str(&fragments.concat()).ok()
-    });
-    t.add("parses-only-the-last-fragment", "tool-input-fragments.stream", |h| {
-        h.parse_input = |fragments| crate::client::stream::parse_input(&fragments[fragments.len() - 1..])
-    });
-    t.add("finds-data-anywhere-in-a-line", "text-lookalikes.stream", |h| {
-        h.data = |line| Some(line.rsplit_once("data:")?.1)
-    });
+    t.add(
+        "parses-empty-input-as-json",
+        "tool-no-input.stream advisor-then-tool.stream",
+        |h| h.parse_input = |fragments| serde_json::from_str(&fragments.concat()).ok(),
+    );
+    t.add(
+        "parses-only-the-last-fragment",
+        "tool-input-fragments.stream",
+        |h| {
+            h.parse_input =
+                |fragments| crate::client::stream::parse_input(&fragments[fragments.len() - 1..])
+        },
+    );
+    t.add(
+        "finds-data-anywhere-in-a-line",
+        "text-lookalikes.stream",
+        |h| h.data = |line| Some(line.rsplit_once("data:")?.1),
+    );
     t.add("limits-a-line-to-64-kb", "text-long.stream", |h| {
         h.data = |line| line[..line.floor_char_boundary(1 << 16)].strip_prefix("data:")
     });
@@ -35,27 +48,43 @@ pub(super) fn fill(t: &mut Table) {
     t.add("splits-lines-on-u0085", "text-unicode.stream", |h| {
         h.lines = |body| body.lines().flat_map(|line| line.split('\u{85}')).collect()
     });
-    t.add("raises-on-a-result-with-no-call", "pause-advisor pending-beside-tool", |h| {
-        h.on_reply = |reply, _| raise_if(is_advice(&reply["content"][0]))
-    });
+    t.add(
+        "raises-on-a-result-with-no-call",
+        "pause-advisor pending-beside-tool",
+        |h| h.on_reply = |reply, _| raise_if(is_advice(&reply["content"][0])),
+    );
 
     // The API never frames a stream in these ways, so they only warn.
     t.should("response-accepted");
-    t.add("knows-only-lf", "wire-crlf", |h| h.lines = |body| body.split_terminator('\n').collect());
-    t.add("needs-a-space-after-data", "wire-no-space", |h| h.data = |line| line.strip_prefix("data: "));
+    t.add("knows-only-lf", "wire-crlf", |h| {
+        h.lines = |body| body.split_terminator('\n').collect()
+    });
+    t.add("needs-a-space-after-data", "wire-no-space", |h| {
+        h.data = |line| line.strip_prefix("data: ")
+    });
     t.add("takes-comments-for-data", "wire-comments", |h| {
         h.data = |line| line.strip_prefix("data:").or(line.strip_prefix(':'))
     });
 
     t.must("advisor-error-survived");
-    t.add("raises-on-failed-advice", "error-overloaded error-max-uses-exceeded", |h| {
-        h.on_reply = |reply, _| raise_if(content(reply).iter().any(is_failed_advice))
-    });
-    t.add("raises-on-one-error-code", "error-execution-time-exceeded", |h| {
-        h.on_reply = |reply, _| {
-            raise_if(content(reply).iter().any(|b| b["content"]["error_code"] == "execution_time_exceeded"))
-        }
-    });
+    t.add(
+        "raises-on-failed-advice",
+        "error-overloaded error-max-uses-exceeded",
+        |h| h.on_reply = |reply, _| raise_if(content(reply).iter().any(is_failed_advice)),
+    );
+    t.add(
+        "raises-on-one-error-code",
+        "error-execution-time-exceeded",
+        |h| {
+            h.on_reply = |reply, _| {
+                raise_if(
+                    content(reply)
+                        .iter()
+                        .any(|b| b["content"]["error_code"] == "execution_time_exceeded"),
+                )
+            }
+        },
+    );
 
     t.must("unknown-tolerated");
     t.add("raises-on-an-unknown-event", "unknown-event", |h| {
@@ -72,13 +101,19 @@ pub(super) fn fill(t: &mut Table) {
     t.add("raises-on-an-unknown-block", "unknown-block", |h| {
         h.on_reply = |reply, _| raise_if(!content(reply).iter().all(is_known))
     });
-    t.add("raises-on-an-unknown-stop-reason", "unknown-stop-reason", |h| {
-        h.on_reply = |reply, _| raise_if(reply["stop_reason"] != "end_turn")
-    });
+    t.add(
+        "raises-on-an-unknown-stop-reason",
+        "unknown-stop-reason",
+        |h| h.on_reply = |reply, _| raise_if(reply["stop_reason"] != "end_turn"),
+    );
     t.add("raises-on-an-unknown-variant", "unknown-advice", |h| {
         h.on_reply = |reply, _| {
             let known = "advisor_result advisor_redacted_result advisor_tool_result_error";
-            raise_if(content(reply).iter().any(|b| is_advice(b) && is_new(&b["content"], known)))
+            raise_if(
+                content(reply)
+                    .iter()
+                    .any(|b| is_advice(b) && is_new(&b["content"], known)),
+            )
         }
     });
 
@@ -91,10 +126,14 @@ pub(super) fn fill(t: &mut Table) {
     t.add("ignores-pings", "wait-with-pings wait-on-resume", |h| {
         h.ends_silence = |read| !read.starts_with(b"event: ping")
     });
-    t.add("sets-a-deadline-on-the-stream", "wait-with-pings", |h| h.ends_silence = |_| false);
+    t.add("sets-a-deadline-on-the-stream", "wait-with-pings", |h| {
+        h.ends_silence = |_| false
+    });
 
     t.must("silence-times-out");
-    t.add_hanging("times-only-the-headers", "hang-mid-text", |h| h.times_body = false);
+    t.add_hanging("times-only-the-headers", "hang-mid-text", |h| {
+        h.times_body = false
+    });
 
     t.must("truncation-surfaced");
     t.add(
@@ -105,11 +144,16 @@ pub(super) fn fill(t: &mut Table) {
     t.add(
         "takes-a-closed-block-for-the-end",
         "close-before-delta close-between-blocks close-after-tool.stream",
-        |h| h.is_whole = |so_far| so_far.stopped || !so_far.in_block && !so_far.last_block().is_null(),
+        |h| {
+            h.is_whole =
+                |so_far| so_far.stopped || !so_far.in_block && !so_far.last_block().is_null()
+        },
     );
-    t.add("accepts-a-cut-in-tool-input", "close-in-tool-input.stream", |h| {
-        h.is_whole = |so_far| so_far.stopped || so_far.last_block()["type"] == "tool_use"
-    });
+    t.add(
+        "accepts-a-cut-in-tool-input",
+        "close-in-tool-input.stream",
+        |h| h.is_whole = |so_far| so_far.stopped || so_far.last_block()["type"] == "tool_use",
+    );
 
     t.must("stream-error-surfaced");
     t.add(
@@ -120,20 +164,33 @@ pub(super) fn fill(t: &mut Table) {
     t.add("sees-only-an-overload", "error-event-in-wait", |h| {
         h.on_event = |event, _| end_quietly(event, event["error"]["type"] != "overloaded_error")
     });
-    t.add("sees-no-error-in-a-thought", "error-event-in-thinking", |h| {
-        h.on_event = |event, so_far| end_quietly(event, so_far.last_block()["type"] == "thinking")
-    });
-    t.add("sees-only-an-error-that-comes-first", "error-event-mid-text", |h| {
-        h.on_event = |event, so_far| end_quietly(event, !so_far.last_block().is_null())
-    });
+    t.add(
+        "sees-no-error-in-a-thought",
+        "error-event-in-thinking",
+        |h| {
+            h.on_event =
+                |event, so_far| end_quietly(event, so_far.last_block()["type"] == "thinking")
+        },
+    );
+    t.add(
+        "sees-only-an-error-that-comes-first",
+        "error-event-mid-text",
+        |h| h.on_event = |event, so_far| end_quietly(event, !so_far.last_block().is_null()),
+    );
 }
 
 fn raise_if(condition: bool) -> Outcome<()> {
-    if condition { Err(Failure::fatal("unexpected response")) } else { Ok(()) }
+    if condition {
+        Err(Failure::fatal("unexpected response"))
+    } else {
+        Ok(())
+    }
 }
 
 fn is_new(value: &Value, known: &str) -> bool {
-    value["type"].as_str().is_some_and(|kind| known.split(' ').all(|known| known != kind))
+    value["type"]
+        .as_str()
+        .is_some_and(|kind| known.split(' ').all(|known| known != kind))
 }
 
 fn end_quietly(event: &mut Value, condition: bool) -> Outcome<()> {

@@ -21,12 +21,17 @@ impl Bench {
     pub async fn start() -> Result<Self, String> {
         let server = Server::builder().accept_foreign_blobs(true).start().await;
         let server = server.map_err(|error| format!("cannot start the fake: {error}"))?;
-        Ok(Self { server, client: Client::builder(TokioExecutor::new()).build_http() })
+        Ok(Self {
+            server,
+            client: Client::builder(TokioExecutor::new()).build_http(),
+        })
     }
 
     /// Each request has a sandbox of its own, so no recording affects another.
     pub async fn send(&self, script: Script, request: &Request) -> Result<Response, String> {
-        self.exchange(script, request).await.map_err(|error| format!("cannot send the request: {error}"))
+        self.exchange(script, request)
+            .await
+            .map_err(|error| format!("cannot send the request: {error}"))
     }
 
     async fn exchange(
@@ -39,15 +44,34 @@ impl Bench {
             .method(request.method.as_str())
             .uri(format!("{}{}", sandbox.base_url(), request.target))
             .header("x-api-key", "any");
-        for (name, value) in request.headers.iter().filter(|(name, _)| name.starts_with("anthropic-")) {
+        for (name, value) in request
+            .headers
+            .iter()
+            .filter(|(name, _)| name.starts_with("anthropic-"))
+        {
             sent = sent.header(name, value);
         }
-        let body = if request.body.is_null() { String::new() } else { request.body.to_string() };
-        let (head, body) = self.client.request(sent.body(Full::from(body))?).await?.into_parts();
-        let headers = head.headers.iter().map(|(name, value)| Ok((name.to_string(), value.to_str()?.into())));
+        let body = if request.body.is_null() {
+            String::new()
+        } else {
+            request.body.to_string()
+        };
+        let (head, body) = self
+            .client
+            .request(sent.body(Full::from(body))?)
+            .await?
+            .into_parts();
+        let headers = head
+            .headers
+            .iter()
+            .map(|(name, value)| Ok((name.to_string(), value.to_str()?.into())));
         let headers = headers.collect::<Result<Headers, hyper::header::ToStrError>>()?;
         let body = Body::read(std::str::from_utf8(&body.collect().await?.to_bytes())?);
-        Ok(Response { status: head.status.as_u16(), headers, body })
+        Ok(Response {
+            status: head.status.as_u16(),
+            headers,
+            body,
+        })
     }
 }
 
@@ -66,12 +90,22 @@ pub(super) fn restored(saved: &Saved) -> Option<Request> {
         *model = id.into();
     }
     let target = request.target[request.target.find("/v1/")?..].into();
-    Some(Request { method: request.method.clone(), target, headers, body })
+    Some(Request {
+        method: request.method.clone(),
+        target,
+        headers,
+        body,
+    })
 }
 
 pub(in crate::recordings) fn usual_headers() -> Headers {
-    let headers = [("anthropic-version", "2023-06-01"), ("anthropic-beta", ADVISOR_BETA)];
-    headers.map(|(name, value)| (name.into(), value.into())).into()
+    let headers = [
+        ("anthropic-version", "2023-06-01"),
+        ("anthropic-beta", ADVISOR_BETA),
+    ];
+    headers
+        .map(|(name, value)| (name.into(), value.into()))
+        .into()
 }
 
 /// The script that plays the platform on which the exchange was recorded.

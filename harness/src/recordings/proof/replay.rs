@@ -13,9 +13,14 @@ use crate::recordings::stream::{Assembled, assemble};
 use crate::recordings::turns;
 
 /// `None` unless it is a message. Otherwise whether it is of a kind with a target, and how it went.
-pub(super) async fn compare(bench: &Bench, saved: &Saved) -> Result<Option<(bool, Outcome)>, String> {
+pub(super) async fn compare(
+    bench: &Bench,
+    saved: &Saved,
+) -> Result<Option<(bool, Outcome)>, String> {
     let is_message = saved.creates_message() && saved.response.status < 300;
-    let Some(real) = assemble(&saved.response.body).ok().filter(|_| is_message) else { return Ok(None) };
+    let Some(real) = assemble(&saved.response.body).ok().filter(|_| is_message) else {
+        return Ok(None);
+    };
     let imported = turns::script(std::slice::from_ref(saved));
     let outcome = match imported
         .and_then(|imported| Script::parse(&imported.yaml).map_err(|error| error.to_string()))
@@ -26,28 +31,38 @@ pub(super) async fn compare(bench: &Bench, saved: &Saved) -> Result<Option<(bool
         }
         Err(problem) => Outcome::Differs(format!("it cannot be imported: {problem}")),
     };
-    Ok(Some((is_advisor_pause_or_mixed(saved.asked(), &real), outcome)))
+    Ok(Some((
+        is_advisor_pause_or_mixed(saved.asked(), &real),
+        outcome,
+    )))
 }
 
 fn request_for(saved: &Saved) -> Request {
-    bench::restored(saved).filter(|request| request.body.is_object()).unwrap_or_else(|| Request {
-        method: "POST".into(),
-        target: "/v1/messages".into(),
-        headers: bench::usual_headers(),
-        body: json!({
-            "model": "claude-sonnet-5",
-            "max_tokens": 1024,
-            "stream": matches!(saved.response.body, Body::Events(_)),
-            "messages": [{ "role": "user", "content": "Hello." }],
-        }),
-    })
+    bench::restored(saved)
+        .filter(|request| request.body.is_object())
+        .unwrap_or_else(|| Request {
+            method: "POST".into(),
+            target: "/v1/messages".into(),
+            headers: bench::usual_headers(),
+            body: json!({
+                "model": "claude-sonnet-5",
+                "max_tokens": 1024,
+                "stream": matches!(saved.response.body, Body::Events(_)),
+                "messages": [{ "role": "user", "content": "Hello." }],
+            }),
+        })
 }
 
 /// A server call and its result are in different responses exactly when the turn paused or mixed tools.
 fn is_advisor_pause_or_mixed(asked: &Value, message: &Assembled) -> bool {
     let ids = |key: &str| -> BTreeSet<&str> {
-        let server_side = message.blocks.iter().filter(|block| block["type"] != "tool_use");
-        server_side.filter_map(|block| block.get(key)?.as_str()).collect()
+        let server_side = message
+            .blocks
+            .iter()
+            .filter(|block| block["type"] != "tool_use");
+        server_side
+            .filter_map(|block| block.get(key)?.as_str())
+            .collect()
     };
     let is_called_by_code = |caller: &Value| caller["tool_id"].is_string();
     holds(&asked["tools"], "name", "advisor")
@@ -61,20 +76,34 @@ fn is_advisor_pause_or_mixed(asked: &Value, message: &Assembled) -> bool {
 
 fn difference(recorded: &Body, real: &Assembled, served: &Body) -> Option<String> {
     let Ok(ours) = assemble(served) else {
-        return Some(format!("the fake answered {}", served.json()["error"]["message"]));
+        return Some(format!(
+            "the fake answered {}",
+            served.json()["error"]["message"]
+        ));
     };
     if let Some(index) = first_difference(&real.blocks, &ours.blocks) {
         return Some(format!("block {index} differs"));
     }
     if real.stop_reason() != ours.stop_reason() {
-        return Some(format!("it stops with {}, not {}", ours.stop_reason(), real.stop_reason()));
+        return Some(format!(
+            "it stops with {}, not {}",
+            ours.stop_reason(),
+            real.stop_reason()
+        ));
     }
     let (real_order, our_order) = (order(recorded), order(served));
     if let Some(index) = first_difference(&real_order, &our_order) {
         let at = |order: &[String]| order.get(index).cloned().unwrap_or("the end".into());
-        return Some(format!("`{}` comes where `{}` did", at(&our_order), at(&real_order)));
+        return Some(format!(
+            "`{}` comes where `{}` did",
+            at(&our_order),
+            at(&real_order)
+        ));
     }
-    keys(recorded).difference(&keys(served)).next().map(|key| format!("it lacks the key {key}"))
+    keys(recorded)
+        .difference(&keys(served))
+        .next()
+        .map(|key| format!("it lacks the key {key}"))
 }
 
 fn first_difference<T: PartialEq>(one: &[T], other: &[T]) -> Option<usize> {
@@ -83,10 +112,17 @@ fn first_difference<T: PartialEq>(one: &[T], other: &[T]) -> Option<usize> {
 
 /// The events, with each run of deltas of one type as one.
 fn order(body: &Body) -> Vec<String> {
-    let Body::Events(events) = body else { return Vec::new() };
+    let Body::Events(events) = body else {
+        return Vec::new();
+    };
     let name = |event: &Value| {
-        let kind = event["delta"]["type"].as_str().or(event["type"].as_str()).unwrap_or_default();
-        event["index"].as_u64().map_or(kind.into(), |index| format!("{kind} of block {index}"))
+        let kind = event["delta"]["type"]
+            .as_str()
+            .or(event["type"].as_str())
+            .unwrap_or_default();
+        event["index"]
+            .as_u64()
+            .map_or(kind.into(), |index| format!("{kind} of block {index}"))
     };
     let mut order: Vec<String> = events.iter().map(name).collect();
     order.dedup_by(|one, other| one == other && one != "ping");
@@ -96,7 +132,10 @@ fn order(body: &Body) -> Vec<String> {
 /// The path of every key, with no regard to places in lists.
 fn keys(body: &Body) -> BTreeSet<String> {
     fn collect(json: &Value, path: &str, paths: &mut BTreeSet<String>) {
-        json.as_array().into_iter().flatten().for_each(|item| collect(item, path, paths));
+        json.as_array()
+            .into_iter()
+            .flatten()
+            .for_each(|item| collect(item, path, paths));
         for (key, value) in json.as_object().into_iter().flatten() {
             let path = format!("{path}.{key}");
             collect(value, &path, paths);
@@ -107,9 +146,13 @@ fn keys(body: &Body) -> BTreeSet<String> {
     let mut paths = BTreeSet::new();
     match body {
         Body::Events(events) => {
-            events
-                .iter()
-                .for_each(|event| collect(event, event["type"].as_str().unwrap_or_default(), &mut paths));
+            events.iter().for_each(|event| {
+                collect(
+                    event,
+                    event["type"].as_str().unwrap_or_default(),
+                    &mut paths,
+                )
+            });
         }
         whole => collect(whole.json(), "message", &mut paths),
     }

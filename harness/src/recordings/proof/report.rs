@@ -55,15 +55,18 @@ impl Tally {
 impl Proof {
     pub(super) fn add_tokens(&mut self, name: &str, miss: Miss) {
         match miss {
-            Ok(miss) => {
-                self.token_misses.insert(self.token_misses.partition_point(|other| *other < miss), miss)
-            }
+            Ok(miss) => self.token_misses.insert(
+                self.token_misses.partition_point(|other| *other < miss),
+                miss,
+            ),
             Err(reason) => self.tokens.add(name, Outcome::Excluded(reason)),
         }
     }
 
     fn token_miss(&self, percentile: usize) -> Option<f64> {
-        self.token_misses.get(self.token_misses.len() * percentile / 100).copied()
+        self.token_misses
+            .get(self.token_misses.len() * percentile / 100)
+            .copied()
     }
 
     /// Each figure, and whether it meets its target if it has one and there was anything to measure.
@@ -82,8 +85,16 @@ impl Proof {
         [
             counted("Accepted requests that the fake accepts", &self.accepted),
             counted("Errors with the same status, type and text", &self.errors),
-            counted("Advisor, pause and mixed-tool responses that replay alike", &self.replays),
-            ("Other responses that replay alike", &self.other_replays, self.other_replays.share(), None),
+            counted(
+                "Advisor, pause and mixed-tool responses that replay alike",
+                &self.replays,
+            ),
+            (
+                "Other responses that replay alike",
+                &self.other_replays,
+                self.other_replays.share(),
+                None,
+            ),
             (
                 "Error of input token counts",
                 &self.tokens,
@@ -107,13 +118,24 @@ impl fmt::Display for Proof {
             writeln!(out, "{title}")?;
             for (reason, names) in &tally.excluded {
                 writeln!(out, "  {} excluded: {reason}", names.len())?;
-                names.iter().try_for_each(|name| writeln!(out, "    {name}"))?;
+                names
+                    .iter()
+                    .try_for_each(|name| writeln!(out, "    {name}"))?;
             }
-            tally.differences.iter().try_for_each(|difference| writeln!(out, "  differs: {difference}"))?;
+            tally
+                .differences
+                .iter()
+                .try_for_each(|difference| writeln!(out, "  differs: {difference}"))?;
             writeln!(out)?;
         }
-        self.figures().iter().try_for_each(|(title, _, figure, met)| {
-            writeln!(out, "{:6} {title}: {figure}", met.map_or("-", |met| if met { "ok" } else { "MISSED" }))
-        })
+        self.figures()
+            .iter()
+            .try_for_each(|(title, _, figure, met)| {
+                writeln!(
+                    out,
+                    "{:6} {title}: {figure}",
+                    met.map_or("-", |met| if met { "ok" } else { "MISSED" })
+                )
+            })
     }
 }

@@ -13,9 +13,13 @@ pub(super) type Miss = Result<f64, &'static str>;
 /// `None` unless it is an accepted request of text and tools.
 pub(super) async fn compare(bench: &Bench, saved: &Saved) -> Result<Option<Miss>, String> {
     let messages = &saved.asked()["messages"];
-    let has_media = ["image", "document"].iter().any(|kind| holds(messages, "type", kind));
+    let has_media = ["image", "document"]
+        .iter()
+        .any(|kind| holds(messages, "type", kind));
     let in_scope = saved.response.status < 300 && messages.is_array() && !has_media;
-    let Some(request) = bench::restored(saved).filter(|_| in_scope) else { return Ok(None) };
+    let Some(request) = bench::restored(saved).filter(|_| in_scope) else {
+        return Ok(None);
+    };
     if saved.has_note("web-search-encrypted-fields-cut") {
         return Ok(Some(Err("the recorder shortened the search results")));
     }
@@ -24,17 +28,21 @@ pub(super) async fn compare(bench: &Bench, saved: &Saved) -> Result<Option<Miss>
             "server tools ran, and the usage does not tell the first model call from the rest",
         )));
     };
-    let request = Request { target: "/v1/messages/count_tokens".into(), ..request };
-    let estimate = bench.send(Script::default(), &request).await?.body.json()["input_tokens"].as_u64();
+    let request = Request {
+        target: "/v1/messages/count_tokens".into(),
+        ..request
+    };
+    let estimate =
+        bench.send(Script::default(), &request).await?.body.json()["input_tokens"].as_u64();
     let miss = estimate.map(|estimate| estimate.abs_diff(real) as f64 / real as f64);
     Ok(Some(miss.ok_or("the fake refused to count it")))
 }
 
 fn first_input(body: &Body) -> Option<u64> {
     let usage = match body {
-        Body::Events(events) => {
-            &events.iter().find(|event| event["type"] == "message_start")?["message"]["usage"]
-        }
+        Body::Events(events) => &events
+            .iter()
+            .find(|event| event["type"] == "message_start")?["message"]["usage"],
         Body::Json(count) if count["input_tokens"].is_u64() => count,
         Body::Json(message) if message["usage"]["iterations"][0]["type"] == "message" => {
             &message["usage"]["iterations"][0]
@@ -44,10 +52,21 @@ fn first_input(body: &Body) -> Option<u64> {
         }
         _ => return None,
     };
-    let parts = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
-    Some(parts.iter().filter_map(|part| usage[part].as_u64()).fold(0, u64::saturating_add))
+    let parts = [
+        "input_tokens",
+        "cache_read_input_tokens",
+        "cache_creation_input_tokens",
+    ];
+    Some(
+        parts
+            .iter()
+            .filter_map(|part| usage[part].as_u64())
+            .fold(0, u64::saturating_add),
+    )
 }
 
 fn is_server_result(block: &Value) -> bool {
-    block["type"].as_str().is_some_and(|kind| kind.ends_with("_tool_result"))
+    block["type"]
+        .as_str()
+        .is_some_and(|kind| kind.ends_with("_tool_result"))
 }

@@ -16,7 +16,11 @@ use crate::recordings::{Imported, import};
 fn try_import(bytes: impl AsRef<[u8]>) -> Result<Imported, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
-    import(file.path()).map_err(|error| error.to_string().replace(file.path().to_str().unwrap(), "FILE"))
+    import(file.path()).map_err(|error| {
+        error
+            .to_string()
+            .replace(file.path().to_str().unwrap(), "FILE")
+    })
 }
 
 fn yaml(bytes: impl AsRef<[u8]>) -> String {
@@ -38,15 +42,27 @@ fn greeting() -> Value {
 }
 
 async fn play(yaml: &str, body: Value) -> Value {
-    let request =
-        Request { method: "POST".into(), target: "/v1/messages".into(), headers: usual_headers(), body };
-    let response = Bench::start().await.unwrap().send(Script::parse(yaml).unwrap(), &request).await.unwrap();
+    let request = Request {
+        method: "POST".into(),
+        target: "/v1/messages".into(),
+        headers: usual_headers(),
+        body,
+    };
+    let response = Bench::start()
+        .await
+        .unwrap()
+        .send(Script::parse(yaml).unwrap(), &request)
+        .await
+        .unwrap();
     response.body.json().clone()
 }
 
 #[test]
 fn every_format_gives_the_same_script() {
-    let (asked, answer) = (greeting().to_string(), message(&[text("Héllo")], "end_turn").to_string());
+    let (asked, answer) = (
+        greeting().to_string(),
+        message(&[text("Héllo")], "end_turn").to_string(),
+    );
     let packed = STANDARD.encode(gzip(&answer));
     let (start, rest) = packed.split_at(40);
     let target = "https://api.example.com/v1/messages";
@@ -62,7 +78,10 @@ fn every_format_gives_the_same_script() {
         )
     };
     let events = stream("[ ping Hé llo ] end");
-    let lines: Vec<&str> = events.lines().filter_map(|line| line.strip_prefix("data: ")).collect();
+    let lines: Vec<&str> = events
+        .lines()
+        .filter_map(|line| line.strip_prefix("data: "))
+        .collect();
     let files: Vec<Vec<u8>> = vec![
         answer.clone().into(),
         format!("\u{feff}\r\n{answer}\r\n").into(),
@@ -81,14 +100,27 @@ fn every_format_gives_the_same_script() {
         format!("requests: [{{ uri: '{target}' }}]\nresponses: [{{ status: {{ code: 200 }}, body: {{ string: !!binary {packed} }} }}]").into(),
     ];
     for file in files {
-        assert_eq!(yaml(&file), "otherwise:\n  - say: Héllo\n", "{}", String::from_utf8_lossy(&file));
+        assert_eq!(
+            yaml(&file),
+            "otherwise:\n  - say: Héllo\n",
+            "{}",
+            String::from_utf8_lossy(&file)
+        );
     }
 }
 
 #[test]
 fn text_that_yaml_could_misread_survives() {
-    for said in ["no", "null", "012", "1e3", "a: b # c", " lead\r\n\ttrail \n", "\u{1b}[2J\u{85}\u{2028}", ""]
-    {
+    for said in [
+        "no",
+        "null",
+        "012",
+        "1e3",
+        "a: b # c",
+        " lead\r\n\ttrail \n",
+        "\u{1b}[2J\u{85}\u{2028}",
+        "",
+    ] {
         let script = Script::parse(&yaml(message(&[text(said)], "end_turn").to_string())).unwrap();
         assert_eq!(json!(script.file().otherwise), json!([{ "say": said }]));
     }
@@ -96,23 +128,37 @@ fn text_that_yaml_could_misread_survives() {
 
 #[test]
 fn an_error_event_keeps_its_type() {
-    let imported = try_import(stream("[ One error").replace("overloaded_error", "api_error")).unwrap();
+    let imported =
+        try_import(stream("[ One error").replace("overloaded_error", "api_error")).unwrap();
     assert!(imported.yaml.contains("status: 500"));
     assert!(imported.warnings.concat().contains("message of a 500"));
 }
 
 #[test]
 fn an_api_key_in_a_response_stays_out_of_the_script() {
-    assert!(!yaml(message(&[text("Use sk-ant-abc123.")], "end_turn").to_string()).contains("abc123"));
+    assert!(
+        !yaml(message(&[text("Use sk-ant-abc123.")], "end_turn").to_string()).contains("abc123")
+    );
 }
 
 #[tokio::test]
 async fn a_conversation_becomes_turns_that_play_in_order() {
-    let calls = [text("Looking."), call("toolu_a"), call("toolu_b"), text("Both at once.")];
-    let results = ["toolu_a", "toolu_b"].map(|id| json!({ "type": "tool_result", "tool_use_id": id }));
+    let calls = [
+        text("Looking."),
+        call("toolu_a"),
+        call("toolu_b"),
+        text("Both at once."),
+    ];
+    let results =
+        ["toolu_a", "toolu_b"].map(|id| json!({ "type": "tool_result", "tool_use_id": id }));
     let assistant = |content: &[Value]| json!({ "role": "assistant", "content": content });
-    let history =
-        [user("Hi"), assistant(&calls), user(results.to_vec()), assistant(&[text("Seen.")]), user("More")];
+    let history = [
+        user("Hi"),
+        assistant(&calls),
+        user(results.to_vec()),
+        assistant(&[text("Seen.")]),
+        user("More"),
+    ];
     let answers = [
         message(&calls, "tool_use"),
         message(&[text("Seen.")], "end_turn"),
@@ -138,23 +184,38 @@ async fn a_conversation_becomes_turns_that_play_in_order() {
 
 #[tokio::test]
 async fn separate_conversations_are_told_apart_by_what_the_user_says() {
-    let exchange = |asked: &str| recording(asking(&[user(asked)]), 200, message(&[text(asked)], "end_turn"));
+    let exchange = |asked: &str| {
+        recording(
+            asking(&[user(asked)]),
+            200,
+            message(&[text(asked)], "end_turn"),
+        )
+    };
     let script = yaml(cassette(&[exchange("Hi"), exchange("Hi there")]));
     for asked in ["Hi there", "Hi"] {
-        assert_eq!(play(&script, asking(&[user(asked)])).await["content"][0]["text"], asked);
+        assert_eq!(
+            play(&script, asking(&[user(asked)])).await["content"][0]["text"],
+            asked
+        );
     }
 }
 
 #[tokio::test]
 async fn an_empty_response_after_a_tool_call_leaves_the_call_whole() {
     let result = json!([{ "type": "tool_result", "tool_use_id": "toolu_a" }]);
-    let resumed =
-        asking(&[user("Hi"), json!({ "role": "assistant", "content": [call("toolu_a")] }), user(result)]);
+    let resumed = asking(&[
+        user("Hi"),
+        json!({ "role": "assistant", "content": [call("toolu_a")] }),
+        user(result),
+    ]);
     let script = yaml(cassette(&[
         recording(greeting(), 200, message(&[call("toolu_a")], "tool_use")),
         recording(resumed.clone(), 200, message(&[], "max_tokens")),
     ]));
-    assert_eq!(play(&script, greeting()).await["content"], json!([call("toolu_a")]));
+    assert_eq!(
+        play(&script, greeting()).await["content"],
+        json!([call("toolu_a")])
+    );
     assert_eq!(play(&script, resumed).await["stop_reason"], "max_tokens");
 }
 
@@ -177,7 +238,10 @@ fn a_stream_that_stops_inside_a_line_becomes_a_cut() {
     let events = stream("[ ping One ] [ Two Three");
     let imported = try_import(&events[..events.len() - 20]).unwrap();
     assert_snapshot!(imported.yaml);
-    assert_eq!(imported.warnings, ["the stream ends before `message_stop`, so the script cuts it there"]);
+    assert_eq!(
+        imported.warnings,
+        ["the stream ends before `message_stop`, so the script cuts it there"]
+    );
 }
 
 #[test]
@@ -185,9 +249,13 @@ fn what_a_script_cannot_hold_is_left_out_with_a_warning() {
     let exchange = recording(greeting(), 200, message(&[text("Hello")], "end_turn"));
     let mut other = recording(greeting(), 200, json!({ "input_tokens": 8 }));
     other["request"]["path"] = "/v1/messages/count_tokens".into();
-    let resumed =
-        message(&[json!({ "type": "advisor_tool_result", "tool_use_id": "srvtoolu_1" })], "end_turn");
-    assert!(try_import(resumed.to_string()).unwrap().warnings[0].contains("an earlier response's call"));
+    let resumed = message(
+        &[json!({ "type": "advisor_tool_result", "tool_use_id": "srvtoolu_1" })],
+        "end_turn",
+    );
+    assert!(
+        try_import(resumed.to_string()).unwrap().warnings[0].contains("an earlier response's call")
+    );
     let imported = try_import(cassette(&[other, exchange.clone(), exchange])).unwrap();
     assert_eq!(imported.yaml, "otherwise:\n  - say: Hello\n");
     assert_snapshot!(imported.warnings.join("\n"));

@@ -7,7 +7,11 @@ use crate::recordings::{Proof, prove};
 async fn proof_of(recordings: &[Value]) -> Proof {
     let folder = tempfile::tempdir().unwrap();
     for (number, recording) in (1..).zip(recordings) {
-        std::fs::write(folder.path().join(format!("{number}.json")), recording.to_string()).unwrap();
+        std::fs::write(
+            folder.path().join(format!("{number}.json")),
+            recording.to_string(),
+        )
+        .unwrap();
     }
     prove(folder.path()).await.unwrap()
 }
@@ -49,31 +53,60 @@ async fn any_one_miss_fails_the_proof() {
     newer["usage"]["new_count"] = json!(1);
     let reworded = error("invalid_request_error", "Too cold");
     for (missed, told) in [
-        (recording(greeting_with("model", json!("claude-9")), 200, hello()), "and the fake 404"),
-        (recording(greeting_with("temperature", json!(-1)), 400, reworded), "and the fake 400"),
-        (recording(asking(&[user("Hi")]), 200, larger), "MISSED Error of input token counts"),
-        (recording(asking(&[user("Hi")]), 200, newer), "it lacks the key message.usage.new_count"),
+        (
+            recording(greeting_with("model", json!("claude-9")), 200, hello()),
+            "and the fake 404",
+        ),
+        (
+            recording(greeting_with("temperature", json!(-1)), 400, reworded),
+            "and the fake 400",
+        ),
+        (
+            recording(asking(&[user("Hi")]), 200, larger),
+            "MISSED Error of input token counts",
+        ),
+        (
+            recording(asking(&[user("Hi")]), 200, newer),
+            "it lacks the key message.usage.new_count",
+        ),
     ] {
         let proof = proof_of(&[missed]).await;
-        assert!(!proof.meets_targets() && proof.to_string().contains(told), "{proof}");
+        assert!(
+            !proof.meets_targets() && proof.to_string().contains(told),
+            "{proof}"
+        );
     }
 }
 
 #[tokio::test]
 async fn a_recording_that_cannot_be_judged_is_listed_under_its_kind() {
-    let system = asking(&[user("Hi"), json!({ "role": "system", "content": "Be brief." })]);
+    let system = asking(&[
+        user("Hi"),
+        json!({ "role": "system", "content": "Be brief." }),
+    ]);
     let refused = |message| error("invalid_request_error", message);
-    let mut scrubbed =
-        recording(asking(&[user(json!([{ "type": "tool_result", "tool_use_id": "X" }]))]), 200, hello());
+    let mut scrubbed = recording(
+        asking(&[user(json!([{ "type": "tool_result", "tool_use_id": "X" }]))]),
+        200,
+        hello(),
+    );
     scrubbed["notes"] = json!(["request-headers-stripped", "ids-and-signatures-scrubbed"]);
     let proof = proof_of(&[
-        recording(asking(&[user("Hi")]), 401, error("authentication_error", "invalid x-api-key")),
+        recording(
+            asking(&[user("Hi")]),
+            401,
+            error("authentication_error", "invalid x-api-key"),
+        ),
         recording(
             asking(&[user("<TEXT>")]),
             400,
             refused("prompt is too long: 3000000 tokens > 1000000 maximum"),
         ),
-        recording(system.clone(), 400, refused("role 'system' is not supported on this model")),
+        recording(
+            system.clone(),
+            400,
+            refused("role 'system' is not supported on this model"),
+        ),
         recording(system, 200, hello()),
         scrubbed,
     ])
@@ -83,17 +116,37 @@ async fn a_recording_that_cannot_be_judged_is_listed_under_its_kind() {
 
 #[tokio::test]
 async fn pings_and_parallel_calls_replay_where_they_were() {
-    let streams =
-        ["[ a ] end", "ping [ a ] ping [ b ping ] end", "[ ping a ping b ping c ] end", "[ a error", "end"];
-    let streamed = |events: String| recording(greeting_with("stream", json!(true)), 200, events.into());
+    let streams = [
+        "[ a ] end",
+        "ping [ a ] ping [ b ping ] end",
+        "[ ping a ping b ping c ] end",
+        "[ a error",
+        "end",
+    ];
+    let streamed =
+        |events: String| recording(greeting_with("stream", json!(true)), 200, events.into());
     let mut recordings: Vec<Value> = streams.into_iter().map(stream).map(streamed).collect();
-    recordings.push(recording(asking(&[user("Hi")]), 200, message(&[call("a"), call("b")], "tool_use")));
+    recordings.push(recording(
+        asking(&[user("Hi")]),
+        200,
+        message(&[call("a"), call("b")], "tool_use"),
+    ));
     let proof = proof_of(&recordings).await.to_string();
-    assert!(proof.contains("Other responses that replay alike: 6 of 6"), "{proof}");
+    assert!(
+        proof.contains("Other responses that replay alike: 6 of 6"),
+        "{proof}"
+    );
 }
 
 #[tokio::test]
 async fn a_folder_without_recordings_proves_nothing() {
     let folder = tempfile::tempdir().unwrap();
-    assert!(prove(folder.path()).await.err().unwrap().to_string().ends_with("it holds no .json recording"));
+    assert!(
+        prove(folder.path())
+            .await
+            .err()
+            .unwrap()
+            .to_string()
+            .ends_with("it holds no .json recording")
+    );
 }
