@@ -28,6 +28,7 @@ mod models;
 mod pace;
 mod pages;
 mod play;
+mod protocol;
 mod request;
 mod rules;
 mod sandbox;
@@ -39,7 +40,7 @@ mod wire;
 
 pub use document::LoadError;
 pub use http::server::{Builder, Sandbox, Server};
-pub use sandbox::exchange::{Exchange, Refusal, SentRequest, ServedResponse, Transcript};
+pub use protocol::exchange::{Exchange, Refusal, SentRequest, ServedResponse, Transcript};
 pub use sandbox::registry::TooManySandboxes;
 pub use script::Script;
 
@@ -51,10 +52,10 @@ pub mod internal {
     pub use crate::message::{OUT_OF_ROOM, STOP_REASONS};
     pub use crate::models::{Model, Models, Pair};
     pub use crate::pages::{page_script, page_style};
+    pub use crate::protocol::exchange::{CutAt, Wait};
     pub use crate::request::{ADVISOR_BETA, ADVISOR_TYPE};
     pub use crate::rules::catalog::{Evidence, RULES, Rule};
     pub use crate::rules::{Review, Violation, is_identifier};
-    pub use crate::sandbox::exchange::{CutAt, Wait};
     pub use crate::script::{ScriptFile, Turn, When, case, settings, step};
     pub use crate::text::{did_you_mean, excerpt, printable, redact_keys};
 }

@@ -9,8 +9,8 @@ use tokio::task::JoinHandle;
 use super::{Log, Shared, listener};
 use crate::fake::Fake;
 use crate::models::Models;
+use crate::protocol::exchange::Transcript;
 use crate::sandbox::SandboxCore;
-use crate::sandbox::exchange::Transcript;
 use crate::sandbox::registry::{DEFAULT, Library, Registry, TooManySandboxes};
 use crate::script::Script;
 

@@ -8,11 +8,11 @@ use std::time::Instant;
 use axum::http::request::Parts;
 use bytes::Bytes;
 
-use super::exchange::Wait;
 use crate::api::{Account, Answer};
 use crate::json;
 use crate::limits::{MAX_ALL_TRANSCRIPTS_BYTES, MAX_TRANSCRIPT_BYTES, MAX_TRANSCRIPT_EXCHANGES};
 use crate::message::Message;
+use crate::protocol::exchange::Wait;
 use crate::wire::head::{Head, Media};
 use crate::wire::sse::pings_during;
 use crate::wire::{Frame, Reply};
