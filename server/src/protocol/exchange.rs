@@ -33,6 +33,9 @@ pub struct Exchange {
     /// That rule, explained.
     pub refusal: Option<Refusal>,
     #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub played: Option<PlayedSteps>,
+    #[doc(hidden)]
     #[serde(skip)]
     pub received: Option<Instant>,
 }
@@ -86,6 +89,18 @@ pub struct CutAt {
     pub how: Break,
     pub at: Spot,
     pub block: Option<usize>,
+}
+
+/// The part of the script that a response played.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PlayedSteps {
+    /// The index of the entry in `turns`. `otherwise` comes after the last.
+    pub entry: usize,
+    /// The entry's steps, counted with nested ones in line.
+    pub steps: std::ops::Range<usize>,
+    /// Those among them that did not play.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<usize>,
 }
 
 /// Why a request was refused.

@@ -90,6 +90,7 @@ fn exchange(number: u64, record: &Record) -> Exchange {
             explanation: broken.rule.refuses.into(),
             fix: broken.rule.fix.into(),
         }),
+        played: None,
         received: Some(record.received),
     }
 }
