@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use mockvisor_harness::internal::{Launch, Rig, Setup, Target, install};
+use mockvisor_harness::internal::{Launch, Runner, Setup, Target, install};
 use mockvisor_server::internal::printable;
 
 use crate::options::{ModelOptions, duration, log};
@@ -79,13 +79,16 @@ impl ClientOptions {
     }
 
     /// Starts the client and gives it to `work`. No child process outlives this, even on Ctrl-C.
-    pub async fn with_rig<T>(&self, work: impl AsyncFnOnce(&Arc<Rig>) -> Result<T>) -> Result<T> {
+    pub async fn with_runner<T>(
+        &self,
+        work: impl AsyncFnOnce(&Arc<Runner>) -> Result<T>,
+    ) -> Result<T> {
         let setup = self.setup()?;
         let stop = crate::signals::stop_request()?;
         let whole = async {
-            let rig = Rig::start(setup).await?;
-            let outcome = work(&rig).await;
-            rig.close().await;
+            let runner = Runner::start(setup).await?;
+            let outcome = work(&runner).await;
+            runner.close().await;
             outcome
         };
         tokio::select! {

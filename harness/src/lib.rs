@@ -31,7 +31,7 @@ mod protocol;
 pub mod recordings;
 mod reference;
 mod report;
-mod rig;
+mod run;
 mod snapshot;
 mod suite;
 mod task;
@@ -54,7 +54,7 @@ pub mod internal {
     pub use crate::known::KnownFailures;
     pub use crate::observed::Observed;
     pub use crate::report::{CaseResult, Report, Verdict, html, junit, markdown, terminal};
-    pub use crate::rig::{Rig, Setup, Target};
+    pub use crate::run::{Runner, Setup, Target};
     pub use crate::snapshot::{Origin, Snapshots};
     pub use crate::suite::{Entry, Suite};
 }

@@ -5,14 +5,13 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 use globset::GlobSet;
-use tokio::task::JoinSet;
 
 use crate::case::{Case, Run};
 use crate::files::FileError;
 use crate::judge::Finding;
 use crate::known::{KnownFailures, is_excusable};
 use crate::report::{CaseResult, FORMAT, Report};
-use crate::rig::{Played, Rig};
+use crate::run::{Played, Runner, play_apart};
 use crate::snapshot::{Origin, Snapshots, render};
 
 pub struct Entry {
@@ -37,11 +36,11 @@ pub struct Suite<'a> {
 }
 
 impl<'a> Suite<'a> {
-    pub fn runs(&self, rig: &Rig) -> Vec<(&'a Entry, Run)> {
+    pub fn runs(&self, runner: &Runner) -> Vec<(&'a Entry, Run)> {
         let all = self.entries.iter().flat_map(|entry| {
             entry
                 .case
-                .runs(&rig.client.supports)
+                .runs(&runner.client.supports)
                 .into_iter()
                 .map(move |run| (entry, run))
         });
@@ -57,13 +56,13 @@ impl<'a> Suite<'a> {
     /// `on_result` hears of each case in the order given, as soon as those before it are done.
     pub async fn run(
         &self,
-        rig: &Arc<Rig>,
+        runner: &Arc<Runner>,
         mut on_result: impl FnMut(&CaseResult),
     ) -> Result<Report, FileError> {
-        let runs = self.runs(rig);
+        let runs = self.runs(runner);
         let snapshots = self
             .snapshots
-            .map(|snapshots| snapshots.of_client(&rig.client.name));
+            .map(|snapshots| snapshots.of_client(&runner.client.name));
         // Cases that wait go first, so that the rest fill the time.
         let mut order: Vec<usize> = (0..runs.len()).collect();
         order.sort_by_cached_key(|index| Reverse(runs[*index].1.case.waiting_time()));
@@ -72,21 +71,21 @@ impl<'a> Suite<'a> {
             async move {
                 (
                     index,
-                    if run.lacks(&rig.client.supports).is_some() {
+                    if run.lacks(&runner.client.supports).is_some() {
                         None
                     } else {
-                        Some(play_apart(rig, run).await)
+                        Some(play_apart(runner, run).await)
                     },
                 )
             }
         };
-        let mut finished = stream::iter(order).map(play).buffer_unordered(rig.jobs);
+        let mut finished = stream::iter(order).map(play).buffer_unordered(runner.jobs);
 
         let mut waiting: Vec<Option<CaseResult>> = runs.iter().map(|_| None).collect();
         let mut cases = Vec::new();
         while let Some((index, played)) = finished.next().await {
             let (entry, run) = &runs[index];
-            waiting[index] = Some(self.result(entry, run, rig, played, snapshots.as_ref())?);
+            waiting[index] = Some(self.result(entry, run, runner, played, snapshots.as_ref())?);
             while let Some(result) = waiting.get_mut(cases.len()).and_then(Option::take) {
                 on_result(&result);
                 cases.push(result);
@@ -108,7 +107,7 @@ impl<'a> Suite<'a> {
         }
         Ok(Report {
             format: FORMAT,
-            client: rig.client.clone(),
+            client: runner.client.clone(),
             cases,
         })
     }
@@ -117,7 +116,7 @@ impl<'a> Suite<'a> {
         &self,
         entry: &Entry,
         run: &Run,
-        rig: &Rig,
+        runner: &Runner,
         played: Option<Played>,
         snapshots: Option<&Snapshots>,
     ) -> Result<CaseResult, FileError> {
@@ -126,7 +125,7 @@ impl<'a> Suite<'a> {
             about: run.case.file().about.clone(),
             ..CaseResult::default()
         };
-        result.lacks = run.lacks(&rig.client.supports).map(String::from);
+        result.lacks = run.lacks(&runner.client.supports).map(String::from);
         if let Some(Played {
             judgement,
             transcript,
@@ -192,11 +191,4 @@ impl<'a> Suite<'a> {
         }
         Ok(stale)
     }
-}
-
-/// Plays on a task of its own, so that runs use every core. Dropping the future ends the task.
-pub(crate) async fn play_apart(rig: &Arc<Rig>, run: Run) -> Played {
-    let (mut task, rig) = (JoinSet::new(), rig.clone());
-    task.spawn(async move { rig.play(&run).await });
-    task.join_all().await.remove(0)
 }

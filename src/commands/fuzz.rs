@@ -41,10 +41,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let seed = args.seed.unwrap_or_else(|| rand::random::<u32>().into());
     let cases = args.cases.or(args.time.is_none().then_some(DEFAULT_CASES));
     print(&format!("seed {seed}"));
-    let searched = args.client.with_rig(async |rig| {
+    let searched = args.client.with_runner(async |runner| {
         let (bar, started) = (progress_bar(cases), Instant::now());
         let search = Search {
-            rig,
+            runner,
             seed,
             cases: cases.unwrap_or(u64::MAX),
             time: args.time,

@@ -52,14 +52,14 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         rerun: &|entry, id| rerun(&args, entry, id),
     };
 
-    let report = args.client.with_rig(async |rig| {
-        let total = suite.runs(rig).len();
+    let report = args.client.with_runner(async |runner| {
+        let total = suite.runs(runner).len();
         ensure!(
             total > 0,
             "no case matches --only. `mockvisor list` shows the built-in ones."
         );
         let bar = progress_bar(Some(total as u64));
-        let report = suite.run(rig, |case| {
+        let report = suite.run(runner, |case| {
             if bar.is_hidden() || !console::user_attended() || case.verdict != Verdict::Pass {
                 bar.suspend(|| print(&verdict_line(case)));
             }

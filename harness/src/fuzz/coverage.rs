@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::case::Run;
 use crate::judge::blocks::{Kind, has_pending_call, is_advisors, kind, list, text};
-use crate::rig::Played;
+use crate::run::Played;
 
 pub(super) fn features(run: &Run, played: &Played) -> Vec<(&'static str, bool)> {
     let exchanges = &played.transcript.exchanges;

@@ -16,7 +16,7 @@ use crate::case::{Case, Run};
 use crate::judge::blocks::{Kind, kind, list};
 use crate::protocol::FEATURES;
 use crate::reference::stream;
-use crate::rig::{Played, Rig, Setup, Target};
+use crate::run::{Played, Runner, Setup, Target};
 
 const CASES: usize = 120;
 
@@ -35,14 +35,14 @@ fn play(cases: &[Case]) -> Vec<(Run, Played)> {
             jobs: None,
             timeout: Duration::MAX,
         };
-        let rig = Rig::start(setup).await.unwrap();
+        let runner = Runner::start(setup).await.unwrap();
         let runs: Vec<Run> = cases
             .iter()
-            .flat_map(|case| case.runs(&rig.client.supports))
+            .flat_map(|case| case.runs(&runner.client.supports))
             .collect();
         let mut played = Vec::new();
         for some in runs.chunks(8) {
-            played.extend(join_all(some.iter().map(|run| rig.play(run))).await);
+            played.extend(join_all(some.iter().map(|run| runner.play(run))).await);
         }
         runs.into_iter().zip(played).collect()
     })

@@ -16,14 +16,13 @@ use crate::case::{Case, Run};
 use crate::judge::Finding;
 use crate::judge::catalog::{CHECKS, Level};
 use crate::known::KnownFailures;
-use crate::rig::{Played, Rig};
-use crate::suite::play_apart;
+use crate::run::{Played, Runner, play_apart};
 
 /// Shrinking a hang or a slow client could otherwise take hours. The smallest case so far is kept.
 const SHRINK_TIME: Duration = Duration::from_secs(60);
 
 pub struct Search<'a> {
-    pub rig: &'a Arc<Rig>,
+    pub runner: &'a Arc<Runner>,
     pub seed: u64,
     pub cases: u64,
     pub time: Option<Duration>,
@@ -88,15 +87,15 @@ impl Search<'_> {
         };
         let started = Instant::now();
         let has_time = |_: &u64| {
-            self.time.is_none_or(|time| started.elapsed() < time) && !self.rig.has_given_up()
+            self.time.is_none_or(|time| started.elapsed() < time) && !self.runner.has_given_up()
         };
         let play = |number: u64| {
             let run = self.run_of(&tree(number).current());
-            async move { (number, play_apart(self.rig, run.clone()).await, run) }
+            async move { (number, play_apart(self.runner, run.clone()).await, run) }
         };
         let mut results = stream::iter((1..=self.cases).take_while(has_time))
             .map(play)
-            .buffer_unordered(self.rig.jobs);
+            .buffer_unordered(self.runner.jobs);
 
         let mut tally = Tally::default();
         // The earliest case wins, so that what is reported does not depend on which finished first.
@@ -163,12 +162,12 @@ impl Search<'_> {
     }
 
     fn case(&self, plan: &Plan) -> Case {
-        build::case(plan, &self.rig.client.supports, &self.rig.models)
+        build::case(plan, &self.runner.client.supports, &self.runner.models)
     }
 
     /// A generated case is either streamed or not, so it has one run, and perhaps a second on threads.
     fn run_of(&self, plan: &Plan) -> Run {
-        let mut runs = self.case(plan).runs(&self.rig.client.supports);
+        let mut runs = self.case(plan).runs(&self.runner.client.supports);
         runs.swap_remove(if plan.threads { runs.len() - 1 } else { 0 })
     }
 
@@ -200,7 +199,7 @@ impl Search<'_> {
         if !verdicts.contains_key(&key) {
             let Played {
                 judgement, stderr, ..
-            } = play_apart(self.rig, run).await;
+            } = play_apart(self.runner, run).await;
             let failure = judgement
                 .findings
                 .into_iter()

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use mockvisor_server::internal::Models;
 use mockvisor_server::{Sandbox, Script, Server, Transcript};
+use tokio::task::JoinSet;
 
 use crate::adapter::{Adapter, Launch, Lost};
 use crate::case::{Case, Run};
@@ -44,7 +45,7 @@ pub struct Setup {
 #[error("{0}")]
 pub struct StartError(String);
 
-pub struct Rig {
+pub struct Runner {
     pub(crate) client: ClientInfo,
     pub(crate) jobs: usize,
     pub(crate) models: Arc<Models>,
@@ -65,7 +66,7 @@ pub(crate) struct Played {
     pub stderr: String,
 }
 
-impl Rig {
+impl Runner {
     pub async fn start(
         Setup {
             target,
@@ -126,7 +127,7 @@ impl Rig {
             server.map_err(|error| StartError(format!("cannot listen on port {port}: {error}")))?;
         let (idle, http, hangs, has_reported) =
             (Mutex::new(idle), Default::default(), 0.into(), false.into());
-        let rig = Self {
+        let runner = Self {
             client,
             jobs,
             models,
@@ -138,8 +139,8 @@ impl Rig {
             hangs,
             has_reported,
         };
-        rig.check_gateway().await?;
-        Ok(Arc::new(rig))
+        runner.check_gateway().await?;
+        Ok(Arc::new(runner))
     }
 
     /// A gateway that forwards anywhere else must get no more than this one request.
@@ -263,9 +264,16 @@ impl Rig {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Lets the adapters end by themselves. Dropping the rig kills them instead.
+    /// Lets the adapters end by themselves. Dropping the runner kills them instead.
     pub async fn close(&self) {
         let adapters = std::mem::take(&mut *self.idle());
         futures_util::future::join_all(adapters.into_iter().map(Adapter::close)).await;
     }
+}
+
+/// Plays on a task of its own, so that runs use every core. Dropping the future ends the task.
+pub(crate) async fn play_apart(runner: &Arc<Runner>, run: Run) -> Played {
+    let (mut task, runner) = (JoinSet::new(), runner.clone());
+    task.spawn(async move { runner.play(&run).await });
+    task.join_all().await.remove(0)
 }
