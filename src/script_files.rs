@@ -10,12 +10,14 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::built_in::{self, Fixture};
 
+/// Where a script comes from.
 pub enum Source {
     File(PathBuf),
     BuiltIn(Fixture),
 }
 
 impl Source {
+    /// The name under which it is served.
     pub fn name(&self) -> String {
         match self {
             Source::File(path) => path
@@ -35,6 +37,7 @@ impl Source {
         }
     }
 
+    /// Reads and compiles it.
     pub fn load(&self) -> Result<Script> {
         Ok(match self {
             Source::File(path) => Script::load(path)?,
@@ -43,6 +46,7 @@ impl Source {
     }
 }
 
+/// The scripts that the arguments name, in their order, each once.
 pub fn find(arguments: &[PathBuf]) -> Result<Vec<Source>> {
     let mut sources = Vec::new();
     let mut origins = HashMap::new();
@@ -51,56 +55,65 @@ pub fn find(arguments: &[PathBuf]) -> Result<Vec<Source>> {
             match origins.insert(source.name(), source.argument()) {
                 None => sources.push(source),
                 Some(other) if other == source.argument() => {}
-                Some(other) => bail!(
-                    "{other} and {} are both named `{}`, since a script's name is its file's stem. Rename one.",
-                    source.argument(),
-                    source.name()
-                ),
+                Some(other) => bail!(name_clash(&other, &source)),
             }
         }
     }
     Ok(sources)
 }
 
+/// Says that a script has the name of an earlier one.
+pub fn name_clash(earlier: &str, source: &Source) -> String {
+    format!(
+        "{earlier} and {} are both named `{}`, since a script's name is its file's stem. Rename one.",
+        source.argument(),
+        source.name()
+    )
+}
+
 /// With several scripts, a client that picks none is surprised by the stock answer.
 pub fn explain_choice(sources: &[Source]) -> Option<String> {
-    let (count, name) = (
-        sources.len(),
-        sources.first().filter(|_| sources.len() > 1)?.name(),
-    );
+    let [first, _, ..] = sources else {
+        return None;
+    };
+    let count = sources.len();
+    let name = first.name();
     Some(printable(&format!(
         "There are {count} scripts, so the bare URL plays none. Pick one with the path /s/{name} or the key mock-{name}."
     )))
 }
 
+/// The file itself, or the scripts in a folder and its subfolders, with an error for each entry that
+/// cannot be read.
+pub fn files_at(path: &Path) -> Vec<Result<PathBuf>> {
+    if !path.is_dir() {
+        return vec![Ok(path.into())];
+    }
+    let walk = WalkDir::new(path).follow_links(true).sort_by_file_name();
+    let is_visible = |entry: &DirEntry| entry.depth() == 0 || !is_hidden(entry.path());
+    let mut files = Vec::new();
+    for entry in walk.into_iter().filter_entry(is_visible) {
+        match entry {
+            Ok(entry) if is_script(&entry) => files.push(Ok(entry.into_path())),
+            Ok(_) => {}
+            // A lock file may be a link to nowhere, which fails before it can be filtered.
+            Err(error) if error.depth() > 0 && error.path().is_some_and(is_hidden) => {}
+            Err(error) => files.push(Err(anyhow!("{error}"))),
+        }
+    }
+    files
+}
+
 fn expand(argument: &Path) -> Result<Vec<Source>> {
-    if argument.is_dir() {
-        let entries = WalkDir::new(argument)
-            .follow_links(true)
-            .sort_by_file_name()
-            .into_iter();
-        let entries = entries.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path()));
-        // A lock file may be a link to nowhere, which fails before it can be filtered.
-        let entries = entries.filter(|entry| {
-            !entry
-                .as_ref()
-                .is_err_and(|error| error.depth() > 0 && error.path().is_some_and(is_hidden))
-        });
-        let entries: Vec<DirEntry> = entries
-            .collect::<Result<_, _>>()
-            .map_err(|error| anyhow!("{error}"))?;
-        let files: Vec<Source> = entries
-            .into_iter()
-            .filter(is_script)
-            .map(|entry| Source::File(entry.into_path()))
-            .collect();
+    if argument.exists() {
+        let files = files_at(argument);
         if files.is_empty() {
             bail!("{} holds no .yaml, .yml or .json file.", argument.display());
         }
-        return Ok(files);
-    }
-    if argument.exists() {
-        return Ok(vec![Source::File(argument.into())]);
+        return files
+            .into_iter()
+            .map(|file| file.map(Source::File))
+            .collect();
     }
     let name = argument.to_string_lossy();
     match built_in::find(&name) {

@@ -1,16 +1,20 @@
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+//! `mockvisor serve`: the fake, left running.
+
+mod log_queue;
+mod reload;
+
+use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
-use mockvisor_server::Server;
-use mockvisor_server::internal::printable;
-use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
-use tokio::sync::mpsc;
+use tokio::sync::oneshot;
 
-use crate::options::{FakeOptions, log};
-use crate::{built_in, script_files, signals};
+use self::log_queue::LogQueue;
+use self::reload::Reloader;
+use crate::options::FakeOptions;
+use crate::{script_files, signals};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,138 +27,79 @@ pub struct Args {
     /// The port to listen on. 0 picks a free one
     #[arg(long, default_value_t = 4010)]
     port: u16,
+    /// Stop when stdin is closed. Given a pipe, the fake ends with the process that started it
+    #[arg(long)]
+    until_stdin_closes: bool,
     #[command(flatten)]
     fake: FakeOptions,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let stop = signals::stop_request()?;
-    let addresses = tokio::net::lookup_host((args.host.as_str(), args.port))
-        .await
-        .into_iter()
-        .flatten();
-    let address = addresses
-        .min()
-        .with_context(|| format!("`{}` is no address or host name", args.host))?;
-    let (changed, changes) = mpsc::channel(1);
-    let _watcher = watch(&args.scripts, changed).inspect_err(|error| {
-        log(&printable(&format!(
-            "warning: scripts will not reload on save: {error}"
-        )))
-    });
+    let address = resolve(&args.host, args.port).await?;
+    let log = LogQueue::to_stderr();
+    // This looks at the files before they are loaded, so that no save falls between the two.
+    let reloader = Reloader::new(&args.scripts);
 
     let mut builder = args.fake.builder()?.address(address);
-    let mut loaded = HashMap::new();
+    if !args.fake.quiet {
+        let log = log.clone();
+        builder = builder.log(move |line| log.push(line));
+    }
     let sources = script_files::find(&args.scripts)?;
     for source in &sources {
-        let script = source.load()?;
-        loaded.insert(source.name(), Ok(script.file().clone()));
-        builder = builder.script(source.name(), script);
+        builder = builder.script(source.name(), source.load()?);
     }
-    let server = builder.start().await;
-    let server =
-        server.with_context(|| format!("cannot listen on {address}. Try another --port, or 0"))?;
-    console::Term::stdout().write_line(&format!("ANTHROPIC_BASE_URL={}", server.base_url()))?;
+    let server = builder
+        .start()
+        .await
+        .with_context(|| format!("cannot listen on {address}. Try another --port, or 0"))?;
+    let base_url = server.base_url();
+
     if !address.ip().is_loopback() {
-        log(&format!(
+        log.push(&format!(
             "warning: anyone who can reach {address} can read every transcript and add scripts."
         ));
     }
     if !args.fake.quiet {
-        script_files::explain_choice(&sources).inspect(|hint| log(hint));
-        log(&format!(
-            "Watch conversations at {}/_mock/",
-            server.base_url()
-        ));
+        if let Some(hint) = script_files::explain_choice(&sources) {
+            log.push(&hint);
+        }
+        log.push(&format!("Watch conversations at {base_url}/_mock/"));
     }
+    console::Term::stdout().write_line(&format!("ANTHROPIC_BASE_URL={base_url}"))?;
+
+    let reloading = reloader.run(|change| match change {
+        reload::Change::Loaded(name, script) => {
+            server.load(&name, script);
+            if !args.fake.quiet {
+                log.push(&format!("Reloaded {name}"));
+            }
+        }
+        reload::Change::Problem(problem) => log.push(&problem),
+    });
     tokio::select! {
         _ = stop => {}
-        () = reload_on(changes, &args, &server, loaded) => {}
+        () = stdin_closed(), if args.until_stdin_closes => {}
+        () = reloading => {}
     }
+    log.finish();
     Ok(ExitCode::SUCCESS)
 }
 
-fn watch(arguments: &[PathBuf], changed: mpsc::Sender<()>) -> notify::Result<RecommendedWatcher> {
-    let mut watcher = notify::recommended_watcher(move |event: notify::Result<Event>| {
-        // Our own reading must not count as a change.
-        if event.is_ok_and(|event| !event.kind.is_access()) {
-            let _ = changed.try_send(());
-        }
-    })?;
-    for path in arguments
-        .iter()
-        .filter_map(|argument| argument.canonicalize().ok())
-    {
-        if path.is_dir() {
-            watcher.watch(&path, RecursiveMode::Recursive)?;
-        } else {
-            // Editors save by putting a new file in the old one's place, so its folder is what to watch.
-            watcher.watch(
-                path.parent().unwrap_or(Path::new("/")),
-                RecursiveMode::NonRecursive,
-            )?;
-        }
-    }
-    Ok(watcher)
+/// Prefers IPv4, which more clients try first.
+async fn resolve(host: &str, port: u16) -> Result<SocketAddr> {
+    let addresses = tokio::net::lookup_host((host, port)).await;
+    let lowest = addresses.ok().and_then(Iterator::min);
+    lowest.with_context(|| format!("`{host}` is no address or host name"))
 }
 
-/// What each script held when it was last read, so that only a change is reported.
-type Loaded = HashMap<String, Result<mockvisor_server::internal::ScriptFile, String>>;
-
-/// Never returns.
-async fn reload_on(
-    mut changes: mpsc::Receiver<()>,
-    args: &Args,
-    server: &Server,
-    mut loaded: Loaded,
-) {
-    /// A save is several events, and the file is incomplete between them.
-    const SETTLE: Duration = Duration::from_millis(50);
-    const LISTING: &str = "";
-
-    while changes.recv().await.is_some() {
-        tokio::time::sleep(SETTLE).await;
-        let still_there =
-            |path: &&PathBuf| path.exists() || built_in::find(&path.to_string_lossy()).is_some();
-        let scripts = match script_files::find(&Vec::from_iter(
-            args.scripts.iter().filter(still_there).cloned(),
-        )) {
-            Ok(sources) => {
-                loaded.remove(LISTING);
-                for (name, _) in
-                    loaded.extract_if(|name, _| sources.iter().all(|source| source.name() != *name))
-                {
-                    log(&printable(&format!(
-                        "warning: the file of {name} is gone. The last good script stays in use."
-                    )));
-                }
-                sources
-                    .iter()
-                    .map(|source| (source.name(), source.load()))
-                    .collect()
-            }
-            Err(error) => vec![(LISTING.to_owned(), Err(error))],
-        };
-        for (name, script) in scripts {
-            let now = script
-                .as_ref()
-                .map(|script| script.file().clone())
-                .map_err(ToString::to_string);
-            if loaded.insert(name.clone(), now.clone()).as_ref() == Some(&now) {
-                continue;
-            }
-            match script {
-                Ok(script) => {
-                    server.load(&name, script);
-                    if !args.fake.quiet {
-                        log(&printable(&format!("Reloaded {name}")));
-                    }
-                }
-                Err(error) => log(&printable(&format!(
-                    "error: {error}\nThe last good script stays in use."
-                ))),
-            }
-        }
-    }
-    std::future::pending().await
+async fn stdin_closed() {
+    let (closed, when_closed) = oneshot::channel();
+    // The runtime would wait for a blocking task of its own when it stops, and so for stdin.
+    std::thread::spawn(move || {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        closed.send(())
+    });
+    let _ = when_closed.await;
 }

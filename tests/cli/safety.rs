@@ -60,6 +60,9 @@ fn a_real_key_is_kept_nowhere() {
     body["model"] = json!(KEY);
     assert_eq!(server.post("", &body).status, 404);
     assert_eq!(server.post(&format!("/s/{KEY}"), &body).status, 404);
+    eventually("the last request is logged", || {
+        folder.read("log").contains("there is no sandbox")
+    });
     let kept = format!("{}{}", server.transcript("default"), folder.read("log"));
     assert!(
         kept.contains("[API key removed]") && !kept.contains("real_key"),
@@ -124,9 +127,10 @@ fn a_request_cannot_forge_a_log_line_or_a_header() {
     let mut body = asking("Hello");
     body["model"] = json!("x\r\nforged: line\u{1b}[2J");
     assert!(!server.post("", &body).head.contains("forged"));
+    eventually("it is logged", || folder.read("log").contains("forged"));
     let log = folder.read("log");
     assert!(
-        log.contains("forged") && !log.contains("\nforged") && !log.contains(['\u{1b}', '\r']),
+        !log.contains("\nforged") && !log.contains(['\u{1b}', '\r']),
         "{log}"
     );
 }

@@ -1,7 +1,12 @@
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::symlink;
+use std::process::Stdio;
+
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use crate::support::{API_HEADERS, Folder, asking, eventually, signal};
+use crate::support::{API_HEADERS, Folder, Running, asking, eventually, signal};
 
 #[test]
 fn it_prints_its_url_logs_each_request_and_stops_cleanly() {
@@ -48,7 +53,7 @@ fn a_script_reloads_on_save_and_a_broken_edit_keeps_the_last_good_one() {
     assert_eq!(answer(), "Two.");
 
     folder.write("scripts/.swap", "otherwise: [say: Four.]");
-    std::fs::rename(
+    fs::rename(
         folder.path("scripts/.swap"),
         folder.path("scripts/demo.yaml"),
     )
@@ -72,7 +77,7 @@ fn a_deleted_script_is_reported_and_the_others_still_reload() {
         .with("one.yaml", "otherwise: [say: One.]")
         .with("two.yaml", "otherwise: [say: Two.]");
     let server = folder.serve("one.yaml two.yaml");
-    std::fs::remove_file(folder.path("one.yaml")).unwrap();
+    fs::remove_file(folder.path("one.yaml")).unwrap();
     eventually("it is reported", || {
         folder.read("log").contains("the file of one is gone")
     });
@@ -81,6 +86,107 @@ fn a_deleted_script_is_reported_and_the_others_still_reload() {
         server.post("/s/two", &asking("Hello")).text() == "Three."
     });
     assert!(folder.read("log").contains("Pick one with the path /s/one"));
+}
+
+fn eventually_says(server: &Running, prefix: &str, words: &str) {
+    eventually(words, || {
+        server.post(prefix, &asking("Hello")).text() == words
+    });
+}
+
+#[test]
+fn a_folder_that_is_removed_and_made_again_still_reloads() {
+    for argument in ["app/v1/s.yaml", "app/v1"] {
+        let folder = Folder::new().with("app/v1/s.yaml", "otherwise: [say: One.]");
+        let server = folder.serve(argument);
+        fs::remove_dir_all(folder.path("app")).unwrap();
+        eventually("it is reported", || folder.read("log").contains("is gone"));
+        for words in ["Two.", "Six."] {
+            folder.write("app/v1/s.yaml", format!("otherwise: [say: {words}]"));
+            eventually_says(&server, "", words);
+        }
+    }
+}
+
+#[test]
+fn a_link_is_followed_to_wherever_it_points_now() {
+    let cases = [
+        ("s.yaml", "s.yaml", "a/s.yaml", "b/s.yaml"),
+        ("current", "current", "a", "b"),
+        ("current/s.yaml", "current", "a", "b"),
+        ("scripts", "scripts/s.yaml", "a/s.yaml", "b/s.yaml"),
+    ];
+    for (argument, link, first, second) in cases {
+        let folder = Folder::new()
+            .with("a/s.yaml", "otherwise: [say: One.]")
+            .with("b/s.yaml", "otherwise: [say: Two.]")
+            .with("scripts/notes.txt", "");
+        symlink(folder.path(first), folder.path(link)).unwrap();
+        let server = folder.serve(argument);
+        folder.write("a/s.yaml", "otherwise: [say: Six.]");
+        eventually_says(&server, "", "Six.");
+
+        fs::remove_file(folder.path(link)).unwrap();
+        symlink(folder.path(second), folder.path(link)).unwrap();
+        eventually_says(&server, "", "Two.");
+        folder.write("b/s.yaml", "otherwise: [say: Ten.]");
+        eventually_says(&server, "", "Ten.");
+    }
+}
+
+#[test]
+fn a_broken_link_or_a_second_name_keeps_no_other_script_from_reloading() {
+    let folder = Folder::new().with("scripts/one.yaml", "otherwise: [say: One.]");
+    let server = folder.serve("scripts");
+    symlink("nowhere.yaml", folder.path("scripts/broken.yaml")).unwrap();
+    folder.write("scripts/old/one.yaml", "otherwise: [say: One.]");
+    eventually("both are reported", || {
+        let log = folder.read("log");
+        log.contains("broken.yaml") && log.contains("both named `one`")
+    });
+    folder.write("scripts/two.yaml", "otherwise: [say: Two.]");
+    eventually_says(&server, "/s/two", "Two.");
+}
+
+/// A server whose stderr is a pipe that has filled up.
+fn serve_with_full_stderr(folder: &Folder) -> Running {
+    let mut command = folder.command("serve --port 0");
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let stdout = BufReader::new(child.stdout.take().unwrap());
+    let first_line = stdout.lines().next().unwrap().unwrap();
+    let server = Running {
+        child,
+        address: first_line.rsplit('/').next().unwrap().into(),
+        first_line,
+    };
+    // Each line quotes the path, and together they are more than the pipe and the queue hold.
+    let line = format!("GET /v1/{}", "x".repeat(200));
+    for _ in 0..5000 {
+        assert_eq!(server.send(&line, API_HEADERS, "").status, 404);
+    }
+    server
+}
+
+#[test]
+fn a_stderr_that_nobody_reads_costs_log_lines_and_nothing_else() {
+    let folder = Folder::new();
+    let mut server = serve_with_full_stderr(&folder);
+    assert_eq!(server.send("GET /_mock/health", "", "").status, 200);
+    let mut lines = BufReader::new(server.child.stderr.take().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().contains("log lines were dropped: ")));
+
+    let mut server = serve_with_full_stderr(&folder);
+    signal(&server.child, Signal::SIGTERM);
+    assert_eq!(server.wait(), 0);
+}
+
+#[test]
+fn it_can_end_with_its_stdin() {
+    let folder = Folder::new();
+    let mut server = folder.serve("--until-stdin-closes");
+    assert_eq!(server.post("", &asking("Hello")).status, 200);
+    assert_eq!(server.wait(), 0);
 }
 
 #[test]
