@@ -14,48 +14,56 @@
 //! # Ok(()) }
 //! ```
 
-mod agents;
-mod api;
-mod document;
-mod engine;
-mod fake;
-mod http;
-mod ids;
-mod json;
+// Each module uses only those above it. A test holds that there is no cycle.
 mod limits;
-mod message;
-mod models;
-mod pace;
-mod pages;
-mod play;
+mod text;
+
+mod document;
 mod protocol;
-mod request;
-mod rules;
-mod sandbox;
+
+mod models;
 mod script;
 mod seal;
+
+mod fake;
+mod request;
 mod state;
-mod text;
-mod wire;
+
+mod prompt;
+
+mod rules;
+
+mod framing;
+mod play;
+
+mod pages;
+mod routes;
+
+mod http;
 
 pub use document::LoadError;
+pub use http::sandbox::registry::TooManySandboxes;
 pub use http::server::{Builder, Sandbox, Server};
 pub use protocol::exchange::{Exchange, Refusal, SentRequest, ServedResponse, Transcript};
-pub use sandbox::registry::TooManySandboxes;
 pub use script::Script;
 
 /// What the harness and the binary share with this crate. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub const OUT_OF_ROOM: [&str; 2] = ["max_tokens", "model_context_window_exceeded"];
+    pub const STOP_REASONS: &[&str] = StopReason::NAMES;
     pub use crate::document::{Document, read_file, to_yaml};
     pub use crate::fake::Fake;
-    pub use crate::message::{OUT_OF_ROOM, STOP_REASONS};
     pub use crate::models::{Model, Models, Pair};
     pub use crate::pages::{page_script, page_style};
+    pub use crate::protocol::block::{BlockKind, Family};
     pub use crate::protocol::exchange::{CutAt, Wait};
-    pub use crate::request::{ADVISOR_BETA, ADVISOR_TYPE};
-    pub use crate::rules::catalog::{Evidence, RULES, Rule};
-    pub use crate::rules::{Review, Violation, is_identifier};
+    pub use crate::protocol::stop_reason::StopReason;
+    pub use crate::protocol::{ADVISOR_BETA, ADVISOR_TYPE};
+    pub use crate::routes::saved::SavedRequest;
+    pub use crate::rules::catalog::{Evidence, RULES, Rule, RuleId};
+    pub use crate::rules::{Purpose, Review, Violation, is_identifier};
+    pub use crate::script::unplayed::UnplayedStep;
     pub use crate::script::{ScriptFile, Turn, When, case, settings, step};
     pub use crate::text::{did_you_mean, excerpt, printable, redact_keys};
 }

@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use rand::rngs::ChaCha20Rng;
 use rand::{Rng, SeedableRng};
 
-use crate::ids::Digest;
+use crate::protocol::ids::Digest;
 
 pub(crate) const ORGANIZATION: &str = "00000000-0000-4000-8000-000000000000";
 
@@ -27,6 +27,7 @@ pub(crate) enum Purpose {
     Opaque,
 }
 
+#[derive(Clone)]
 pub(crate) struct Sealer(Aes256GcmSiv);
 
 impl Sealer {

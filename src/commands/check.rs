@@ -45,7 +45,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let message = violation.message.replace('\n', "\\n");
         print(&printable(&format!(
             "{} at {place}\n  {}: {message}\n  fix: {}\n",
-            rule.id, rule.status, rule.fix
+            rule.as_str(),
+            rule.facts().status,
+            rule.facts().fix
         )));
     }
     review

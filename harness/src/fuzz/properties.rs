@@ -207,7 +207,7 @@ fn assert_refused(
         let broken: Vec<&str> = review
             .violations
             .iter()
-            .map(|violation| violation.rule.id)
+            .map(|violation| violation.rule.as_str())
             .collect();
         assert!(
             broken.contains(&rule),

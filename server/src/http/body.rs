@@ -10,12 +10,12 @@ use futures_util::{FutureExt, stream};
 use http_body_util::BodyExt;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
+use crate::framing::Reply;
+use crate::framing::head::Media;
+use crate::framing::writes::writes;
 use crate::limits::{MB, STALL_TIMEOUT};
-use crate::pace::real_time;
+use crate::protocol::time::real_time;
 use crate::script::step::Break;
-use crate::wire::Reply;
-use crate::wire::head::Media;
-use crate::wire::writes::writes;
 
 /// Real time for a write to reach the client by itself, before the next or a broken connection.
 const SETTLE: Duration = Duration::from_millis(15);

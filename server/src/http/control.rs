@@ -16,14 +16,15 @@ use axum::routing::{delete, get, post};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::front::{refuse, unknown_sandbox};
+use super::api::{refuse, unknown_sandbox};
 use super::{Shared, body, inspector};
-use crate::api::error::ApiError;
-use crate::fake::lock;
+use crate::http::lock::lock;
+use crate::http::sandbox::SandboxState;
 use crate::limits::{MAX_SCRIPT_BYTES, MB};
-use crate::sandbox::SandboxCore;
+use crate::protocol::time::timestamp;
+use crate::routes::error::ApiError;
 use crate::script::Script;
-use crate::state::timestamp;
+use crate::state::Change;
 
 pub(super) fn router(shared: Arc<Shared>) -> Router {
     inspector::router()
@@ -87,7 +88,7 @@ fn names_loopback(host: &str) -> bool {
 }
 
 /// The sandbox that the path names.
-struct Named(Arc<SandboxCore>);
+struct Named(Arc<SandboxState>);
 
 impl FromRequestParts<Arc<Shared>> for Named {
     type Rejection = Response;
@@ -137,7 +138,7 @@ async fn create(State(shared): State<Arc<Shared>>, headers: HeaderMap, script: B
 }
 
 async fn list(State(shared): State<Arc<Shared>>) -> Response {
-    let describe = |sandbox: &Arc<SandboxCore>| {
+    let describe = |sandbox: &Arc<SandboxState>| {
         let exchanges = lock(&sandbox.records).total();
         json!({ "id": sandbox.id, "exchanges": exchanges, "opened_us": sandbox.opened.as_microsecond() })
     };
@@ -175,15 +176,15 @@ async fn advance_clock(Named(sandbox): Named, request: Body) -> Response {
     let Ok(Advance { advance_ms }) = serde_json::from_slice(&bytes) else {
         return error(400, r#"send a body such as {"advance_ms": 300000}."#);
     };
-    let mut state = lock(&sandbox.state);
-    state.advance(advance_ms);
+    sandbox.apply(vec![Change::AdvanceClock { ms: advance_ms }]);
+    let state = sandbox.state();
     json_response(&json!({ "now": timestamp(state.now_ms).to_string() }))
 }
 
 fn json_response(value: &impl Serialize) -> Response {
     (
         [(CONTENT_TYPE, "application/json")],
-        crate::json::to_vec(value),
+        crate::protocol::json::to_vec(value),
     )
         .into_response()
 }

@@ -17,7 +17,7 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 
 use super::body::Broken;
-use super::{Shared, control, front};
+use super::{Shared, api, control};
 use crate::limits::STALL_TIMEOUT;
 use crate::script::step::Break;
 
@@ -65,7 +65,7 @@ async fn connection(
         if request.uri().path().starts_with("/_mock") {
             Box::pin(control.call(request)).await
         } else {
-            Ok::<_, Infallible>(front::handle(&shared, request).await)
+            Ok::<_, Infallible>(api::handle(&shared, request).await)
         }
     });
     let mut http = http1::Builder::new();

@@ -2,11 +2,17 @@
 
 use axum::http::request::Parts;
 
-use crate::api::Answer;
-use crate::message::Content;
+use crate::protocol::cut::Cut;
+use crate::protocol::message::Content;
+use crate::routes::Answer;
 use crate::text::{excerpt, printable};
 
-pub(super) fn summary(request: &Parts, Answer { reply, account }: &Answer) -> String {
+pub(super) fn summary(
+    request: &Parts,
+    Answer {
+        reply, annotations, ..
+    }: &Answer,
+) -> String {
     let target = request
         .uri
         .path_and_query()
@@ -17,7 +23,7 @@ pub(super) fn summary(request: &Parts, Answer { reply, account }: &Answer) -> St
         excerpt(target, 200),
         reply.head.status
     );
-    if let Some(message) = &account.message {
+    if let Some(message) = &annotations.message {
         let blocks: Vec<String> = message
             .blocks
             .iter()
@@ -30,20 +36,22 @@ pub(super) fn summary(request: &Parts, Answer { reply, account }: &Answer) -> St
             message.stop_reason
         );
     }
-    match (&account.violation, account.cut) {
+    match (&annotations.violation, annotations.cut) {
         (Some(broken), _) => {
             line += &format!(
                 " {}: {} Fix: {}",
-                broken.rule.id,
+                broken.rule.as_str(),
                 excerpt(&broken.message, 600),
-                broken.rule.fix
+                broken.rule.facts().fix
             );
         }
-        (None, Some((how, _))) => line += &format!(", cut by the script ({how:?})").to_lowercase(),
+        (None, Some(Cut { how, .. })) => {
+            line += &format!(", cut by the script ({how:?})").to_lowercase()
+        }
         (None, None) if reply.head.status >= 400 => line += " as scripted",
         (None, None) => {}
     }
-    for note in &account.notes {
+    for note in &annotations.notes {
         line += &format!(" Note: {note}");
     }
     printable(&line).replace('\n', "\\n")
@@ -59,7 +67,8 @@ fn describe(content: &Content) -> String {
             (_, Some(code)) => code.into(),
             _ => block["content"]["type"]
                 .as_str()
-                .unwrap_or(content.kind())
+                .or(block["type"].as_str())
+                .unwrap_or_default()
                 .into(),
         },
         Content::Text(_) => "text".into(),

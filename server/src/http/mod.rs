@@ -1,22 +1,24 @@
-//! Carries bytes and sleeps. Everything that decides an answer is elsewhere, and pure.
+//! Sockets, sleeps and locks. Everything that decides an answer is elsewhere, and pure.
 //!
-//! [`listener`] accepts connections, [`front`] hands API requests to a sandbox and [`body`] moves
-//! their bytes, or [`live`] a session's events. [`control`] is the `/_mock` routes,
+//! [`listener`] accepts connections, [`api`] hands API requests to a [`sandbox`], and [`body`] moves
+//! their bytes, or [`session_stream`] a session's events. [`control`] is the `/_mock` routes,
 //! [`inspector`] their page, and [`server`] is the handle that users hold.
 
+mod api;
 mod body;
 mod control;
-mod front;
 mod inspector;
 mod listener;
-mod live;
+mod lock;
 mod log_line;
+pub(crate) mod sandbox;
 pub(crate) mod server;
+mod session_stream;
 
 use std::net::SocketAddr;
 
+use self::sandbox::registry::Registry;
 use crate::fake::Fake;
-use crate::sandbox::registry::Registry;
 
 type Log = Box<dyn Fn(&str) + Send + Sync>;
 

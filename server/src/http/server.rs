@@ -8,10 +8,10 @@ use tokio::task::JoinHandle;
 
 use super::{Log, Shared, listener};
 use crate::fake::Fake;
+use crate::http::sandbox::SandboxState;
+use crate::http::sandbox::registry::{DEFAULT, Library, Registry, TooManySandboxes};
 use crate::models::Models;
 use crate::protocol::exchange::Transcript;
-use crate::sandbox::SandboxCore;
-use crate::sandbox::registry::{DEFAULT, Library, Registry, TooManySandboxes};
 use crate::script::Script;
 
 /// A running fake. It stops, with all its connections, when dropped.
@@ -212,7 +212,7 @@ impl Drop for Server {
 
 /// One script with its own state and transcript. It is freed when dropped.
 pub struct Sandbox {
-    core: Arc<SandboxCore>,
+    core: Arc<SandboxState>,
     shared: Arc<Shared>,
 }
 

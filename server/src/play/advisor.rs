@@ -2,13 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::{Player, Stage};
-use crate::ids::Digest;
-use crate::json::{self, Json};
-use crate::message::{Advice, END_TURN, Iteration, MAX_TOKENS, Tokens};
+use super::player::{Context, Player};
 use crate::models::Model;
+use crate::prompt::{cache_keys, tokens};
+use crate::protocol::ids::Digest;
+use crate::protocol::json::{self, Json};
+use crate::protocol::message::Advice;
+use crate::protocol::stop_reason::StopReason;
+use crate::protocol::usage::{Iteration, Tokens};
 use crate::request::history::Block;
-use crate::request::{prompt, tokens};
 use crate::script::step::Advisor;
 use crate::seal::Purpose;
 use crate::state::cache::{Prefix, Ttl};
@@ -16,12 +18,12 @@ use crate::state::cache::{Prefix, Ttl};
 impl<'a> Player<'a> {
     /// A script that assumes the tool has no definition to read, so the executor stands in.
     fn advisor(&self) -> (&'a Model, &'a Json<'a>) {
-        let Stage {
+        let Context {
             fake,
             request,
             model,
             ..
-        } = self.stage;
+        } = self.context;
         let tool = request.advisor().map_or(&Json::Null, |tool| tool.json);
         (
             tool.text("model")
@@ -38,7 +40,7 @@ impl<'a> Player<'a> {
         salt: Digest,
     ) -> Result<(Value, Advice), &'static str> {
         let (advisor, tool) = self.advisor();
-        let input = self.meter.transcript() + tokens::ADVISOR_PROMPT;
+        let input = self.counter.transcript() + tokens::ADVISOR_PROMPT;
         if input > advisor.context {
             self.note(format!(
                 "The transcript of {input} tokens is over the window of {}.",
@@ -46,9 +48,13 @@ impl<'a> Player<'a> {
             ));
             return Err("prompt_too_long");
         }
-        let limit = self.stage.script.rate_limit(advisor);
-        let now_ms = self.stage.state.now_ms + self.elapsed_ms;
-        if let Err(exceeded) = self.asides.limiter.admit(&advisor.id, limit, input, now_ms) {
+        let limit = self.context.script.rate_limit(advisor);
+        let now_ms = self.context.state.now_ms + self.elapsed_ms;
+        if let Err(exceeded) = self
+            .effects
+            .limiter
+            .admit(&advisor.id, limit, input, now_ms)
+        {
             self.note(format!(
                 "{} is over its limit of {} {} a minute.",
                 advisor.id, exceeded.limit, exceeded.unit
@@ -73,13 +79,13 @@ impl<'a> Player<'a> {
             output: reached.unwrap_or(wanted),
             ..self.split_advisor_prompt(input, now_ms)
         };
-        self.asides.limiter.charge(
+        self.effects.limiter.charge(
             &advisor.id,
             limit,
             [1, input - used.cache_read, used.output],
             now_ms,
         );
-        self.meter.iterations.push(Iteration {
+        self.counter.iterations.push(Iteration {
             tokens: used,
             advisor: Some(advisor.id.clone()),
         });
@@ -90,18 +96,18 @@ impl<'a> Player<'a> {
             } else {
                 Purpose::Advice
             };
-            let sealed = self.stage.fake.sealer.seal(purpose, &text, salt);
+            let sealed = self.context.fake.sealer.seal(purpose, &text, salt);
             json!({ "type": "advisor_redacted_result", "encrypted_content": sealed })
         } else {
             json!({ "type": "advisor_result", "text": text })
         };
         if cap.is_some() {
-            content["stop_reason"] = if reached.is_some() {
-                MAX_TOKENS
+            let reason = if reached.is_some() {
+                StopReason::MaxTokens
             } else {
-                END_TURN
-            }
-            .into();
+                StopReason::EndTurn
+            };
+            content["stop_reason"] = reason.as_str().into();
         }
         Ok((
             content,
@@ -114,12 +120,12 @@ impl<'a> Player<'a> {
 
     /// A call reads only what the call before it wrote, so one call without `caching` breaks the chain.
     fn split_advisor_prompt(&mut self, input: u64, now_ms: u64) -> Tokens {
-        let Stage {
+        let Context {
             fake,
-            request,
+            prompt,
             state,
             ..
-        } = self.stage;
+        } = self.context;
         let (advisor, tool) = self.advisor();
         let Some(ttl) = tool.get("caching").map(Ttl::of) else {
             return Tokens {
@@ -135,7 +141,7 @@ impl<'a> Player<'a> {
             .iter()
             .map(|block| Block::read(block, &fake.sealer))
             .collect();
-        let digests = prompt::advisor_prefixes(request, &output, advisor);
+        let digests = cache_keys::advisor_prefixes(prompt, &output, advisor);
         let previous = digests.previous.map(|digest| Prefix {
             digest,
             tokens: 0,
@@ -152,7 +158,7 @@ impl<'a> Player<'a> {
             input,
             advisor.cache_minimum,
             now_ms,
-            &mut self.asides.cache_writes,
+            &mut self.effects.cache_writes,
         )
     }
 
@@ -162,13 +168,13 @@ impl<'a> Player<'a> {
             .as_str()
             .or(content["encrypted_content"].as_str())
         {
-            let input = self.meter.transcript() + tokens::ADVISOR_PROMPT;
+            let input = self.counter.transcript() + tokens::ADVISOR_PROMPT;
             let used = Tokens {
                 input,
                 output: tokens::of_bytes(advisor, said.len()),
                 ..Tokens::default()
             };
-            self.meter.iterations.push(Iteration {
+            self.counter.iterations.push(Iteration {
                 tokens: used,
                 advisor: Some(advisor.id.clone()),
             });

@@ -3,13 +3,14 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Player, Stage, Undeclared};
-use crate::ids::{Digest, Stamp};
-use crate::message::{
-    Block, Content, OUT_OF_ROOM, PAUSE_TURN, TOOL_USE, is_server_result, result_kind,
-};
-use crate::request::tokens;
-use crate::script::program::{Op, Outcome, ServerCall, WEB_SEARCH};
+use super::player::{Context, Player, Undeclared};
+use crate::protocol::ids::{Digest, Stamp};
+
+use crate::prompt::tokens;
+use crate::protocol::block::{BlockKind, Family, kind_of, result_type};
+use crate::protocol::message::{Block, Content};
+use crate::protocol::stop_reason::StopReason;
+use crate::script::program::{Op, Outcome, ServerCall};
 use crate::script::step::SearchResult;
 use crate::seal::Purpose;
 
@@ -19,7 +20,7 @@ const SERVER_LOOP_LIMIT: usize = 10;
 impl Player<'_> {
     /// Opens the response with the results that the history still lacks. True if it lacked any.
     pub(super) fn run_pending_calls(&mut self) -> bool {
-        let pending = self.stage.request.history.pending();
+        let pending = self.context.request.history.pending();
         for call in &pending {
             self.server_tool_use.get_or_insert_default();
             // A raw block answers it later, or shows that its code is still running.
@@ -28,12 +29,12 @@ impl Player<'_> {
                 continue;
             }
             let stamp = Stamp::read(call.id)
-                .filter(|stamp| stamp.program == self.stage.program && !stamp.forced);
+                .filter(|stamp| stamp.program == self.context.program && !stamp.forced);
             match stamp.and_then(|stamp| self.program.ops.get(stamp.step)) {
                 Some(Op::Server(scripted)) if scripted.name == call.name() => {
                     self.run_server_call(call.id, scripted)
                 }
-                _ if call.type_name == "mcp_tool_use" => self.push_raw(&json!({
+                _ if call.kind == BlockKind::McpToolUse => self.push_raw(&json!({
                     "type": "mcp_tool_result", "tool_use_id": call.id, "is_error": false,
                     "content": [{ "type": "text", "text": "ok" }],
                 })),
@@ -49,14 +50,14 @@ impl Player<'_> {
         steps: &[(usize, &Op)],
         forced: bool,
     ) -> Result<(), Undeclared> {
-        let Stage {
+        let Context {
             request,
             place,
             program,
             conversation,
             in_batch,
             ..
-        } = self.stage;
+        } = self.context;
         let one_at_a_time = request
             .body
             .get("tool_choice")
@@ -111,12 +112,12 @@ impl Player<'_> {
         }
 
         if awaits_client {
-            self.end(TOOL_USE);
+            self.end(StopReason::ToolUse);
             if !forced {
                 self.play_trailing_steps();
             }
         } else if server_calls.iter().any(|(_, call)| call.pause) {
-            self.end(PAUSE_TURN);
+            self.end(StopReason::PauseTurn);
         } else if !server_calls.is_empty()
             && self.server_runs.len() >= SERVER_LOOP_LIMIT
             && !in_batch
@@ -124,11 +125,11 @@ impl Player<'_> {
             self.note(format!(
                 "The turn paused by itself after {SERVER_LOOP_LIMIT} server calls, as the API's does."
             ));
-            self.end(PAUSE_TURN);
+            self.end(StopReason::PauseTurn);
         } else {
-            server_calls
-                .iter()
-                .for_each(|(id, call)| self.run_server_call(id, call));
+            for (id, call) in &server_calls {
+                self.run_server_call(id, call);
+            }
         }
         Ok(())
     }
@@ -138,7 +139,7 @@ impl Player<'_> {
         while let Some(op) = program.ops.get(self.next).filter(|op| op.trails_a_call()) {
             self.next += 1;
             self.play_step(self.next - 1, op);
-            if matches!(op, Op::Stop(reason) if OUT_OF_ROOM.contains(&reason.as_str())) {
+            if matches!(op, Op::Stop(reason) if reason.is_out_of_room()) {
                 self.leave_last_call_half_written();
             }
         }
@@ -147,10 +148,10 @@ impl Player<'_> {
     fn push_call(&mut self, kind: &str, id: &str, name: &str, input: &Map<String, Value>) {
         let mut block = json!({ "type": kind, "id": id, "name": name, "input": input });
         let needed =
-            tokens::CALL + tokens::of_bytes(self.stage.model, block["input"].to_string().len());
-        let room = self.meter.room();
-        self.meter.produce(needed);
-        let is_client_call = kind == "tool_use";
+            tokens::CALL + tokens::of_bytes(self.context.model, block["input"].to_string().len());
+        let room = self.counter.room();
+        self.counter.produce(needed);
+        let is_client_call = BlockKind::of(kind) == BlockKind::ToolUse;
         if is_client_call {
             block["caller"] = json!({ "type": "direct" });
         }
@@ -192,14 +193,14 @@ impl Player<'_> {
 
     /// A raw block plays as written, and counts in the usage as its like would.
     fn push_raw(&mut self, block: &Value) {
-        let kind = block["type"].as_str().unwrap_or_default();
+        let kind = kind_of(block);
         let size = |part: &Value| {
             part.as_str()
                 .map_or_else(|| part.to_string().len(), str::len)
         };
-        if is_server_result(kind) {
+        if kind.family() == Family::ServerResult {
             self.begin_server_run();
-            if kind == "advisor_tool_result" {
+            if kind == BlockKind::AdvisorToolResult {
                 self.bill_raw_advice(&block["content"]);
             }
             self.push_result(block.clone(), size(&block["content"]));
@@ -208,15 +209,15 @@ impl Player<'_> {
                 .iter()
                 .find_map(|key| block.get(key))
                 .unwrap_or(block);
-            self.meter
-                .produce(tokens::of_bytes(self.stage.model, size(produced)));
+            self.counter
+                .produce(tokens::of_bytes(self.context.model, size(produced)));
             self.push(Content::Other(block.clone()));
         }
     }
 
     fn begin_server_run(&mut self) {
-        if self.meter.has_output() {
-            self.meter.end_call();
+        if self.counter.has_output() {
+            self.counter.end_call();
         }
     }
 
@@ -226,7 +227,7 @@ impl Player<'_> {
         let earlier_uses = self.server_runs.iter().filter(|run| *run == name).count() as u64;
         self.server_runs.push(name.into());
         let max_uses = self
-            .stage
+            .context
             .request
             .server_tool(name)
             .and_then(|tool| tool.json.count("max_uses"));
@@ -249,7 +250,7 @@ impl Player<'_> {
             self.wait(call.takes_ms);
             outcome
         };
-        let kind = result_kind(name);
+        let kind = result_type(name);
         let (content, advice) = outcome.unwrap_or_else(|code| {
             (
                 json!({ "type": format!("{kind}_error"), "error_code": code }),
@@ -270,18 +271,20 @@ impl Player<'_> {
         let counts = self.server_tool_use.get_or_insert_default();
         // A call that fails is not billed.
         if block["content"].get("error_code").is_none() {
-            counts.web_search_requests += u64::from(block["type"] == result_kind(WEB_SEARCH));
-            counts.web_fetch_requests += u64::from(block["type"] == result_kind("web_fetch"));
+            counts.web_search_requests +=
+                u64::from(kind_of(&block) == BlockKind::WebSearchToolResult);
+            counts.web_fetch_requests +=
+                u64::from(kind_of(&block) == BlockKind::WebFetchToolResult);
         }
-        self.meter
-            .read_result(tokens::of_result(self.stage.model, bytes));
+        self.counter
+            .read_result(tokens::of_result(self.context.model, bytes));
         self.push(Content::Other(block))
     }
 
     fn search_results(&self, pages: &[SearchResult], salt: Digest) -> Value {
         let result = |page: &SearchResult| {
             let sealed =
-                self.stage
+                self.context
                     .fake
                     .sealer
                     .seal(Purpose::Opaque, &page.title, salt.with(&page.url));

@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 
-use super::fitting::{call_name, is_skipped};
-use crate::ids::Stamp;
-use crate::message::PAUSE_TURN;
+use super::constraints::{call_name, is_skipped};
 use crate::models::Models;
+use crate::protocol::block::Family;
+use crate::protocol::block::{BlockKind, kind_of};
+use crate::protocol::ids::Stamp;
+use crate::protocol::stop_reason::StopReason;
 use crate::request::Request;
-use crate::request::history::{Block, History, Kind};
+use crate::request::history::{Block, History};
 use crate::script::program::{Op, Program};
 use crate::script::{Script, When};
 use crate::text::excerpt;
@@ -121,16 +123,11 @@ fn pass_calls(place: &mut Place, program: &Program, history: &History) {
         .map(|stamp| stamp.step + usize::from(!stamp.forced))
         .max();
 
-    let mut sent: Option<HashSet<(&str, &str)>> = None;
+    let mut sent: Option<HashSet<(BlockKind, &str)>> = None;
     let last_raw = program.ops.iter().rposition(|op| {
         raw_identity(op).is_some_and(|identity| {
-            sent.get_or_insert_with(|| {
-                blocks
-                    .clone()
-                    .map(|block| (block.type_name, block.id))
-                    .collect()
-            })
-            .contains(&identity)
+            sent.get_or_insert_with(|| blocks.clone().map(|block| (block.kind, block.id)).collect())
+                .contains(&identity)
         })
     });
     place.next = after_ours
@@ -151,11 +148,11 @@ fn pass_calls(place: &mut Place, program: &Program, history: &History) {
 }
 
 /// The type and id by which a `raw` call or result is known.
-fn raw_identity(op: &Op) -> Option<(&str, &str)> {
+fn raw_identity(op: &Op) -> Option<(BlockKind, &str)> {
     let Op::Raw(block) = op else { return None };
     let id = block.get("tool_use_id").or(block.get("id"))?.as_str()?;
-    let kind = block["type"].as_str()?;
-    (kind.ends_with("tool_use") || kind.ends_with("_tool_result")).then_some((kind, id))
+    let kind = kind_of(block);
+    (kind.family().is_call() || kind.family() == Family::ServerResult).then_some((kind, id))
 }
 
 /// Moves past each `stop` whose response is in the history. Text has no id, so it is found as text.
@@ -174,11 +171,11 @@ fn pass_stops(place: &mut Place, program: &Program, script: &Script, request: &R
     for (index, op) in program.ops.iter().enumerate().skip(place.next) {
         match op {
             Op::Stop(reason) if served => {
-                (place.next, place.paused) = (index + 1, reason == PAUSE_TURN);
+                (place.next, place.paused) = (index + 1, *reason == StopReason::PauseTurn);
                 (served, has_blocks) = (false, false);
             }
             // The player skips a pause with nothing before it, so the response went on.
-            Op::Stop(reason) if !has_blocks && reason == PAUSE_TURN => {}
+            Op::Stop(reason) if !has_blocks && *reason == StopReason::PauseTurn => {}
             Op::Stop(_) => break,
             _ if !op.leaves_a_trace() || is_skipped(op, script, request).is_some() => {}
             _ if output.take(op, true) => (served, has_blocks) = (true, true),
@@ -206,7 +203,7 @@ impl<'a> Output<'a> {
             .collect();
         let others = history
             .turn_output()
-            .filter(|block| matches!(block.kind, Kind::Thinking | Kind::Other));
+            .filter(|block| matches!(block.family, Family::Thinking | Family::Other));
         Self {
             text,
             matched: 0,

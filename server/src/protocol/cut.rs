@@ -17,7 +17,7 @@ pub enum Break {
 }
 
 /// A place in a stream.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Spot {
     /// Before `message_start`.
@@ -41,4 +41,35 @@ pub enum Spot {
     AfterDelta,
     /// Nowhere: `ping: never` leaves a stream without its first ping.
     Never,
+}
+
+/// A place in a stream: a spot in a block, or around the message if there is no block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Position {
+    pub block: Option<usize>,
+    pub spot: Spot,
+}
+
+impl Position {
+    pub fn new(block: Option<usize>, spot: Spot) -> Self {
+        match (block, spot) {
+            (_, Spot::FirstEvent | Spot::AfterDelta | Spot::Never) | (None, Spot::MidEvent) => {
+                Self { block: None, spot }
+            }
+            (None, _) => Self {
+                block,
+                spot: Spot::End,
+            },
+            _ => Self { block, spot },
+        }
+    }
+}
+
+/// The break of one response.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Cut {
+    pub how: Break,
+    pub at: Position,
+    /// The status that the error stands for, if the break is an error.
+    pub status: u16,
 }

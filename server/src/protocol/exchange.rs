@@ -33,8 +33,8 @@ pub struct Exchange {
     /// That rule, explained.
     pub refusal: Option<Refusal>,
     #[doc(hidden)]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub played: Option<PlayedSteps>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub played: Vec<PlayedSteps>,
     #[doc(hidden)]
     #[serde(skip)]
     pub received: Option<Instant>,

@@ -1,9 +1,10 @@
 //! Hashes of a request that are blind to the harmless differences between clients.
 
 use super::Request;
-use super::history::{Block, Kind};
-use crate::ids::Digest;
-use crate::json::Json;
+use super::history::Block;
+use crate::protocol::block::Family;
+use crate::protocol::ids::Digest;
+use crate::protocol::json::Json;
 
 pub(crate) struct Conversation {
     /// Everything so far. Ids derive from it.
@@ -31,8 +32,8 @@ pub(crate) fn conversation(request: &Request, seed: Digest) -> Conversation {
                     .iter()
                     .fold(Digest::default().with(result.id), with_content)
             }));
-        whole = others.fold(whole, |digest, block| match block.kind {
-            Kind::ClientCall | Kind::ServerCall | Kind::ServerResult => digest.with(block.id),
+        whole = others.fold(whole, |digest, block| match block.family {
+            Family::ClientCall | Family::ServerCall | Family::ServerResult => digest.with(block.id),
             _ => with_content(digest, block.json),
         });
         if message.from_user {
@@ -43,7 +44,7 @@ pub(crate) fn conversation(request: &Request, seed: Digest) -> Conversation {
 }
 
 fn is_result(block: &&Block) -> bool {
-    block.kind == Kind::ClientResult
+    block.family == Family::ClientResult
 }
 
 fn with_content(digest: Digest, block: &Json) -> Digest {

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use crate::json::Json;
-use crate::message::is_server_result;
+use crate::protocol::block::{BlockKind, Family};
+use crate::protocol::json::Json;
 use crate::seal::{Purpose, Sealer};
 
 pub(crate) struct History<'a> {
@@ -20,19 +20,10 @@ pub(crate) struct Message {
     pub blocks: Range<usize>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Kind {
-    Text,
-    Thinking,
-    ClientCall,
-    ClientResult,
-    ServerCall,
-    ServerResult,
-    Other,
-}
-
 pub(crate) struct Block<'a> {
-    pub kind: Kind,
+    pub kind: BlockKind,
+    pub family: Family,
+    /// Its `type` as it was sent, for messages about it.
     pub type_name: &'a str,
     pub json: &'a Json<'a>,
     /// The id of a call, or of the call that a result answers.
@@ -52,18 +43,17 @@ impl<'a> Block<'a> {
         } else {
             json.text("type").unwrap_or_default()
         };
-        let (kind, id) = match type_name {
-            "text" => (Kind::Text, None),
-            "thinking" | "redacted_thinking" => (Kind::Thinking, None),
-            "tool_use" => (Kind::ClientCall, json.text("id")),
-            "tool_result" => (Kind::ClientResult, json.text("tool_use_id")),
-            "server_tool_use" | "mcp_tool_use" => (Kind::ServerCall, json.text("id")),
-            other if is_server_result(other) => (Kind::ServerResult, json.text("tool_use_id")),
-            _ => (Kind::Other, None),
+        let kind = BlockKind::of(type_name);
+        let family = kind.family();
+        let id = match family {
+            Family::ClientCall | Family::ServerCall => json.text("id"),
+            Family::ClientResult | Family::ServerResult => json.text("tool_use_id"),
+            _ => None,
         };
         let id = id.unwrap_or_default();
         let mut block = Self {
             kind,
+            family,
             type_name,
             json,
             id,
@@ -71,7 +61,7 @@ impl<'a> Block<'a> {
             sent_at: (0, 0),
             opened: None,
         };
-        let purpose = if kind == Kind::Thinking {
+        let purpose = if family == Family::Thinking {
             Purpose::Thinking
         } else {
             Purpose::Advice
@@ -82,17 +72,17 @@ impl<'a> Block<'a> {
 
     /// Its signature or encrypted advice.
     pub fn seal(&self) -> Option<&'a str> {
-        match self.type_name {
-            "thinking" => self.json.text("signature"),
-            "redacted_thinking" => self.json.text("data"),
-            "advisor_tool_result" => self.json.get("content")?.text("encrypted_content"),
+        match self.kind {
+            BlockKind::Thinking => self.json.text("signature"),
+            BlockKind::RedactedThinking => self.json.text("data"),
+            BlockKind::AdvisorToolResult => self.json.get("content")?.text("encrypted_content"),
             _ => None,
         }
     }
 
     /// The advice in a result, whether plain or redacted.
     pub fn advice(&self) -> Option<&str> {
-        if self.type_name != "advisor_tool_result" {
+        if self.kind != BlockKind::AdvisorToolResult {
             return None;
         }
         self.opened
@@ -101,7 +91,7 @@ impl<'a> Block<'a> {
     }
 
     pub fn text(&self) -> Option<&'a str> {
-        if self.kind == Kind::Text {
+        if self.kind == BlockKind::Text {
             self.json.block_text()
         } else {
             None
@@ -175,7 +165,7 @@ impl<'a> History<'a> {
         message.from_user
             && self
                 .blocks_of(message)
-                .all(|block| block.kind != Kind::ClientResult)
+                .all(|block| block.family != Family::ClientResult)
     }
 
     /// The messages from the start of the last turn on.
@@ -217,9 +207,9 @@ impl<'a> History<'a> {
         let mut answered = HashSet::new();
         let mut pending = Vec::new();
         for block in self.blocks.iter().rev() {
-            match block.kind {
-                Kind::ServerResult => _ = answered.insert(block.id),
-                Kind::ServerCall if !answered.remove(block.id) => pending.push(block),
+            match block.family {
+                Family::ServerResult => _ = answered.insert(block.id),
+                Family::ServerCall if !answered.remove(block.id) => pending.push(block),
                 _ => {}
             }
         }

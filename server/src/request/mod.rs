@@ -4,17 +4,13 @@
 
 pub(crate) mod digest;
 pub(crate) mod history;
-pub(crate) mod prompt;
-pub(crate) mod tokens;
 
 use self::history::History;
-use crate::json::Json;
 use crate::models::{Model, Models};
-use crate::script::program::ADVISOR;
+use crate::protocol::block::Family;
+use crate::protocol::json::Json;
+use crate::protocol::{ADVISOR, ADVISOR_TYPE};
 use crate::seal::Sealer;
-
-pub const ADVISOR_BETA: &str = "advisor-tool-2026-03-01";
-pub const ADVISOR_TYPE: &str = "advisor_20260301";
 
 pub(crate) struct Request<'a> {
     pub body: &'a Json<'a>,
@@ -24,8 +20,6 @@ pub(crate) struct Request<'a> {
     /// The entries of `tools`, then those that system messages define.
     pub tools: Vec<Tool<'a>>,
     pub history: History<'a>,
-    /// The estimated size of the prompt.
-    pub tokens: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -82,16 +76,31 @@ impl<'a> Request<'a> {
             .map(Tool::read)
             .collect();
         let model = body.text("model").and_then(|name| models.get(name));
-        let mut request = Self {
+        Self {
             body,
             betas,
             model,
             tools,
             history,
-            tokens: 0,
-        };
-        request.tokens = model.map_or(0, |model| prompt::size(&request, model));
-        request
+        }
+    }
+
+    /// Every `cache_control` in the request, apart from the top-level one.
+    pub fn cache_marks(&self) -> usize {
+        let blocks = self.history.blocks.iter();
+        let results = blocks
+            .clone()
+            .filter(|block| block.family == Family::ClientResult);
+        let nested = results.flat_map(|block| block.json.list("content"));
+        let all = self
+            .body
+            .list("tools")
+            .iter()
+            .chain(self.system())
+            .chain(blocks.map(|block| block.json))
+            .chain(nested);
+        all.filter(|json| json.get("cache_control").is_some())
+            .count()
     }
 
     pub fn beta_names(&self) -> impl Iterator<Item = &'a str> + use<'a> {

@@ -1,16 +1,14 @@
 //! The advisor tool: its beta, its definition, and the pair that it makes with the executor.
 
-use super::catalog::{
-    self, ADVISOR_BETA_HISTORY, ADVISOR_DEFINITION, ADVISOR_MAX_TOKENS, ADVISOR_MODEL,
-    ADVISOR_PAIR, PLATFORM_BETA, PLATFORM_TOOL,
-};
+use super::catalog::RuleId;
 use super::fields::{Fields, Type};
-use super::{Review, Setting};
-use crate::json::Json;
+use super::{Context, Review};
 use crate::models::Pair;
-use crate::request::history::Kind;
-use crate::request::{ADVISOR_BETA, ADVISOR_TYPE, Request, Tool};
-use crate::script::program::ADVISOR;
+use crate::protocol::ADVISOR;
+use crate::protocol::block::Family;
+use crate::protocol::json::Json;
+use crate::protocol::{ADVISOR_BETA, ADVISOR_TYPE};
+use crate::request::{Request, Tool};
 use crate::script::settings::Refuse;
 
 const KEYS: [&str; 10] = [
@@ -42,20 +40,20 @@ fn has_beta(request: &Request) -> bool {
     request.beta_names().any(|name| name == ADVISOR_BETA)
 }
 
-pub(super) fn platform(request: &Request, setting: Setting, review: &mut Review) {
-    match setting.script.file().refuse {
+pub(super) fn platform(request: &Request, context: Context, review: &mut Review) {
+    match context.script.file().refuse {
         Some(Refuse::AdvisorBeta) if has_beta(request) => {
             let message = format_args!(
                 "Unexpected value(s) `{ADVISOR_BETA}` for the `anthropic-beta` header. Please consult our \
                  documentation at platform.claude.com/docs or try again without the header."
             );
-            review.refuse(&PLATFORM_BETA, "", message);
+            review.refuse(RuleId::PlatformBeta, "", message);
         }
         Some(Refuse::AdvisorTool) => {
             for (index, _) in advisors(request) {
                 let message =
                     format_args!("tool type '{ADVISOR_TYPE}' is not supported for this model");
-                review.refuse(&PLATFORM_TOOL, format_args!("tools.{index}"), message);
+                review.refuse(RuleId::PlatformTool, format_args!("tools.{index}"), message);
             }
         }
         _ => {}
@@ -69,7 +67,7 @@ pub(super) fn definition(request: &Request, review: &mut Review) {
     for (index, tool) in advisors(request) {
         let path = format_args!("tools.{index}.");
         let mut fields = Fields::of(tool.json, &path, ADVISOR_TYPE, review);
-        fields.rule = Some(&ADVISOR_DEFINITION);
+        fields.rule = Some(RuleId::AdvisorDefinition);
         fields.required("model", Type::Text);
         if fields.required("name", Type::Text).is_some() {
             fields.one_of("name", &[ADVISOR]);
@@ -95,7 +93,7 @@ pub(super) fn definition(request: &Request, review: &mut Review) {
             fields.invalid(key, "Extra inputs are not permitted");
         }
         Fields {
-            rule: Some(&ADVISOR_MAX_TOKENS),
+            rule: Some(RuleId::AdvisorMaxTokens),
             ..fields
         }
         .at_least("max_tokens", 1024);
@@ -107,36 +105,32 @@ fn missing_beta(request: &Request, review: &mut Review) {
         let problem = format_args!(
             "Input tag '{ADVISOR_TYPE}' found using 'type' does not match any of the expected tags: {OTHER_TOOL_TAGS}"
         );
-        return review.refuse_at(
-            &catalog::ADVISOR_BETA,
-            format_args!("tools.{index}"),
-            problem,
-        );
+        return review.refuse_at(RuleId::AdvisorBeta, format_args!("tools.{index}"), problem);
     }
     let mut calls = request
         .history
         .blocks
         .iter()
-        .filter(|block| block.kind == Kind::ServerCall);
+        .filter(|block| block.family == Family::ServerCall);
     if let Some(call) =
         calls.find(|call| call.type_name == "server_tool_use" && call.name() == ADVISOR)
     {
         let path = call.path();
         let message =
             format_args!("{path}.server_tool_use.name: Input should be {OTHER_CALL_NAMES}");
-        review.refuse(&ADVISOR_BETA_HISTORY, &path, message);
+        review.refuse(RuleId::AdvisorBetaHistory, &path, message);
     }
 }
 
-pub(super) fn models(request: &Request, setting: Setting, review: &mut Review) {
-    let models = &setting.fake.models;
+pub(super) fn models(request: &Request, context: Context, review: &mut Review) {
+    let models = &context.fake.models;
     for (index, tool) in advisors(request) {
         let Some(name) = tool.json.text("model") else {
             continue;
         };
         let path = format_args!("tools.{index}.model");
         let Some(advisor) = models.get(name) else {
-            review.refuse_at(&ADVISOR_MODEL, path, name);
+            review.refuse_at(RuleId::AdvisorModel, path, name);
             continue;
         };
         let executor = request.body.text("model").unwrap_or_default();
@@ -145,7 +139,7 @@ pub(super) fn models(request: &Request, setting: Setting, review: &mut Review) {
                 let problem = format_args!(
                     "'{name}' cannot be used as an advisor when the request model is '{executor}'."
                 );
-                review.refuse_at(&ADVISOR_PAIR, path, problem);
+                review.refuse_at(RuleId::AdvisorPair, path, problem);
             }
             Some(Pair::Unlisted) => review.note(unlisted_pair(name, executor)),
             Some(Pair::Valid) | None => {}
@@ -157,7 +151,7 @@ pub(super) fn models(request: &Request, setting: Setting, review: &mut Review) {
         {
             let problem = super::model::over_output_limit(cap, advisor.output, advisor);
             review.refuse_at(
-                &ADVISOR_MAX_TOKENS,
+                RuleId::AdvisorMaxTokens,
                 format_args!("tools.{index}.max_tokens"),
                 problem,
             );

@@ -3,15 +3,12 @@
 use std::fmt::Display;
 
 use super::Review;
-use super::catalog::{
-    ADVISOR_MODEL, AGENT_ADVISOR_OPTION, AGENT_ADVISOR_PAIR, AGENT_ADVISOR_REPEATED,
-    EVENT_NOT_FAKED, EVENT_REDACTED, MODEL_UNKNOWN,
-};
+use super::catalog::RuleId;
 use super::fields::{Fields, Type};
 use super::shape::is_object;
 use crate::fake::Fake;
-use crate::json::Json;
 use crate::models::Pair;
+use crate::protocol::json::Json;
 use crate::request::Request;
 use crate::text::excerpt;
 
@@ -39,7 +36,7 @@ pub(crate) fn agent(body: &Json, fake: &Fake) -> Review {
     }
     let setting = fields.optional("multiagent", Type::Object);
     if let Some(name) = executor.filter(|name| fake.models.get(name).is_none()) {
-        review.refuse_at(&MODEL_UNKNOWN, "model", name);
+        review.refuse_at(RuleId::ModelUnknown, "model", name);
     }
     let request = Request::read(body, "", &fake.models, &fake.sealer);
     super::tools::definitions(&request, &mut review);
@@ -168,7 +165,7 @@ fn multiagent<'a>(setting: &'a Json<'a>, review: &mut Review) -> Option<(String,
             let (index, entry) = advisors.next()?;
             if let Some((second, _)) = advisors.next() {
                 fields.refuse(
-                    &AGENT_ADVISOR_REPEATED,
+                    RuleId::AgentAdvisorRepeated,
                     &format!("agents.{second}"),
                     "A roster has at most one advisor",
                 );
@@ -191,13 +188,17 @@ fn advisor(entry: &Json, path: &dyn Display, executor: &str, fake: &Fake, review
         .into_iter()
         .filter(|key| entry.get(key).is_some())
     {
-        fields.refuse(&AGENT_ADVISOR_OPTION, key, "Extra inputs are not permitted");
+        fields.refuse(
+            RuleId::AgentAdvisorOption,
+            key,
+            "Extra inputs are not permitted",
+        );
     }
     let Some(name) = fields.required("model", Type::Text).and_then(Json::as_text) else {
         return;
     };
     let Some(advisor) = fake.models.get(name) else {
-        return fields.refuse(&ADVISOR_MODEL, "model", name);
+        return fields.refuse(RuleId::AdvisorModel, "model", name);
     };
     match fake
         .models
@@ -208,7 +209,7 @@ fn advisor(entry: &Json, path: &dyn Display, executor: &str, fake: &Fake, review
             let problem = format_args!(
                 "'{name}' cannot be used as an advisor when the agent's model is '{executor}'."
             );
-            fields.refuse(&AGENT_ADVISOR_PAIR, "model", problem);
+            fields.refuse(RuleId::AgentAdvisorPair, "model", problem);
         }
         Some(Pair::Unlisted) => review.note(super::advisor::unlisted_pair(name, executor)),
         Some(Pair::Valid) | None => {}
@@ -230,7 +231,7 @@ fn event_list(body: &Json, key: &str, faked: &[&str], review: &mut Review) {
                     excerpt(kind, 80),
                     faked.join(", ")
                 );
-                fields.refuse(&EVENT_NOT_FAKED, "type", problem);
+                fields.refuse(RuleId::EventNotFaked, "type", problem);
             }
             Some(MESSAGE) => _ = fields.required("content", Type::List),
             Some(INTERRUPT) => _ = fields.optional("session_thread_id", Type::Text),
@@ -256,7 +257,7 @@ fn content_block(block: &Json, path: &dyn Display, review: &mut Review) {
         Some("text") => _ = fields.required("text", Type::Text),
         Some("image" | "document") => _ = fields.required("source", Type::Object),
         Some("redacted") => fields.refuse(
-            &EVENT_REDACTED,
+            RuleId::EventRedacted,
             "type",
             "Clients cannot send `redacted` blocks",
         ),

@@ -30,175 +30,209 @@ impl fmt::Display for Evidence {
     }
 }
 
+/// What is known of one rule.
 #[derive(Debug)]
 pub struct Rule {
+    /// Its stable id.
     pub id: &'static str,
+    /// The HTTP status of its refusal.
     pub status: u16,
     /// For the refusal itself.
     pub evidence: Evidence,
     /// For the words of the message.
     pub wording: Evidence,
+    /// What it refuses.
     pub refuses: &'static str,
+    /// What the sender should do.
     pub fix: &'static str,
 }
 
 macro_rules! rules {
     ($($name:ident $id:literal $status:literal $evidence:ident $wording:ident $refuses:literal $fix:literal;)*) => {
-        $(pub static $name: Rule =
-            Rule { id: $id, status: $status, evidence: $evidence, wording: $wording, refuses: $refuses, fix: $fix };)*
-        pub static RULES: &[&Rule] = &[$(&$name),*];
+        /// Names a rule.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum RuleId {
+            $(#[doc = $refuses] $name,)*
+        }
+
+        impl RuleId {
+            /// Every rule, in the order of the catalog.
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+        }
+
+        /// In the order of [`RuleId`]'s variants.
+        pub static RULES: &[Rule] = &[$(
+            Rule { id: $id, status: $status, evidence: $evidence, wording: $wording, refuses: $refuses, fix: $fix }
+        ),*];
     };
 }
 
+impl RuleId {
+    /// The rule with this id.
+    pub fn named(id: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|rule| rule.as_str() == id)
+    }
+
+    /// Its stable id.
+    pub fn as_str(self) -> &'static str {
+        self.facts().id
+    }
+
+    /// Its row in the catalog.
+    pub fn facts(self) -> &'static Rule {
+        &RULES[self as usize]
+    }
+}
+
 rules! {
-    BODY_SIZE "body-size" 413 Documented Reported
+    BodySize "body-size" 413 Documented Reported
         "A body over 32 MB, or 256 MB for a batch." "Shorten the history, or upload large content as files.";
-    AUTH_MISSING "auth-missing" 401 Documented Reported
+    AuthMissing "auth-missing" 401 Documented Reported
         "A request with no API key." "Send any key, as `x-api-key` or as a bearer token.";
-    AUTH_INVALID "auth-invalid" 401 Recorded Recorded
+    AuthInvalid "auth-invalid" 401 Recorded Recorded
         "A key other than the script's `api_key`." "Send the key that the script names.";
-    VERSION_MISSING "version-missing" 400 Documented Reported
+    VersionMissing "version-missing" 400 Documented Reported
         "A request with no `anthropic-version` header." "Send `anthropic-version: 2023-06-01` or later.";
-    JSON_SYNTAX "json-syntax" 400 Reported Reported
+    JsonSyntax "json-syntax" 400 Reported Reported
         "A body that is not JSON." "Send one JSON object in UTF-8.";
-    FIELD_MISSING "field-missing" 400 Documented Reported
+    FieldMissing "field-missing" 400 Documented Reported
         "A required field that is absent or null." "Add the field.";
-    FIELD_INVALID "field-invalid" 400 Documented Inferred
+    FieldInvalid "field-invalid" 400 Documented Inferred
         "A known field of the wrong type, or outside its range or pattern." "Send the value that the message asks for.";
-    MODEL_UNKNOWN "model-unknown" 404 Recorded Recorded
+    ModelUnknown "model-unknown" 404 Recorded Recorded
         "A model that does not exist." "Correct the id, or add the model with `--models FILE`.";
-    MAX_TOKENS_LIMIT "max-tokens-limit" 400 Documented Reported
+    MaxTokensLimit "max-tokens-limit" 400 Documented Reported
         "`max_tokens` above the model's output limit." "Lower `max_tokens`.";
-    CONTEXT_WINDOW "context-window" 400 Recorded Recorded
+    ContextWindow "context-window" 400 Recorded Recorded
         "A prompt estimated to be over the model's window." "Shorten or compact the history.";
-    TEMPERATURE_RANGE "temperature-range" 400 Recorded Recorded
+    TemperatureRange "temperature-range" 400 Recorded Recorded
         "A temperature outside 0 to 1." "Use a temperature from 0 to 1.";
-    TEMPERATURE_DEPRECATED "temperature-deprecated" 400 Reported Reported
+    TemperatureDeprecated "temperature-deprecated" 400 Reported Reported
         "A temperature other than 1 on 4.7 and later." "Leave `temperature` out.";
-    TOP_P_RANGE "top-p-range" 400 Recorded Recorded
+    TopPRange "top-p-range" 400 Recorded Recorded
         "A `top_p` outside 0 to 1." "Use a `top_p` from 0 to 1.";
-    TEMPERATURE_WITH_TOP_P "temperature-with-top-p" 400 Reported Reported
+    TemperatureWithTopP "temperature-with-top-p" 400 Reported Reported
         "Both `temperature` and `top_p`, on Opus 4.1 and the 4.5 models." "Send only one of them.";
-    EFFORT_LEVEL "effort-level" 400 Recorded Recorded
+    EffortLevel "effort-level" 400 Recorded Recorded
         "An effort level that the model lacks." "Use one of the levels in the message.";
-    SYSTEM_ROLE "system-role" 400 Reported Recorded
+    SystemRole "system-role" 400 Reported Recorded
         "A `system` message on a model before Opus 4.8." "Use the top-level `system` parameter.";
-    PREFILL "prefill" 400 Recorded Recorded
+    Prefill "prefill" 400 Recorded Recorded
         "A final assistant message that is no paused turn, on 4.6 and later."
         "End with a user message. Resend an assistant message last only after `pause_turn`.";
-    THINKING_TYPE "thinking-type" 400 Documented Documented
+    ThinkingType "thinking-type" 400 Documented Documented
         "A `thinking.type` that the model lacks." "Use `adaptive` from 4.6 on, and `enabled` before.";
-    THINKING_BUDGET "thinking-budget" 400 Documented Reported
+    ThinkingBudget "thinking-budget" 400 Documented Reported
         "A thinking budget under 1024, or not under `max_tokens`." "Set a budget from 1024 to below `max_tokens`.";
-    THINKING_FORCED_TOOL "thinking-forced-tool" 400 Recorded Recorded
+    ThinkingForcedTool "thinking-forced-tool" 400 Recorded Recorded
         "A forced `tool_choice` with thinking `enabled`." "Use adaptive thinking, or `tool_choice: auto`.";
-    THINKING_SIGNATURE "thinking-signature" 400 Documented Documented
+    ThinkingSignature "thinking-signature" 400 Documented Documented
         "A thinking block whose signature does not open."
         "Send the signature back unchanged. For a history from the real API, pass `--accept-foreign-blobs`.";
-    THINKING_EDITED "thinking-edited" 400 Documented Documented
+    ThinkingEdited "thinking-edited" 400 Documented Documented
         "Changed thinking in the latest assistant message." "Send thinking blocks back as they came.";
-    FORCED_TOOL_MODEL "forced-tool-model" 400 Documented Documented
+    ForcedToolModel "forced-tool-model" 400 Documented Documented
         "`tool_choice` of `tool` or `any` on a model that lacks them." "Ask for the call in the prompt instead.";
-    FORCED_TOOL_UNKNOWN "forced-tool-unknown" 400 Reported Reported
+    ForcedToolUnknown "forced-tool-unknown" 400 Reported Reported
         "A `tool_choice` that names no declared tool." "Declare the tool, or drop `tool_choice` with it.";
-    TOOL_SCHEMA "tool-schema" 400 Recorded Recorded
+    ToolSchema "tool-schema" 400 Recorded Recorded
         "An `input_schema` that is not of type `object`." "Wrap the input in an object schema.";
-    TOOL_NAMES "tool-names" 400 Reported Reported
+    ToolNames "tool-names" 400 Reported Reported
         "Two tools with one name." "Declare each tool once.";
-    TOOLS_ALL_DEFERRED "tools-all-deferred" 400 Recorded Recorded
+    ToolsAllDeferred "tools-all-deferred" 400 Recorded Recorded
         "Client tools that are all deferred, with nothing to load them." "Add a tool search tool, or load one tool at once.";
-    STRICT_SCHEMA "strict-schema" 400 Recorded Recorded
+    StrictSchema "strict-schema" 400 Recorded Recorded
         "A strict tool or output schema with an open object, an unconstrained property or a cycle."
         "Set `additionalProperties: false`, give each property a type, and unroll recursion.";
-    STRICT_LIMITS "strict-limits" 400 Recorded Recorded
+    StrictLimits "strict-limits" 400 Recorded Recorded
         "Over 20 strict tools, 24 optional parameters or 16 unions, or 16 unions in one object."
-        "Mark fewer tools strict, or simplify their schemas.";
-    CACHE_MARKS "cache-marks" 400 Documented Reported
+        "Position fewer tools strict, or simplify their schemas.";
+    CacheMarks "cache-marks" 400 Documented Reported
         "More than four cache breakpoints." "Remove older `cache_control` marks as you add new ones.";
-    MESSAGES_EMPTY "messages-empty" 400 Reported Reported
+    MessagesEmpty "messages-empty" 400 Reported Reported
         "A request with no messages." "Send at least one message.";
-    CONTENT_EMPTY "content-empty" 400 Reported Reported
+    ContentEmpty "content-empty" 400 Reported Reported
         "A message with no content, unless it is a final assistant message." "Leave empty replies out of the history.";
-    TEXT_EMPTY "text-empty" 400 Reported Reported
+    TextEmpty "text-empty" 400 Reported Reported
         "An empty text block." "Leave empty text blocks out of the history.";
-    TOOL_RESULT_ORPHAN "tool-result-orphan" 400 Recorded Recorded
+    ToolResultOrphan "tool-result-orphan" 400 Recorded Recorded
         "A `tool_result` with no `tool_use` in the message before."
         "Keep a call and its result together, and send no result for a server call.";
-    TOOL_RESULT_MISSING "tool-result-missing" 400 Recorded Recorded
+    ToolResultMissing "tool-result-missing" 400 Recorded Recorded
         "A `tool_use` whose result does not open the next message."
         "Answer every call, and put the results ahead of any other content.";
-    TOOL_RESULT_REPEATED "tool-result-repeated" 400 Reported Reported
+    ToolResultRepeated "tool-result-repeated" 400 Reported Reported
         "Two results for one call." "Send one result for each call.";
-    TOOL_ID_REPEATED "tool-id-repeated" 400 Reported Reported
+    ToolIdRepeated "tool-id-repeated" 400 Reported Reported
         "Two calls with one id, and no user text between them." "Add each response to the history once.";
-    SERVER_RESULT_ORPHAN "server-result-orphan" 400 Reported Reported
+    ServerResultOrphan "server-result-orphan" 400 Reported Reported
         "An advisor or other server result with no call before it."
         "Restore the `server_tool_use` block, or remove its result too. Cut a history only between turns.";
-    SERVER_RESULT_MISSING "server-result-missing" 400 Documented Inferred
+    ServerResultMissing "server-result-missing" 400 Documented Inferred
         "An advisor or other server call with no result once its turn is closed."
         "Keep the result block. While a call is pending, resume with nothing but tool results.";
-    SERVER_TOOL_REMOVED "server-tool-removed" 400 Documented Inferred
+    ServerToolRemoved "server-tool-removed" 400 Documented Inferred
         "A pending server call whose tool is no longer declared." "Keep the tool until the call has its result.";
-    ADVISOR_BETA "advisor-beta" 400 Documented Inferred
+    AdvisorBeta "advisor-beta" 400 Documented Inferred
         "The advisor tool without its beta header." "Send `anthropic-beta: advisor-tool-2026-03-01`.";
-    ADVISOR_BETA_HISTORY "advisor-beta-history" 400 Documented Reported
+    AdvisorBetaHistory "advisor-beta-history" 400 Documented Reported
         "Advisor blocks in the history without the beta header."
         "Keep sending `advisor-tool-2026-03-01` after the tool is removed.";
-    ADVISOR_DEFINITION "advisor-definition" 400 Documented Reported
+    AdvisorDefinition "advisor-definition" 400 Documented Reported
         "An advisor tool with a missing, extra or invalid key."
         "Send `type`, `name` and `model`, and only the documented options.";
-    ADVISOR_MODEL "advisor-model" 400 Reported Reported
+    AdvisorModel "advisor-model" 400 Reported Reported
         "An advisor model that does not exist." "Use a bare model id, with no gateway prefix.";
-    ADVISOR_PAIR "advisor-pair" 400 Documented Reported
+    AdvisorPair "advisor-pair" 400 Documented Reported
         "An advisor that may not advise this executor."
         "Pick an advisor at least as capable as the executor, and again whenever the executor changes.";
-    ADVISOR_MAX_TOKENS "advisor-max-tokens" 400 Documented Inferred
+    AdvisorMaxTokens "advisor-max-tokens" 400 Documented Inferred
         "An advisor `max_tokens` under 1024 or over the advisor's output limit." "Set it within those bounds.";
-    ADVISOR_BLOB "advisor-blob" 400 Reported Reported
+    AdvisorBlob "advisor-blob" 400 Reported Reported
         "Redacted advice that does not open."
         "Send `encrypted_content` back unchanged. For a history from the real API, pass `--accept-foreign-blobs`.";
-    PLATFORM_TOOL "platform-tool" 400 Recorded Recorded
+    PlatformTool "platform-tool" 400 Recorded Recorded
         "The advisor tool, when the script says `refuse: advisor_tool`." "Leave the tool out on this platform.";
-    PLATFORM_BETA "platform-beta" 400 Documented Documented
+    PlatformBeta "platform-beta" 400 Documented Documented
         "The advisor beta, when the script says `refuse: advisor_beta`." "Leave the beta out on this platform.";
-    RATE_LIMIT "rate-limit" 429 Recorded Recorded
+    RateLimit "rate-limit" 429 Recorded Recorded
         "A request over the script's `rate_limits` for the executor." "Wait for `retry-after`, then retry.";
-    THREAD_NOT_FOUND "thread-not-found" 404 Documented Inferred
+    ThreadNotFound "thread-not-found" 404 Documented Inferred
         "A continuation of a thread that the server does not hold." "Resend the whole history in a new thread.";
-    BATCH_INVALID "batch-invalid" 400 Documented Inferred
+    BatchInvalid "batch-invalid" 400 Documented Inferred
         "A batch with no requests, over 100,000, a bad or repeated `custom_id`, or `max_tokens: 0`."
         "Correct the request that the message names.";
-    BATCH_NO_RESULTS "batch-no-results" 404 Recorded Recorded
+    BatchNoResults "batch-no-results" 404 Recorded Recorded
         "The results of a batch that has not ended." "Poll until `processing_status` is `ended`.";
-    BATCH_NOT_ENDED "batch-not-ended" 400 Documented Inferred
+    BatchNotEnded "batch-not-ended" 400 Documented Inferred
         "Deleting a batch that has not ended." "Cancel it, or wait for it to end.";
-    AGENTS_BETA "agents-beta" 400 Documented Inferred
+    AgentsBeta "agents-beta" 400 Documented Inferred
         "A Managed Agents request without its beta header." "Send `anthropic-beta: managed-agents-2026-04-01`.";
-    AGENT_ADVISOR_PAIR "agent-advisor-pair" 400 Documented Inferred
+    AgentAdvisorPair "agent-advisor-pair" 400 Documented Inferred
         "An agent whose advisor may not advise its model." "Pick an advisor at least as capable as the agent's model.";
-    AGENT_ADVISOR_OPTION "agent-advisor-option" 400 Documented Inferred
+    AgentAdvisorOption "agent-advisor-option" 400 Documented Inferred
         "`max_uses`, `max_tokens` or `caching` on an agent's advisor."
         "Send only `type` and `model`. The options belong to the Messages API's tool.";
-    AGENT_ADVISOR_REPEATED "agent-advisor-repeated" 400 Documented Inferred
+    AgentAdvisorRepeated "agent-advisor-repeated" 400 Documented Inferred
         "Two advisors in one roster." "List one.";
-    EVENT_REDACTED "event-redacted" 400 Documented Inferred
+    EventRedacted "event-redacted" 400 Documented Inferred
         "A `redacted` block in an event that a client sends." "Leave it out. The session holds the advice itself.";
-    SESSION_AWAITS_RESULTS "session-awaits-results" 400 Reported Inferred
+    SessionAwaitsResults "session-awaits-results" 400 Reported Inferred
         "A `user.message` while the session waits for a tool's result."
         "Send a `user.custom_tool_result` for each call, or a `user.interrupt`, first.";
-    SESSION_RESULT_ORPHAN "session-result-orphan" 400 Reported Inferred
+    SessionResultOrphan "session-result-orphan" 400 Reported Inferred
         "A `user.custom_tool_result` for a call that the session did not make."
         "Use the `id` of the `agent.custom_tool_use` event.";
-    EVENT_NOT_FAKED "event-not-faked" 400 Own Own
+    EventNotFaked "event-not-faked" 400 Own Own
         "A session event other than a message, an interrupt or a custom tool's result." "Leave it out of this test.";
-    NOT_FOUND "not-found" 404 Documented Inferred
+    NotFound "not-found" 404 Documented Inferred
         "An unknown route or object." "Check the path and the id.";
-    SCRIPT_NO_ANSWER "script-no-answer" 400 Own Own
+    ScriptNoAnswer "script-no-answer" 400 Own Own
         "A turn for which the script has no steps." "Add an entry to `turns`, or `otherwise`.";
-    SCRIPT_TOOL_UNDECLARED "script-tool-undeclared" 400 Own Own
+    ScriptToolUndeclared "script-tool-undeclared" 400 Own Own
         "A script step that calls a tool which the request does not declare." "Declare the tool, or correct the step.";
-    SANDBOX_UNKNOWN "sandbox-unknown" 404 Own Own
+    SandboxUnknown "sandbox-unknown" 404 Own Own
         "A `/s/ID` path or `mock-ID` key that names no sandbox or script." "Correct the id, or create the sandbox.";
-    CAPACITY "capacity" 400 Own Own
+    Capacity "capacity" 400 Own Own
         "More than a sandbox can hold." "Delete what is no longer needed, or use another sandbox.";
 }

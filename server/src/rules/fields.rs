@@ -3,8 +3,8 @@
 use std::fmt::Display;
 
 use super::Review;
-use super::catalog::{FIELD_INVALID, FIELD_MISSING, Rule};
-use crate::json::Json;
+use super::catalog::RuleId;
+use crate::protocol::json::Json;
 
 #[derive(Clone, Copy)]
 pub(super) enum Type {
@@ -65,7 +65,7 @@ pub(super) struct Fields<'r, 'a> {
     /// The variant's tag, which the API puts between the path and the key in its messages.
     pub tag: &'r str,
     /// Reports every fault under this rule, in place of the general two.
-    pub rule: Option<&'static Rule>,
+    pub rule: Option<RuleId>,
     pub review: &'r mut Review,
 }
 
@@ -88,7 +88,11 @@ impl<'r, 'a> Fields<'r, 'a> {
     pub fn required(&mut self, key: &str, expected: Type) -> Option<&'a Json<'a>> {
         let value = self.object.get(key);
         if value.is_none() {
-            self.refuse(self.rule.unwrap_or(&FIELD_MISSING), key, "Field required");
+            self.refuse(
+                self.rule.unwrap_or(RuleId::FieldMissing),
+                key,
+                "Field required",
+            );
         }
         self.typed(key, value?, expected)
     }
@@ -153,7 +157,7 @@ impl<'r, 'a> Fields<'r, 'a> {
             Some("ephemeral") => {}
             Some(_) => self.invalid(&format!("{key}.type"), "Input should be 'ephemeral'"),
             None => self.refuse(
-                self.rule.unwrap_or(&FIELD_MISSING),
+                self.rule.unwrap_or(RuleId::FieldMissing),
                 &format!("{key}.type"),
                 "Field required",
             ),
@@ -167,10 +171,10 @@ impl<'r, 'a> Fields<'r, 'a> {
     }
 
     pub fn invalid(&mut self, key: &str, problem: impl Display) {
-        self.refuse(self.rule.unwrap_or(&FIELD_INVALID), key, problem);
+        self.refuse(self.rule.unwrap_or(RuleId::FieldInvalid), key, problem);
     }
 
-    pub fn refuse(&mut self, rule: &'static Rule, key: &str, problem: impl Display) {
+    pub fn refuse(&mut self, rule: RuleId, key: &str, problem: impl Display) {
         let (path, tag) = (self.path, self.tag);
         let dot = if tag.is_empty() { "" } else { "." };
         self.review.refuse(

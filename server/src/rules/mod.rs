@@ -11,31 +11,58 @@ mod fields;
 mod model;
 mod novelty;
 mod pairing;
+mod seals;
 mod shape;
 mod strict;
 mod tools;
 
 use std::fmt::Display;
 
-use self::catalog::Rule;
+use self::catalog::RuleId;
 pub use self::fields::is_identifier;
 use crate::fake::Fake;
+use crate::prompt::Prompt;
 use crate::request::Request;
 use crate::script::Script;
 
 /// One broken rule.
 #[derive(Clone, Debug)]
 pub struct Violation {
-    pub rule: &'static Rule,
+    /// Which one.
+    pub rule: RuleId,
+    /// The error's `details`, with its `error_code`, if it has one.
+    pub details: Option<Box<serde_json::Value>>,
     /// In the API's words.
     pub message: String,
     /// Where in the body as sent, such as `messages.3.content.0`. Empty if nowhere in particular.
     pub path: String,
 }
 
+impl Violation {
+    pub(crate) fn new(rule: RuleId, path: impl Display, message: impl Display) -> Self {
+        Self {
+            rule,
+            details: None,
+            message: message.to_string(),
+            path: path.to_string(),
+        }
+    }
+
+    pub(crate) fn with_code(self, error_code: &str) -> Self {
+        let details = serde_json::json!({ "error_code": error_code });
+        Self {
+            details: Some(Box::new(details)),
+            ..self
+        }
+    }
+}
+
+/// What the rules make of one request.
 #[derive(Debug, Default)]
 pub struct Review {
+    /// In the API's order, so the first is the one that it answers with.
     pub violations: Vec<Violation>,
+    /// What passed, but deserves a word.
     pub notes: Vec<String>,
 }
 
@@ -44,18 +71,14 @@ const MOST_REPORTED: usize = 200;
 
 impl Review {
     /// Refuses with a message that is complete as it is.
-    fn refuse(&mut self, rule: &'static Rule, path: impl Display, message: impl Display) {
+    fn refuse(&mut self, rule: RuleId, path: impl Display, message: impl Display) {
         if self.violations.len() < MOST_REPORTED {
-            self.violations.push(Violation {
-                rule,
-                message: message.to_string(),
-                path: path.to_string(),
-            });
+            self.violations.push(Violation::new(rule, path, message));
         }
     }
 
     /// Refuses with a message that starts with the path.
-    fn refuse_at(&mut self, rule: &'static Rule, path: impl Display, problem: impl Display) {
+    fn refuse_at(&mut self, rule: RuleId, path: impl Display, problem: impl Display) {
         self.refuse(rule, &path, format_args!("{path}: {problem}"));
     }
 
@@ -66,32 +89,47 @@ impl Review {
     }
 }
 
+/// What a request is sent for.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Purpose {
+    /// `POST /v1/messages`.
+    #[default]
+    Message,
+    /// `POST /v1/messages/count_tokens`, which generates nothing.
+    TokenCount,
+    /// One item of a batch. It has no rate limit, and its waits don't move the clock.
+    BatchItem,
+}
+
 /// What the rules need to know besides the request.
 #[derive(Clone, Copy)]
-pub(crate) struct Setting<'a> {
+pub(crate) struct Context<'a> {
     pub fake: &'a Fake,
     pub script: &'a Script,
-    /// The request only counts tokens, so nothing is generated.
-    pub counting: bool,
+    pub purpose: Purpose,
     /// The script shows the final assistant message to be a paused turn.
     pub paused: bool,
 }
 
 /// The order of the families decides which error wins. Only its last two steps are documented.
-pub(crate) fn review(request: &Request, setting: Setting) -> Review {
+/// There is no prompt if the model is unknown.
+pub(crate) fn review(request: &Request, prompt: Option<&Prompt>, context: Context) -> Review {
     let mut review = Review::default();
-    advisor::platform(request, setting, &mut review);
-    shape::check(request, setting, &mut review);
+    advisor::platform(request, context, &mut review);
+    shape::check(request, context, &mut review);
     tools::definitions(request, &mut review);
     advisor::definition(request, &mut review);
-    model::check(request, setting, &mut review);
-    advisor::models(request, setting, &mut review);
+    model::check(request, context, &mut review);
+    advisor::models(request, context, &mut review);
     tools::choice(request, &mut review);
     strict::check(request, &mut review);
-    content::check(request, setting, &mut review);
+    content::check(request, &mut review);
+    seals::check(request, context, &mut review);
     pairing::client_calls(request, &mut review);
-    pairing::server_calls(request, setting, &mut review);
-    model::window(request, setting, &mut review);
-    novelty::note(request, setting, &mut review);
+    pairing::server_calls(request, context, &mut review);
+    if let Some(prompt) = prompt {
+        model::window(prompt, context, &mut review);
+    }
+    novelty::note(request, context, &mut review);
     review
 }

@@ -1,20 +1,16 @@
 //! What depends on the executor model: limits, sampling, thinking, roles and prefill.
 
-use super::catalog::{
-    CONTEXT_WINDOW, EFFORT_LEVEL, MAX_TOKENS_LIMIT, MODEL_UNKNOWN, PREFILL, SYSTEM_ROLE,
-    TEMPERATURE_DEPRECATED, TEMPERATURE_RANGE, TEMPERATURE_WITH_TOP_P, THINKING_BUDGET,
-    THINKING_TYPE, TOP_P_RANGE,
-};
-use super::{Review, Setting};
-use crate::json::Json;
+use super::catalog::RuleId;
+use super::{Context, Review};
 use crate::models::Model;
+use crate::protocol::block::Family;
+use crate::protocol::json::Json;
 use crate::request::Request;
-use crate::request::history::Kind;
 
-pub(super) fn check(request: &Request, setting: Setting, review: &mut Review) {
+pub(super) fn check(request: &Request, context: Context, review: &mut Review) {
     let Some(model) = request.model else {
         if let Some(name) = request.body.text("model") {
-            review.refuse_at(&MODEL_UNKNOWN, "model", name);
+            review.refuse_at(RuleId::ModelUnknown, "model", name);
         }
         return;
     };
@@ -34,27 +30,30 @@ pub(super) fn check(request: &Request, setting: Setting, review: &mut Review) {
         {
             let path = format_args!("messages.{index}.role");
             review.refuse(
-                &SYSTEM_ROLE,
+                RuleId::SystemRole,
                 path,
                 "role 'system' is not supported on this model",
             );
         }
     }
-    if !model.prefill && !setting.counting && !setting.paused && is_prefill(request) {
+    if !model.prefill
+        && !(context.purpose == super::Purpose::TokenCount)
+        && !context.paused
+        && is_prefill(request)
+    {
         let message = "This model does not support assistant message prefill. \
                        The conversation must end with a user message.";
         let last = request.body.list("messages").len() - 1;
-        review.refuse(&PREFILL, format_args!("messages.{last}"), message);
+        review.refuse(RuleId::Prefill, format_args!("messages.{last}"), message);
     }
 }
 
 /// A turn that stops on a server call, on its result or on a summary was paused, whoever served it.
 fn is_prefill(request: &Request) -> bool {
     let history = &request.history;
-    let stopped_midway = history
-        .blocks
-        .last()
-        .is_some_and(|block| block.kind == Kind::ServerResult || block.type_name == "compaction");
+    let stopped_midway = history.blocks.last().is_some_and(|block| {
+        block.family == Family::ServerResult || block.type_name == "compaction"
+    });
     history.ends_with_assistant
         && !stopped_midway
         && history.pending().is_empty()
@@ -76,18 +75,18 @@ fn parameters(request: &Request, model: &Model, review: &mut Review) {
         .filter(|asked| *asked > limit)
     {
         review.refuse_at(
-            &MAX_TOKENS_LIMIT,
+            RuleId::MaxTokensLimit,
             "max_tokens",
             over_output_limit(asked, limit, model),
         );
     }
     match request.body.get("temperature").and_then(Json::as_number) {
         Some(value) if !(0.0..=1.0).contains(&value) => {
-            review.refuse_at(&TEMPERATURE_RANGE, "temperature", "range: 0..1");
+            review.refuse_at(RuleId::TemperatureRange, "temperature", "range: 0..1");
         }
         Some(value) if !model.temperature && value != 1.0 => {
             review.refuse(
-                &TEMPERATURE_DEPRECATED,
+                RuleId::TemperatureDeprecated,
                 "temperature",
                 "`temperature` is deprecated for this model.",
             );
@@ -96,10 +95,10 @@ fn parameters(request: &Request, model: &Model, review: &mut Review) {
     }
     if let Some(top_p) = request.body.get("top_p").and_then(Json::as_number) {
         if !(0.0..=1.0).contains(&top_p) {
-            review.refuse_at(&TOP_P_RANGE, "top_p", "range: 0..1");
+            review.refuse_at(RuleId::TopPRange, "top_p", "range: 0..1");
         } else if !model.temperature_with_top_p && request.body.get("temperature").is_some() {
             let message = "`temperature` and `top_p` cannot both be specified for this model. Please use only one.";
-            review.refuse(&TEMPERATURE_WITH_TOP_P, "top_p", message);
+            review.refuse(RuleId::TemperatureWithTopP, "top_p", message);
         }
     }
     // A level that is new to us may be new to the model too, so only the known ones are judged.
@@ -118,7 +117,7 @@ fn parameters(request: &Request, model: &Model, review: &mut Review) {
         let message = format_args!(
             "This model does not support effort level '{effort}'. Supported levels: {levels}."
         );
-        review.refuse(&EFFORT_LEVEL, "output_config.effort", message);
+        review.refuse(RuleId::EffortLevel, "output_config.effort", message);
     }
 }
 
@@ -141,7 +140,7 @@ fn thinking(request: &Request, model: &Model, review: &mut Review) {
                  \"output_config.effort\" to control thinking behavior."
             ),
         };
-        review.refuse(&THINKING_TYPE, "thinking.type", message);
+        review.refuse(RuleId::ThinkingType, "thinking.type", message);
     }
     // With interleaved thinking the budget spans the whole turn, and may exceed one response.
     let budget = request
@@ -154,14 +153,14 @@ fn thinking(request: &Request, model: &Model, review: &mut Review) {
         && !request.has_beta("interleaved-thinking")
     {
         let message = "`max_tokens` must be greater than `thinking.budget_tokens`.";
-        review.refuse(&THINKING_BUDGET, "thinking.budget_tokens", message);
+        review.refuse(RuleId::ThinkingBudget, "thinking.budget_tokens", message);
     }
 }
 
-pub(super) fn window(request: &Request, setting: Setting, review: &mut Review) {
-    let Some(model) = request.model else { return };
+pub(super) fn window(prompt: &crate::prompt::Prompt, context: Context, review: &mut Review) {
+    let (request, model) = (prompt.request, prompt.model);
     // Counting is how a client finds out, and the server may shrink the prompt before the model reads it.
-    if setting.counting
+    if (context.purpose == super::Purpose::TokenCount)
         || ["compact", "clear_tool_uses"]
             .iter()
             .any(|edit| request.context_edit(edit).is_some())
@@ -173,11 +172,11 @@ pub(super) fn window(request: &Request, setting: Setting, review: &mut Review) {
     } else {
         model.context
     };
-    if request.tokens > window {
+    if prompt.tokens > window {
         let message = format_args!(
             "prompt is too long: {} tokens > {window} maximum",
-            request.tokens
+            prompt.tokens
         );
-        review.refuse(&CONTEXT_WINDOW, "messages", message);
+        review.refuse(RuleId::ContextWindow, "messages", message);
     }
 }

@@ -1,8 +1,9 @@
 //! Notes on what we don't know or can only doubt. The API grows monthly, so none of it is refused.
 
-use super::{Review, Setting};
-use crate::request::history::Kind;
-use crate::request::{ADVISOR_TYPE, Request};
+use super::{Context, Review};
+use crate::protocol::ADVISOR_TYPE;
+use crate::protocol::block::Family;
+use crate::request::Request;
 use crate::text::excerpt;
 
 const FIELDS: &[&str] = &[
@@ -100,7 +101,7 @@ const BETAS: &[&str] = &[
     "web-fetch-",
 ];
 
-pub(super) fn note(request: &Request, setting: Setting, review: &mut Review) {
+pub(super) fn note(request: &Request, context: Context, review: &mut Review) {
     let mut unknown = |what: &str, name: &str| {
         let name = excerpt(name, 80);
         review.note(format!(
@@ -118,7 +119,7 @@ pub(super) fn note(request: &Request, setting: Setting, review: &mut Review) {
         unknown("field", key);
     }
     for block in &request.history.blocks {
-        if block.kind == Kind::Other
+        if block.family == Family::Other
             && !block.type_name.is_empty()
             && !BLOCKS.contains(&block.type_name)
         {
@@ -151,7 +152,7 @@ pub(super) fn note(request: &Request, setting: Setting, review: &mut Review) {
                 .into(),
         );
     }
-    let (script, models) = (setting.script.file(), &setting.fake.models);
+    let (script, models) = (context.script.file(), &context.fake.models);
     for name in script
         .rate_limits
         .keys()

@@ -5,14 +5,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::catalog::{
-    SERVER_RESULT_MISSING, SERVER_RESULT_ORPHAN, SERVER_TOOL_REMOVED, TOOL_ID_REPEATED,
-    TOOL_RESULT_MISSING, TOOL_RESULT_ORPHAN, TOOL_RESULT_REPEATED,
-};
-use super::{Review, Setting};
-use crate::message::result_kind;
+use super::catalog::RuleId;
+use super::{Context, Review};
+use crate::protocol::block::Family;
+use crate::protocol::block::result_type;
 use crate::request::Request;
-use crate::request::history::{Block, History, Kind, Message};
+use crate::request::history::{Block, History, Message};
 
 pub(super) fn client_calls(request: &Request, review: &mut Review) {
     let history = &request.history;
@@ -26,9 +24,9 @@ pub(super) fn client_calls(request: &Request, review: &mut Review) {
         let index = message.index;
         for (position, block) in history.blocks_of(message).enumerate() {
             let id = block.id;
-            match block.kind {
-                Kind::ClientCall | Kind::ServerCall if !id.is_empty() => {
-                    let asked_in = if block.kind == Kind::ClientCall {
+            match block.family {
+                Family::ClientCall | Family::ServerCall if !id.is_empty() => {
+                    let asked_in = if block.family == Family::ClientCall {
                         number
                     } else {
                         usize::MAX
@@ -36,18 +34,18 @@ pub(super) fn client_calls(request: &Request, review: &mut Review) {
                     calls.insert(id, (asked_in, false));
                     if !in_use.insert(id) {
                         let message = format_args!("messages.{index}: tool_use ids must be unique");
-                        review.refuse(&TOOL_ID_REPEATED, block.path(), message);
+                        review.refuse(RuleId::ToolIdRepeated, block.path(), message);
                     }
                 }
-                Kind::ClientResult if running.remove(id) => {}
-                Kind::ClientResult if !id.is_empty() => match calls.get_mut(id) {
+                Family::ClientResult if running.remove(id) => {}
+                Family::ClientResult if !id.is_empty() => match calls.get_mut(id) {
                     Some((asked_in, answered)) if asked_in.checked_add(1) == Some(number) => {
                         if std::mem::replace(answered, true) {
                             let message = format_args!(
                                 "messages.{index}.content.{position}: each tool_use must have a single result. \
                                  Found multiple `tool_result` blocks with id: {id}"
                             );
-                            review.refuse(&TOOL_RESULT_REPEATED, block.path(), message);
+                            review.refuse(RuleId::ToolResultRepeated, block.path(), message);
                         }
                     }
                     _ => {
@@ -56,13 +54,14 @@ pub(super) fn client_calls(request: &Request, review: &mut Review) {
                              blocks: {id}. Each `tool_result` block must have a corresponding `tool_use` block in \
                              the previous message."
                         );
-                        review.refuse(&TOOL_RESULT_ORPHAN, block.path(), message);
+                        review.refuse(RuleId::ToolResultOrphan, block.path(), message);
                     }
                 },
-                Kind::Text if message.from_user => in_use = HashSet::new(),
+                Family::Text if message.from_user => in_use = HashSet::new(),
                 _ => {}
             }
-            if block.kind == Kind::ClientResult && block.json.text("status") == Some("running") {
+            if block.family == Family::ClientResult && block.json.text("status") == Some("running")
+            {
                 running.insert(id);
             }
         }
@@ -83,10 +82,10 @@ pub(super) fn client_calls(request: &Request, review: &mut Review) {
 fn unanswered(history: &History, asking: &Message, next: Option<&Message>, review: &mut Review) {
     let calls = history
         .blocks_of(asking)
-        .filter(|block| block.kind == Kind::ClientCall && !block.id.is_empty());
+        .filter(|block| block.family == Family::ClientCall && !block.id.is_empty());
     let results = next.into_iter().flat_map(|next| history.blocks_of(next));
     let results = results
-        .take_while(|block| block.kind == Kind::ClientResult)
+        .take_while(|block| block.family == Family::ClientResult)
         .map(|block| block.id);
     if calls.clone().map(|call| call.id).eq(results.clone()) {
         return;
@@ -102,11 +101,11 @@ fn unanswered(history: &History, asking: &Message, next: Option<&Message>, revie
              `tool_use` block must have a corresponding `tool_result` block in the next message.",
             next.unwrap_or(asking).index
         );
-        review.refuse(&TOOL_RESULT_MISSING, first.path(), message);
+        review.refuse(RuleId::ToolResultMissing, first.path(), message);
     }
 }
 
-pub(super) fn server_calls(request: &Request, setting: Setting, review: &mut Review) {
+pub(super) fn server_calls(request: &Request, context: Context, review: &mut Review) {
     let history = &request.history;
     let mut called: HashSet<&str> = HashSet::new();
     let mut answered: HashSet<&str> = HashSet::new();
@@ -114,17 +113,17 @@ pub(super) fn server_calls(request: &Request, setting: Setting, review: &mut Rev
     let mut turn: Vec<(usize, &Block)> = Vec::new();
     for message in &history.messages {
         for (position, block) in history.blocks_of(message).enumerate() {
-            match block.kind {
-                Kind::ServerCall if !block.id.is_empty() => {
+            match block.family {
+                Family::ServerCall if !block.id.is_empty() => {
                     called.insert(block.id);
                     answered.remove(block.id);
                     turn.push((message.index, block));
                 }
-                Kind::ServerResult if called.contains(block.id) => _ = answered.insert(block.id),
-                Kind::ServerResult if !block.id.is_empty() => {
+                Family::ServerResult if called.contains(block.id) => _ = answered.insert(block.id),
+                Family::ServerResult if !block.id.is_empty() => {
                     orphan(message.index, position, block, review)
                 }
-                Kind::ClientResult => {}
+                Family::ClientResult => {}
                 _ if message.from_user => {
                     for (index, call) in turn
                         .drain(..)
@@ -144,12 +143,12 @@ pub(super) fn server_calls(request: &Request, setting: Setting, review: &mut Rev
         let name = call.name();
         // Newer web tools run code without a code execution tool being declared.
         let may_be_implied = call.type_name == "mcp_tool_use" || name.ends_with("code_execution");
-        if !may_be_implied && !setting.script.offers(request, name) {
+        if !may_be_implied && request.server_tool(name).is_none() && !context.script.assumes(name) {
             let message = format_args!(
                 "messages.{index}: `{name}` tool use with id `{}` was found, but no `{name}` tool was provided",
                 call.id
             );
-            review.refuse(&SERVER_TOOL_REMOVED, call.path(), message);
+            review.refuse(RuleId::ServerToolRemoved, call.path(), message);
         }
     }
 }
@@ -165,7 +164,7 @@ fn orphan(index: usize, position: usize, result: &Block, review: &mut Review) {
         "messages.{index}.content.{position}: unexpected `tool_use_id` found in `{kind}` blocks: {id}. Each `{kind}` \
          block must have a corresponding `{call}` block before it."
     );
-    review.refuse(&SERVER_RESULT_ORPHAN, result.path(), message);
+    review.refuse(RuleId::ServerResultOrphan, result.path(), message);
 }
 
 fn abandoned(index: usize, call: &Block, review: &mut Review) {
@@ -177,7 +176,7 @@ fn abandoned(index: usize, call: &Block, review: &mut Review) {
     let message = format_args!(
         "messages.{index}: `{name}` tool use with id `{}` was found without a corresponding `{}` block",
         call.id,
-        result_kind(name)
+        result_type(name)
     );
-    review.refuse(&SERVER_RESULT_MISSING, call.path(), message);
+    review.refuse(RuleId::ServerResultMissing, call.path(), message);
 }

@@ -2,24 +2,25 @@
 
 use std::fmt::Display;
 
-use super::catalog::{FIELD_INVALID, FIELD_MISSING, THINKING_BUDGET};
+use super::catalog::RuleId;
 use super::fields::{Fields, Type, is_identifier};
-use super::{Review, Setting};
-use crate::json::Json;
+use super::{Context, Review};
 use crate::limits::MAX_MESSAGES;
+use crate::protocol::block::Family;
+use crate::protocol::json::Json;
 use crate::request::Request;
-use crate::request::history::{Block, Kind};
+use crate::request::history::Block;
 
-pub(super) fn check(request: &Request, setting: Setting, review: &mut Review) {
+pub(super) fn check(request: &Request, context: Context, review: &mut Review) {
     let body = request.body;
     if !matches!(body, Json::Object(_)) {
         return review.refuse(
-            &FIELD_INVALID,
+            RuleId::FieldInvalid,
             "",
             "The request body must be a JSON object.",
         );
     }
-    top_level(body, setting, review);
+    top_level(body, context, review);
     for (index, message) in body.list("messages").iter().enumerate() {
         if !is_object(message, &format_args!("messages.{index}"), review) {
             continue;
@@ -47,7 +48,7 @@ pub(super) fn check(request: &Request, setting: Setting, review: &mut Review) {
     }
 }
 
-fn top_level(body: &Json, setting: Setting, review: &mut Review) {
+fn top_level(body: &Json, context: Context, review: &mut Review) {
     let mut fields = Fields::of(body, &"", "", review);
     fields.required("model", Type::Text);
     if fields
@@ -59,7 +60,9 @@ fn top_level(body: &Json, setting: Setting, review: &mut Review) {
             format_args!("List should have at most {MAX_MESSAGES} items"),
         );
     }
-    if !setting.counting && fields.required("max_tokens", Type::Integer).is_some() {
+    if !(context.purpose == super::Purpose::TokenCount)
+        && fields.required("max_tokens", Type::Integer).is_some()
+    {
         fields.at_least("max_tokens", 0);
     }
     fields.optional("system", Type::Content);
@@ -93,7 +96,7 @@ fn top_level(body: &Json, setting: Setting, review: &mut Review) {
         let mut fields = Fields::of(thinking, &"thinking.", "enabled", review);
         if fields.required("budget_tokens", Type::Integer).is_some() {
             Fields {
-                rule: Some(&THINKING_BUDGET),
+                rule: Some(RuleId::ThinkingBudget),
                 ..fields
             }
             .at_least("budget_tokens", 1024);
@@ -125,7 +128,7 @@ fn tag<'a>(object: &'a Json<'a>, path: &dyn Display, review: &mut Review) -> Opt
 pub(super) fn is_object(value: &Json, path: &dyn Display, review: &mut Review) -> bool {
     Type::Object
         .mismatch(value)
-        .inspect(|problem| review.refuse_at(&FIELD_INVALID, path, problem))
+        .inspect(|problem| review.refuse_at(RuleId::FieldInvalid, path, problem))
         .is_none()
 }
 
@@ -148,7 +151,7 @@ fn content_block(block: &Block, review: &mut Review) {
     }
     if block.type_name.is_empty() {
         return Fields::of(block.json, &path, "", review).refuse(
-            &FIELD_MISSING,
+            RuleId::FieldMissing,
             "type",
             "Field required",
         );
@@ -182,7 +185,7 @@ fn content_block(block: &Block, review: &mut Review) {
         }
         _ => {}
     }
-    if matches!(block.kind, Kind::ClientCall | Kind::ServerCall) {
+    if matches!(block.family, Family::ClientCall | Family::ServerCall) {
         fields.required("name", Type::Text);
         fields.required("input", Type::Object);
     }
@@ -197,6 +200,10 @@ fn advice(content: &Json, fields: &mut Fields) {
         Some(_) => return,
     };
     if content.text(key).is_none() {
-        fields.refuse(&FIELD_MISSING, &format!("content.{key}"), "Field required");
+        fields.refuse(
+            RuleId::FieldMissing,
+            &format!("content.{key}"),
+            "Field required",
+        );
     }
 }

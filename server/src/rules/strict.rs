@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::fmt::Display;
 
 use super::Review;
-use super::catalog::{STRICT_LIMITS, STRICT_SCHEMA};
-use crate::json::Json;
+use super::catalog::RuleId;
+use crate::protocol::json::Json;
 use crate::request::Request;
 
 const MAX_TOOLS: usize = 20;
@@ -65,7 +65,7 @@ pub(super) fn check(request: &Request, review: &mut Review) {
     } else {
         return;
     };
-    review.refuse(&STRICT_LIMITS, "tools", message);
+    review.refuse(RuleId::StrictLimits, "tools", message);
 }
 
 fn inspect(
@@ -115,7 +115,11 @@ fn inspect(
         problem.get_or_insert_with(|| format!("For 'object' type, {fault}"));
     });
     if let Some(problem) = problem {
-        review.refuse(&STRICT_SCHEMA, path, format_args!("{shown}: {problem}"));
+        review.refuse(
+            RuleId::StrictSchema,
+            path,
+            format_args!("{shown}: {problem}"),
+        );
     }
 }
 

@@ -3,13 +3,10 @@
 use std::collections::HashSet;
 
 use super::Review;
-use super::catalog::{
-    FORCED_TOOL_MODEL, FORCED_TOOL_UNKNOWN, THINKING_FORCED_TOOL, TOOL_NAMES, TOOL_SCHEMA,
-    TOOLS_ALL_DEFERRED,
-};
+use super::catalog::RuleId;
 use super::fields::{Fields, Type, is_identifier};
 use super::shape::is_object;
-use crate::json::Json;
+use crate::protocol::json::Json;
 use crate::request::{Choice, Request};
 
 pub(super) fn definitions(request: &Request, review: &mut Review) {
@@ -27,16 +24,16 @@ pub(super) fn definitions(request: &Request, review: &mut Review) {
         fields.cache_setting("cache_control");
         match fields.required("input_schema", Type::Any) {
             Some(schema @ Json::Object(_)) => match schema.get("type") {
-                None => fields.refuse(&TOOL_SCHEMA, "input_schema.type", "Field required"),
+                None => fields.refuse(RuleId::ToolSchema, "input_schema.type", "Field required"),
                 Some(kind) if kind.as_text() == Some("object") => {}
                 Some(_) => fields.refuse(
-                    &TOOL_SCHEMA,
+                    RuleId::ToolSchema,
                     "input_schema.type",
                     "Input should be 'object'",
                 ),
             },
             Some(_) => fields.refuse(
-                &TOOL_SCHEMA,
+                RuleId::ToolSchema,
                 "input_schema",
                 "Input does not match the expected shape.",
             ),
@@ -50,7 +47,7 @@ pub(super) fn definitions(request: &Request, review: &mut Review) {
     {
         let message =
             "At least one tool must have defer_loading=false. All tools cannot be deferred.";
-        review.refuse(&TOOLS_ALL_DEFERRED, "tools", message);
+        review.refuse(RuleId::ToolsAllDeferred, "tools", message);
     }
     let mut names = HashSet::new();
     if let Some(index) = declared
@@ -58,7 +55,7 @@ pub(super) fn definitions(request: &Request, review: &mut Review) {
         .position(|tool| !tool.name.is_empty() && !names.insert(tool.name))
     {
         review.refuse(
-            &TOOL_NAMES,
+            RuleId::ToolNames,
             format_args!("tools.{index}.name"),
             "tools: Tool names must be unique.",
         );
@@ -72,11 +69,11 @@ pub(super) fn choice(request: &Request, review: &mut Review) {
     }
     if request.model.is_some_and(|model| !model.forced_tool_choice) {
         let problem = r#"type "tool" and "any" are not supported for this model."#;
-        review.refuse_at(&FORCED_TOOL_MODEL, "tool_choice", problem);
+        review.refuse_at(RuleId::ForcedToolModel, "tool_choice", problem);
     }
     if request.thinking_type() == Some("enabled") {
         let message = "Thinking may not be enabled when tool_choice forces tool use.";
-        review.refuse(&THINKING_FORCED_TOOL, "tool_choice", message);
+        review.refuse(RuleId::ThinkingForcedTool, "tool_choice", message);
     }
     // A toolset or an MCP server may hold the tool under a name that we cannot see.
     let has_unseen_tools = request.body.get("mcp_servers").is_some();
@@ -90,6 +87,6 @@ pub(super) fn choice(request: &Request, review: &mut Review) {
             .all(|tool| tool.name != name && !tool.name.is_empty())
     {
         let message = format_args!("Tool '{name}' not found in provided tools");
-        review.refuse(&FORCED_TOOL_UNKNOWN, "tool_choice.name", message);
+        review.refuse(RuleId::ForcedToolUnknown, "tool_choice.name", message);
     }
 }

@@ -44,7 +44,7 @@ pub struct Client {
     /// The default is 2.
     #[serde(skip_serializing_if = "is_default")]
     pub max_retries: Option<u32>,
-    /// The longest silence to put up with, in real time. Setting it makes this a case about timeouts.
+    /// The longest silence to put up with, in real time. Context it makes this a case about timeouts.
     #[serde(skip_serializing_if = "is_default")]
     pub timeout_ms: Option<u64>,
     /// What scripted waits are divided by. By default they take next to no time.

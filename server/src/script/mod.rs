@@ -8,6 +8,7 @@ pub mod case;
 pub(crate) mod program;
 pub mod settings;
 pub mod step;
+pub(crate) mod unplayed;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
@@ -23,9 +24,9 @@ use self::program::Program;
 use self::settings::{RateLimit, Refuse, Wire};
 use self::step::Step;
 use crate::document::{Document, LoadError, read_file};
-use crate::ids::Digest;
 use crate::limits::MAX_SCRIPT_ITEMS;
 use crate::models::Model;
+use crate::protocol::ids::Digest;
 
 /// A Mockvisor script: what the models do in each turn of a conversation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -205,6 +206,14 @@ impl Script {
             .into()
     }
 
+    /// Whether a server tool of this name plays even though the request does not declare it.
+    pub(crate) fn assumes(&self, tool: &str) -> bool {
+        self.file()
+            .assume_tools
+            .iter()
+            .any(|assumed| assumed == tool)
+    }
+
     pub(crate) fn rate_limit(&self, model: &Model) -> RateLimit {
         let mut limits = self.file().rate_limits.iter();
         limits
@@ -257,14 +266,14 @@ impl Script {
             .map(|turn| &turn.steps)
             .chain(&file.otherwise)
             .collect();
-        let digest = Digest::default().with(crate::json::to_vec(&steps));
+        let digest = Digest::default().with(crate::protocol::json::to_vec(&steps));
         let raw_seals = programs
             .iter()
             .flat_map(Program::raw_seals)
             .map(str::to_owned)
             .collect();
         Self(Arc::new(Compiled {
-            size: crate::json::to_vec(&file).len(),
+            size: crate::protocol::json::to_vec(&file).len(),
             file,
             programs,
             patterns,

@@ -7,17 +7,18 @@ use super::step::{
     ADVISOR_ERRORS, Advisor, Break, Cut, CutOptions, Fail, SearchResult, Spot, Step, Tool,
 };
 use crate::limits::{MAX_SCRIPT_ITEMS, MAX_WAIT_MS};
-use crate::message::{MAX_TOKENS, PAUSE_TURN, STOP_REASONS};
+use crate::protocol::block::{BlockKind, kind_of};
+use crate::protocol::stop_reason::StopReason;
+use crate::protocol::{ADVISOR, WEB_SEARCH};
 use crate::text::did_you_mean;
-
-pub(crate) const ADVISOR: &str = "advisor";
-pub(crate) const WEB_SEARCH: &str = "web_search";
 
 #[derive(Debug, Default)]
 pub(crate) struct Program {
     pub ops: Vec<Op>,
     /// For each op, the index after the last op that is parallel with it.
     pub group_ends: Vec<usize>,
+    /// For each op, where the script has it, such as `turns.0.steps.2`.
+    pub paths: Vec<String>,
     pub unscripted: bool,
 }
 
@@ -32,7 +33,7 @@ pub(crate) enum Op {
     Raw(Value),
     Fail(Fail),
     Cut(CutOptions),
-    Stop(String),
+    Stop(StopReason),
     Wait(u64),
     Ping(Spot),
     Extra(Map<String, Value>),
@@ -80,10 +81,27 @@ impl ServerCall {
 }
 
 impl Op {
+    /// The key of its step.
+    pub fn name(&self) -> &str {
+        match self {
+            Op::Say(_) | Op::Answer => "say",
+            Op::Think(_) => "think",
+            Op::Server(call) => &call.name,
+            Op::Client(_) => "tool",
+            Op::Raw(_) => "raw",
+            Op::Fail(_) => "fail",
+            Op::Cut(_) => "cut",
+            Op::Stop(_) => "stop",
+            Op::Wait(_) => "wait",
+            Op::Ping(_) => "ping",
+            Op::Extra(_) => "extra",
+        }
+    }
+
     pub fn is_client_call(&self) -> bool {
         match self {
             Op::Client(_) => true,
-            Op::Raw(block) => block["type"] == "tool_use",
+            Op::Raw(block) => kind_of(block) == BlockKind::ToolUse,
             _ => false,
         }
     }
@@ -109,6 +127,7 @@ impl Program {
         Self {
             ops,
             group_ends: vec![1, 2],
+            paths: Vec::new(),
             unscripted: true,
         }
     }
@@ -116,16 +135,20 @@ impl Program {
     pub fn compile(steps: &[Step], path: &str) -> Result<Self, Mistake> {
         let mut program = Self::default();
         for (index, step) in steps.iter().enumerate() {
+            let path = format!("{path}.{index}");
             program
                 .add(step)
-                .map_err(|problem| Mistake::new(format!("{path}.{index}"), problem))?;
+                .map_err(|problem| Mistake::new(&path, problem))?;
+            program.paths.resize(program.ops.len(), path);
         }
         Ok(program)
     }
 
     fn add(&mut self, step: &Step) -> Result<(), String> {
         match step {
-            Step::Stop(reason) if reason == PAUSE_TURN => self.check_pause()?,
+            Step::Stop(reason) if StopReason::of(reason) == StopReason::PauseTurn => {
+                self.check_pause()?
+            }
             Step::Together(calls) if calls.is_empty() => {
                 return Err("`together` needs at least one call.".into());
             }
@@ -296,14 +319,15 @@ fn advisor_outcome(call: &Advisor) -> Result<Outcome, String> {
 }
 
 /// The API gains stop reasons, so a new one passes. One that is nearly a known one is a slip.
-fn stop_reason(reason: &str) -> Result<String, String> {
-    let hint = match reason {
-        "pause" => did_you_mean(PAUSE_TURN, STOP_REASONS),
-        "length" => did_you_mean(MAX_TOKENS, STOP_REASONS),
-        _ => did_you_mean(reason, STOP_REASONS),
+fn stop_reason(reason: &str) -> Result<StopReason, String> {
+    let meant = match reason {
+        "pause" => StopReason::PauseTurn.as_str(),
+        "length" => StopReason::MaxTokens.as_str(),
+        other => other,
     };
-    if STOP_REASONS.contains(&reason) || hint.is_empty() {
-        Ok(reason.to_owned())
+    let hint = did_you_mean(meant, StopReason::NAMES.iter().copied());
+    if StopReason::NAMES.contains(&reason) || hint.is_empty() {
+        Ok(StopReason::of(reason))
     } else {
         Err(format!("unknown stop reason `{reason}`.{hint}"))
     }

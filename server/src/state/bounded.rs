@@ -1,17 +1,21 @@
 //! A map that forgets what was written longest ago once it is full.
 
 use std::borrow::Borrow;
-use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 
-pub(crate) struct Bounded<K, V> {
-    entries: HashMap<K, Entry<V>>,
-    by_age: BTreeMap<u64, K>,
+use rpds::{HashTrieMapSync, RedBlackTreeMapSync};
+
+/// Copies share their structure, so copying costs the same at any size.
+#[derive(Clone)]
+pub(crate) struct Bounded<K: Eq + Hash, V> {
+    entries: HashTrieMapSync<K, Entry<V>>,
+    by_age: RedBlackTreeMapSync<u64, K>,
     writes: u64,
     weight: usize,
     capacity: usize,
 }
 
+#[derive(Clone)]
 struct Entry<V> {
     value: V,
     written: u64,
@@ -21,8 +25,8 @@ struct Entry<V> {
 impl<K: Clone + Eq + Hash, V> Bounded<K, V> {
     pub fn new(capacity: usize) -> Self {
         Self {
-            entries: HashMap::new(),
-            by_age: BTreeMap::new(),
+            entries: HashTrieMapSync::new_sync(),
+            by_age: RedBlackTreeMapSync::new_sync(),
             writes: 0,
             weight: 0,
             capacity,
@@ -41,8 +45,8 @@ impl<K: Clone + Eq + Hash, V> Bounded<K, V> {
         self.remove(&key);
         self.writes += 1;
         self.weight += weight;
-        self.by_age.insert(self.writes, key.clone());
-        self.entries.insert(
+        self.by_age.insert_mut(self.writes, key.clone());
+        self.entries.insert_mut(
             key,
             Entry {
                 value,
@@ -51,16 +55,17 @@ impl<K: Clone + Eq + Hash, V> Bounded<K, V> {
             },
         );
         while self.weight > self.capacity
-            && let Some((_, oldest)) = self.by_age.pop_first()
+            && let Some(oldest) = self.by_age.first().map(|(_, key)| key.clone())
         {
             self.remove(&oldest);
         }
     }
 
     pub fn remove(&mut self, key: &K) {
-        if let Some(entry) = self.entries.remove(key) {
-            self.by_age.remove(&entry.written);
+        if let Some(entry) = self.entries.get(key) {
+            self.by_age.remove_mut(&entry.written);
             self.weight -= entry.weight;
+            self.entries.remove_mut(key);
         }
     }
 }

@@ -1,10 +1,10 @@
 //! Prompt caching: which prefixes are stored, and until when.
 
 use super::bounded::Bounded;
-use crate::ids::Digest;
-use crate::json::Json;
 use crate::limits::MAX_CACHE_ENTRIES;
-use crate::message::Tokens;
+use crate::protocol::ids::Digest;
+use crate::protocol::json::Json;
+use crate::protocol::usage::Tokens;
 
 /// How many positions a breakpoint searches for a stored prefix, its own included.
 const LOOKBACK: usize = 20;
@@ -48,6 +48,7 @@ pub(crate) struct Stored {
     used_ms: u64,
 }
 
+#[derive(Clone)]
 pub(crate) struct Cache(Bounded<Digest, Stored>);
 
 impl Default for Cache {
@@ -57,8 +58,14 @@ impl Default for Cache {
 }
 
 /// What one response would write. It only takes effect if that response is served.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Writes(Vec<(Digest, Stored)>);
+
+impl Writes {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
 
 impl Cache {
     /// Divides a prompt of `total` tokens into what is read, written and neither.

@@ -1,21 +1,27 @@
-//! Everything that a sandbox remembers. None of it decides the place in the script.
+//! Everything that a sandbox remembers, as plain data. None of it decides the place in the script.
+//!
+//! A [`State`] is cheap to copy, since its collections share their structure. So each request works on
+//! a [`Draft`] of its own and returns its [`Change`]s, and no request waits for another.
 
 pub(crate) mod batches;
 pub(crate) mod bounded;
 pub(crate) mod cache;
+mod change;
 pub(crate) mod rate_limit;
+pub(crate) mod threads;
 
 use std::sync::Arc;
 
 use self::batches::Batches;
 use self::bounded::Bounded;
 use self::cache::Cache;
+pub(crate) use self::change::{Change, Draft};
 use self::rate_limit::Limiter;
-use crate::agents::store::Store;
-use crate::api::threads::Thread;
-use crate::ids::{Digest, EPOCH_MS};
+use self::threads::Thread;
 use crate::limits::{MAX_FAULT_COUNTERS, MAX_THREAD_BYTES};
+use crate::protocol::ids::{Digest, EPOCH_MS};
 
+#[derive(Clone)]
 pub(crate) struct State {
     /// The virtual clock, in Unix milliseconds.
     pub now_ms: u64,
@@ -25,7 +31,6 @@ pub(crate) struct State {
     pub limiter: Limiter,
     pub threads: Bounded<String, Arc<Thread>>,
     pub batches: Batches,
-    pub agents: Store,
 }
 
 impl Default for State {
@@ -37,19 +42,12 @@ impl Default for State {
             limiter: Limiter::default(),
             threads: Bounded::new(MAX_THREAD_BYTES),
             batches: Batches::default(),
-            agents: Store::default(),
         }
     }
 }
 
 impl State {
-    pub fn advance(&mut self, ms: u64) {
-        // The year 9000, so that any timestamp derived from the clock still has four digits of year.
-        const LATEST_MS: u64 = 221_845_392_000_000;
-        self.now_ms = self.now_ms.saturating_add(ms).min(LATEST_MS);
+    pub fn attempts(&self, fault: Digest) -> u32 {
+        self.attempts.get(&fault).copied().unwrap_or(0)
     }
-}
-
-pub(crate) fn timestamp(unix_ms: u64) -> jiff::Timestamp {
-    jiff::Timestamp::from_millisecond(unix_ms as i64).unwrap_or(jiff::Timestamp::MAX)
 }

@@ -12,11 +12,11 @@ pub(crate) const AMPLE: u64 = 10_000_000;
 pub(crate) type Amounts = [u64; 3];
 pub(crate) const UNITS: [&str; 3] = ["requests", "input tokens", "output tokens"];
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct Limiter(BTreeMap<String, Debt>);
 
 /// What has been used and not yet refilled, times a minute's milliseconds, so that it stays whole.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Debt {
     scaled: Amounts,
     as_of_ms: u64,
@@ -30,7 +30,7 @@ pub(crate) struct Exceeded {
 
 /// One limit, as the headers tell it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Gauge {
+pub(crate) struct Quota {
     pub limit: u64,
     pub remaining: u64,
     pub full_at_ms: u64,
@@ -99,12 +99,12 @@ impl Limiter {
         );
     }
 
-    pub fn gauges(&self, model: &str, limit: RateLimit, now_ms: u64) -> [Gauge; 3] {
+    pub fn quotas(&self, model: &str, limit: RateLimit, now_ms: u64) -> [Quota; 3] {
         let (debt, caps) = (self.debt(model, limit, now_ms), caps(limit));
         std::array::from_fn(|unit| {
             let limit = caps[unit].unwrap_or(AMPLE);
             let remaining = limit.saturating_sub(debt[unit].div_ceil(MINUTE_MS));
-            Gauge {
+            Quota {
                 limit,
                 remaining,
                 full_at_ms: now_ms + debt[unit].div_ceil(limit.max(1)),

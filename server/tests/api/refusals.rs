@@ -446,7 +446,7 @@ fn each_example_breaks_its_own_rule_and_no_other() {
         let broken: Vec<&str> = review
             .violations
             .iter()
-            .map(|violation| violation.rule.id)
+            .map(|violation| violation.rule.as_str())
             .collect();
         assert_eq!(broken, [rule]);
     }

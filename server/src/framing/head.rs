@@ -1,0 +1,168 @@
+//! A response's status and headers, kept small and spelled out on demand.
+
+use std::cell::RefCell;
+
+use axum::http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER};
+use axum::http::{HeaderMap, HeaderName, HeaderValue};
+use bytes::Bytes;
+
+use crate::protocol::ids::{self, Digest};
+use crate::protocol::time::timestamp;
+use crate::seal::ORGANIZATION;
+use crate::state::rate_limit::{AMPLE, Quota};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Media {
+    Json,
+    JsonLines,
+    EventStream,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Head {
+    pub status: u16,
+    pub media: Media,
+    /// What the request id and trace id derive from.
+    pub identity: Digest,
+    pub rule: Option<&'static str>,
+    pub should_retry: Option<bool>,
+    pub retry_after_ms: Option<u64>,
+    pub quotas: Option<[Quota; 3]>,
+    /// Set when the body will fall short of it.
+    pub promised_length: Option<usize>,
+}
+
+macro_rules! quota_names {
+    ($($unit:literal),*) => {
+        [$([
+            HeaderName::from_static(concat!("anthropic-ratelimit-", $unit, "-limit")),
+            HeaderName::from_static(concat!("anthropic-ratelimit-", $unit, "-remaining")),
+            HeaderName::from_static(concat!("anthropic-ratelimit-", $unit, "-reset")),
+        ]),*]
+    };
+}
+
+macro_rules! name {
+    ($name:literal) => {
+        const { HeaderName::from_static($name) }
+    };
+}
+
+impl Head {
+    pub fn new(media: Media) -> Self {
+        Self {
+            status: 200,
+            media,
+            identity: Digest::default(),
+            rule: None,
+            should_retry: None,
+            retry_after_ms: None,
+            quotas: None,
+            promised_length: None,
+        }
+    }
+
+    /// Most responses differ from the one before only in their ids, and a copy is cheaper than twenty inserts.
+    pub fn headers(&self) -> HeaderMap {
+        thread_local! {
+            static LAST: RefCell<Option<(Head, HeaderMap)>> = const { RefCell::new(None) };
+        }
+        let anonymous = Self {
+            identity: Digest::default(),
+            ..*self
+        };
+        let mut headers = LAST.with_borrow_mut(|last| {
+            last.take_if(|(head, _)| *head != anonymous);
+            last.get_or_insert_with(|| (anonymous, anonymous.common_headers()))
+                .1
+                .clone()
+        });
+        let Digest(trace) = self.identity;
+        headers.insert(name!("request-id"), value(request_id(self.identity)));
+        headers.insert(
+            name!("traceresponse"),
+            value(format!("00-{trace:032x}-{:016x}-01", (trace >> 32) as u64)),
+        );
+        headers
+    }
+
+    fn common_headers(&self) -> HeaderMap {
+        let mut headers = HeaderMap::with_capacity(24);
+        let content_type = match self.media {
+            Media::Json => HeaderValue::from_static("application/json"),
+            Media::JsonLines => HeaderValue::from_static("application/x-jsonl"),
+            Media::EventStream => HeaderValue::from_static("text/event-stream; charset=utf-8"),
+        };
+        headers.insert(CONTENT_TYPE, content_type);
+        if self.media == Media::EventStream {
+            headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
+        }
+        if let Some(length) = self.promised_length {
+            headers.insert(CONTENT_LENGTH, length.into());
+        }
+        if let Some(quotas) = self.quotas {
+            add_quotas(&mut headers, quotas);
+        }
+        if let Some(ms) = self.retry_after_ms {
+            headers.insert(RETRY_AFTER, ms.div_ceil(1000).into());
+            headers.insert(name!("retry-after-ms"), ms.into());
+        }
+        if let Some(retry) = self.should_retry {
+            headers.insert(
+                name!("x-should-retry"),
+                HeaderValue::from_static(if retry { "true" } else { "false" }),
+            );
+        }
+        if let Some(rule) = self.rule {
+            headers.insert(name!("x-mockvisor-rule"), HeaderValue::from_static(rule));
+        }
+        // The ids keep their places, to be filled in for each response.
+        headers.insert(name!("request-id"), HeaderValue::from_static(""));
+        headers.insert(
+            name!("anthropic-organization-id"),
+            HeaderValue::from_static(ORGANIZATION),
+        );
+        headers.insert(
+            name!("anthropic-workspace-id"),
+            HeaderValue::from_static("wrkspc_01Mockvisor1111111111111"),
+        );
+        headers.insert(name!("traceresponse"), HeaderValue::from_static(""));
+        headers
+    }
+}
+
+pub(crate) fn request_id(identity: Digest) -> String {
+    ids::timed("req", identity)
+}
+
+fn add_quotas(headers: &mut HeaderMap, [requests, input, output]: [Quota; 3]) {
+    let tokens = Quota {
+        limit: input.limit + output.limit,
+        remaining: input.remaining + output.remaining,
+        full_at_ms: input.full_at_ms.max(output.full_at_ms),
+    };
+    let names = const { quota_names!("input-tokens", "output-tokens", "requests", "tokens") };
+    for ([limit, remaining, full_at], quota) in
+        names.into_iter().zip([input, output, requests, tokens])
+    {
+        headers.insert(limit, number(quota.limit));
+        headers.insert(remaining, number(quota.remaining));
+        headers.insert(
+            full_at,
+            value(timestamp(quota.full_at_ms.next_multiple_of(1000)).to_string()),
+        );
+    }
+}
+
+/// The usual figures are static, so that copying them counts no references.
+fn number(number: u64) -> HeaderValue {
+    match number {
+        AMPLE => HeaderValue::from_static("10000000"),
+        _ if number == 2 * AMPLE => HeaderValue::from_static("20000000"),
+        _ => number.into(),
+    }
+}
+
+fn value(text: String) -> HeaderValue {
+    HeaderValue::from_maybe_shared(Bytes::from(text)).expect("ids and timestamps are plain ASCII")
+}

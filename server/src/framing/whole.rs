@@ -1,0 +1,23 @@
+//! The plain JSON body: the finished message, sent once all the waiting is over.
+
+use super::Reply;
+use crate::protocol::event::{Data, Event};
+use crate::script::settings::Wire;
+
+pub(crate) fn reply(events: &[Event], wire: Wire) -> Reply {
+    let mut reply = Reply::whole(super::head::Media::Json, "");
+    let mut delay_ms = 0;
+    for event in events {
+        match event {
+            Event::Data(Data::MessageDelta(message)) => reply = Reply::json(message),
+            Event::Data(_) => {}
+            Event::Writing { ms } | Event::Silence { ms } => delay_ms += ms,
+            Event::Cut(cut) => reply.break_off(cut.how),
+        }
+    }
+    Reply {
+        delay_ms,
+        wire,
+        ..reply
+    }
+}

@@ -1,0 +1,278 @@
+//! Keeps exchanges as the bytes that they already are. Reading them is rare, so it does the work.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use axum::http::request::Parts;
+use bytes::Bytes;
+
+use crate::framing::head::{Head, Media};
+use crate::framing::{Frame, Reply};
+use crate::limits::{MAX_ALL_TRANSCRIPTS_BYTES, MAX_TRANSCRIPT_BYTES, MAX_TRANSCRIPT_EXCHANGES};
+use crate::protocol::cut::Cut;
+use crate::protocol::event::pings_during;
+use crate::protocol::exchange::{PlayedSteps, Wait};
+use crate::protocol::json;
+use crate::protocol::message::Message;
+use crate::routes::Answer;
+use crate::routes::agents::subscription::Subscription;
+use crate::rules::Violation;
+
+/// A record lives long, and what lives long has left the processor's cache when it is reused. So it
+/// is few allocations, and the many small ones that made the answer are freed while they are hot.
+pub(crate) struct Record {
+    /// [`Record::request_head`], then [`Record::response_body`].
+    text: Vec<u8>,
+    head_length: usize,
+    pub request_body: Bytes,
+    pub response_head: Head,
+    /// Empty unless the response was a stream.
+    pub frames: Vec<Frame>,
+    pub played: Vec<PlayedSteps>,
+    /// `None` if there is nothing more to tell.
+    pub remarks: Option<Box<Remarks>>,
+    /// Real time, so that a judge can tell whether a client waited before it retried.
+    pub received: Instant,
+}
+
+#[derive(Default)]
+pub(crate) struct Remarks {
+    pub notes: Vec<String>,
+    pub violation: Option<Violation>,
+    pub cut: Option<Cut>,
+    pub expanded: Option<Vec<u8>>,
+    /// Shared with the stream, which moves it on.
+    pub subscription: Option<Arc<Mutex<Subscription>>>,
+    pub advice: Vec<(String, String)>,
+    pub waits: Vec<Wait>,
+}
+
+impl Remarks {
+    fn is_empty(&self) -> bool {
+        matches!(
+            self,
+            Self {
+                violation: None,
+                cut: None,
+                expanded: None,
+                subscription: None,
+                ..
+            }
+        ) && self.notes.is_empty()
+            && self.advice.is_empty()
+            && self.waits.is_empty()
+    }
+}
+
+impl Record {
+    pub fn new(
+        request: &Parts,
+        request_body: Bytes,
+        answer: Answer,
+        received: Instant,
+    ) -> (Self, Reply) {
+        let Answer {
+            reply,
+            mut annotations,
+            ..
+        } = answer;
+        let streamed = reply.head.media == Media::EventStream;
+        let message = annotations.message.take();
+        // The reply is the message's JSON, unless it was streamed or cut.
+        let rewritten = message
+            .as_ref()
+            .filter(|_| streamed || reply.broken.is_some())
+            .map(json::to_vec);
+        let body = rewritten
+            .as_deref()
+            .or(reply.frames.first().map(|frame| &frame.bytes[..]))
+            .unwrap_or_default();
+
+        let mut head_length = 0;
+        head_parts(request, |part| head_length += part.len());
+        let mut text = Vec::with_capacity(head_length + body.len());
+        head_parts(request, |part| text.extend_from_slice(part));
+        text.extend_from_slice(body);
+
+        let waits = message
+            .as_ref()
+            .map(|message| waits(message, streamed))
+            .unwrap_or_default();
+        let said = message
+            .into_iter()
+            .flat_map(|message| message.blocks)
+            .filter_map(|block| {
+                Some((
+                    block.content.field("tool_use_id").as_str()?.into(),
+                    block.advice?.text,
+                ))
+            });
+        annotations.advice.extend(said);
+        let remarks = Remarks {
+            notes: annotations.notes,
+            violation: annotations.violation,
+            cut: annotations.cut,
+            expanded: annotations.expanded,
+            subscription: annotations
+                .subscription
+                .map(|subscription| Arc::new(Mutex::new(subscription))),
+            advice: annotations.advice,
+            waits,
+        };
+        let remarks = (!remarks.is_empty()).then(|| Box::new(remarks));
+        let frames = if streamed {
+            reply.frames.clone()
+        } else {
+            Vec::new()
+        };
+        (
+            Self {
+                text,
+                head_length,
+                request_body,
+                response_head: reply.head,
+                frames,
+                played: annotations.played,
+                remarks,
+                received,
+            },
+            reply,
+        )
+    }
+
+    /// The method and target on one line, then a line for each header but the credentials.
+    pub fn request_head(&self) -> &[u8] {
+        &self.text[..self.head_length]
+    }
+
+    /// The message or error as JSON. A message is whole here even if it was streamed or cut.
+    pub fn response_body(&self) -> &[u8] {
+        &self.text[self.head_length..]
+    }
+
+    fn weight(&self) -> usize {
+        let frames: usize = self
+            .frames
+            .iter()
+            .map(|frame| frame.bytes.len() + size_of_val(frame))
+            .sum();
+        let remarks = self.remarks.as_ref().map_or(0, |remarks| {
+            let Remarks {
+                notes,
+                advice,
+                expanded,
+                ..
+            } = &**remarks;
+            let texts = notes.iter().chain(advice.iter().map(|(_, said)| said));
+            texts.map(String::len).sum::<usize>() + expanded.as_ref().map_or(0, Vec::len)
+        });
+        1024 + self.text.len() + self.request_body.len() + frames + remarks
+    }
+}
+
+fn head_parts(request: &Parts, mut take: impl FnMut(&[u8])) {
+    const CREDENTIALS: [&str; 5] = ["key", "authorization", "cookie", "token", "secret"];
+    let target = request
+        .uri
+        .path_and_query()
+        .map_or("", |target| target.as_str());
+    [request.method.as_str(), " ", target]
+        .into_iter()
+        .for_each(|part| take(part.as_bytes()));
+    for (name, value) in &request.headers {
+        if !CREDENTIALS
+            .iter()
+            .any(|ending| name.as_str().ends_with(ending))
+        {
+            [b"\n", name.as_str().as_bytes(), b" ", value.as_bytes()]
+                .into_iter()
+                .for_each(&mut take);
+        }
+    }
+}
+
+fn waits(message: &Message, streamed: bool) -> Vec<Wait> {
+    let all = message
+        .blocks
+        .iter()
+        .map(|block| block.wait_ms)
+        .chain([message.final_wait_ms])
+        .enumerate();
+    let wait = |(before_block, ms)| Wait {
+        before_block,
+        ms,
+        pings: if streamed { pings_during(ms) } else { 0 },
+    };
+    all.filter(|(_, ms)| *ms > 0).map(wait).collect()
+}
+
+/// The newest exchanges of one sandbox.
+pub(crate) struct Records {
+    kept: VecDeque<(Arc<Record>, usize)>,
+    pub dropped: u64,
+    weight: usize,
+    /// The weight of every sandbox's records.
+    shared_weight: Arc<AtomicUsize>,
+    /// Replaces all the usual bounds.
+    allowance: Option<usize>,
+}
+
+impl Records {
+    pub fn new(shared_weight: Arc<AtomicUsize>, allowance: Option<usize>) -> Self {
+        Self {
+            kept: VecDeque::new(),
+            dropped: 0,
+            weight: 0,
+            shared_weight,
+            allowance,
+        }
+    }
+
+    pub fn push(&mut self, record: Arc<Record>) {
+        let weight = record.weight();
+        self.weight += weight;
+        self.shared_weight.fetch_add(weight, Ordering::Relaxed);
+        self.kept.push_back((record, weight));
+        while self.is_overfull()
+            && let Some((_, weight)) = self.kept.pop_front()
+        {
+            self.dropped += 1;
+            self.weight -= weight;
+            self.shared_weight.fetch_sub(weight, Ordering::Relaxed);
+        }
+    }
+
+    fn is_overfull(&self) -> bool {
+        match self.allowance {
+            Some(bytes) => self.shared_weight.load(Ordering::Relaxed) > bytes,
+            None => {
+                self.kept.len() > MAX_TRANSCRIPT_EXCHANGES
+                    || self.weight > MAX_TRANSCRIPT_BYTES
+                    || self.shared_weight.load(Ordering::Relaxed) > MAX_ALL_TRANSCRIPTS_BYTES
+            }
+        }
+    }
+
+    /// How many exchanges there have been.
+    pub fn total(&self) -> u64 {
+        self.dropped + self.kept.len() as u64
+    }
+
+    /// Those after the first `skipped` of all there have been, each with its number.
+    pub fn after(&self, skipped: u64) -> Vec<(u64, Arc<Record>)> {
+        let numbered = (self.dropped + 1..)
+            .zip(&self.kept)
+            .filter(|(number, _)| *number > skipped);
+        numbered
+            .map(|(number, (record, _))| (number, record.clone()))
+            .collect()
+    }
+}
+
+impl Drop for Records {
+    fn drop(&mut self) {
+        self.shared_weight.fetch_sub(self.weight, Ordering::Relaxed);
+    }
+}

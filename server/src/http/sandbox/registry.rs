@@ -1,0 +1,152 @@
+//! The sandboxes of one server.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Mutex};
+
+use super::SandboxState;
+use super::record::Records;
+use crate::http::lock::lock;
+use crate::limits::{MAX_SANDBOX_SCRIPT_BYTES, MAX_SANDBOXES, MB};
+use crate::protocol::ids::Digest;
+use crate::script::Script;
+
+/// The sandbox that the bare URL reaches, unless one script was given.
+pub const DEFAULT: &str = "default";
+
+/// Finds a script that was not loaded up front, by name.
+pub type Library = fn(&str) -> Option<Script>;
+
+pub(crate) struct Registry {
+    pub speed: f64,
+    pub default_id: String,
+    library: Option<Library>,
+    /// Lifts the bounds on transcripts to this many bytes.
+    transcript_bytes: Option<usize>,
+    /// What all transcripts weigh together.
+    recorded: Arc<AtomicUsize>,
+    inner: Mutex<Inner>,
+}
+
+#[derive(Default)]
+struct Inner {
+    sandboxes: BTreeMap<String, Arc<SandboxState>>,
+    /// Those that are named after a script, and so come back empty when deleted.
+    named: HashSet<String>,
+    /// Deleted ones, kept only where every exchange is to be judged.
+    retired: Vec<Arc<SandboxState>>,
+    created: u64,
+    script_bytes: usize,
+}
+
+/// The server already holds as many sandboxes as it may.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "a server holds at most {MAX_SANDBOXES} sandboxes and {} MB of their scripts. Delete those that are done with.",
+    MAX_SANDBOX_SCRIPT_BYTES / MB
+)]
+#[non_exhaustive]
+pub struct TooManySandboxes;
+
+impl Registry {
+    pub fn new(
+        speed: f64,
+        default_id: String,
+        library: Option<Library>,
+        transcript_bytes: Option<usize>,
+    ) -> Self {
+        let registry = Self {
+            speed,
+            default_id,
+            library,
+            transcript_bytes,
+            recorded: Arc::default(),
+            inner: Mutex::default(),
+        };
+        registry.load(&registry.default_id, Script::default());
+        registry
+    }
+
+    fn open(&self, id: &str, script: Script, speed: f64) -> Arc<SandboxState> {
+        let records = Records::new(self.recorded.clone(), self.transcript_bytes);
+        Arc::new(SandboxState::new(id.into(), script, speed, records))
+    }
+
+    /// Serves a script under its name. A sandbox of that name keeps its state and transcript.
+    pub fn load(&self, name: &str, script: Script) -> Arc<SandboxState> {
+        let mut inner = lock(&self.inner);
+        inner.named.insert(name.into());
+        let sandbox = inner
+            .sandboxes
+            .entry(name.into())
+            .or_insert_with(|| self.open(name, script.clone(), self.speed));
+        *lock(&sandbox.script) = script;
+        sandbox.clone()
+    }
+
+    /// Starts the bare URL's sandbox afresh.
+    pub fn replace_default(&self, script: Script, speed: f64) -> Arc<SandboxState> {
+        let sandbox = self.open(&self.default_id, script, speed);
+        lock(&self.inner)
+            .sandboxes
+            .insert(self.default_id.clone(), sandbox.clone());
+        sandbox
+    }
+
+    pub fn create(
+        &self,
+        script: Script,
+        speed: f64,
+    ) -> Result<Arc<SandboxState>, TooManySandboxes> {
+        let mut inner = lock(&self.inner);
+        let script_bytes = inner.script_bytes + script.0.size;
+        if inner.sandboxes.len() - inner.named.len() >= MAX_SANDBOXES
+            || script_bytes > MAX_SANDBOX_SCRIPT_BYTES
+        {
+            return Err(TooManySandboxes);
+        }
+        (inner.created, inner.script_bytes) = (inner.created + 1, script_bytes);
+        let id = format!(
+            "sb{:012x}",
+            Digest::default().with_number(inner.created).0 >> 80
+        );
+        let sandbox = self.open(&id, script, speed);
+        inner.sandboxes.insert(id, sandbox.clone());
+        Ok(sandbox)
+    }
+
+    pub fn get(&self, id: &str) -> Option<Arc<SandboxState>> {
+        let id = if id == DEFAULT { &self.default_id } else { id };
+        let known = lock(&self.inner).sandboxes.get(id).cloned();
+        known.or_else(|| Some(self.load(id, self.library?(id)?)))
+    }
+
+    pub fn all(&self) -> Vec<Arc<SandboxState>> {
+        lock(&self.inner).sandboxes.values().cloned().collect()
+    }
+
+    pub fn retired(&self) -> Vec<Arc<SandboxState>> {
+        lock(&self.inner).retired.clone()
+    }
+
+    pub fn delete(&self, sandbox: &Arc<SandboxState>) {
+        let script = lock(&sandbox.script).clone();
+        let mut inner = lock(&self.inner);
+        if self.transcript_bytes.is_some()
+            && !inner
+                .retired
+                .iter()
+                .any(|other| Arc::ptr_eq(other, sandbox))
+        {
+            inner.retired.push(sandbox.clone());
+        }
+        if inner.named.contains(&sandbox.id) {
+            inner.sandboxes.insert(
+                sandbox.id.clone(),
+                self.open(&sandbox.id, script, self.speed),
+            );
+        } else if inner.sandboxes.remove(&sandbox.id).is_some() {
+            inner.script_bytes -= script.0.size;
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Where request and script disagree, the request wins. This decides which steps it rules out or adds.
+
+use serde_json::{Map, Value};
+
+use super::stock_value;
+use crate::protocol::block::kind_of;
+use crate::request::{Choice, Request};
+use crate::script::Script;
+use crate::script::program::{Op, Program, ServerCall};
+use crate::script::step::Tool;
+
+/// Why the request rules this step out, if it does.
+pub(super) fn is_skipped(op: &Op, script: &Script, request: &Request) -> Option<&'static str> {
+    match op {
+        Op::Think(_) if !request.thinks() => Some("thinking is off"),
+        Op::Server(call)
+            if request.server_tool(&call.name).is_none() && !script.assumes(&call.name) =>
+        {
+            Some("the request does not offer that tool")
+        }
+        Op::Server(_) | Op::Client(_) if request.tool_choice() == Choice::None => {
+            Some("`tool_choice` is `none`")
+        }
+        _ => None,
+    }
+}
+
+pub(super) fn call_name(op: &Op) -> Option<&str> {
+    match op {
+        Op::Server(call) => Some(&call.name),
+        Op::Client(call) => Some(&call.name),
+        Op::Raw(block) if kind_of(block).family().is_call() => block["name"].as_str(),
+        _ => None,
+    }
+}
+
+pub(super) enum Forced {
+    /// The script's next call, at this index, is the one that is forced or is parallel with it.
+    Next(usize),
+    /// The script has no such call next, so this one is added.
+    Added(Op),
+}
+
+/// What a forcing `tool_choice` does to the ops from `next` on.
+pub(super) fn forced(
+    program: &Program,
+    next: usize,
+    script: &Script,
+    request: &Request,
+) -> Option<Forced> {
+    let wanted = match request.tool_choice() {
+        Choice::Auto | Choice::None => return None,
+        Choice::Any => None,
+        Choice::Tool(name) => Some(name),
+    };
+    let response = program
+        .ops
+        .iter()
+        .enumerate()
+        .skip(next)
+        .take_while(|(_, op)| !matches!(op, Op::Stop(_)));
+    let mut calls = response.filter(|(_, op)| is_skipped(op, script, request).is_none());
+    if let Some((index, _)) = calls.find(|(_, op)| call_name(op).is_some())
+        && (wanted.is_none()
+            || program.ops[index..program.group_ends[index]]
+                .iter()
+                .any(|op| call_name(op) == wanted))
+    {
+        return Some(Forced::Next(index));
+    }
+    let mut named = request.tools.iter().filter(|tool| !tool.name.is_empty());
+    let tool = match wanted {
+        Some(name) => named.find(|tool| tool.name == name),
+        None => named.min_by_key(|tool| (!tool.runs_on_client(), tool.name)),
+    }?;
+    if !tool.runs_on_client() {
+        return Some(Forced::Added(Op::Server(ServerCall::stock(tool.name))));
+    }
+    let input = match tool.json.get("input_schema").map(stock_value::of) {
+        Some(Value::Object(input)) => input,
+        _ => Map::new(),
+    };
+    Some(Forced::Added(Op::Client(Tool {
+        name: tool.name.into(),
+        input,
+    })))
+}

@@ -1,0 +1,458 @@
+//! Turns steps into blocks until the response must end. It changes no state: its effects are returned,
+//! to be kept only if the response is served.
+
+use serde_json::{Map, Value, json};
+
+use super::constraints::{self, Forced, call_name, is_skipped};
+use super::place::Place;
+use super::stock_value;
+use super::usage_counter::UsageCounter;
+use crate::fake::Fake;
+use crate::models::Model;
+use crate::prompt::{Prompt, cache_keys, tokens};
+use crate::protocol::block::{BlockKind, Family};
+use crate::protocol::cut::Position;
+use crate::protocol::exchange::PlayedSteps;
+use crate::protocol::ids::{self, Digest};
+use crate::protocol::json::Json;
+use crate::protocol::message::{Block, Content, Message};
+use crate::protocol::stop_reason::StopReason;
+use crate::protocol::usage::{ServerToolUse, Usage};
+use crate::request::history::Block as SentBlock;
+use crate::request::{Request, digest};
+use crate::script::Script;
+use crate::script::program::{Op, Program};
+use crate::script::step::{CutOptions, Fail, Spot};
+use crate::seal::Purpose;
+use crate::state::State;
+use crate::state::cache::Writes;
+use crate::state::rate_limit::Limiter;
+
+/// Everything that a response depends on.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub fake: &'a Fake,
+    pub script: &'a Script,
+    pub state: &'a State,
+    pub prompt: &'a Prompt<'a>,
+    pub request: &'a Request<'a>,
+    pub model: &'a Model,
+    pub place: Place,
+    pub program: usize,
+    pub conversation: Digest,
+    pub in_batch: bool,
+}
+
+pub(crate) struct Played {
+    pub message: Message,
+    pub effects: Effects,
+    pub steps: PlayedSteps,
+}
+
+/// What playing yields besides the message.
+#[derive(Default)]
+pub(crate) struct Effects {
+    /// Each `fail` and `cut` that the response came past, with its step.
+    pub faults: Vec<(usize, Fault)>,
+    /// Empty unless the script places pings itself.
+    pub pings: Vec<Position>,
+    pub notes: Vec<String>,
+    pub cache_writes: Writes,
+    pub limiter: Limiter,
+}
+
+pub(crate) enum Fault {
+    Fail(Fail),
+    Cut(CutOptions, Position),
+}
+
+impl Fault {
+    /// How many attempts in a row it spoils.
+    pub fn times(&self) -> u32 {
+        match self {
+            Fault::Fail(fail) => fail.times,
+            Fault::Cut(cut, _) => cut.times,
+        }
+    }
+}
+
+/// The name of a tool that a step calls and the request does not declare.
+pub(crate) struct Undeclared(pub String);
+
+pub(super) struct Player<'a> {
+    pub context: Context<'a>,
+    pub program: &'a Program,
+    /// The first op that has not played.
+    pub next: usize,
+    /// The ops that the request ruled out.
+    pub skipped: Vec<usize>,
+    pub blocks: Vec<Block>,
+    /// Set once the response has ended.
+    pub stop_reason: Option<StopReason>,
+    pub stop_sequence: Option<String>,
+    pub extra: Map<String, Value>,
+    pub counter: UsageCounter,
+    pub thinking_tokens: u64,
+    /// Script time since the request came.
+    pub elapsed_ms: u64,
+    /// Script time since the last block.
+    pub silence_ms: u64,
+    /// The names of the server calls that this request has run.
+    pub server_runs: Vec<String>,
+    pub server_tool_use: Option<ServerToolUse>,
+    pub effects: Effects,
+}
+
+pub(crate) fn play(context: Context) -> Result<Played, Undeclared> {
+    let Context {
+        request,
+        model,
+        state,
+        ..
+    } = context;
+    let mut effects = Effects {
+        limiter: state.limiter.clone(),
+        ..Effects::default()
+    };
+    let prefixes = cache_keys::executor_prefixes(context.prompt);
+    let prompt = state.cache.split(
+        &prefixes,
+        context.prompt.tokens,
+        model.cache_minimum,
+        state.now_ms,
+        &mut effects.cache_writes,
+    );
+    let mut player = Player {
+        context,
+        program: &context.script.0.programs[context.program],
+        next: context.place.next,
+        skipped: Vec::new(),
+        blocks: Vec::new(),
+        stop_reason: None,
+        stop_sequence: None,
+        extra: Map::new(),
+        counter: UsageCounter::new(prompt, request.body.count("max_tokens").unwrap_or(0)),
+        thinking_tokens: 0,
+        elapsed_ms: 0,
+        silence_ms: 0,
+        server_runs: Vec::new(),
+        server_tool_use: None,
+        effects,
+    };
+    player.run()?;
+    Ok(player.finish())
+}
+
+impl Player<'_> {
+    fn run(&mut self) -> Result<(), Undeclared> {
+        let Context {
+            script,
+            request,
+            place,
+            ..
+        } = self.context;
+        let ops = &self.program.ops;
+        if self.counter.room() == 0 {
+            self.end(StopReason::MaxTokens);
+            return Ok(());
+        }
+        let resumed = self.run_pending_calls() || place.paused;
+        if !resumed && self.next == ops.len() && !ops.is_empty() {
+            self.note(
+                "This turn has no steps left, so the reply is empty. To go on, end it with `say`."
+                    .into(),
+            );
+        }
+        // A forced call is the first thing that the model produces, so no text comes before it.
+        let mut silent_until = 0;
+        match constraints::forced(self.program, self.next, script, request).filter(|_| !resumed) {
+            Some(Forced::Next(index)) => silent_until = index,
+            Some(Forced::Added(call)) => {
+                let name = call_name(&call).unwrap_or_default();
+                self.note(format!(
+                    "`tool_choice` added a call of `{name}` that the script does not have here."
+                ));
+                self.play_calls(&[(self.next, &call)], true)?;
+            }
+            None => {}
+        }
+        while self.stop_reason.is_none() && self.next < ops.len() {
+            let (first, group) = (self.next, self.next..self.program.group_ends[self.next]);
+            self.next = group.end;
+            let steps: Vec<_> = group
+                .map(|step| (step, &ops[step]))
+                .filter(|(step, op)| self.plays(*step, op))
+                .collect();
+            match steps[..] {
+                [] => {}
+                [(_, Op::Say(_))] if first < silent_until => {
+                    self.skipped.push(first);
+                    self.note("Skipped `say`: a forced call comes first.".into());
+                }
+                [(step, op)] if !matches!(op, Op::Server(_) | Op::Client(_) | Op::Raw(_)) => {
+                    self.play_step(step, op)
+                }
+                _ => self.play_calls(&steps, false)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn plays(&mut self, step: usize, op: &Op) -> bool {
+        let reason = is_skipped(op, self.context.script, self.context.request);
+        if let Some(reason) = reason.filter(|_| !self.program.unscripted) {
+            self.skipped.push(step);
+            self.note(format!(
+                "Skipped `{}`: {reason}.",
+                call_name(op).unwrap_or("think")
+            ));
+        }
+        reason.is_none()
+    }
+
+    /// Plays any step but a call or a raw block.
+    pub(super) fn play_step(&mut self, step: usize, op: &Op) {
+        match op {
+            Op::Say(text) => self.say(text),
+            Op::Answer => self.say(&stock_answer(self.context.request)),
+            Op::Think(text) => self.think(step, text),
+            Op::Fail(fail) => self.effects.faults.push((step, Fault::Fail(fail.clone()))),
+            Op::Cut(cut) => self
+                .effects
+                .faults
+                .push((step, Fault::Cut(*cut, self.mark(cut.at)))),
+            Op::Stop(reason) => self.stop(reason),
+            Op::Wait(ms) => self.wait(*ms),
+            Op::Ping(spot) => self.effects.pings.push(self.mark(*spot)),
+            Op::Extra(keys) => self.extra.extend(keys.clone()),
+            Op::Server(_) | Op::Client(_) | Op::Raw(_) => {}
+        }
+    }
+
+    pub(super) fn say(&mut self, scripted: &str) {
+        let text = scripted.strip_prefix(self.prefill()).unwrap_or(scripted);
+        let sequences = self
+            .context
+            .request
+            .body
+            .list("stop_sequences")
+            .iter()
+            .filter_map(Json::as_text);
+        let hits = sequences.filter(|sequence| !sequence.is_empty());
+        let hit = hits
+            .filter_map(|sequence| Some((text.find(sequence)?, sequence)))
+            .min();
+        let kept = self.produce(&text[..hit.map_or(text.len(), |(start, _)| start)]);
+        if let Some((_, sequence)) = hit.filter(|_| self.stop_reason.is_none()) {
+            self.note(format!("The stop sequence {sequence:?} cut the text."));
+            self.stop_sequence = Some(sequence.into());
+            self.end(StopReason::StopSequence);
+        }
+        if !kept.is_empty() || scripted.is_empty() {
+            self.push(Content::Text(kept.into()));
+        }
+    }
+
+    /// The text that the model is to go on from. A script may spell it out, and it is not repeated.
+    fn prefill(&self) -> &str {
+        let history = &self.context.request.history;
+        let continues =
+            history.ends_with_assistant && !self.context.place.paused && self.blocks.is_empty();
+        history
+            .blocks
+            .last()
+            .filter(|_| continues)
+            .and_then(SentBlock::text)
+            .unwrap_or_default()
+    }
+
+    pub(super) fn think(&mut self, step: usize, text: &str) {
+        let Context {
+            fake,
+            request,
+            model,
+            conversation,
+            ..
+        } = self.context;
+        let kept = self.produce(text);
+        self.thinking_tokens += tokens::of_bytes(model, kept.len());
+        let hidden = request
+            .body
+            .get("thinking")
+            .and_then(|thinking| thinking.text("display"))
+            == Some("omitted");
+        let shown = if hidden { "" } else { kept };
+        let signature = fake.sealer.seal(
+            Purpose::Thinking,
+            shown,
+            conversation.with_number(step as u64),
+        );
+        self.push(Content::Other(
+            json!({ "type": "thinking", "thinking": shown, "signature": signature }),
+        ));
+    }
+
+    /// As much of the text as `max_tokens` allows.
+    pub(super) fn produce<'t>(&mut self, text: &'t str) -> &'t str {
+        let (needed, room) = (
+            tokens::of_bytes(self.context.model, text.len()),
+            self.counter.room(),
+        );
+        self.counter.produce(needed);
+        if needed <= room {
+            return text;
+        }
+        self.run_out_of_tokens();
+        tokens::fit(self.context.model, text, room)
+    }
+
+    pub(super) fn run_out_of_tokens(&mut self) {
+        self.note("The request's `max_tokens` cut the output.".into());
+        self.end(StopReason::MaxTokens);
+    }
+
+    fn stop(&mut self, reason: &StopReason) {
+        let left_a_trace = |block: &Block| !matches!(&block.content, Content::Text(text) if text.trim().is_empty());
+        if *reason == StopReason::PauseTurn && !self.blocks.iter().any(left_a_trace) {
+            return self.note("Skipped a pause, since the steps before it were skipped.".into());
+        }
+        if *reason == StopReason::StopSequence {
+            let first = self.context.request.body.list("stop_sequences").first();
+            self.stop_sequence = first.and_then(Json::as_text).map(str::to_owned);
+        }
+        self.end(reason.clone());
+    }
+
+    pub(super) fn end(&mut self, reason: StopReason) {
+        self.stop_reason = Some(reason);
+    }
+
+    pub(super) fn wait(&mut self, ms: u64) {
+        self.elapsed_ms += ms;
+        self.silence_ms += ms;
+    }
+
+    pub(super) fn push(&mut self, content: Content) -> &mut Block {
+        // The counts are there as soon as a server call is, even while it is pending.
+        if content.kind().family() == Family::ServerCall {
+            self.server_tool_use.get_or_insert_default();
+        }
+        let wait_ms = std::mem::take(&mut self.silence_ms);
+        self.blocks.push_mut(Block {
+            content,
+            wait_ms,
+            partial_input: None,
+            advice: None,
+        })
+    }
+
+    /// A result comes whole, so the places between deltas are looked for in its call.
+    fn mark(&self, spot: Spot) -> Position {
+        let last = self.blocks.len().checked_sub(1);
+        let after_server_step = self.program.ops[..self.next - 1]
+            .iter()
+            .rfind(|op| op.leaves_a_trace());
+        let in_call = matches!(spot, Spot::Start | Spot::Middle | Spot::BeforeStop)
+            && matches!(after_server_step, Some(Op::Server(_)));
+        let call = self
+            .blocks
+            .iter()
+            .rposition(|block| !block.content.is_server_result())
+            .filter(|_| in_call);
+        Position::new(call.or(last), spot)
+    }
+
+    pub(super) fn note(&mut self, note: String) {
+        if !self.effects.notes.contains(&note) {
+            self.effects.notes.push(note);
+        }
+    }
+
+    fn finish(mut self) -> Played {
+        let Context {
+            script,
+            request,
+            model,
+            conversation,
+            in_batch,
+            ..
+        } = self.context;
+        self.counter.end_call();
+        if request.body.get("context_management").is_some() {
+            self.extra
+                .entry("context_management")
+                .or_insert(json!({ "applied_edits": [] }));
+        }
+        let has_priority = script
+            .file()
+            .priority
+            .iter()
+            .any(|name| model.is_called(name))
+            && request.body.text("service_tier") != Some("standard_only");
+        let usage = Usage {
+            lists_iterations: request.advisor().is_some()
+                || request.context_edit("compact").is_some()
+                || request
+                    .body
+                    .get("output_config")
+                    .is_some_and(|config| config.get("task_budget").is_some())
+                || self.blocks.iter().any(|block| {
+                    matches!(
+                        block.content.kind(),
+                        BlockKind::AdvisorToolResult | BlockKind::Compaction
+                    )
+                }),
+            iterations: self.counter.iterations,
+            thinking_tokens: self.thinking_tokens,
+            service_tier: match (in_batch, has_priority) {
+                (true, _) => "batch",
+                (_, true) => "priority",
+                _ => "standard",
+            },
+            inference_geo: request
+                .body
+                .text("inference_geo")
+                .unwrap_or(&model.inference_geo)
+                .into(),
+            speed: if request.body.text("speed") == Some("fast") {
+                "fast"
+            } else {
+                "standard"
+            },
+            server_tool_use: self.server_tool_use,
+        };
+        let stop_reason = self.stop_reason.unwrap_or(StopReason::EndTurn);
+        // Threads are kept by message id, so responses that differ must not share one.
+        let identity = digest::with_tools(conversation, request)
+            .with(&model.id)
+            .with(stop_reason.as_str());
+        let message = Message {
+            model: model.id.clone(),
+            id: ids::timed("msg", identity.with_number(usage.total().output)),
+            blocks: self.blocks,
+            stop_reason,
+            stop_sequence: self.stop_sequence,
+            usage,
+            extra: self.extra,
+            final_wait_ms: self.silence_ms,
+        };
+        let steps = PlayedSteps {
+            entry: self.context.program,
+            steps: self.context.place.next..self.next,
+            skipped: self.skipped,
+        };
+        Played {
+            message,
+            effects: self.effects,
+            steps,
+        }
+    }
+}
+
+fn stock_answer(request: &Request) -> String {
+    match request.output_schema() {
+        Some((_, schema)) => stock_value::of(schema).to_string(),
+        None => "This is Mockvisor's stock answer. Give it a script to choose what the model says."
+            .into(),
+    }
+}

@@ -1,0 +1,149 @@
+//! A response as it unfolds. Every framing, the plain JSON body included, is an encoder of these.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::cut::Cut;
+use super::json;
+use super::message::Message;
+use super::usage::UsagePlace;
+
+/// The API sends a ping after each such stretch of silence.
+pub(crate) const PING_INTERVAL_MS: u64 = 30_000;
+
+/// How many pings fall in a wait: one at each multiple of the interval before its end.
+pub(crate) fn pings_during(wait_ms: u64) -> u64 {
+    wait_ms.saturating_sub(1) / PING_INTERVAL_MS
+}
+
+pub(crate) enum Event<'m> {
+    /// Something for the client.
+    Data(Data<'m>),
+    /// Script time in which the model writes what comes next.
+    Writing { ms: u64 },
+    /// Script time in which nothing is produced, so that a stream has only pings.
+    Silence { ms: u64 },
+    /// The response breaks off. No event follows.
+    Cut(Cut),
+}
+
+/// One event of the streaming protocol.
+pub(crate) enum Data<'m> {
+    MessageStart(&'m Message),
+    /// `opening` is the block without what its deltas add, or `None` for plain text.
+    BlockStart {
+        index: usize,
+        opening: Option<Cow<'m, Value>>,
+    },
+    BlockDelta {
+        index: usize,
+        delta: Delta<'m>,
+    },
+    BlockStop {
+        index: usize,
+    },
+    MessageDelta(&'m Message),
+    MessageStop,
+    Ping,
+    Error {
+        status: u16,
+    },
+    /// Of a type that no client knows, to show that it is ignored.
+    Unknown,
+}
+
+/// The `delta` of a `content_block_delta`: its type, its one other key, and that key's value.
+pub(crate) struct Delta<'m> {
+    pub kind: &'static str,
+    pub key: &'static str,
+    pub piece: Piece<'m>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(crate) enum Piece<'m> {
+    Text(Cow<'m, str>),
+    Json(&'m Value),
+}
+
+impl Data<'_> {
+    /// Its `type`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::MessageStart(_) => "message_start",
+            Self::BlockStart { .. } => "content_block_start",
+            Self::BlockDelta { .. } => "content_block_delta",
+            Self::BlockStop { .. } => "content_block_stop",
+            Self::MessageDelta(_) => "message_delta",
+            Self::MessageStop => "message_stop",
+            Self::Ping => "ping",
+            Self::Error { .. } => "error",
+            Self::Unknown => "future_event",
+        }
+    }
+
+    /// Appends its JSON, spaced as the API spaces it: compact but for pings and errors.
+    pub fn write_json(&self, out: &mut Vec<u8>) {
+        let is_spaced = matches!(self, Self::Ping | Self::Error { .. });
+        let opening = if is_spaced {
+            r#"{"type": ""#
+        } else {
+            r#"{"type":""#
+        };
+        for part in [opening, self.name(), "\""] {
+            out.extend(part.as_bytes());
+        }
+        match self {
+            Self::MessageStart(message) => field(out, "message", &message.opening()),
+            Self::BlockStart { index, opening } => {
+                field(out, "index", index);
+                match opening {
+                    Some(opening) => field(out, "content_block", opening),
+                    None => out.extend(br#","content_block":{"type":"text","text":""}"#),
+                }
+            }
+            Self::BlockDelta { index, delta } => {
+                field(out, "index", index);
+                for part in [r#","delta":{"type":""#, delta.kind, "\""] {
+                    out.extend(part.as_bytes());
+                }
+                field(out, delta.key, &delta.piece);
+                out.push(b'}');
+            }
+            Self::BlockStop { index } => field(out, "index", index),
+            Self::MessageDelta(message) => write_ending(out, message),
+            Self::MessageStop | Self::Ping => {}
+            Self::Error { status } => {
+                let (kind, message) = super::error::usual(*status);
+                out.extend(
+                    format!(r#", "error": {{"type": "{kind}", "message": "{message}"}}"#)
+                        .as_bytes(),
+                );
+            }
+            Self::Unknown => out.extend(br#","detail":{"text":"Ignore this."}"#),
+        }
+        out.push(b'}');
+    }
+}
+
+fn write_ending(out: &mut Vec<u8>, message: &Message) {
+    out.extend(br#","delta":{"stop_reason":"#);
+    json::write(out, &message.stop_reason);
+    field(out, "stop_sequence", &message.stop_sequence);
+    field(out, "stop_details", message.extra("stop_details"));
+    field(out, "container", message.extra("container"));
+    out.push(b'}');
+    field(out, "usage", &message.usage.view(UsagePlace::Delta));
+    if let Some(edits) = message.extra.get("context_management") {
+        field(out, "context_management", edits);
+    }
+}
+
+fn field(out: &mut Vec<u8>, key: &str, value: &impl Serialize) {
+    for part in [",\"", key, "\":"] {
+        out.extend(part.as_bytes());
+    }
+    json::write(out, value);
+}

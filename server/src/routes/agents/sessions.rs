@@ -1,0 +1,162 @@
+//! `/v1/sessions`, with each session's events and threads.
+
+use serde_json::{Value, json};
+
+use super::session::Session;
+use super::store::not_found;
+use super::subscription::{self, Subscription};
+use super::{AgentsCall, agent, fill, input, items, listing, over, text};
+use crate::framing::Reply;
+use crate::framing::head::Media;
+use crate::protocol::json;
+use crate::routes::Context;
+use crate::routes::error::ApiError;
+use crate::rules;
+
+pub(super) fn create(request: &mut AgentsCall) -> Result<Reply, ApiError> {
+    let call = request.call;
+    let body = call.json()?;
+    let sent = request.accept(&body, rules::agents::session(&body))?;
+    let agent = agent::for_session(request, &sent["agent"])?;
+    let AgentsCall { context, store, .. } = request;
+    let model = context
+        .fake
+        .models
+        .get(agent.model())
+        .ok_or_else(|| not_found("model", agent.model()))?;
+    store.environments.get(text(&sent["environment_id"]))?;
+    let id = store.sessions.next_id(context)?;
+    let echoed = json!({
+        "environment_id": null, "title": null, "metadata": {}, "vault_ids": [], "budget": null,
+        "async_tools": { "type": "disabled" },
+    });
+    let own = json!({
+        "id": id, "type": "session", "agent": agent.snapshot(&store.agents)?,
+        "resources": [], "outcome_evaluations": [],
+    });
+    let mut shown = over(fill(echoed, &sent), &own);
+    shown["archived_at"] = Value::Null;
+    store.make_room(call.bytes().len() + json::to_vec(&shown).len())?;
+    store.sessions.put(
+        id.clone(),
+        Session::new(shown, &agent, model, context.state.now_ms),
+    );
+    request.session(&id, |session, context| {
+        input::apply(session, items(&sent["initial_events"]), context, call.now);
+        Ok(Reply::json(&session.describe()))
+    })
+}
+
+pub(super) fn send(request: &mut AgentsCall, id: &str) -> Result<Reply, ApiError> {
+    let call = request.call;
+    let body = call.json()?;
+    let sent = request.accept(&body, rules::agents::events(&body))?;
+    let events = items(&sent["events"]);
+    request.session(id, |session, _| input::check(session, events))?;
+    request.store.make_room(call.bytes().len())?;
+    request.session(id, |session, context| {
+        let accepted = input::apply(session, events, context, call.now);
+        Ok(Reply::json(&json!({ "data": accepted })))
+    })
+}
+
+pub(super) fn get(request: &mut AgentsCall, id: &str) -> Result<Reply, ApiError> {
+    request.read(id, |session| Ok(Reply::json(&session.describe())))
+}
+
+pub(super) fn events(
+    request: &mut AgentsCall,
+    id: &str,
+    thread: Option<&str>,
+) -> Result<Reply, ApiError> {
+    let call = request.call;
+    let (reply, advice) = request.read(id, |session| {
+        let page = listing::events(call, &session.log.events, session.find_thread(thread)?)?;
+        let reply = page.reply(page.items.iter().map(|event| &event.json).collect());
+        Ok((reply, subscription::advice(page.items.iter().copied())))
+    })?;
+    request.context.annotations.advice.extend(advice);
+    Ok(reply)
+}
+
+/// A real turn takes seconds, so a stream opened straight after the message would catch most of it.
+/// Here the turn may be over by then, and so the stream starts with what nobody has looked at.
+pub(super) fn stream(
+    request: &mut AgentsCall,
+    id: &str,
+    thread: Option<&str>,
+) -> Result<Reply, ApiError> {
+    let wire = request.context.script.file().wire;
+    let (subscription, is_late) = request.session(id, |session, _| {
+        let subscription = Subscription::new(id, session.find_thread(thread)?, wire, session.seen);
+        Ok((subscription, session.seen < session.log.events.len()))
+    })?;
+    if is_late {
+        let note = "The stream was opened after events were sent. The real API may miss some: open it first.";
+        request.context.annotations.notes.push(note.into());
+    }
+    if !listing::repeated(request.call, "event_deltas").is_empty() {
+        request
+            .context
+            .annotations
+            .notes
+            .push("`event_deltas` is not faked. Each event comes whole.".into());
+    }
+    request.context.annotations.subscription = Some(subscription);
+    Ok(Reply::whole(Media::EventStream, ""))
+}
+
+pub(super) fn threads(request: &mut AgentsCall, id: &str) -> Result<Reply, ApiError> {
+    let call = request.call;
+    let statuses = listing::repeated(call, "statuses");
+    request.read(id, |session| {
+        let page = listing::page(call, &session.threads, |thread| {
+            statuses.is_empty()
+                || statuses
+                    .iter()
+                    .any(|status| json!(thread.status) == **status)
+        })?;
+        Ok(page.reply(
+            page.items
+                .iter()
+                .map(|thread| session.describe_thread(thread))
+                .collect(),
+        ))
+    })
+}
+
+pub(super) fn thread(request: &mut AgentsCall, id: &str, thread: &str) -> Result<Reply, ApiError> {
+    request.read(id, |session| {
+        Ok(Reply::json(&session.describe_thread(
+            &session.threads[session.find_thread(Some(thread))?],
+        )))
+    })
+}
+
+impl AgentsCall<'_, '_> {
+    /// Works on a session as it is at the moment of the request.
+    fn session<T>(
+        &mut self,
+        id: &str,
+        work: impl FnOnce(&mut Session, &mut Context) -> Result<T, ApiError>,
+    ) -> Result<T, ApiError> {
+        self.store
+            .with_session(id, self.context, self.call.now, |session, context| {
+                let result = work(session, context);
+                context.annotations.notes.append(&mut session.notes);
+                context.annotations.played.append(&mut session.played);
+                result
+            })
+    }
+
+    fn read<T>(
+        &mut self,
+        id: &str,
+        work: impl FnOnce(&Session) -> Result<T, ApiError>,
+    ) -> Result<T, ApiError> {
+        self.session(id, |session, _| {
+            session.seen = session.log.events.len();
+            work(session)
+        })
+    }
+}

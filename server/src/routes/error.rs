@@ -1,0 +1,128 @@
+//! An error response: a broken rule, or a failure that the script asked for.
+
+use serde_json::{Value, json};
+
+use crate::framing::Reply;
+use crate::framing::head::request_id;
+use crate::protocol::cut::Cut;
+use crate::protocol::error::usual;
+use crate::protocol::ids::Digest;
+use crate::rules::Violation;
+use crate::rules::catalog::RuleId;
+use crate::script::step::Fail;
+use crate::seal::ORGANIZATION;
+use crate::state::rate_limit::{Exceeded, Quota};
+
+/// Boxed, so that a `Result` of it stays small.
+#[derive(Debug)]
+pub(crate) struct ApiError(Box<Details>);
+
+#[derive(Debug, Default)]
+struct Details {
+    status: u16,
+    message: String,
+    violation: Option<Violation>,
+    should_retry: Option<bool>,
+    retry_after_ms: Option<u64>,
+    quotas: Option<[Quota; 3]>,
+}
+
+impl From<Violation> for ApiError {
+    fn from(violation: Violation) -> Self {
+        let mut error = Self::with_status(violation.rule.facts().status, &violation.message);
+        error.0.violation = Some(violation);
+        error
+    }
+}
+
+impl ApiError {
+    pub fn new(rule: RuleId, message: impl Into<String>) -> Self {
+        Violation::new(rule, "", message.into()).into()
+    }
+
+    /// A refusal whose message starts with the path.
+    pub fn at(rule: RuleId, path: &str, problem: impl std::fmt::Display) -> Self {
+        Violation::new(rule, path, format_args!("{path}: {problem}")).into()
+    }
+
+    /// An error that no rule accounts for.
+    pub fn with_status(status: u16, message: &str) -> Self {
+        let should_retry = match status {
+            400..=404 | 413 => Some(false),
+            429 => Some(true),
+            _ => None,
+        };
+        Self(Box::new(Details {
+            status,
+            message: message.into(),
+            should_retry,
+            ..Details::default()
+        }))
+    }
+
+    pub fn of_cut(cut: Cut) -> Self {
+        Self::with_status(cut.status, usual(cut.status).1)
+    }
+
+    pub fn scripted(fail: &Fail) -> Self {
+        let mut error = Self::with_status(
+            fail.status,
+            fail.message.as_deref().unwrap_or(usual(fail.status).1),
+        );
+        error.0.should_retry = fail.should_retry.or(error.0.should_retry);
+        error.0.retry_after_ms = fail.retry_after_ms;
+        error
+    }
+
+    pub fn rate_limited(model: &str, exceeded: &Exceeded, quotas: [Quota; 3]) -> Self {
+        let digits = exceeded.limit.to_string();
+        let groups = digits
+            .as_bytes()
+            .rchunks(3)
+            .rev()
+            .map(String::from_utf8_lossy);
+        let message = format!(
+            "This request would exceed your organization's rate limit of {} {} per minute (org: {ORGANIZATION}, \
+             model: {model}). You can see the response headers for current usage.",
+            groups.collect::<Vec<_>>().join(","),
+            exceeded.unit
+        );
+        let mut error = Self::new(RuleId::RateLimit, message);
+        (error.0.retry_after_ms, error.0.quotas) = (Some(exceeded.wait_ms), Some(quotas));
+        error
+    }
+
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    pub fn into_violation(self) -> Option<Violation> {
+        self.0.violation
+    }
+
+    pub fn envelope(&self, identity: Digest) -> Value {
+        let mut error = json!({ "type": usual(self.0.status).0, "message": self.0.message });
+        if let Some(details) = self
+            .0
+            .violation
+            .as_ref()
+            .and_then(|violation| violation.details.as_ref())
+        {
+            error["details"] = json!(details);
+        }
+        json!({ "type": "error", "error": error, "request_id": request_id(identity) })
+    }
+
+    pub fn reply(&self, identity: Digest) -> Reply {
+        let mut reply = Reply::json(&self.envelope(identity));
+        let head = &mut reply.head;
+        (head.status, head.identity, head.quotas) = (self.0.status, identity, self.0.quotas);
+        (head.should_retry, head.retry_after_ms) = (self.0.should_retry, self.0.retry_after_ms);
+        head.rule = self
+            .0
+            .violation
+            .as_ref()
+            .map(|violation| violation.rule.as_str());
+        reply
+    }
+}

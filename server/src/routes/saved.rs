@@ -1,0 +1,155 @@
+//! Requests that come from a file and not from a socket, so there is no sandbox.
+
+use std::collections::HashSet;
+use std::time::Instant;
+
+use axum::http::{HeaderName, HeaderValue, Method};
+use bytes::Bytes;
+
+use super::engine::{self, Headers};
+use super::{Call, Context, parse, too_large};
+use crate::fake::Fake;
+use crate::framing::{Frame, sse};
+use crate::limits::MAX_BODY_BYTES;
+use crate::protocol::ADVISOR_BETA;
+use crate::protocol::json::Json;
+use crate::protocol::time::Moment;
+use crate::request::Request;
+use crate::request::history::Block;
+use crate::rules::catalog::RuleId;
+use crate::rules::{Purpose, Review, Violation};
+use crate::script::Script;
+use crate::seal;
+use crate::state::State;
+
+/// A Messages request as a file holds it.
+#[derive(Clone, Copy, Default)]
+pub struct SavedRequest<'a> {
+    /// Its JSON.
+    pub body: &'a [u8],
+    /// Its `anthropic-beta` header, or `None` if that is not known. Then no beta counts as missing.
+    pub betas: Option<&'a str>,
+    /// Its `anthropic-version` header, if that is known.
+    pub version: Option<&'a str>,
+    /// The route that it was sent to.
+    pub purpose: Purpose,
+    /// Judges it as of when it was recorded, so that what has been retired since is no fault.
+    pub by_its_own_time: bool,
+}
+
+impl Fake {
+    /// Every rule that a request body with these betas breaks.
+    pub fn review(&self, body: &[u8], betas: &str) -> Review {
+        self.review_saved(&SavedRequest {
+            body,
+            betas: Some(betas),
+            ..SavedRequest::default()
+        })
+    }
+
+    /// Every rule that a saved request breaks.
+    pub fn review_saved(&self, saved: &SavedRequest) -> Review {
+        let parsed = if saved.body.len() > MAX_BODY_BYTES {
+            Err(too_large())
+        } else {
+            parse(saved.body)
+        };
+        let body = match parsed {
+            Ok(body) => body,
+            Err(error) => {
+                return Review {
+                    violations: Vec::from_iter(error.into_violation()),
+                    notes: Vec::new(),
+                };
+            }
+        };
+        let mut review = self.review_body(&body, saved);
+
+        // Only the real API can tell whether a blob that it sealed still opens.
+        let request = Request::read(&body, "", &self.models, &self.sealer);
+        let foreign = request
+            .history
+            .blocks
+            .iter()
+            .filter(|block| block.seal().is_some_and(seal::is_foreign));
+        let foreign: HashSet<String> = foreign.map(Block::path).collect();
+        if !foreign.is_empty() && !self.accept_foreign_blobs {
+            let trusting = Fake {
+                accept_foreign_blobs: true,
+                ..self.clone()
+            };
+            let is_about_ours = |violation: &Violation| {
+                matches!(
+                    violation.rule,
+                    RuleId::AdvisorBlob | RuleId::ThinkingSignature | RuleId::ThinkingEdited
+                ) && !foreign.contains(
+                    violation
+                        .path
+                        .trim_end_matches(".content.encrypted_content"),
+                )
+            };
+            review.violations.retain(is_about_ours);
+            review
+                .violations
+                .extend(trusting.review_body(&body, saved).violations);
+            review.notes.push(format!(
+                "Signatures and blobs that were sealed elsewhere passed unchecked: {}.",
+                foreign.len()
+            ));
+        }
+        if body
+            .get("thread")
+            .is_some_and(|thread| thread.text("type") == Some("continue"))
+        {
+            review
+                .violations
+                .retain(|violation| !violation.path.starts_with("messages"));
+            review
+                .notes
+                .push("This continues a thread, so its messages were not checked.".into());
+        }
+        review
+    }
+
+    fn review_body(&self, body: &Json, saved: &SavedRequest) -> Review {
+        let headers = Headers {
+            betas: saved.betas.unwrap_or(ADVISOR_BETA),
+        };
+        engine::review(self, &Script::default(), body, headers, saved.purpose)
+    }
+
+    /// The body of the answer to a Messages request in a new sandbox. For fuzzers.
+    pub fn answer(&self, script: &Script, body: &[u8]) -> Vec<u8> {
+        let headers = [
+            ("x-api-key", "key"),
+            ("anthropic-version", "2023-06-01"),
+            ("anthropic-beta", ADVISOR_BETA),
+        ];
+        let headers = headers.map(|(name, value)| {
+            (
+                HeaderName::from_static(name),
+                HeaderValue::from_static(value),
+            )
+        });
+        let call = Call {
+            method: &Method::POST,
+            route: "/messages",
+            query: "",
+            headers: &headers.into_iter().collect(),
+            body: Some(&Bytes::copy_from_slice(body)),
+            sandbox_path: "",
+            now: Moment {
+                at: Instant::now(),
+                speed: 1.0,
+            },
+            number: 0,
+            framing: sse::SSE,
+        };
+        let state = State::default();
+        Frame::join(
+            &super::answer(Context::new(self, script, &state), &call)
+                .reply
+                .frames,
+        )
+    }
+}

@@ -1,0 +1,108 @@
+//! The ways in which a request changes the state.
+
+use std::borrow::Cow;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use super::State;
+use super::batches::Batch;
+use super::cache::Writes;
+use super::rate_limit::Limiter;
+use super::threads::Thread;
+use crate::protocol::ids::Digest;
+
+/// A change that depends on what the request saw carries that, so that it can be told when it is stale.
+#[derive(Clone)]
+pub(crate) enum Change {
+    AdvanceClock {
+        ms: u64,
+    },
+    CountAttempts {
+        fault: Digest,
+        before: u32,
+        after: u32,
+    },
+    WriteCache(Writes),
+    Charge {
+        before: Limiter,
+        after: Limiter,
+    },
+    StoreThread {
+        id: String,
+        thread: Arc<Thread>,
+    },
+    AddBatch(Arc<Batch>),
+    CancelBatch {
+        id: String,
+    },
+    DeleteBatch {
+        id: String,
+    },
+}
+
+impl State {
+    /// Whether another request has changed what this change was worked out from.
+    pub fn has_outdated(&self, change: &Change) -> bool {
+        match change {
+            Change::CountAttempts { fault, before, .. } => self.attempts(*fault) != *before,
+            Change::Charge { before, .. } => self.limiter != *before,
+            Change::AddBatch(batch) => !self.batches.has_room_for(batch.weight),
+            _ => false,
+        }
+    }
+
+    pub fn apply(&mut self, change: Change) {
+        // The year 9000, so that any timestamp derived from the clock still has four digits of year.
+        const LATEST_MS: u64 = 221_845_392_000_000;
+        match change {
+            Change::AdvanceClock { ms } => {
+                self.now_ms = self.now_ms.saturating_add(ms).min(LATEST_MS)
+            }
+            Change::CountAttempts {
+                fault, after: 0, ..
+            } => self.attempts.remove(&fault),
+            Change::CountAttempts { fault, after, .. } => self.attempts.insert(fault, after, 1),
+            Change::WriteCache(writes) => self.cache.commit(writes),
+            Change::Charge { after, .. } => self.limiter = after,
+            Change::StoreThread { id, thread } => {
+                let weight = thread.weight();
+                self.threads.insert(id, thread, weight);
+            }
+            Change::AddBatch(batch) => self.batches.add(batch),
+            Change::CancelBatch { id } => self.batches.cancel(&id, self.now_ms),
+            Change::DeleteBatch { id } => self.batches.delete(&id),
+        }
+    }
+}
+
+/// One request's own view of the state, with the changes that it has made so far.
+pub(crate) struct Draft<'a> {
+    state: Cow<'a, State>,
+    changes: Vec<Change>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn of(state: &'a State) -> Self {
+        Self {
+            state: Cow::Borrowed(state),
+            changes: Vec::new(),
+        }
+    }
+
+    pub fn change(&mut self, change: Change) {
+        self.state.to_mut().apply(change.clone());
+        self.changes.push(change);
+    }
+
+    pub fn into_changes(self) -> Vec<Change> {
+        self.changes
+    }
+}
+
+impl Deref for Draft<'_> {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        &self.state
+    }
+}
