@@ -12,38 +12,69 @@ use serde_json::{Map, Value};
 use crate::document::{Document, LoadError, read_file};
 use crate::text::did_you_mean;
 
+/// One row of the model table.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Model {
+    /// The id that responses name.
     pub id: String,
+    /// Other names that requests may use.
     #[serde(default)]
     pub aliases: Vec<String>,
+    /// Its display name.
     pub name: Option<String>,
+    /// Its release date, as `2027-01-31`.
     pub released: Option<String>,
+    /// The API no longer serves it.
     #[serde(default)]
     pub retired: bool,
+    /// Its retirement is announced.
+    #[serde(default)]
+    pub deprecated: bool,
+    /// Its window, in tokens.
     pub context: u64,
+    /// The highest `max_tokens` that it takes.
     pub output: u64,
+    /// Its shortest cached prefix, in tokens.
     pub cache_minimum: u64,
     /// The values of `thinking.type` that it refuses.
     pub refuses_thinking: Vec<String>,
+    /// Whether it thinks when the request has no `thinking`.
     pub thinks_by_default: bool,
     /// Whether thinking from earlier turns stays in the prompt by default.
     pub keeps_thinking: bool,
     /// The effort levels that it takes, where they are known.
     pub effort: Option<Vec<String>>,
+    /// Whether it takes an effort above `high` while thinking is off.
+    pub high_effort_without_thinking: bool,
+    /// Whether it goes on from a final assistant message.
     pub prefill: bool,
+    /// Whether it takes `temperature`, `top_p` and `top_k` at other values than their defaults.
     pub temperature: bool,
+    /// Whether it takes both in one request.
     pub temperature_with_top_p: bool,
+    /// Whether it takes a `tool_choice` of `any` or `tool`.
     pub forced_tool_choice: bool,
+    /// Whether it takes `system` messages.
     pub system_role: bool,
+    /// Whether its code can call tools.
+    pub programmatic_tool_calling: bool,
+    /// Whether the server can compact its history.
+    pub compaction: bool,
+    /// Whether it takes `speed: fast`.
+    pub fast_mode: bool,
+    /// The tool types that it refuses.
+    pub refuses_tools: Vec<String>,
+    /// What `usage.inference_geo` says by default. With `not_available`, it refuses the parameter.
     pub inference_geo: String,
+    /// Whether its advice comes encrypted.
     pub redacts_advice: bool,
     /// Its row in the pair table, if it has one.
     pub advisors: Option<Vec<String>>,
     /// Executors whose rows it is added to.
     #[serde(default)]
     advises: Vec<String>,
+    /// The density of text, for estimating tokens.
     pub bytes_per_token: f64,
     /// The tokens of the system prompt that explains tool use.
     pub tool_prompt_tokens: u64,
@@ -97,24 +128,40 @@ impl Model {
         }
     }
 
+    /// Whether it takes this value of `thinking.type`.
+    pub fn takes_thinking(&self, kind: &str) -> bool {
+        !self.refuses_thinking.iter().any(|refused| refused == kind)
+    }
+
+    /// Whether this is its id or an alias.
     pub fn is_called(&self, name: &str) -> bool {
         self.id == name || self.aliases.iter().any(|alias| alias == name)
     }
 }
 
 /// Keys that `like` does not copy.
-const OWN_KEYS: [&str; 6] = [
-    "aliases", "name", "released", "retired", "advisors", "advises",
+const OWN_KEYS: [&str; 7] = [
+    "aliases",
+    "name",
+    "released",
+    "retired",
+    "deprecated",
+    "advisors",
+    "advises",
 ];
 
+/// What the table says of an executor and an advisor.
 #[derive(Debug, PartialEq)]
 pub enum Pair {
+    /// The advisor may advise the executor.
     Valid,
+    /// It may not.
     Invalid,
     /// One of the two has no row in the table.
     Unlisted,
 }
 
+/// The model table.
 #[derive(Debug)]
 pub struct Models {
     entries: Map<String, Value>,
@@ -123,6 +170,7 @@ pub struct Models {
 }
 
 impl Models {
+    /// The table that the fake comes with.
     pub fn built_in() -> Arc<Self> {
         static MODELS: LazyLock<Arc<Models>> = LazyLock::new(|| {
             let document = Document::new("models.yaml", include_str!("models.yaml"));
@@ -131,6 +179,7 @@ impl Models {
         MODELS.clone()
     }
 
+    /// This table, with the entries of a user's file laid over it.
     pub fn extended_by(&self, path: &Path) -> Result<Self, LoadError> {
         let text = read_file(path)?;
         Self::read(
@@ -182,15 +231,18 @@ impl Models {
         self.by_name.get(name).map(|&index| &self.models[index])
     }
 
+    /// Every model, retired ones too.
     pub fn iter(&self) -> impl Iterator<Item = &Model> {
         self.models.iter()
     }
 
+    /// ` Did you mean ...?` for a name that is no model's, or nothing.
     pub fn suggest(&self, name: &str) -> String {
         let sorted: BTreeMap<_, _> = self.by_name.iter().collect();
         did_you_mean(name, sorted.keys().map(|name| name.as_str()))
     }
 
+    /// Whether `advisor` may advise `executor`.
     pub fn pair(&self, executor: &Model, advisor: &Model) -> Pair {
         let lists =
             |names: &[String], model: &Model| names.iter().any(|name| model.is_called(name));

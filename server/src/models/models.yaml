@@ -10,7 +10,6 @@ claude-3-haiku-20240307:
   context: 200000
   output: 4096
   cache_minimum: 2048
-  refuses_thinking: [adaptive]
   thinks_by_default: false
   keeps_thinking: false
   prefill: true
@@ -22,6 +21,13 @@ claude-3-haiku-20240307:
   redacts_advice: false
   bytes_per_token: 4.3
   tool_prompt_tokens: 264
+  refuses_thinking: [adaptive, between_tools]
+  effort: []
+  high_effort_without_thinking: true
+  programmatic_tool_calling: false
+  compaction: false
+  fast_mode: false
+  refuses_tools: []
 claude-instant-1.2:
   like: claude-3-haiku-20240307
   aliases: [claude-instant-1, claude-instant-1.1, claude-instant-1.1-100k]
@@ -94,10 +100,11 @@ claude-sonnet-4-5-20250929:
   aliases: [claude-sonnet-4-5]
   name: Claude Sonnet 4.5
   released: 2025-09-29
-  retired: true
   temperature_with_top_p: false
   context: 1000000
   tool_prompt_tokens: 500
+  deprecated: true
+  programmatic_tool_calling: true
 claude-haiku-4-5-20251001:
   like: claude-sonnet-4-5-20250929
   aliases: [claude-haiku-4-5]
@@ -105,9 +112,10 @@ claude-haiku-4-5-20251001:
   released: 2025-10-15
   context: 200000
   cache_minimum: 4096
-  advisors: [claude-fable-5, claude-fable-5-1, claude-haiku-5-5, claude-mythos-5, claude-mythos-5-1,
-    claude-opus-4-6, claude-opus-4-7, claude-opus-4-8, claude-opus-5, claude-opus-5-5,
-    claude-sonnet-4-6, claude-sonnet-5, claude-sonnet-5-5]
+  programmatic_tool_calling: false
+  advisors: [claude-fable-5, claude-fable-5-1, claude-fable-5-2, claude-haiku-5-5, claude-mythos-5,
+    claude-mythos-5-1, claude-mythos-5-2, claude-opus-4-6, claude-opus-4-7, claude-opus-4-8,
+    claude-opus-5, claude-opus-5-5, claude-sonnet-4-6, claude-sonnet-5, claude-sonnet-5-5]
 claude-opus-4-5-20251101:
   like: claude-haiku-4-5-20251001
   aliases: [claude-opus-4-5]
@@ -115,41 +123,47 @@ claude-opus-4-5-20251101:
   released: 2025-11-24
   keeps_thinking: true
   effort: [low, medium, high]
+  deprecated: true
+  programmatic_tool_calling: true
 claude-opus-4-6:
   like: claude-opus-4-5-20251101
   name: Claude Opus 4.6
   released: 2026-02-04
   context: 1000000
   output: 128000
-  refuses_thinking: []
   effort: [low, medium, high, max]
-  # Reports on the later models disagree.
-  temperature_with_top_p: true
   prefill: false
   inference_geo: global
-  advisors: [claude-fable-5, claude-fable-5-1, claude-haiku-5-5, claude-mythos-5, claude-mythos-5-1,
-    claude-opus-4-6, claude-opus-4-7, claude-opus-4-8, claude-opus-5, claude-opus-5-5, claude-sonnet-5,
-    claude-sonnet-5-5]
+  refuses_thinking: [between_tools]
+  compaction: true
+  # Which of the later models have it is not known in full, so they all pass.
+  fast_mode: true
+  advisors: [claude-fable-5, claude-fable-5-1, claude-fable-5-2, claude-haiku-5-5, claude-mythos-5,
+    claude-mythos-5-1, claude-mythos-5-2, claude-opus-4-6, claude-opus-4-7, claude-opus-4-8,
+    claude-opus-5, claude-opus-5-5, claude-sonnet-5, claude-sonnet-5-5]
 claude-sonnet-4-6:
   like: claude-opus-4-6
   name: Claude Sonnet 4.6
   released: 2026-02-17
   cache_minimum: 1024
-  advisors: [claude-fable-5, claude-fable-5-1, claude-haiku-5-5, claude-mythos-5, claude-mythos-5-1,
-    claude-opus-4-6, claude-opus-4-7, claude-opus-4-8, claude-opus-5, claude-opus-5-5,
-    claude-sonnet-4-6, claude-sonnet-5, claude-sonnet-5-5]
+  fast_mode: false
+  advisors: [claude-fable-5, claude-fable-5-1, claude-fable-5-2, claude-haiku-5-5, claude-mythos-5,
+    claude-mythos-5-1, claude-mythos-5-2, claude-opus-4-6, claude-opus-4-7, claude-opus-4-8,
+    claude-opus-5, claude-opus-5-5, claude-sonnet-4-6, claude-sonnet-5, claude-sonnet-5-5]
 claude-opus-4-7:
   like: claude-opus-4-6
   name: Claude Opus 4.7
   released: 2026-04-14
   cache_minimum: 2048
-  refuses_thinking: [enabled]
   effort: [low, medium, high, xhigh, max]
   temperature: false
   bytes_per_token: 3.3
   tool_prompt_tokens: 675
-  advisors: [claude-fable-5, claude-fable-5-1, claude-mythos-5, claude-mythos-5-1, claude-opus-4-7,
-    claude-opus-4-8, claude-opus-5, claude-opus-5-5, claude-sonnet-5-5]
+  refuses_thinking: [enabled, between_tools]
+  temperature_with_top_p: true
+  advisors: [claude-fable-5, claude-fable-5-1, claude-fable-5-2, claude-mythos-5, claude-mythos-5-1,
+    claude-mythos-5-2, claude-opus-4-7, claude-opus-4-8, claude-opus-5, claude-opus-5-5,
+    claude-sonnet-5-5]
 claude-opus-4-8:
   like: claude-opus-4-7
   name: Claude Opus 4.8
@@ -157,16 +171,18 @@ claude-opus-4-8:
   cache_minimum: 1024
   system_role: true
   tool_prompt_tokens: 290
-  advisors: [claude-fable-5, claude-fable-5-1, claude-mythos-5, claude-mythos-5-1, claude-opus-4-7,
-    claude-opus-4-8, claude-opus-5, claude-opus-5-5, claude-sonnet-5-5]
+  advisors: [claude-fable-5, claude-fable-5-1, claude-fable-5-2, claude-mythos-5, claude-mythos-5-1,
+    claude-mythos-5-2, claude-opus-4-7, claude-opus-4-8, claude-opus-5, claude-opus-5-5,
+    claude-sonnet-5-5]
 claude-sonnet-5:
   like: claude-opus-4-8
   name: Claude Sonnet 5
   released: 2026-06-29
   thinks_by_default: true
   tool_prompt_tokens: 354
-  advisors: [claude-fable-5, claude-fable-5-1, claude-haiku-5-5, claude-mythos-5, claude-mythos-5-1,
-    claude-opus-4-7, claude-opus-4-8, claude-opus-5, claude-opus-5-5, claude-sonnet-5, claude-sonnet-5-5]
+  advisors: [claude-fable-5, claude-fable-5-1, claude-fable-5-2, claude-haiku-5-5, claude-mythos-5,
+    claude-mythos-5-1, claude-mythos-5-2, claude-opus-4-7, claude-opus-4-8, claude-opus-5,
+    claude-opus-5-5, claude-sonnet-5, claude-sonnet-5-5]
 claude-opus-5:
   like: claude-sonnet-5
   name: Claude Opus 5
@@ -174,57 +190,76 @@ claude-opus-5:
   cache_minimum: 512
   redacts_advice: true
   tool_prompt_tokens: 290
-  advisors: [claude-fable-5, claude-fable-5-1, claude-mythos-5, claude-mythos-5-1, claude-opus-5, claude-opus-5-5]
+  high_effort_without_thinking: false
+  advisors: [claude-fable-5, claude-fable-5-1, claude-fable-5-2, claude-mythos-5, claude-mythos-5-1,
+    claude-mythos-5-2, claude-opus-5, claude-opus-5-5]
 claude-fable-5:
   like: claude-opus-5
   name: Claude Fable 5
   released: 2026-06-07
-  refuses_thinking: [enabled, disabled]
-  advisors: [claude-fable-5, claude-fable-5-1, claude-mythos-5, claude-mythos-5-1, claude-opus-5, claude-opus-5-5]
+  refuses_thinking: [enabled, disabled, between_tools]
+  advisors: [claude-fable-5, claude-fable-5-1, claude-fable-5-2, claude-mythos-5, claude-mythos-5-1,
+    claude-mythos-5-2, claude-opus-5, claude-opus-5-5]
 claude-mythos-preview:
   like: claude-opus-5
   name: Claude Mythos Preview
-  retired: true
-  refuses_thinking: []
-  temperature: true
+  deprecated: true
+  refuses_thinking: [between_tools]
+  high_effort_without_thinking: true
 claude-mythos-5:
   like: claude-fable-5
   name: Claude Mythos 5
-  advisors: [claude-fable-5, claude-fable-5-1, claude-mythos-5, claude-mythos-5-1, claude-opus-5, claude-opus-5-5]
+  advisors: [claude-fable-5, claude-fable-5-1, claude-fable-5-2, claude-mythos-5, claude-mythos-5-1,
+    claude-mythos-5-2, claude-opus-5, claude-opus-5-5]
 claude-fable-5-1:
   like: claude-fable-5
   name: Claude Fable 5.1
   forced_tool_choice: false
-  advisors: [claude-fable-5-1, claude-mythos-5-1]
+  advisors: [claude-fable-5-1, claude-fable-5-2, claude-mythos-5-1, claude-mythos-5-2]
 claude-mythos-5-1:
   like: claude-fable-5-1
   name: Claude Mythos 5.1
-  advisors: [claude-fable-5-1, claude-mythos-5-1]
+  advisors: [claude-fable-5-1, claude-fable-5-2, claude-mythos-5-1, claude-mythos-5-2]
 claude-opus-5-5:
   like: claude-fable-5-1
   name: Claude Opus 5.5
-  advisors: [claude-fable-5, claude-fable-5-1, claude-mythos-5, claude-mythos-5-1, claude-opus-5, claude-opus-5-5]
+  refuses_tools: [computer_20241022, computer_20250124, computer_20251124]
+  advisors: [claude-fable-5, claude-fable-5-1, claude-fable-5-2, claude-mythos-5, claude-mythos-5-1,
+    claude-mythos-5-2, claude-opus-5, claude-opus-5-5]
 claude-sonnet-5-5:
   like: claude-opus-5
   name: Claude Sonnet 5.5
   forced_tool_choice: false
-  advisors: [claude-fable-5, claude-fable-5-1, claude-mythos-5, claude-mythos-5-1, claude-opus-5,
-    claude-opus-5-5, claude-sonnet-5-5]
+  refuses_tools: [computer_20241022, computer_20250124, computer_20251124]
+  refuses_thinking: [enabled, disabled]
+  advisors: [claude-fable-5, claude-fable-5-1, claude-fable-5-2, claude-mythos-5, claude-mythos-5-1,
+    claude-mythos-5-2, claude-opus-5, claude-opus-5-5, claude-sonnet-5-5]
 claude-haiku-5-5:
   like: claude-opus-5
   name: Claude Haiku 5.5
-  advisors: [claude-fable-5, claude-fable-5-1, claude-haiku-5-5, claude-mythos-5, claude-mythos-5-1,
-    claude-opus-4-7, claude-opus-4-8, claude-opus-5, claude-opus-5-5, claude-sonnet-5, claude-sonnet-5-5]
+  refuses_tools: [computer_20241022, computer_20250124, computer_20251124]
+  advisors: [claude-fable-5, claude-fable-5-1, claude-fable-5-2, claude-haiku-5-5, claude-mythos-5,
+    claude-mythos-5-1, claude-mythos-5-2, claude-opus-4-7, claude-opus-4-8, claude-opus-5,
+    claude-opus-5-5, claude-sonnet-5, claude-sonnet-5-5]
 claude-fable-5-2:
   like: claude-fable-5-1
   name: Claude Fable 5.2
+  refuses_tools: [computer_20241022, computer_20250124, computer_20251124]
+  advisors: [claude-fable-5-2, claude-mythos-5-2]
 claude-mythos-5-2:
   like: claude-fable-5-1
   name: Claude Mythos 5.2
-# Only the ids of these two are known, so they refuse no more than Opus 5 does.
+  refuses_tools: [computer_20241022, computer_20250124, computer_20251124]
+  advisors: [claude-fable-5-2, claude-mythos-5-2]
+# The advisor pairs of these two are not published, and nor is much else that they may refuse.
 claude-sonnet-5-6:
   like: claude-opus-5
   name: Claude Sonnet 5.6
+  released: 2026-12-21
+  refuses_thinking: [enabled, disabled, between_tools]
 claude-opus-5-6:
   like: claude-opus-5
   name: Claude Opus 5.6
+  released: 2026-12-21
+  refuses_thinking: [enabled, disabled, between_tools]
+  forced_tool_choice: false

@@ -107,7 +107,7 @@ async fn the_known_features_pass_without_a_note() {
         ),
         (
             "both samplers",
-            greeting_with(json!({ "model": "claude-opus-4-6", "temperature": 0.2, "top_p": 0.9 })),
+            greeting_with(json!({ "model": "claude-opus-4-7", "temperature": 1, "top_p": 0.99 })),
         ),
         (
             "a prefill after a refusal",

@@ -23,7 +23,7 @@ fn pairing(executor: &str, advisor: &str) -> Value {
 }
 
 #[tokio::test]
-async fn of_all_models_in_the_pair_table_exactly_its_113_pairs_are_served() {
+async fn of_all_models_in_the_pair_table_exactly_its_145_pairs_are_served() {
     let (api, models) = (Api::playing(CONSULT).await, Models::built_in());
     let listed: Vec<&Model> = models
         .iter()
@@ -48,7 +48,7 @@ async fn of_all_models_in_the_pair_table_exactly_its_113_pairs_are_served() {
             assert!(answer.text.contains(&executor.id) && answer.text.contains(&advisor.id));
         }
     }
-    assert_eq!(served, 113);
+    assert_eq!(served, 145);
 }
 
 #[tokio::test]
