@@ -20,6 +20,7 @@ mod text;
 
 mod document;
 mod protocol;
+mod rule_catalog;
 
 mod models;
 mod script;
@@ -61,7 +62,7 @@ pub mod internal {
     pub use crate::protocol::stop_reason::StopReason;
     pub use crate::protocol::{ADVISOR_BETA, ADVISOR_TYPE};
     pub use crate::routes::saved::SavedRequest;
-    pub use crate::rules::catalog::{Evidence, RULES, Rule, RuleId};
+    pub use crate::rule_catalog::{Evidence, RULES, Rule, RuleId};
     pub use crate::rules::{Purpose, Review, Violation, is_identifier};
     pub use crate::script::unplayed::UnplayedStep;
     pub use crate::script::{ScriptFile, Turn, When, case, settings, step};

@@ -5,7 +5,7 @@
 
 mod advisor;
 pub(crate) mod agents;
-pub mod catalog;
+
 mod content;
 mod fields;
 mod model;
@@ -18,11 +18,12 @@ mod tools;
 
 use std::fmt::Display;
 
-use self::catalog::RuleId;
 pub use self::fields::is_identifier;
 use crate::fake::Fake;
 use crate::prompt::Prompt;
 use crate::request::Request;
+pub(crate) use crate::rule_catalog as catalog;
+use crate::rule_catalog::RuleId;
 use crate::script::Script;
 
 /// One broken rule.

@@ -2,12 +2,15 @@
 
 use std::fmt;
 
-use self::Evidence::{Documented, Inferred, Own, Recorded, Reported};
+use self::Evidence::{Documented, Inferred, Own, Probed, Recorded, Reported};
 
+/// How something is known.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Evidence {
     /// Seen in recorded traffic.
     Recorded,
+    /// Seen by a public probe of the live API.
+    Probed,
     /// In the vendor's documentation, API specification or SDKs.
     Documented,
     /// Quoted by others, in public issues or code.
@@ -22,6 +25,7 @@ impl fmt::Display for Evidence {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(match self {
             Recorded => "recorded",
+            Probed => "probed",
             Documented => "documented",
             Reported => "reported",
             Inferred => "inferred",
