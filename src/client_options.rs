@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use mockvisor_server::internal::printable;
 use crate::options::{ModelOptions, duration, log};
 
 const DEFAULT_PORT: u16 = 4010;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Client")]
@@ -31,9 +33,9 @@ pub struct ClientOptions {
     /// How many cases run at once
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// How long an adapter may take over a case, beyond the waits in its script
-    #[arg(long, value_name = "TIME", default_value = "15s", value_parser = duration)]
-    timeout: Duration,
+    /// How long an adapter may take over a case, beyond the waits in its script [default: 15s]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    timeout: Option<Duration>,
     #[command(flatten)]
     models: ModelOptions,
     /// Your own adapter
@@ -74,7 +76,7 @@ impl ClientOptions {
             target,
             models,
             jobs: self.jobs,
-            timeout: self.timeout,
+            timeout: self.timeout.unwrap_or(DEFAULT_TIMEOUT),
         })
     }
 
@@ -97,18 +99,24 @@ impl ClientOptions {
         }
     }
 
+    pub fn models_file(&self) -> Option<&Path> {
+        self.models.models.as_deref()
+    }
+
     /// A `mockvisor run` command with these arguments and this client, quoted for a shell.
     pub fn run_command(&self, arguments: &[String]) -> String {
+        let mut words = arguments.to_vec();
+        if let Some(path) = self.models_file() {
+            words.extend(["--models".into(), path_argument(path.display().to_string())]);
+        }
+        self.command_without_models(&words)
+    }
+
+    /// The same, for where the models file has another path.
+    pub fn command_without_models(&self, arguments: &[String]) -> String {
         let mut words = vec!["mockvisor".to_owned(), "run".into()];
         words.extend_from_slice(arguments);
         let flags = [
-            (
-                "--models",
-                self.models
-                    .models
-                    .as_ref()
-                    .map(|path| path.display().to_string()),
-            ),
             ("--client", self.client.clone()),
             ("--gateway", self.gateway.clone()),
             (
@@ -116,19 +124,22 @@ impl ClientOptions {
                 self.gateway_key.as_ref().map(|_| "KEY".into()),
             ),
             ("--port", self.port.map(|port| port.to_string())),
+            ("--jobs", self.jobs.map(|jobs| jobs.to_string())),
+            (
+                "--timeout",
+                self.timeout.map(|time| time.as_secs_f64().to_string()),
+            ),
         ];
-        words.extend(
-            flags
-                .into_iter()
-                .filter_map(|(flag, value)| Some([flag.into(), value?]))
-                .flatten(),
-        );
-        words.extend((!self.command.is_empty()).then(|| "--".into()));
-        words.extend(
-            self.command
-                .iter()
-                .map(|word| word.to_string_lossy().into_owned()),
-        );
+        for (flag, value) in flags {
+            if let Some(value) = value {
+                words.extend([flag.into(), value]);
+            }
+        }
+        if !self.command.is_empty() {
+            words.push("--".into());
+        }
+        let command = self.command.iter();
+        words.extend(command.map(|word| word.to_string_lossy().into_owned()));
         shell_line(&words)
     }
 }

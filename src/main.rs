@@ -40,6 +40,8 @@ enum Command {
     Fuzz(commands::fuzz::Args),
     /// Turn JSON reports into a page of clients by checks
     Report(commands::report::Args),
+    /// List what is new and what is fixed, from one JSON report to another
+    Diff(commands::diff::Args),
     /// Say why the API would refuse a saved request
     Check(commands::check::Args),
     /// Write a starter script
@@ -96,6 +98,7 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Run(args) => commands::run::run(args).await,
         Command::Fuzz(args) => commands::fuzz::run(args).await,
         Command::Report(args) => commands::report::run(args),
+        Command::Diff(args) => commands::diff::run(args),
         Command::Check(args) => commands::check::run(args),
         Command::Init(args) => commands::init::run(args),
         Command::Import(args) => commands::import::run(args),

@@ -1,17 +1,19 @@
 //! Shows results: on the terminal, and in the files that `run` and `exec` can write.
 
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use console::{Term, style};
 use indicatif::{ProgressBar, ProgressStyle};
 use mockvisor_harness::internal::{
-    CaseResult, Report, Snapshots, Verdict, junit, terminal, write_file,
+    CaseResult, Report, Snapshots, Verdict, causes, is_same_file, junit, terminal, write_file,
 };
 use mockvisor_server::internal::printable;
 
 use crate::client_options::shell_line;
+
+pub use terminal::indented;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Results")]
@@ -38,13 +40,34 @@ impl ResultOptions {
         })
     }
 
+    /// Refuses to write a report over a file that the command reads, or both reports to one file.
+    pub fn spare(&self, inputs: &[&Path]) -> Result<()> {
+        for output in self.json.iter().chain(&self.junit) {
+            ensure!(
+                !inputs.iter().any(|input| is_same_file(output, input)),
+                "{} is one of this command's inputs. Write the report to another file.",
+                output.display()
+            );
+        }
+        if let (Some(json), Some(junit)) = (&self.json, &self.junit) {
+            let is_one = is_same_file(json, junit);
+            // Both may go to a device, such as /dev/null.
+            let is_device = json.exists() && !json.is_file();
+            ensure!(
+                !is_one || is_device,
+                "--json and --junit name the same file."
+            );
+        }
+        Ok(())
+    }
+
     pub fn write(&self, report: &Report) -> Result<()> {
-        self.json
-            .iter()
-            .try_for_each(|path| write_file(path, &report.to_json()))?;
-        self.junit
-            .iter()
-            .try_for_each(|path| write_file(path, &junit::xml(report)))?;
+        if let Some(path) = &self.json {
+            write_file(path, &report.to_json())?;
+        }
+        if let Some(path) = &self.junit {
+            write_file(path, &junit::xml(report))?;
+        }
         Ok(())
     }
 }
@@ -84,30 +107,18 @@ pub fn verdict_line(case: &CaseResult) -> String {
     format!("{word} {}", terminal::headline(case))
 }
 
-pub fn indented(text: &str) -> String {
-    text.lines()
-        .map(|line| format!("  {line}"))
-        .collect::<Vec<_>>()
-        .join("\n")
-}
-
-/// Explains every failure, and the first case of each warning.
+/// Explains each cause that is not known by its smallest run, and counts its other runs.
 pub fn explanations(report: &Report) -> String {
-    let mut explained = Vec::new();
     let mut text = String::new();
-    for case in &report.cases {
-        let news = case
-            .findings
-            .iter()
-            .filter(|finding| !finding.known && !explained.contains(&&finding.check));
-        let news: Vec<&String> = news.map(|finding| &finding.check).collect();
-        if case.has_failed() || !news.is_empty() {
-            text += &format!(
-                "\n{}\n{}\n",
-                verdict_line(case),
-                indented(&terminal::details(case))
-            );
-            explained.extend(news);
+    for cause in causes::of(&report.cases, |_, finding| !finding.known) {
+        let (case, findings) = &cause.runs[0];
+        let details = terminal::details_of(case, findings);
+        text += &format!("\n{}\n{}\n", verdict_line(case), indented(&details));
+        if let others @ [_, ..] = &cause.runs[1..] {
+            let count = others.len();
+            let runs = if count == 1 { "run" } else { "runs" };
+            let names = terminal::run_list(others);
+            text += &format!("  same cause in {count} more {runs}: {names}\n");
         }
     }
     if terminal::has_snapshot_findings(report) {

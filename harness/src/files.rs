@@ -1,7 +1,7 @@
 //! Reading and writing the files that users keep.
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 /// An I/O error, or a mistake in a file, with the place in its message.
 #[derive(Debug, thiserror::Error)]
@@ -24,27 +24,72 @@ pub(crate) fn read(path: &Path) -> Result<Option<String>, FileError> {
     }
 }
 
-/// Leaves the file old or new, even if we are killed meanwhile. Makes its folder if need be.
+/// Leaves the file old or new, even if we are killed meanwhile. A file keeps its mode, and a link stays a link.
+/// Makes the folder if need be.
 pub fn write(path: &Path, text: &str) -> Result<(), FileError> {
-    let attempt = || {
-        // A device, pipe or link must be written to, not replaced.
-        if path
-            .symlink_metadata()
-            .is_ok_and(|existing| !existing.is_file())
-        {
-            return std::fs::write(path, text);
+    replace(path, text).map_err(FileError::at(path))
+}
+
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let existing = path.symlink_metadata().ok();
+    // A device, pipe or link must be written to, not replaced.
+    if existing.as_ref().is_some_and(|file| !file.is_file()) {
+        return std::fs::write(path, text);
+    }
+    let folder = path
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
+    std::fs::create_dir_all(folder)?;
+    let mut draft =
+        tempfile::Builder::new().make_in(folder, |draft| std::fs::File::create_new(draft))?;
+    if let Some(existing) = existing {
+        draft.as_file().set_permissions(existing.permissions())?;
+    }
+    draft.write_all(text.as_bytes())?;
+    draft.persist(path)?;
+    Ok(())
+}
+
+/// Whether writing to `output` would overwrite `input`, by any spelling or link.
+pub fn is_same_file(output: &Path, input: &Path) -> bool {
+    // `write` makes missing folders, after which `missing/../file` leads somewhere.
+    let output = resolved(output);
+    #[cfg(unix)]
+    if let (Ok(output), Ok(input)) = (output.metadata(), input.metadata()) {
+        use std::os::unix::fs::MetadataExt;
+        return (output.dev(), output.ino()) == (input.dev(), input.ino());
+    }
+    output == resolved(input)
+}
+
+/// The absolute path, with its links followed as far as it exists.
+pub(crate) fn resolved(path: &Path) -> PathBuf {
+    let absolute = std::env::current_dir().unwrap_or_default().join(path);
+    let mut whole = PathBuf::new();
+    for component in absolute.components() {
+        if component == Component::ParentDir {
+            whole.pop();
+        } else {
+            whole.push(component);
+            whole = whole.canonicalize().unwrap_or(whole);
         }
-        let folder = path
-            .parent()
-            .filter(|folder| !folder.as_os_str().is_empty())
-            .unwrap_or(Path::new("."));
-        std::fs::create_dir_all(folder)?;
-        let mut draft =
-            tempfile::Builder::new().make_in(folder, |draft| std::fs::File::create_new(draft))?;
-        draft.write_all(text.as_bytes())?;
-        draft.persist(path).map(drop).map_err(io::Error::from)
-    };
-    attempt().map_err(FileError::at(path))
+    }
+    whole
+}
+
+/// The way to `target` from the folder `start`.
+pub(crate) fn relative(target: &Path, start: &Path) -> PathBuf {
+    let target = resolved(target);
+    let mut way = PathBuf::new();
+    for ancestor in resolved(start).ancestors() {
+        if let Ok(rest) = target.strip_prefix(ancestor) {
+            way.extend(rest);
+            return way;
+        }
+        way.push("..");
+    }
+    target
 }
 
 /// A name that is one visible file or folder, whatever the text. Different texts give different names.

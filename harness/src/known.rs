@@ -1,5 +1,7 @@
 //! Known failures: a text file with a case and a check on each line.
 
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use globset::{Glob, GlobMatcher};
@@ -8,74 +10,98 @@ use mockvisor_server::internal::did_you_mean;
 use crate::files::{self, FileError};
 use crate::judge::Finding;
 use crate::judge::catalog::{self, CHECKS, KNOWN_FAILURE_CURRENT, SNAPSHOT_MATCHES};
-use crate::report::{CaseResult, Verdict};
 
+const GLOB_CHARACTERS: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
+
+/// The pairs of case and check that a user has excused.
 #[derive(Default)]
 pub struct KnownFailures {
     /// Each line as written, so that rewriting the file keeps its comments.
-    lines: Vec<(String, Option<Entry>)>,
+    lines: Vec<String>,
+    entries: Vec<Entry>,
+    /// The places in `entries`, by the case as it is written.
+    by_case: HashMap<String, Vec<usize>>,
+    /// The places of the entries whose case is a glob.
+    globs: Vec<usize>,
+    checks: HashSet<String>,
 }
 
-struct Entry {
-    case: String,
-    pattern: Option<GlobMatcher>,
-    check: &'static str,
+pub(crate) struct Entry {
+    line: usize,
+    pub case: String,
+    pub check: String,
+    matcher: OnceCell<Option<GlobMatcher>>,
+}
+
+/// One run's outcome, as far as it bears on the entries.
+pub(crate) struct Outcome<'a> {
+    pub id: &'a str,
+    pub findings: &'a [Finding],
+    /// The run was played and has a verdict, or is one that this client always skips.
+    pub is_conclusive: bool,
+}
+
+/// How much of what the file may name was run.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Coverage {
+    SomeRuns,
+    /// Every run of some cases. A glob may be there for other cases.
+    WholeCases,
+    WholeSuite,
 }
 
 impl Entry {
-    fn read(line: &str) -> Result<Option<Self>, String> {
-        let starts_comment = |(index, _): &(usize, &str)| {
-            line[..*index]
-                .chars()
-                .next_back()
-                .is_none_or(char::is_whitespace)
+    fn read(number: usize, line: &str) -> Result<Option<Self>, String> {
+        let starts_comment = |index: &usize| {
+            let before = line[..*index].chars().next_back();
+            before.is_none_or(char::is_whitespace)
         };
-        let entry = line[..line
-            .match_indices('#')
-            .find(starts_comment)
-            .map_or(line.len(), |(index, _)| index)]
-            .trim();
+        let mut hashes = line.match_indices('#').map(|(index, _)| index);
+        let entry = line[..hashes.find(starts_comment).unwrap_or(line.len())].trim();
         if entry.is_empty() {
             return Ok(None);
         }
         let form = "write a case and a check, as in `pause-twice.stream pause-resumed`.";
         let (case, check) = entry.rsplit_once(char::is_whitespace).ok_or(form)?;
-        let hint = || did_you_mean(check, CHECKS.iter().map(|check| check.id));
-        let known = catalog::find(check)
-            .ok_or_else(|| format!("there is no check `{check}`.{} Otherwise, {form}", hint()))?;
-        let case = case.trim_end();
+        if catalog::find(check).is_none() {
+            let hint = did_you_mean(check, CHECKS.iter().map(|check| check.id));
+            return Err(format!(
+                "there is no check `{check}`.{hint} Otherwise, {form}"
+            ));
+        }
         Ok(Some(Self {
-            case: case.into(),
-            pattern: Glob::new(case).ok().map(|glob| glob.compile_matcher()),
-            check: known.id,
+            line: number,
+            case: case.trim_end().into(),
+            check: check.into(),
+            matcher: OnceCell::new(),
         }))
     }
 
-    fn names(&self, case: &CaseResult) -> bool {
-        let name = case
-            .id
-            .rsplit_once('.')
-            .map_or(case.id.as_str(), |(name, _)| name);
-        let is_named = |id: &str| self.case == id.replace('#', "?") || self.case == id;
-        is_named(&case.id)
-            || self.case == name
-            || self
-                .pattern
-                .as_ref()
-                .is_some_and(|pattern| pattern.is_match(&case.id))
+    /// A glob is slow to compile, so its plain ends are tried first.
+    fn glob_matches(&self, id: &str) -> bool {
+        let start = self.case.split(GLOB_CHARACTERS).next().unwrap_or_default();
+        let end = self.case.rsplit(GLOB_CHARACTERS).next().unwrap_or_default();
+        let is_simple = !self.case.contains(['[', '{', '\\']);
+        let mut pieces = self.case.split(['*', '?']);
+        if !id.starts_with(start)
+            || !id.ends_with(end)
+            || is_simple && !pieces.all(|piece| id.contains(piece))
+        {
+            return false;
+        }
+        let compile = || Glob::new(&self.case).ok().map(|it| it.compile_matcher());
+        let matcher = self.matcher.get_or_init(compile);
+        matcher.as_ref().is_some_and(|glob| glob.is_match(id))
     }
+}
 
-    /// Only a run of every case can tell that an entry's case is gone, or that a pattern fits no failure.
-    fn is_stale(&self, cases: &[CaseResult], ran_all: bool) -> bool {
-        let named = || cases.iter().filter(|case| self.names(case));
-        let still_fails = named().any(|case| {
-            case.findings
-                .iter()
-                .any(|finding| finding.check == self.check)
-        });
-        let was_tried = named().any(|case| case.id == self.case && case.verdict != Verdict::Skip);
-        !still_fails && (ran_all || was_tried)
-    }
+/// A `#` could start a comment, and `?` stands for any character.
+fn as_written(id: &str) -> String {
+    id.replace('#', "?")
+}
+
+fn case_name(id: &str) -> &str {
+    id.rsplit_once('.').map_or(id, |(name, _)| name)
 }
 
 impl KnownFailures {
@@ -84,83 +110,111 @@ impl KnownFailures {
         let Some(text) = files::read(path)? else {
             return Ok(None);
         };
-        let read = |(index, line): (usize, &str)| match Entry::read(line) {
-            Ok(entry) => Ok((line.to_owned(), entry)),
-            Err(problem) => Err(FileError(format!(
-                "{}:{}: {problem}",
-                path.display(),
-                index + 1
-            ))),
-        };
+        let mut known = Self::default();
         // A lone CR would hide the entries after a comment.
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        Ok(Some(Self {
-            lines: text
-                .lines()
-                .enumerate()
-                .map(read)
-                .collect::<Result<_, _>>()?,
-        }))
+        for (number, line) in text.lines().enumerate() {
+            let entry = Entry::read(number, line).map_err(|problem| {
+                FileError(format!("{}:{}: {problem}", path.display(), number + 1))
+            })?;
+            known.lines.push(line.into());
+            if let Some(entry) = entry {
+                known.add(entry);
+            }
+        }
+        Ok(Some(known))
     }
 
-    fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.lines.iter().filter_map(|(_, entry)| entry.as_ref())
+    fn add(&mut self, entry: Entry) {
+        let place = self.entries.len();
+        if entry.case.contains(GLOB_CHARACTERS) {
+            self.globs.push(place);
+        }
+        let places = self.by_case.entry(entry.case.clone()).or_default();
+        places.push(place);
+        self.checks.insert(entry.check.clone());
+        self.entries.push(entry);
+    }
+
+    /// The places of the entries that name a run: by its id, by its case, or by a glob.
+    fn naming(&self, id: &str) -> Vec<usize> {
+        let mut places = Vec::new();
+        for name in [id, &as_written(id), case_name(id)] {
+            places.extend(self.by_case.get(name).into_iter().flatten());
+        }
+        let globs = self.globs.iter();
+        places.extend(globs.filter(|place| self.entries[**place].glob_matches(id)));
+        places
+    }
+
+    fn checks_for(&self, id: &str) -> HashSet<&str> {
+        let places = self.naming(id).into_iter();
+        places.map(|place| &*self.entries[place].check).collect()
     }
 
     /// Generated cases have no lasting names, so there a check is excused wherever it fails.
     pub(crate) fn lists_check(&self, check: &str) -> bool {
-        self.entries().any(|entry| entry.check == check)
+        self.checks.contains(check)
     }
 
-    pub(crate) fn excuse(&self, case: &mut CaseResult) {
-        let excused: Vec<&str> = self
-            .entries()
-            .filter(|entry| entry.names(case))
-            .map(|entry| entry.check)
-            .collect();
-        case.findings
-            .iter_mut()
-            .for_each(|finding| finding.known = excused.contains(&finding.check.as_str()));
+    /// Marks as known each finding whose own check is listed for the run.
+    pub(crate) fn excuse(&self, id: &str, findings: &mut [Finding]) {
+        let excused = self.checks_for(id);
+        for finding in findings {
+            finding.known = excused.contains(finding.check.as_str());
+        }
     }
 
-    pub(crate) fn stale(&self, cases: &[CaseResult], ran_all: bool) -> Vec<(String, Finding)> {
-        let stale = self
-            .entries()
-            .filter(|entry| entry.is_stale(cases, ran_all));
-        let finding = |entry: &Entry| {
-            let message = format!(
-                "`{} {}` is listed as a known failure, and no longer fails.",
-                entry.case, entry.check
-            );
-            (
-                entry.case.clone(),
-                Finding::new(&KNOWN_FAILURE_CURRENT, message),
-            )
-        };
-        stale.map(finding).collect()
+    /// The entries that these runs prove to fail no more. One that names none of them is for cases outside the run.
+    pub(crate) fn stale(&self, runs: &[Outcome], coverage: Coverage) -> Vec<&Entry> {
+        let mut is_stale: Vec<Option<bool>> = vec![None; self.entries.len()];
+        for run in runs {
+            for place in self.naming(run.id) {
+                let entry = &self.entries[place];
+                let needed = if entry.case == run.id || entry.case == as_written(run.id) {
+                    Coverage::SomeRuns
+                } else if entry.case == case_name(run.id) {
+                    Coverage::WholeCases
+                } else {
+                    Coverage::WholeSuite
+                };
+                let still_fails = run.findings.iter().any(|found| found.check == entry.check);
+                let is_fixed = run.is_conclusive && !still_fails && coverage as u8 >= needed as u8;
+                *is_stale[place].get_or_insert(true) &= is_fixed;
+            }
+        }
+        let entries = self.entries.iter().zip(is_stale);
+        entries
+            .filter(|(_, is_stale)| *is_stale == Some(true))
+            .map(|(entry, _)| entry)
+            .collect()
+    }
+
+    /// The cases, as written, of the entries that name none of these runs.
+    pub(crate) fn unmatched(&self, runs: &[Outcome]) -> Vec<&str> {
+        let matched: HashSet<usize> = runs.iter().flat_map(|run| self.naming(run.id)).collect();
+        let entries = self.entries.iter().enumerate();
+        entries
+            .filter(|(place, _)| !matched.contains(place))
+            .map(|(_, entry)| entry.case.as_str())
+            .collect()
     }
 
     /// The file with its stale entries removed and the new failures added.
-    pub fn rewritten(&self, cases: &[CaseResult], ran_all: bool) -> String {
-        let is_kept = |entry: &Option<Entry>| {
-            entry
-                .as_ref()
-                .is_none_or(|entry| !entry.is_stale(cases, ran_all))
-        };
-        let mut text: String = self
-            .lines
-            .iter()
-            .filter(|(_, entry)| is_kept(entry))
-            .map(|(line, _)| format!("{line}\n"))
-            .collect();
-        for case in cases {
-            for finding in case.findings.iter().filter(|finding| is_excusable(finding)) {
-                if !self
-                    .entries()
-                    .any(|entry| entry.names(case) && entry.check == finding.check)
-                {
-                    // A `#` could start a comment, and `?` stands for any character.
-                    text += &format!("{} {}\n", case.id.replace('#', "?"), finding.check);
+    pub(crate) fn rewritten(&self, runs: &[Outcome], coverage: Coverage) -> String {
+        let stale = self.stale(runs, coverage);
+        let stale: HashSet<usize> = stale.iter().map(|entry| entry.line).collect();
+        let mut text = String::new();
+        for (number, line) in self.lines.iter().enumerate() {
+            if !stale.contains(&number) {
+                text += &format!("{line}\n");
+            }
+        }
+        for run in runs {
+            let mut listed = self.checks_for(run.id);
+            for finding in run.findings {
+                if is_excusable(finding) && listed.insert(&finding.check) {
+                    text += &format!("{} {}\n", as_written(run.id), finding.check);
                 }
             }
         }

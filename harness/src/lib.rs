@@ -21,6 +21,7 @@
 mod adapter;
 mod case;
 mod clients;
+mod edition;
 mod files;
 mod fuzz;
 mod judge;
@@ -46,15 +47,20 @@ pub use protocol::{Outcome, ReportedError, Task, TaskTool, TaskTurn, TurnReport}
 #[doc(hidden)]
 pub mod internal {
     pub use crate::adapter::Launch;
-    pub use crate::adapter::environment::isolate;
+    pub use crate::adapter::environment::{isolate, point_platforms_at};
+    pub use crate::adapter::lifeline::Lifeline;
     pub use crate::clients::{install, names as client_names, write_adapter};
-    pub use crate::files::write as write_file;
+    pub use crate::edition::Edition;
+    pub use crate::files::{is_same_file, write as write_file};
     pub use crate::fuzz::search::{Fault, Progress, Search, Tally};
     pub use crate::judge::catalog::CHECKS;
     pub use crate::known::KnownFailures;
     pub use crate::observed::Observed;
-    pub use crate::report::{CaseResult, Report, Verdict, html, junit, markdown, terminal};
+    pub use crate::report::{
+        CaseResult, Report, Verdict, bug_report::BugReport, causes, diff::Diff, html, junit,
+        markdown, terminal,
+    };
     pub use crate::run::{Runner, Setup, Target};
     pub use crate::snapshot::{Origin, Snapshots};
-    pub use crate::suite::{Entry, Suite};
+    pub use crate::suite::{Entry, Results, Scope, Suite};
 }

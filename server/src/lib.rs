@@ -67,4 +67,5 @@ pub mod internal {
     pub use crate::script::unplayed::UnplayedStep;
     pub use crate::script::{ScriptFile, Turn, When, case, settings, step};
     pub use crate::text::{did_you_mean, excerpt, printable, redact_keys};
+    pub use regex;
 }

@@ -2,6 +2,7 @@ pub mod adapter;
 pub mod catalogs;
 pub mod check;
 pub mod completions;
+pub mod diff;
 pub mod exec;
 pub mod fuzz;
 pub mod import;

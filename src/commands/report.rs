@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use mockvisor_harness::internal::{Report, html, markdown, write_file};
+use mockvisor_harness::internal::{Report, html, is_same_file, markdown, write_file};
 use mockvisor_server::internal::printable;
 
 use crate::options::log;
@@ -40,7 +40,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         .output
         .unwrap_or_else(|| "mockvisor-report.html".into());
     ensure!(
-        !args.reports.contains(&path),
+        !args
+            .reports
+            .iter()
+            .any(|report| is_same_file(&path, report)),
         "{} is one of the reports. Give -o another file.",
         path.display()
     );

@@ -1,12 +1,15 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use globset::{Glob, GlobSet};
 use mockvisor_harness::Case;
 use mockvisor_harness::internal::{
-    Entry, KnownFailures, Origin, Suite, Verdict, terminal, write_file,
+    BugReport, Edition, Entry, KnownFailures, Origin, Report, Results, Runner, Scope, Suite,
+    Verdict, causes, terminal, write_file,
 };
+use mockvisor_server::internal::printable;
 
 use crate::built_in;
 use crate::client_options::{ClientOptions, path_argument};
@@ -24,9 +27,12 @@ pub struct Args {
     /// Excuse the pairs of case and check in this file
     #[arg(long, value_name = "FILE")]
     known_failures: Option<PathBuf>,
-    /// Make that file list exactly what fails now
+    /// Make that file list exactly what fails now. Entries for other cases stay
     #[arg(long, requires = "known_failures")]
     write_known_failures: bool,
+    /// For each cause that is found, write a folder to attach to a bug report into this one
+    #[arg(long, value_name = "DIR")]
+    bug_report: Option<PathBuf>,
     #[command(flatten)]
     results: ResultOptions,
     #[command(flatten)]
@@ -34,78 +40,100 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let sources = if args.cases.is_empty() {
-        built_in::all().map(Source::BuiltIn).collect()
-    } else {
-        script_files::find(&args.cases)?
-    };
-    let entries: Vec<Entry> = sources.iter().map(entry).collect::<Result<_>>()?;
+    let entries = entries(&args)?;
+    let case_files = entries.iter().filter(|it| it.origin == Origin::CaseFile);
+    let mut inputs: Vec<&Path> = case_files.map(|entry| Path::new(&entry.alias)).collect();
+    inputs.extend(args.known_failures.as_deref());
+    inputs.extend(args.client.models_file());
+    args.results.spare(&inputs)?;
+
     let known = known_failures(args.known_failures.as_ref(), args.write_known_failures)?;
     let snapshots = args.results.snapshots();
     let suite = Suite {
         entries: &entries,
+        scope: scope(&args.cases),
         only: &GlobSet::new(&args.only)?,
-        is_whole: args.cases.iter().all(|path| path.is_dir()),
         snapshots: snapshots.as_ref(),
         known: &known,
         excuses_all: args.write_known_failures,
         rerun: &|entry, id| rerun(&args, entry, id),
     };
+    let work = async |runner: &Arc<Runner>| play(&suite, runner).await;
+    let results = args.client.with_runner(work).await?;
+    let report = &results.report;
 
-    let report = args.client.with_runner(async |runner| {
-        let total = suite.runs(runner).len();
-        ensure!(
-            total > 0,
-            "no case matches --only. `mockvisor list` shows the built-in ones."
-        );
-        let bar = progress_bar(Some(total as u64));
-        let report = suite.run(runner, |case| {
-            if bar.is_hidden() || !console::user_attended() || case.verdict != Verdict::Pass {
-                bar.suspend(|| print(&verdict_line(case)));
-            }
-            bar.inc(1);
-        });
-        Ok(report.await?)
-    });
-    let report = report.await?;
-    print(&format!(
-        "{}\n{}",
-        explanations(&report),
-        terminal::summary(&report)
-    ));
-    args.results.write(&report)?;
-    if report
-        .cases
-        .iter()
-        .all(|case| case.verdict == Verdict::Skip)
-    {
-        bail!("every case was skipped, so nothing was tested. Add to the adapter's `supports`.");
+    print(&explanations(report));
+    for remark in &results.remarks {
+        print(&printable(remark));
     }
-    if let Some(path) = args
-        .known_failures
-        .as_ref()
-        .filter(|_| args.write_known_failures)
+    print(&terminal::summary(report));
+    args.results.write(report)?;
+    ensure!(
+        report.cases.iter().any(|it| it.verdict != Verdict::Skip),
+        "every case was skipped, so nothing was tested. Add to the adapter's `supports`."
+    );
+    if let (Some(path), Some(text)) = (&args.known_failures, &results.known_failures)
+        && args.write_known_failures
     {
-        write_file(path, &known.rewritten(&report.cases, suite.runs_all()))?;
+        write_file(path, text)?;
     }
-    Ok(ExitCode::from(u8::from(
-        report.cases.iter().any(|case| case.has_failed()),
-    )))
+    if let Some(folder) = &args.bug_report {
+        write_bug_reports(&args.client, &entries, report, folder)?;
+    }
+    let has_failed = report.cases.iter().any(|case| case.has_failed());
+    Ok(ExitCode::from(u8::from(has_failed)))
 }
 
-fn entry(source: &Source) -> Result<Entry> {
-    let (alias, origin) = match source {
-        Source::BuiltIn(fixture) => (
-            format!("{}/{}", fixture.topic, fixture.name),
-            Origin::BuiltIn,
-        ),
-        Source::File(_) => (source.argument(), Origin::CaseFile),
+async fn play(suite: &Suite<'_>, runner: &Arc<Runner>) -> Result<Results> {
+    let total = suite.runs(runner).len();
+    ensure!(
+        total > 0,
+        "no case matches --only. `mockvisor list` shows the built-in ones."
+    );
+    let bar = progress_bar(Some(total as u64));
+    let results = suite.run(runner, |case| {
+        if bar.is_hidden() || !console::user_attended() || case.verdict != Verdict::Pass {
+            bar.suspend(|| print(&verdict_line(case)));
+        }
+        bar.inc(1);
+    });
+    Ok(results.await?)
+}
+
+fn scope(arguments: &[PathBuf]) -> Scope {
+    if arguments.is_empty() {
+        Scope::BuiltIn
+    } else if arguments.iter().all(|path| path.is_dir()) {
+        Scope::Folders(arguments.to_vec())
+    } else {
+        Scope::Named
+    }
+}
+
+fn entries(args: &Args) -> Result<Vec<Entry>> {
+    let sources = if args.cases.is_empty() {
+        built_in::all().map(Source::BuiltIn).collect()
+    } else {
+        script_files::find(&args.cases)?
     };
-    Ok(Entry {
-        case: Case::new(&source.name(), source.load()?),
-        alias,
-        origin,
-    })
+    let mut entries = Vec::new();
+    for source in sources {
+        let (alias, origin, edition) = match &source {
+            Source::BuiltIn(fixture) => (
+                format!("{}/{}", fixture.topic, fixture.name),
+                Origin::BuiltIn,
+                Edition::of_case(fixture.name, fixture.text),
+            ),
+            Source::File(_) => (source.argument(), Origin::CaseFile, Edition::FIRST),
+        };
+        entries.push(Entry {
+            case: Case::new(&source.name(), source.load()?),
+            alias,
+            origin,
+            edition,
+        });
+    }
+    Ok(entries)
 }
 
 pub fn known_failures(path: Option<&PathBuf>, may_be_new: bool) -> Result<KnownFailures> {
@@ -121,25 +149,64 @@ pub fn known_failures(path: Option<&PathBuf>, may_be_new: bool) -> Result<KnownF
     })
 }
 
-fn rerun(args: &Args, entry: &Entry, id: &str) -> String {
-    let mut words = Vec::from_iter(
-        (entry.origin == Origin::CaseFile).then(|| path_argument(entry.alias.clone())),
-    );
+/// A file's name could hold what a pattern acts on, and the file already says which case it is.
+fn choosing(file: &str, id: &str) -> Vec<String> {
     let way = id.rsplit('.').next().unwrap_or(id);
-    // A file's name could hold what a pattern acts on, and the file already says which case it is.
-    words.extend([
-        "--only".into(),
-        if words.is_empty() {
-            id.into()
-        } else {
-            format!("*.{way}")
-        },
-    ]);
-    let snapshots = args
-        .results
-        .snapshots
-        .iter()
-        .map(|folder| path_argument(folder.display().to_string()));
-    words.extend(snapshots.flat_map(|folder| ["--snapshots".into(), folder]));
+    let file = path_argument(file.into());
+    vec![file, "--only".into(), format!("*.{way}")]
+}
+
+fn rerun(args: &Args, entry: &Entry, id: &str) -> String {
+    let mut words = match entry.origin {
+        Origin::CaseFile => choosing(&entry.alias, id),
+        _ => vec!["--only".into(), id.into()],
+    };
+    let files = [
+        ("--snapshots", &args.results.snapshots),
+        ("--known-failures", &args.known_failures),
+    ];
+    for (flag, path) in files {
+        if let Some(path) = path {
+            words.extend([flag.into(), path_argument(path.display().to_string())]);
+        }
+    }
     args.client.run_command(&words)
+}
+
+fn write_bug_reports(
+    client: &ClientOptions,
+    entries: &[Entry],
+    report: &Report,
+    parent: &Path,
+) -> Result<()> {
+    const ABOUT_THE_BASELINE: [&str; 2] = ["snapshot-matches", "known-failure-current"];
+    let causes = causes::of(&report.cases, |_, finding| {
+        !ABOUT_THE_BASELINE.contains(&finding.check.as_str())
+    });
+    if causes.is_empty() {
+        print("Nothing was found, so no bug report was written.");
+    }
+    for cause in &causes {
+        let id = &cause.runs[0].0.id;
+        let name = id.rsplit_once('.').map_or("", |(name, _)| name);
+        let entry = entries.iter().find(|entry| entry.case.name() == name);
+        let entry = entry.with_context(|| format!("no case goes with {id}"))?;
+        let file = format!("{name}.yaml");
+        let mut inputs = vec![(file.clone(), entry.case.script().to_yaml())];
+        let mut words = choosing(&file, id);
+        if let Some(path) = client.models_file() {
+            // The ending keeps the name apart from the case's.
+            inputs.push(("models.yml".into(), std::fs::read_to_string(path)?));
+            words.extend(["--models".into(), "models.yml".into()]);
+        }
+        let bug_report = BugReport {
+            client: &report.client,
+            cause,
+            inputs,
+            command: client.command_without_models(&words),
+        };
+        let folder = bug_report.write(parent)?;
+        print(&printable(&format!("Wrote {}", folder.display())));
+    }
+    Ok(())
 }

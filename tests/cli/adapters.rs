@@ -88,6 +88,8 @@ fn nothing_that_leads_to_the_real_api_is_inherited() {
     let mut run = folder.command("run cases/a.yaml -- sh adapter.sh");
     finish(
         run.env("ANTHROPIC_API_KEY", "inherited")
+            .env("CLAUDE_CODE_USE_BEDROCK", "inherited")
+            .env("ANTHROPIC_VERTEX_BASE_URL", "inherited")
             .env("ANTHROPIC_BASE_URL", "inherited"),
     )
     .expect(1, &[]);
@@ -95,6 +97,10 @@ fn nothing_that_leads_to_the_real_api_is_inherited() {
         folder.read("seen").contains("DO_NOT_TRACK=1")
             && !folder.read("seen").contains("inherited")
     );
+    for platform in ["AWS", "BEDROCK", "FOUNDRY", "VERTEX"] {
+        let variable = format!("ANTHROPIC_{platform}_BASE_URL=http://127.0.0.1:");
+        assert!(folder.read("seen").contains(&variable), "{platform}");
+    }
 }
 
 /// A zombie has ended too: it only waits for a parent that may never come.
@@ -113,8 +119,13 @@ fn no_descendant_outlives_a_run() {
 }
 
 #[test]
-fn no_descendant_outlives_ctrl_c() {
-    for (stop, code) in [(Signal::SIGINT, 130), (Signal::SIGTERM, 143)] {
+fn no_descendant_outlives_a_signal() {
+    for stop in [
+        Signal::SIGINT,
+        Signal::SIGTERM,
+        Signal::SIGQUIT,
+        Signal::SIGKILL,
+    ] {
         let folder = troubled("sleep 1000 & echo $! > pid; wait");
         let mut run = folder
             .command("run cases --timeout 1000 -- sh adapter.sh")
@@ -125,7 +136,10 @@ fn no_descendant_outlives_ctrl_c() {
             folder.read("pid").ends_with('\n')
         });
         signal(&run, stop);
-        assert_eq!(run.wait().unwrap().code(), Some(code));
+        let status = run.wait().unwrap();
+        if matches!(stop, Signal::SIGINT | Signal::SIGTERM) {
+            assert_eq!(status.code(), Some(128 + stop as i32));
+        }
         eventually("the grandchild has ended", || {
             has_ended(&folder.read("pid"))
         });

@@ -3,9 +3,11 @@
 #![cfg(unix)]
 
 mod adapters;
+mod baselines;
 mod check;
 mod docs;
 mod exec;
+mod findings;
 mod gateway;
 #[cfg(target_os = "linux")]
 mod limits;

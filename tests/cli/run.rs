@@ -204,7 +204,15 @@ fn junit_has_a_failure_with_its_details() {
     folder
         .run("run hello.yaml --junit out/junit.xml -- sh idle.sh")
         .expect(1, &[]);
-    insta::assert_snapshot!(folder.read("out/junit.xml"));
+    let xml = folder.read("out/junit.xml");
+    let parts = xml.split(" time=\"").enumerate();
+    let without_times = parts.map(|(index, part)| match part.split_once('"') {
+        Some((seconds, rest)) if index > 0 && seconds.parse::<f64>().is_ok() => {
+            format!(" time=\"TIME\"{rest}")
+        }
+        _ => part.to_owned(),
+    });
+    insta::assert_snapshot!(without_times.collect::<String>());
 }
 
 #[test]

@@ -11,14 +11,30 @@ const NO_PHONING_HOME: [(&str, &str); 3] = [
     ("DISABLE_TELEMETRY", "1"),
     ("LITELLM_LOCAL_MODEL_COST_MAP", "True"),
 ];
+/// How the names start of the variables that hold a credential or a URL, or that switch to a cloud platform.
+const REMOVED: [&str; 3] = ["ANTHROPIC_", "CLAUDE_CODE_USE_", "CLAUDE_CODE_OAUTH_"];
+/// Each has a client in the official SDKs, which reads `ANTHROPIC_<PLATFORM>_BASE_URL`.
+const PLATFORMS: [&str; 6] = [
+    "AWS",
+    "BEDROCK",
+    "BEDROCK_MANTLE",
+    "FOUNDRY",
+    "GOOGLE_CLOUD",
+    "VERTEX",
+];
 
+/// Sends the clients of every cloud platform to the fake. Call it after [`isolate`].
+pub fn point_platforms_at(command: &mut Command, base_url: &str) {
+    for platform in PLATFORMS {
+        command.env(format!("ANTHROPIC_{platform}_BASE_URL"), base_url);
+    }
+}
+
+/// Removes what leads to the real API, and turns telemetry off.
 pub fn isolate(command: &mut Command) {
     for (name, _) in env::vars_os() {
-        if name
-            .as_encoded_bytes()
-            .to_ascii_uppercase()
-            .starts_with(b"ANTHROPIC_")
-        {
+        let upper = name.to_string_lossy().to_ascii_uppercase();
+        if REMOVED.iter().any(|start| upper.starts_with(start)) {
             command.env_remove(name);
         }
     }

@@ -1,6 +1,7 @@
 //! The harness's side of the adapter protocol.
 
 pub mod environment;
+pub mod lifeline;
 mod process;
 
 use std::ffi::OsString;
@@ -20,8 +21,11 @@ const STARTUP_ALLOWANCE: Duration = Duration::from_secs(30);
 /// How to start an adapter.
 #[derive(Clone, Debug)]
 pub struct Launch {
+    /// A path, or a name to look for on `PATH`.
     pub program: OsString,
+    /// Its arguments.
     pub args: Vec<OsString>,
+    /// Variables to set, beside those that it inherits.
     pub env: Vec<(OsString, OsString)>,
 }
 
@@ -34,8 +38,12 @@ pub(crate) struct Lost {
 }
 
 impl Adapter {
-    pub async fn start(launch: &Launch, patience: Duration) -> Result<(Self, Greeting), Lost> {
-        let process = Process::spawn(launch).map_err(|error| {
+    pub async fn start(
+        launch: &Launch,
+        base_url: &str,
+        patience: Duration,
+    ) -> Result<(Self, Greeting), Lost> {
+        let process = Process::spawn(launch, base_url).map_err(|error| {
             let reason = format!(
                 "The adapter `{}` could not be started: {error}.",
                 launch.program.display()

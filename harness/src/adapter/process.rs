@@ -12,6 +12,7 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
+use super::lifeline::Lifeline;
 use super::{Launch, environment};
 
 const MAX_LINE_BYTES: u64 = 64 * 1024 * 1024;
@@ -25,6 +26,7 @@ pub(super) struct Process {
     child: Child,
     #[cfg(unix)]
     group: Option<nix::unistd::Pid>,
+    _lifeline: Lifeline,
     stdin: Option<ChildStdin>,
     stdout: BufReader<ChildStdout>,
     stderr: Tail,
@@ -32,9 +34,10 @@ pub(super) struct Process {
 }
 
 impl Process {
-    pub fn spawn(launch: &Launch) -> io::Result<Self> {
+    pub fn spawn(launch: &Launch, base_url: &str) -> io::Result<Self> {
         let mut command = Command::new(&launch.program);
         environment::isolate(&mut command);
+        environment::point_platforms_at(&mut command, base_url);
         command
             .args(&launch.args)
             .envs(launch.env.iter().cloned())
@@ -52,6 +55,7 @@ impl Process {
             group: child
                 .id()
                 .map(|id| nix::unistd::Pid::from_raw(id.cast_signed())),
+            _lifeline: Lifeline::for_group(&child)?,
             stdin: child.stdin.take(),
             stdout: BufReader::new(child.stdout.take().expect("it was piped")),
             stderr_reader: tokio::spawn(keep_tail(

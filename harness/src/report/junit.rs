@@ -14,8 +14,10 @@ pub fn xml(report: &Report) -> String {
             .iter()
             .map(|case| test_case(case, &report.client.name)),
     );
+    let time = report.cases.iter().map(|case| case.time).sum();
+    suite.set_time(time);
     let mut all = quick_junit::Report::new("mockvisor");
-    all.add_test_suite(suite);
+    all.set_time(time).add_test_suite(suite);
     all.to_string().expect("writing to memory cannot fail")
 }
 
@@ -35,7 +37,7 @@ fn test_case(case: &CaseResult, client: &str) -> TestCase {
         status.set_message(format!("needs {feature}"));
     }
     let mut test = TestCase::new(printable(&case.id), status);
-    test.set_classname(printable(client));
+    test.set_classname(printable(client)).set_time(case.time);
     if case.verdict == Verdict::Warn {
         test.set_system_out(terminal::details(case));
     }

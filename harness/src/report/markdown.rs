@@ -5,8 +5,8 @@ use mockvisor_server::internal::printable;
 use super::matrix::{self, Cell, Grade};
 use super::{ClientInfo, Report};
 
-const LEGEND: &str = "✓ passes; – not exercised; otherwise the number of cases that **fail**, are known to fail, \
-    or warn. Checks with no finding are left out.";
+const LEGEND: &str = "✓ passes; – not exercised; otherwise the number of distinct causes that **fail**, are known \
+    to fail, or warn. Checks with no finding are left out.";
 const VENDOR_LOOP: &str =
     " † has no loop of its own, so its adapter runs the vendor's documented one.";
 
@@ -46,11 +46,7 @@ fn heading(client: &ClientInfo) -> String {
 }
 
 fn mark(cell: &Cell) -> String {
-    let count = cell
-        .cases
-        .iter()
-        .filter(|(_, grade)| *grade == cell.grade)
-        .count();
+    let count = cell.causes;
     match cell.grade {
         Grade::Unexercised => "–".into(),
         Grade::Pass => "✓".into(),

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::{CaseResult, Report};
+use super::{CaseResult, Report, causes};
+use crate::judge::Finding;
 use crate::judge::catalog::{self, CHECKS, Check, Level};
 
 /// From best to worst.
@@ -29,6 +30,8 @@ pub(super) struct Row<'a> {
 pub(super) struct Cell {
     /// That of its worst case.
     pub grade: Grade,
+    /// How many causes have that grade.
+    pub causes: usize,
     /// The cases that exercised the check, by their place in the report, worst first.
     pub cases: Vec<(usize, Grade)>,
 }
@@ -74,11 +77,23 @@ fn cell(report: &Report, check: &str) -> Cell {
         .filter(|(_, grade)| *grade != Grade::Unexercised)
         .collect();
     cases.sort_by_key(|(_, grade)| std::cmp::Reverse(*grade));
+    let worst = cases
+        .first()
+        .map_or(Grade::Unexercised, |(_, grade)| *grade);
+    let is_counted =
+        |_: &CaseResult, finding: &Finding| finding.check == check && grade_of(finding) == worst;
     Cell {
-        grade: cases
-            .first()
-            .map_or(Grade::Unexercised, |(_, grade)| *grade),
+        grade: worst,
+        causes: causes::of(&report.cases, is_counted).len(),
         cases,
+    }
+}
+
+fn grade_of(finding: &Finding) -> Grade {
+    match finding.level {
+        Level::Should => Grade::Warn,
+        Level::Must if finding.known => Grade::Known,
+        Level::Must => Grade::Fail,
     }
 }
 
@@ -87,11 +102,7 @@ fn grade(case: &CaseResult, check: &str) -> Grade {
         .findings
         .iter()
         .filter(|finding| finding.check == check);
-    let worst = findings.map(|finding| match finding.level {
-        Level::Should => Grade::Warn,
-        Level::Must if finding.known => Grade::Known,
-        Level::Must => Grade::Fail,
-    });
+    let worst = findings.map(grade_of);
     let exercised = case.exercised.iter().any(|id| id == check);
     worst.max().unwrap_or(if exercised {
         Grade::Pass

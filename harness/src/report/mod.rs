@@ -1,6 +1,9 @@
-//! The result of a run. The JSON form of [`Report`] feeds every view: [`terminal`], [`junit`],
-//! and by way of [`matrix`], [`html`] and [`markdown`].
+//! The result of a run. The JSON form of [`Report`] feeds every view: [`terminal`], [`junit`], [`diff`],
+//! [`bug_report`], and by way of [`matrix`], [`html`] and [`markdown`]. [`causes`] groups findings for them.
 
+pub mod bug_report;
+pub mod causes;
+pub mod diff;
 pub mod html;
 pub mod junit;
 pub mod markdown;
@@ -9,6 +12,7 @@ pub mod terminal;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::Duration;
 
 use mockvisor_server::Exchange;
 use mockvisor_server::internal::redact_keys;
@@ -82,6 +86,9 @@ pub struct CaseResult {
     /// The checks that had something to look at.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub exercised: Vec<String>,
+    /// How long it took. JSON leaves it out, so that equal runs give equal reports.
+    #[serde(skip)]
+    pub time: Duration,
     // The rest is kept only for a case with findings.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub rerun: String,
@@ -148,8 +155,8 @@ impl Report {
 
 pub(crate) fn tally<T: Ord>(items: impl IntoIterator<Item = T>) -> BTreeMap<T, usize> {
     let mut counts = BTreeMap::new();
-    items
-        .into_iter()
-        .for_each(|item| *counts.entry(item).or_default() += 1);
+    for item in items {
+        *counts.entry(item).or_default() += 1;
+    }
     counts
 }

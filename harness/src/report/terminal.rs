@@ -3,11 +3,13 @@
 use mockvisor_server::internal::printable;
 
 use super::{CaseResult, ClientInfo, Report, Verdict, tally};
+use crate::judge::Finding;
 use crate::judge::catalog::SNAPSHOT_MATCHES;
 
 const STDERR_LINES: usize = 30;
 
 impl Verdict {
+    /// As the JSON report spells it.
     pub fn word(self) -> &'static str {
         match self {
             Verdict::Pass => "pass",
@@ -19,6 +21,7 @@ impl Verdict {
     }
 }
 
+/// The client's name and version.
 pub fn client(client: &ClientInfo) -> String {
     let remark = if client.runs_vendor_loop {
         ", in the vendor's documented loop"
@@ -47,7 +50,12 @@ pub fn headline(case: &CaseResult) -> String {
 
 /// All that a stranger needs to mend the case.
 pub fn details(case: &CaseResult) -> String {
-    let mut lines: Vec<String> = case.findings.iter().map(ToString::to_string).collect();
+    details_of(case, &Vec::from_iter(&case.findings))
+}
+
+/// The same, for some of its findings.
+pub fn details_of(case: &CaseResult, findings: &[&Finding]) -> String {
+    let mut lines: Vec<String> = findings.iter().map(ToString::to_string).collect();
     let stderr: Vec<&str> = case.stderr.trim_end().lines().collect();
     if case.has_failed() && !stderr.is_empty() {
         lines.push("stderr:".into());
@@ -63,6 +71,25 @@ pub fn details(case: &CaseResult) -> String {
     printable(&lines.join("\n"))
 }
 
+/// The first few of a cause's runs, and a count of the rest.
+pub fn run_list(runs: &[(&CaseResult, Vec<&Finding>)]) -> String {
+    const MOST_NAMED: usize = 3;
+    let named = runs.iter().take(MOST_NAMED);
+    let named: Vec<&str> = named.map(|(case, _)| case.id.as_str()).collect();
+    let mut text = printable(&named.join(", ")).replace('\n', "\\n");
+    if runs.len() > MOST_NAMED {
+        text += &format!(" and {} more", runs.len() - MOST_NAMED);
+    }
+    text
+}
+
+/// Every line, moved two columns to the right.
+pub fn indented(text: &str) -> String {
+    let lines: Vec<String> = text.lines().map(|line| format!("  {line}")).collect();
+    lines.join("\n")
+}
+
+/// Whether `--update` would change a verdict.
 pub fn has_snapshot_findings(report: &Report) -> bool {
     report
         .cases
@@ -71,6 +98,7 @@ pub fn has_snapshot_findings(report: &Report) -> bool {
         .any(|finding| finding.is(&SNAPSHOT_MATCHES))
 }
 
+/// The counts of verdicts, known failures and skips.
 pub fn summary(report: &Report) -> String {
     let counts: Vec<String> = report
         .counts()

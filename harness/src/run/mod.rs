@@ -1,24 +1,25 @@
-//! A fake and a client, joined: plays one run of a case and has it judged. The suite and the fuzzer share it.
+//! A fake and a client, joined: plays runs of cases and has them judged. The suite and the fuzzer share it.
 
+mod adapters;
+
+use std::cmp::Reverse;
 use std::net::Ipv4Addr;
 use std::num::NonZeroUsize;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use futures_util::{Stream, StreamExt, stream};
 use mockvisor_server::internal::Models;
-use mockvisor_server::{Sandbox, Script, Server, Transcript};
+use mockvisor_server::{Script, Server, Transcript};
 use tokio::task::JoinSet;
 
-use crate::adapter::{Adapter, Launch, Lost};
+use self::adapters::AdapterPool;
+use crate::adapter::{Launch, Lost};
 use crate::case::{Case, Run};
-use crate::judge::{self, Cause, Judgement, NoReport};
-use crate::protocol::{FEATURES, Features, Task, TurnReport};
+use crate::judge::{self, Judgement};
+use crate::protocol::{FEATURES, Features, TurnReport};
 use crate::report::ClientInfo;
 use crate::{reference, task};
-
-/// A client that has hung this often and never once reported would only hang on.
-const HANGS_BEFORE_GIVING_UP: usize = 4;
 
 /// The client under test.
 pub enum Target {
@@ -50,12 +51,9 @@ pub struct Runner {
     pub(crate) jobs: usize,
     pub(crate) models: Arc<Models>,
     target: Target,
-    timeout: Duration,
     server: Server,
     http: reference::Http,
-    idle: Mutex<Vec<Adapter>>,
-    hangs: AtomicUsize,
-    has_reported: AtomicBool,
+    adapters: Option<AdapterPool>,
 }
 
 pub(crate) struct Played {
@@ -64,6 +62,7 @@ pub(crate) struct Played {
     /// `None` if the adapter gave none.
     pub reports: Option<Vec<TurnReport>>,
     pub stderr: String,
+    pub time: Duration,
 }
 
 impl Runner {
@@ -76,68 +75,56 @@ impl Runner {
         }: Setup,
     ) -> Result<Arc<Self>, StartError> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let mut idle = Vec::new();
+        let port = match target {
+            Target::Gateway { port, .. } => port,
+            _ => 0,
+        };
+        let server = Server::builder()
+            .address((Ipv4Addr::LOCALHOST, port).into())
+            .models(models.clone())
+            .start()
+            .await
+            .map_err(|error| StartError(format!("cannot listen on port {port}: {error}")))?;
         let own = |name: &str, supports: &[&str]| ClientInfo {
             name: name.into(),
             version: env!("CARGO_PKG_VERSION").into(),
             supports: Features::new(supports),
             runs_vendor_loop: false,
         };
-        let (client, jobs, port) = match &target {
+        let (client, jobs, adapters) = match &target {
             // Its cases mostly wait, and cost no process.
-            Target::Reference => (own("reference", &FEATURES), jobs.map_or(32, usize::from), 0),
-            // Cases are told apart by time alone, since a gateway has one upstream URL and key.
-            Target::Gateway { port, .. } => (
-                own(
-                    "gateway",
-                    &FEATURES
-                        .into_iter()
-                        .filter(|name| *name != "threads")
-                        .collect::<Vec<_>>(),
-                ),
-                1,
-                *port,
+            Target::Reference => (
+                own("reference", &FEATURES),
+                jobs.map_or(32, usize::from),
+                None,
             ),
+            // Cases are told apart by time alone, since a gateway has one upstream URL and key.
+            Target::Gateway { .. } => {
+                let features = FEATURES.into_iter().filter(|name| *name != "threads");
+                (own("gateway", &Vec::from_iter(features)), 1, None)
+            }
             Target::Program(launch) => {
-                let (adapter, greeting) =
-                    Adapter::start(launch, timeout)
-                        .await
-                        .map_err(|Lost { why, stderr }| {
-                            let heading = if stderr.is_empty() {
-                                ""
-                            } else {
-                                "\nIts stderr:\n"
-                            };
-                            StartError(format!("{}{heading}{stderr}", why.reason))
-                        })?;
-                idle.push(adapter);
-                (
-                    ClientInfo::from(greeting),
-                    jobs.map_or((2 * cores).min(8), usize::from),
-                    0,
-                )
+                let started = AdapterPool::start(launch.clone(), server.base_url(), timeout).await;
+                let (pool, greeting) = started.map_err(|Lost { why, stderr }| {
+                    let heading = if stderr.is_empty() {
+                        ""
+                    } else {
+                        "\nIts stderr:\n"
+                    };
+                    StartError(format!("{}{heading}{stderr}", why.reason))
+                })?;
+                let jobs = jobs.map_or((2 * cores).min(8), usize::from);
+                (ClientInfo::from(greeting), jobs, Some(pool))
             }
         };
-        let server = Server::builder()
-            .address((Ipv4Addr::LOCALHOST, port).into())
-            .models(models.clone())
-            .start()
-            .await;
-        let server =
-            server.map_err(|error| StartError(format!("cannot listen on port {port}: {error}")))?;
-        let (idle, http, hangs, has_reported) =
-            (Mutex::new(idle), Default::default(), 0.into(), false.into());
         let runner = Self {
             client,
             jobs,
             models,
             target,
-            timeout,
             server,
-            http,
-            idle,
-            hangs,
-            has_reported,
+            http: Default::default(),
+            adapters,
         };
         runner.check_gateway().await?;
         Ok(Arc::new(runner))
@@ -190,11 +177,10 @@ impl Runner {
             let task = task::of(run, features, sandbox.base_url(), sandbox.api_key());
             (sandbox, task)
         };
-        let (reports, stderr) = match &self.target {
-            Target::Reference | Target::Gateway { .. } => {
-                (Ok(reference::play(&self.http, &task).await), String::new())
-            }
-            Target::Program(launch) => match self.ask_adapter(launch, run, &task, &sandbox).await {
+        let started = Instant::now();
+        let (reports, stderr) = match &self.adapters {
+            None => (Ok(reference::play(&self.http, &task).await), String::new()),
+            Some(pool) => match pool.play(&task, run.case.waiting_time(), &sandbox).await {
                 Ok((reports, stderr)) => (Ok(reports), stderr),
                 Err(Lost { why, stderr }) => (Err(why), stderr),
             },
@@ -205,70 +191,41 @@ impl Runner {
             judgement,
             transcript,
             reports: reports.ok(),
+            time: started.elapsed(),
             stderr,
         }
     }
 
-    async fn ask_adapter(
-        &self,
-        launch: &Launch,
-        run: &Run,
-        task: &Task,
-        sandbox: &Sandbox,
-    ) -> Result<(Vec<TurnReport>, String), Lost> {
-        if self.has_given_up() {
-            let reason = format!(
-                "Not run: the adapter hung in {HANGS_BEFORE_GIVING_UP} cases and reported on none."
-            );
-            return Err(Lost {
-                why: NoReport {
-                    cause: Cause::Other,
-                    reason,
-                },
-                stderr: String::new(),
-            });
-        }
-        let patience = self.timeout.saturating_add(run.case.waiting_time());
-        let mut warm = self.idle().pop();
-        loop {
-            let (is_warm, adapter) = match warm.take() {
-                Some(adapter) => (true, adapter),
-                None => (false, Adapter::start(launch, self.timeout).await?.0),
-            };
-            match adapter.play(task, patience).await {
-                Ok((adapter, reports, stderr)) => {
-                    self.has_reported.store(true, Ordering::Relaxed);
-                    self.idle().push(adapter);
-                    return Ok((reports, stderr));
-                }
-                // It may have ended after its last case, which is no fault of this one.
-                Err(lost)
-                    if is_warm
-                        && lost.why.cause == Cause::Ended
-                        && sandbox.transcript().exchanges.is_empty() => {}
-                Err(lost) => {
-                    self.hangs
-                        .fetch_add((lost.why.cause == Cause::Overran).into(), Ordering::Relaxed);
-                    return Err(lost);
-                }
-            }
-        }
-    }
-
     pub(crate) fn has_given_up(&self) -> bool {
-        self.hangs.load(Ordering::Relaxed) >= HANGS_BEFORE_GIVING_UP
-            && !self.has_reported.load(Ordering::Relaxed)
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<Adapter>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+        self.adapters
+            .as_ref()
+            .is_some_and(AdapterPool::has_given_up)
     }
 
     /// Lets the adapters end by themselves. Dropping the runner kills them instead.
     pub async fn close(&self) {
-        let adapters = std::mem::take(&mut *self.idle());
-        futures_util::future::join_all(adapters.into_iter().map(Adapter::close)).await;
+        if let Some(pool) = &self.adapters {
+            pool.close().await;
+        }
     }
+}
+
+/// Plays runs side by side, and gives each with its place as it ends: `None` if the client lacks what it needs.
+pub(crate) fn play_all(
+    runner: &Arc<Runner>,
+    runs: &[Run],
+) -> impl Stream<Item = (usize, Option<Played>)> {
+    // Cases that wait go first, so that the rest fill the time.
+    let mut order: Vec<usize> = (0..runs.len()).collect();
+    order.sort_by_cached_key(|index| Reverse(runs[*index].case.waiting_time()));
+    let play = move |index: usize| async move {
+        let run = &runs[index];
+        if run.lacks(&runner.client.supports).is_some() {
+            return (index, None);
+        }
+        (index, Some(play_apart(runner, run.clone()).await))
+    };
+    stream::iter(order).map(play).buffer_unordered(runner.jobs)
 }
 
 /// Plays on a task of its own, so that runs use every core. Dropping the future ends the task.

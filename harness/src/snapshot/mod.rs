@@ -1,48 +1,38 @@
-//! Snapshots in insta's file format. Insta itself needs a Cargo project at run time, so they are compared here.
+//! Snapshots: transcripts that a person has reviewed, against which later runs are compared.
+//!
+//! [`render`] writes a transcript as text, with [`placeholders`] for what the fake makes up. [`Snapshots`] keeps
+//! each as a [`file`] in insta's format. Insta itself needs a Cargo project at run time, so they are compared here.
+//! [`ClientSnapshots`] adds what a whole suite needs.
 
+mod client;
+mod differences;
+mod file;
+mod lines;
+mod placeholders;
 pub mod render;
+mod token_counts;
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use similar::TextDiff;
 
+pub(crate) use self::client::ClientSnapshots;
+pub use self::file::Origin;
+use self::file::SnapshotFile;
+use crate::edition::Edition;
 use crate::files::{self, FileError, safe_name};
 use crate::judge::Finding;
 use crate::judge::catalog::SNAPSHOT_MATCHES;
 
-/// Where the transcripts come from. Runs of different origin can share a folder without calling
-/// each other's snapshots stale.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Origin {
-    BuiltIn,
-    CaseFile,
-    Program,
-}
-
-impl Origin {
-    fn header_line(self) -> &'static str {
-        match self {
-            Origin::BuiltIn => "source: built-in case",
-            Origin::CaseFile => "source: case file",
-            Origin::Program => "source: program",
-        }
-    }
-}
-
+/// A folder of snapshots.
 pub struct Snapshots {
+    /// It need not exist yet.
     pub folder: PathBuf,
+    /// Whether to make the snapshots match, in place of comparing.
     pub update: bool,
 }
 
 impl Snapshots {
-    pub(crate) fn of_client(&self, name: &str) -> Self {
-        Self {
-            folder: self.folder.join(safe_name(name)),
-            update: self.update,
-        }
-    }
-
     fn path(&self, id: &str) -> PathBuf {
         self.folder.join(format!("{}.snap", safe_name(id)))
     }
@@ -54,96 +44,53 @@ impl Snapshots {
         origin: Origin,
         text: &str,
     ) -> Result<Option<Finding>, FileError> {
-        const MOST_DIFF_LINES: usize = 200;
+        self.check_case(id, origin, None, text)
+    }
+
+    fn check_case(
+        &self,
+        id: &str,
+        origin: Origin,
+        case_file: Option<&Path>,
+        text: &str,
+    ) -> Result<Option<Finding>, FileError> {
         let path = self.path(id);
-        let stored = files::read(&path)?.map(|file| body(&file));
-        let text = format!("{}\n", text.trim_end());
-        if stored.as_ref() == Some(&text) {
+        let stored = SnapshotFile::load(&path)?;
+        if self.update {
+            let new = SnapshotFile {
+                origin: Some(origin),
+                case_folder: case_file
+                    .and_then(Path::parent)
+                    .map(|folder| files::relative(folder, &self.folder)),
+                edition: Edition::CURRENT,
+                transcript: text.into(),
+            };
+            if stored.is_none_or(|stored| stored.text() != new.text()) {
+                files::write(&path, &new.text())?;
+            }
             return Ok(None);
         }
-        if self.update {
-            let header = format!(
-                "---\n{}\nexpression: transcript\n---\n",
-                origin.header_line()
-            );
-            return files::write(&path, &(header + &text)).map(|()| None);
-        }
-        let message = match stored {
-            None => format!("There is no snapshot at {}.", path.display()),
-            Some(stored) => {
-                let diff = TextDiff::from_lines(&stored, &text)
-                    .unified_diff()
-                    .context_radius(2)
-                    .to_string();
-                let lines: Vec<&str> = diff.lines().take(MOST_DIFF_LINES).collect();
-                format!(
-                    "The transcript (+) differs from {} (-):\n{}",
-                    path.display(),
-                    lines.join("\n")
-                )
-            }
+        let Some(stored) = stored else {
+            let message = format!("There is no snapshot at {}.", path.display());
+            return Ok(Some(Finding::new(&SNAPSHOT_MATCHES, message)));
         };
-        Ok(Some(Finding::new(&SNAPSHOT_MATCHES, message)))
-    }
-
-    /// Snapshots of this origin that belong to none of `ids`, each by its id. Updating removes them.
-    pub(crate) fn left_over(
-        &self,
-        origin: Origin,
-        ids: &[&str],
-    ) -> Result<Vec<(String, Finding)>, FileError> {
-        if !self.folder.is_dir() {
-            return Ok(Vec::new());
-        }
-        let current: HashSet<PathBuf> = ids.iter().map(|id| self.path(id)).collect();
-        let listing = std::fs::read_dir(&self.folder)
-            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-        let mut paths: Vec<PathBuf> = listing.map_err(FileError::at(&self.folder))?;
-        paths.retain(|path| {
-            path.extension().is_some_and(|ending| ending == "snap") && !current.contains(path)
-        });
-        paths.sort();
-        let mut findings = Vec::new();
-        for path in paths {
-            if has_other_origin(&path, origin)? {
-                continue;
-            }
-            if self.update {
-                std::fs::remove_file(&path).map_err(FileError::at(&path))?;
-            } else {
-                let message = format!(
-                    "The snapshot {} is stale: no case goes with it.",
-                    path.display()
-                );
-                let id = path
-                    .file_stem()
-                    .unwrap_or_default()
-                    .to_string_lossy()
-                    .into_owned();
-                findings.push((id, Finding::new(&SNAPSHOT_MATCHES, message)));
-            }
-        }
-        Ok(findings)
+        let (stored, text) = stored.beside(text);
+        Ok(mismatch(&path, &stored, &text))
     }
 }
 
-fn has_other_origin(path: &Path, own: Origin) -> Result<bool, FileError> {
-    let file = files::read(path)?.unwrap_or_default();
-    let others = [Origin::BuiltIn, Origin::CaseFile, Origin::Program]
-        .into_iter()
-        .filter(|origin| *origin != own);
-    Ok(others
-        .map(Origin::header_line)
-        .any(|other| file.lines().nth(1) == Some(other)))
-}
-
-/// What follows the header, whatever a checkout or an editor has done to the line ends.
-fn body(file: &str) -> String {
-    let lines: Vec<&str> = file.lines().collect();
-    let header_end = lines
-        .iter()
-        .skip(1)
-        .position(|line| *line == "---")
-        .map_or(0, |index| index + 2);
-    format!("{}\n", lines[header_end..].join("\n").trim_end())
+fn mismatch(path: &Path, stored: &str, new: &str) -> Option<Finding> {
+    const MOST_DIFF_LINES: usize = 200;
+    if stored == new {
+        return None;
+    }
+    let diff = TextDiff::from_lines(stored, new);
+    let diff = diff.unified_diff().context_radius(2).to_string();
+    let lines: Vec<&str> = diff.lines().take(MOST_DIFF_LINES).collect();
+    let message = format!(
+        "The transcript (+) differs from {} (-):\n{}",
+        path.display(),
+        lines.join("\n")
+    );
+    Some(Finding::new(&SNAPSHOT_MATCHES, message))
 }

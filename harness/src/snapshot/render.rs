@@ -8,11 +8,16 @@ use mockvisor_server::{Exchange, Transcript};
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::placeholders;
 use crate::judge::blocks::{self, Kind, Sent, id, identity, list, text, type_name};
 use crate::judge::difference::same;
 use crate::judge::error_type;
 use crate::protocol::{Outcome, TurnReport};
 
+/// Marks the digest of a long text that holds ids.
+pub(super) const IDS_ASIDE: &str = ", ids aside";
+
+/// One sandbox's exchanges, and then what the client reported for each turn.
 pub fn transcript(transcript: &Transcript, reports: &[TurnReport]) -> String {
     let mut page = Page::default();
     for exchange in &transcript.exchanges {
@@ -22,7 +27,7 @@ pub fn transcript(transcript: &Transcript, reports: &[TurnReport]) -> String {
     for (index, report) in reports.iter().enumerate() {
         page.report(index + 1, report);
     }
-    printable(page.text.trim_start())
+    placeholders::insert(&printable(page.text.trim_start()))
 }
 
 #[derive(Default)]
@@ -338,11 +343,13 @@ fn shown(value: &Value) -> String {
         };
         match value {
             Value::String(text) if text.chars().nth(longest).is_some() => {
+                let without_ids = placeholders::ID.replace_all(text, "");
+                let remark = if without_ids == *text { "" } else { IDS_ASIDE };
                 json!(format!(
-                    "{} ({} bytes, {:08x})",
+                    "{} ({} bytes, {:08x}{remark})",
                     excerpt(text, longest),
                     text.len(),
-                    xxh3_64(text.as_bytes()) >> 32
+                    xxh3_64(without_ids.as_bytes()) >> 32
                 ))
             }
             Value::Array(items) => items.iter().map(|item| shorten("", item)).collect(),

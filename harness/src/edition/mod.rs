@@ -1,0 +1,53 @@
+//! Editions of the built-in suite, by which an upgrade is told from a client's fault.
+//!
+//! A snapshot records the edition that wrote it. A case or adapter that came or changed later cannot be held against
+//! it. At a release, list that edition's cases beside `1.txt`, add the list to [`RELEASED`], and raise `CURRENT`.
+
+use xxhash_rust::xxh3::xxh3_64;
+
+/// The cases of each released edition, as lines of a name and a [`digest`].
+const RELEASED: [(Edition, &str); 1] = [(Edition::FIRST, include_str!("1.txt"))];
+
+/// The checks that once accused correct clients, each with the edition that corrected it.
+const CORRECTED_CHECKS: [(&str, Edition); 3] = [
+    ("no-empty-content", Edition(2)),
+    ("permanent-not-retried", Edition(2)),
+    ("should-retry-obeyed", Edition(2)),
+];
+
+/// A state of the built-in cases, checks and adapters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Edition(pub(crate) u32);
+
+impl Edition {
+    /// That of the first release.
+    pub const FIRST: Self = Self(1);
+    /// That of this build.
+    pub const CURRENT: Self = Self(2);
+
+    /// The edition since which a built-in case has been as it is.
+    pub fn of_case(name: &str, yaml: &str) -> Self {
+        let line = format!("{name} {}", digest(yaml));
+        let mut released = RELEASED.iter();
+        released
+            .find(|(_, cases)| cases.lines().any(|listed| listed == line))
+            .map_or(Self::CURRENT, |(edition, _)| *edition)
+    }
+
+    /// The edition that last corrected a check, so that an older known failure of it may be stale.
+    pub(crate) fn of_check(id: &str) -> Self {
+        let mut corrected = CORRECTED_CHECKS.iter();
+        corrected
+            .find(|(check, _)| *check == id)
+            .map_or(Self::FIRST, |(_, edition)| *edition)
+    }
+}
+
+/// Covers what plays, and no description.
+fn digest(yaml: &str) -> String {
+    let played: String = yaml
+        .lines()
+        .filter(|line| !line.starts_with("about:") && !line.trim_start().starts_with('#'))
+        .collect();
+    format!("{:08x}", xxh3_64(played.as_bytes()) >> 32)
+}

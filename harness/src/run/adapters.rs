@@ -1,0 +1,110 @@
+//! The copies of one adapter that play a suite: starts them as needed, and keeps them warm.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use mockvisor_server::Sandbox;
+
+use crate::adapter::{Adapter, Launch, Lost};
+use crate::judge::{Cause, NoReport};
+use crate::protocol::{Greeting, Task, TurnReport};
+
+/// A client that has hung this often and never once reported would only hang on.
+const HANGS_BEFORE_GIVING_UP: usize = 4;
+
+pub(super) struct AdapterPool {
+    launch: Launch,
+    /// Where the clients of cloud platforms are sent.
+    base_url: String,
+    timeout: Duration,
+    idle: Mutex<Vec<Adapter>>,
+    hangs: AtomicUsize,
+    has_reported: AtomicBool,
+}
+
+impl AdapterPool {
+    /// Starts the first copy.
+    pub async fn start(
+        launch: Launch,
+        base_url: String,
+        timeout: Duration,
+    ) -> Result<(Self, Greeting), Lost> {
+        let (adapter, greeting) = Adapter::start(&launch, &base_url, timeout).await?;
+        let pool = Self {
+            launch,
+            base_url,
+            timeout,
+            idle: Mutex::new(vec![adapter]),
+            hangs: AtomicUsize::new(0),
+            has_reported: AtomicBool::new(false),
+        };
+        Ok((pool, greeting))
+    }
+
+    /// Gives the report, and what the adapter printed on stderr. `waits` is the time that the case itself takes.
+    pub async fn play(
+        &self,
+        task: &Task,
+        waits: Duration,
+        sandbox: &Sandbox,
+    ) -> Result<(Vec<TurnReport>, String), Lost> {
+        if self.has_given_up() {
+            let reason = format!(
+                "Not run: the adapter hung in {HANGS_BEFORE_GIVING_UP} cases and reported on none."
+            );
+            return Err(Lost {
+                why: NoReport {
+                    cause: Cause::Other,
+                    reason,
+                },
+                stderr: String::new(),
+            });
+        }
+        let patience = self.timeout.saturating_add(waits);
+        let mut warm = self.idle().pop();
+        loop {
+            let is_warm = warm.is_some();
+            let adapter = match warm.take() {
+                Some(adapter) => adapter,
+                None => {
+                    Adapter::start(&self.launch, &self.base_url, self.timeout)
+                        .await?
+                        .0
+                }
+            };
+            let lost = match adapter.play(task, patience).await {
+                Ok((adapter, reports, stderr)) => {
+                    self.has_reported.store(true, Ordering::Relaxed);
+                    self.idle().push(adapter);
+                    return Ok((reports, stderr));
+                }
+                Err(lost) => lost,
+            };
+            // It may have ended after its last case, which is no fault of this one.
+            let had_ended = is_warm
+                && lost.why.cause == Cause::Ended
+                && sandbox.transcript().exchanges.is_empty();
+            if lost.why.cause == Cause::Overran {
+                self.hangs.fetch_add(1, Ordering::Relaxed);
+            }
+            if !had_ended {
+                return Err(lost);
+            }
+        }
+    }
+
+    pub fn has_given_up(&self) -> bool {
+        self.hangs.load(Ordering::Relaxed) >= HANGS_BEFORE_GIVING_UP
+            && !self.has_reported.load(Ordering::Relaxed)
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<Adapter>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub async fn close(&self) {
+        let adapters = std::mem::take(&mut *self.idle());
+        futures_util::future::join_all(adapters.into_iter().map(Adapter::close)).await;
+    }
+}

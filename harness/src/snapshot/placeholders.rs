@@ -1,0 +1,158 @@
+//! Replaces what the fake makes up with placeholders, so that a snapshot outlives better ids, blobs and estimates.
+//!
+//! Equal values get equal placeholders, so an id or blob that a client changed shows as a new number. This works
+//! on a rendered transcript, which lets it serve as the migration for snapshots that hold the values themselves.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use mockvisor_server::internal::regex::{Captures, Regex};
+
+use super::lines::{self, Part};
+use super::token_counts;
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+/// An id that an excerpt cuts short, a whole one, or a call's id that a client has shortened.
+pub(super) static ID: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"([a-z]+)_01(?:[A-Za-z0-9]*…|[A-Za-z0-9]{20,})|([a-z]*toolu)_01[A-Za-z0-9]{6,}")
+});
+static BLOB: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(?:encrypted_content|signature)":"[^"]*… (\(\d+ bytes, [0-9a-f]{8}\))""#)
+});
+/// A long string of base64 under any key, as where a client has moved a blob.
+static LONG_BASE64: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#""[^" ]*… (\(\d+ bytes, [0-9a-f]{8}\))""#));
+pub(super) static DIGEST: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\(\d+ bytes, [0-9a-f]{8}[^)]*\)"));
+static SERVED_TEXT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?:^  text |which says |"text":|"thinking":)"((?:[^"\\]|\\.)+)""#));
+
+/// The transcript of one sandbox, with placeholders.
+pub(super) fn insert(transcript: &str) -> String {
+    let text = token_counts::replace(transcript);
+    let text = replace_blobs(&text);
+    let text = replace_cut_texts(&text);
+    replace_ids(&text)
+}
+
+/// Numbers values from 1, in the order in which they first come.
+#[derive(Default)]
+pub(super) struct Numbering(HashMap<String, usize>);
+
+impl Numbering {
+    pub fn of(&mut self, value: &str) -> usize {
+        let next = self.0.len() + 1;
+        *self.0.entry(value.into()).or_insert(next)
+    }
+}
+
+fn replace_ids(text: &str) -> String {
+    let mut by_prefix: HashMap<String, Numbering> = HashMap::new();
+    let placeholder = |id: &Captures| {
+        let prefix = id.get(1).or(id.get(2)).map_or("", |prefix| prefix.as_str());
+        if id[0].ends_with('…') {
+            return format!("<{prefix}>…");
+        }
+        let number = by_prefix.entry(prefix.into()).or_default().of(&id[0]);
+        format!("<{prefix} {number}>")
+    };
+    ID.replace_all(text, placeholder).into_owned()
+}
+
+fn replace_blobs(text: &str) -> String {
+    let mut blobs = Numbering::default();
+    for blob in BLOB.captures_iter(text) {
+        blobs.of(&blob[1]);
+    }
+    let placeholder = |string: &Captures| match blobs.0.get(&string[1]) {
+        Some(number) => format!("\"<blob {number}>\""),
+        None => string[0].to_owned(),
+    };
+    LONG_BASE64.replace_all(text, placeholder).into_owned()
+}
+
+/// Where `max_tokens` cuts a text depends on the token estimate.
+fn replace_cut_texts(text: &str) -> String {
+    let mut cuts: Vec<&str> = Vec::new();
+    let mut last_output = None;
+    let mut advice = Vec::new();
+    for (part, line) in lines::of(text) {
+        if part != Part::Response {
+            last_output = None;
+            advice.clear();
+        } else if line.starts_with("  note: ") && line.contains("`max_tokens` cut") {
+            if line.contains("advice") {
+                cuts.append(&mut advice);
+            } else {
+                cuts.extend(last_output);
+            }
+        } else if let Some(served) = SERVED_TEXT.captures(line).and_then(|found| found.get(1)) {
+            if line.starts_with("  advisor_tool_result") || line.starts_with("    which says") {
+                advice.push(served.as_str());
+            } else {
+                last_output = Some(served.as_str());
+            }
+        }
+    }
+    if cuts.is_empty() {
+        return text.into();
+    }
+    let mut replaced = String::new();
+    for (part, line) in lines::of(text) {
+        let mut line = line.to_owned();
+        for cut in &cuts {
+            line = line.replace(&format!("{cut}\""), "<cut text>\"");
+        }
+        // A turn's text is its blocks joined, so a long one has a digest of its own.
+        if part == Part::Report && line.starts_with("  text: ") {
+            line = DIGEST.replace(&line, "<cut text>").into_owned();
+        }
+        replaced += &line;
+        replaced.push('\n');
+    }
+    replaced
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn equal_values_share_a_placeholder_and_a_changed_one_gets_its_own() {
+        let raw = r#"response 1: 200
+  thinking {"signature":"EpkBCioIFRgC… (212 bytes, dd43b333)"}
+  tool_use {"id":"toolu_01WW5ZRXfc1CK38PK7ujdMYM"}
+request 2: POST /v1/messages
+  + assistant: thinking {"signature":"EpkBCioIFRgC… (212 bytes, 00000000)"}
+  + assistant: moved {"data":"EpkBCioIFRgCIiQwMDAw… (212 bytes, dd43b333)"}
+  + user: tool_result {"tool_use_id":"toolu_01WW5ZRXfc1CK38PK7ujdMYM"}
+  + user: tool_result {"tool_use_id":"toolu_01WW5ZRXfc","content":"log_01012026"}
+"#;
+        let expected = r#"response 1: 200
+  thinking {"signature":"<blob 1>"}
+  tool_use {"id":"<toolu 1>"}
+request 2: POST /v1/messages
+  + assistant: thinking {"signature":"<blob 2>"}
+  + assistant: moved {"data":"<blob 1>"}
+  + user: tool_result {"tool_use_id":"<toolu 1>"}
+  + user: tool_result {"tool_use_id":"<toolu 2>","content":"log_01012026"}
+"#;
+        assert_eq!(insert(raw), expected);
+    }
+
+    #[test]
+    fn the_place_where_max_tokens_cut_a_text_is_left_out() {
+        let cut_at = |text: &str| {
+            insert(&format!(
+                "response 1: 200 max_tokens\n  text \"Whole. \"\n  text \"{text}\"\n  \
+                 note: The request's `max_tokens` cut the output.\n\n\
+                 reported for turn 1: completed\n  text: \"Whole. {text}\"\n"
+            ))
+        };
+        assert_eq!(cut_at("One tw"), cut_at("One two thr"));
+        assert!(cut_at("One tw").contains("text: \"Whole. <cut text>\""));
+    }
+}

@@ -1,0 +1,179 @@
+//! Runs many cases, and holds the results against the user's [`baseline`]: snapshots and known failures.
+
+mod baseline;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use globset::GlobSet;
+
+use self::baseline::Baseline;
+use crate::case::{Case, Run};
+use crate::edition::Edition;
+use crate::files::FileError;
+use crate::judge::catalog::ADAPTER_ANSWERS;
+use crate::known::KnownFailures;
+use crate::report::{CaseResult, FORMAT, Report};
+use crate::run::{Played, Runner, play_all};
+use crate::snapshot::{Origin, Snapshots};
+
+/// A report keeps no more of a run, so that a client in an endless loop cannot swell it.
+const MOST_EXCHANGES: usize = 100;
+
+/// A case of a suite.
+pub struct Entry {
+    /// What is played.
+    pub case: Case,
+    /// Another name by which `--only` finds it: `TOPIC/NAME`, or the path of its file.
+    pub alias: String,
+    /// Whether it is built in.
+    pub origin: Origin,
+    /// Since when the case and the client's adapter have been as they are.
+    pub edition: Edition,
+}
+
+/// Which cases a suite's entries are, which says what goes with no case any more.
+pub enum Scope {
+    /// The whole built-in suite.
+    BuiltIn,
+    /// Every case in these folders.
+    Folders(Vec<PathBuf>),
+    /// Cases that were named one by one.
+    Named,
+}
+
+/// What to run, and what to hold it against.
+pub struct Suite<'a> {
+    /// The cases, in the order of the report.
+    pub entries: &'a [Entry],
+    /// Which cases those are.
+    pub scope: Scope,
+    /// Empty to run them all.
+    pub only: &'a GlobSet,
+    /// The folder that holds a folder for each client.
+    pub snapshots: Option<&'a Snapshots>,
+    /// What is excused.
+    pub known: &'a KnownFailures,
+    /// Every failure is about to be written down as known.
+    pub excuses_all: bool,
+    /// The command that runs one case again, given its entry and id.
+    pub rerun: &'a dyn Fn(&Entry, &str) -> String,
+}
+
+/// What a suite came to.
+pub struct Results {
+    /// The verdicts.
+    pub report: Report,
+    /// The known failures, brought up to date. `None` if no case got a report, which proves nothing.
+    pub known_failures: Option<String>,
+    /// What the user should know that is no finding.
+    pub remarks: Vec<String>,
+}
+
+impl<'a> Suite<'a> {
+    /// The runs that `only` chooses, for this runner's client.
+    pub fn runs(&self, runner: &Runner) -> Vec<(&'a Entry, Run)> {
+        let mut chosen = Vec::new();
+        for entry in self.entries {
+            for run in entry.case.runs(&runner.client.supports) {
+                let names = [run.id.as_str(), entry.case.name(), &entry.alias];
+                if self.only.is_empty() || names.iter().any(|name| self.only.is_match(name)) {
+                    chosen.push((entry, run));
+                }
+            }
+        }
+        chosen
+    }
+
+    /// `on_result` hears of each run in the order given, as soon as those before it are done.
+    pub async fn run(
+        &self,
+        runner: &Arc<Runner>,
+        mut on_result: impl FnMut(&CaseResult),
+    ) -> Result<Results, FileError> {
+        let (entries, runs): (Vec<&Entry>, Vec<Run>) = self.runs(runner).into_iter().unzip();
+        let mut baseline = Baseline::open(self, &runner.client)?;
+        let mut finished = play_all(runner, &runs);
+        let mut waiting: Vec<Option<CaseResult>> = runs.iter().map(|_| None).collect();
+        let mut cases = Vec::new();
+        let mut has_report = false;
+        while let Some((index, played)) = finished.next().await {
+            let run = &runs[index];
+            let mut result = CaseResult {
+                id: run.id.clone(),
+                about: run.case.file().about.clone(),
+                lacks: run.lacks(&runner.client.supports).map(String::from),
+                ..CaseResult::default()
+            };
+            if let Some(played) = played {
+                has_report |= is_reported(&played);
+                self.fill_in(&mut result, entries[index], played, &mut baseline)?;
+            }
+            result.settle();
+            waiting[index] = Some(result);
+            while let Some(result) = waiting.get_mut(cases.len()).and_then(Option::take) {
+                on_result(&result);
+                cases.push(result);
+            }
+        }
+
+        let mut known_failures = None;
+        let mut remarks = Vec::new();
+        if has_report {
+            known_failures = Some(baseline.known_failures(&cases));
+            remarks.extend(baseline.remark(&cases));
+            baseline.close(&entries, &mut cases)?;
+        } else if withdraw_excuses(&mut cases) {
+            remarks.push("No case got a report, so no failure counts as known.".into());
+        }
+        let report = Report {
+            format: FORMAT,
+            client: runner.client.clone(),
+            cases,
+        };
+        Ok(Results {
+            report,
+            known_failures,
+            remarks,
+        })
+    }
+
+    fn fill_in(
+        &self,
+        result: &mut CaseResult,
+        entry: &Entry,
+        played: Played,
+        baseline: &mut Baseline,
+    ) -> Result<(), FileError> {
+        result.time = played.time;
+        result.findings = baseline.hold(entry, &result.id, &played)?;
+        let exercised = played.judgement.exercised.into_iter();
+        result.exercised = exercised.map(String::from).collect();
+        if !result.findings.is_empty() {
+            result.rerun = (self.rerun)(entry, &result.id);
+            result.exchanges = played.transcript.exchanges;
+            result.exchanges.truncate(MOST_EXCHANGES);
+            result.stderr = played.stderr;
+            result.reported = played.reports.unwrap_or_default();
+        }
+        Ok(())
+    }
+}
+
+fn is_reported(played: &Played) -> bool {
+    let mut findings = played.judgement.findings.iter();
+    played.reports.is_some() && !findings.any(|finding| finding.is(&ADAPTER_ANSWERS))
+}
+
+/// Says whether there were any.
+fn withdraw_excuses(cases: &mut [CaseResult]) -> bool {
+    let mut had_any = false;
+    for case in cases {
+        for finding in &mut case.findings {
+            had_any |= std::mem::take(&mut finding.known);
+        }
+        case.settle();
+    }
+    had_any
+}
