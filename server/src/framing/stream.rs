@@ -31,18 +31,22 @@ pub(crate) fn reply(events: &[Event], framing: Framing, wire: Wire, identity: Di
         last_payload: 0,
     };
     let mut broken = None;
+    let mut delay_ms = 0;
     for event in events {
         match event {
             Event::Data(data) => stream.send(data),
             Event::Writing { ms } => stream.wait(*ms),
             Event::Silence { ms } => stream.silence(*ms),
-            Event::Cut(cut) => broken = stream.cut(cut),
+            Event::Cut(cut) => {
+                broken = stream.cut(cut);
+                delay_ms = cut.header_delay_ms();
+            }
         }
     }
     stream.flush();
     Reply {
         head: Head::new(framing.media),
-        delay_ms: 0,
+        delay_ms,
         frames: stream.frames,
         broken,
         wire,

@@ -11,8 +11,11 @@ pub(crate) fn reply(events: &[Event], wire: Wire) -> Reply {
         match event {
             Event::Data(Data::MessageDelta(message)) => reply = Reply::json(message),
             Event::Data(_) => {}
-            Event::Writing { ms } | Event::Silence { ms } => delay_ms += ms,
-            Event::Cut(cut) => reply.break_off(cut.how),
+            Event::Writing { ms } | Event::Silence { ms } => delay_ms = ms.saturating_add(delay_ms),
+            Event::Cut(cut) => {
+                reply.break_off(cut.how);
+                delay_ms = delay_ms.max(cut.header_delay_ms());
+            }
         }
     }
     Reply {

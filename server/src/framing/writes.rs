@@ -6,14 +6,14 @@ use super::Reply;
 use crate::script::settings::Wire;
 
 /// Writes that follow each other at once reach the client as one read. A real pause after the first
-/// few that end inside a character makes sure that the client meets the split.
+/// few that end inside a character or a CRLF makes sure that the client meets the split.
 const PAUSED_SPLITS: usize = 8;
 
 pub(crate) struct Write {
     /// Script time before it.
     pub wait_ms: u64,
     pub bytes: Bytes,
-    /// The write before ended inside a character, and should be given real time to arrive alone.
+    /// The write before ended inside a character or a CRLF, and should be given real time to arrive alone.
     pub after_split: bool,
 }
 
@@ -25,16 +25,22 @@ pub(crate) fn writes(reply: &Reply) -> impl Iterator<Item = Write> + Send + use<
         });
     let mut rest = Bytes::new();
     let mut splits = 0;
+    let mut ended_in_cr = false;
     std::iter::from_fn(move || {
         let mut wait_ms = 0;
         if rest.is_empty() {
             (wait_ms, rest) = frames.next()?;
         }
-        let after_split = rest.first().is_some_and(is_continuation) && splits < PAUSED_SPLITS;
+        let is_split = rest
+            .first()
+            .is_some_and(|byte| is_continuation(byte) || ended_in_cr);
+        let after_split = is_split && splits < PAUSED_SPLITS;
         splits += usize::from(after_split);
+        let bytes = rest.split_to(next_length(&rest, wire));
+        ended_in_cr = bytes.ends_with(b"\r");
         Some(Write {
             wait_ms,
-            bytes: rest.split_to(next_length(&rest, wire)),
+            bytes,
             after_split,
         })
     })

@@ -55,6 +55,7 @@ struct Unfolding<'m> {
 
 impl<'m> Unfolding<'m> {
     fn message(&mut self, message: &'m Message) -> ControlFlow<()> {
+        self.reach(None, Spot::Headers)?;
         self.reach(None, Spot::FirstEvent)?;
         self.send(Data::MessageStart(message));
         self.reach(None, Spot::MidEvent)?;

@@ -20,6 +20,8 @@ pub enum Break {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Spot {
+    /// Before the response's headers. Only a `hang` can come here.
+    Headers,
     /// Before `message_start`.
     FirstEvent,
     /// After the block's `content_block_start`.
@@ -53,9 +55,8 @@ pub(crate) struct Position {
 impl Position {
     pub fn new(block: Option<usize>, spot: Spot) -> Self {
         match (block, spot) {
-            (_, Spot::FirstEvent | Spot::AfterDelta | Spot::Never) | (None, Spot::MidEvent) => {
-                Self { block: None, spot }
-            }
+            (_, Spot::Headers | Spot::FirstEvent | Spot::AfterDelta | Spot::Never)
+            | (None, Spot::MidEvent) => Self { block: None, spot },
             (None, _) => Self {
                 block,
                 spot: Spot::End,
@@ -72,4 +73,15 @@ pub(crate) struct Cut {
     pub at: Position,
     /// The status that the error stands for, if the break is an error.
     pub status: u16,
+}
+
+impl Cut {
+    /// How long it holds the headers back, in script time.
+    pub fn header_delay_ms(&self) -> u64 {
+        if self.at.spot == Spot::Headers {
+            u64::MAX
+        } else {
+            0
+        }
+    }
 }

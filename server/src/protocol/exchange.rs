@@ -1,7 +1,7 @@
 //! A request and its response, as transcripts hold them and as the judge reads them.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -19,14 +19,20 @@ pub struct Transcript {
 }
 
 /// One request and its response.
+///
+/// Only `request`, and the `status` and `body` of `response`, are needed to judge it. The rest adds what the fake or
+/// a recorder knows. It can be written as JSON and read back, and is judged the same.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Exchange {
     /// Counted from 1 in its sandbox.
     pub number: u64,
+    /// What the client sent.
     pub request: SentRequest,
+    /// What it got.
     pub response: ServedResponse,
     /// Where the request overruled the script, and what passed unchecked.
+    #[serde(default)]
     pub notes: Vec<String>,
     /// The id of the rule that refused the request.
     pub rule: Option<String>,
@@ -35,6 +41,13 @@ pub struct Exchange {
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub played: Vec<PlayedSteps>,
+    /// When the request arrived, in real milliseconds from any fixed moment. The fake gives it only from a response
+    /// on that asks for a wait or hangs, so that other transcripts are the same in every run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub received_ms: Option<u64>,
+    /// After a 401: whether this request has other credentials than the refused one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub new_credentials: Option<bool>,
     #[doc(hidden)]
     #[serde(skip)]
     pub received: Option<Instant>,
@@ -44,9 +57,12 @@ pub struct Exchange {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SentRequest {
+    /// In upper case.
     pub method: String,
+    /// With its query, if it has one.
     pub path: String,
     /// Without credentials.
+    #[serde(default)]
     pub headers: BTreeMap<String, String>,
     /// A string if it was not JSON.
     pub body: Value,
@@ -59,7 +75,10 @@ pub struct SentRequest {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ServedResponse {
+    /// The HTTP status.
     pub status: u16,
+    /// By their names in lower case.
+    #[serde(default)]
     pub headers: BTreeMap<String, String>,
     /// The message or error. A message is whole here even if it was streamed or cut.
     pub body: Value,
@@ -77,17 +96,25 @@ pub struct ServedResponse {
     pub cut: Option<CutAt>,
 }
 
+/// A time in a response during which no content came.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Wait {
+    /// The index of the block that ended it.
     pub before_block: usize,
+    /// In script time.
     pub ms: u64,
+    /// How many were sent meanwhile.
     pub pings: u64,
 }
 
+/// The break of a response.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct CutAt {
+    /// What the client meets.
     pub how: Break,
+    /// Where in the block, or in the stream if there is no block.
     pub at: Spot,
+    /// The block's index.
     pub block: Option<usize>,
 }
 
@@ -109,8 +136,37 @@ pub struct PlayedSteps {
 pub struct Refusal {
     /// Where in the full request, such as `messages.3.content.0`. Empty if nowhere in particular.
     pub path: String,
+    /// What the rule refuses.
     pub explanation: String,
+    /// What to send instead.
     pub fix: String,
+}
+
+impl Exchange {
+    /// The real time from the earlier request's arrival to this one's, if both are known.
+    #[doc(hidden)]
+    pub fn time_since(&self, earlier: &Self) -> Option<Duration> {
+        let elapsed = self.received_ms?.saturating_sub(earlier.received_ms?);
+        Some(Duration::from_millis(elapsed))
+    }
+}
+
+impl ServedResponse {
+    /// The wait that it asks for before a retry.
+    #[doc(hidden)]
+    pub fn retry_after(&self) -> Option<Duration> {
+        let read = |name: &str, per_second: f64| {
+            let amount: f64 = self.headers.get(name)?.trim().parse().ok()?;
+            Duration::try_from_secs_f64(amount / per_second).ok()
+        };
+        read("retry-after-ms", 1000.0).or_else(|| read("retry-after", 1.0))
+    }
+
+    /// Whether it went silent and never ended.
+    #[doc(hidden)]
+    pub fn hangs(&self) -> bool {
+        self.cut.is_some_and(|cut| cut.how == Break::Hang)
+    }
 }
 
 impl SentRequest {

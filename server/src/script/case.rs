@@ -1,6 +1,6 @@
 //! The keys that make a script a case. The fake ignores them, so any case can be served.
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroUsize};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -44,6 +44,12 @@ pub struct Client {
     /// The default is 2.
     #[serde(skip_serializing_if = "is_default")]
     pub max_retries: Option<u32>,
+    /// The most responses that the client may take in one turn. The default is more than the case needs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_requests: Option<NonZeroUsize>,
+    /// The case is about the advisor itself, so a client that lacks it skips the case.
+    #[serde(skip_serializing_if = "is_default")]
+    pub needs_advisor: bool,
     /// The longest silence to put up with, in real time. Context it makes this a case about timeouts.
     #[serde(skip_serializing_if = "is_default")]
     pub timeout_ms: Option<u64>,

@@ -274,6 +274,12 @@ fn compile(step: &Step) -> Result<Op, String> {
         Step::Cut(cut) if cut.0.at == Spot::Never => {
             return Err("`never` is for pings. Remove the cut.".into());
         }
+        Step::Cut(cut) if cut.0.at == Spot::Headers && cut.0.how != Break::Hang => {
+            return Err("Only a `hang` can come before the headers. Use `at: first_event`.".into());
+        }
+        Step::Ping(Spot::Headers) => {
+            return Err("No ping can come before the headers. Use `first_event`.".into());
+        }
         Step::Cut(cut) if cut.0.status.is_some() && cut.0.how != Break::Error => {
             return Err("Only an `error` has a status. Remove it, or set `how: error`.".into());
         }

@@ -1,6 +1,7 @@
 //! Keeps exchanges as the bytes that they already are. Reading them is rare, so it does the work.
 
 use std::collections::VecDeque;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -35,6 +36,8 @@ pub(crate) struct Record {
     pub remarks: Option<Box<Remarks>>,
     /// Real time, so that a judge can tell whether a client waited before it retried.
     pub received: Instant,
+    /// Tells one request's credentials from another's. It never leaves the process.
+    pub credentials_hash: u64,
 }
 
 #[derive(Default)]
@@ -137,6 +140,7 @@ impl Record {
                 played: annotations.played,
                 remarks,
                 received,
+                credentials_hash: credentials_hash(request),
             },
             reply,
         )
@@ -170,6 +174,14 @@ impl Record {
         });
         1024 + self.text.len() + self.request_body.len() + frames + remarks
     }
+}
+
+fn credentials_hash(request: &Parts) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for name in ["x-api-key", "authorization"] {
+        request.headers.get(name).hash(&mut hasher);
+    }
+    hasher.finish()
 }
 
 fn head_parts(request: &Parts, mut take: impl FnMut(&[u8])) {

@@ -27,14 +27,23 @@ impl SandboxState {
             let records = lock(&self.records);
             (records.after(skipped), records.dropped)
         };
-        Transcript {
-            exchanges: records
-                .iter()
-                .take(limit)
-                .map(|(number, record)| exchange(self, *number, record))
-                .collect(),
-            dropped,
+        let mut exchanges = Vec::new();
+        let mut clock_start = None;
+        let mut refused_credentials = None;
+        for (number, record) in records.iter().take(limit) {
+            let mut exchange = exchange(self, *number, record);
+            if exchange.response.retry_after().is_some() || exchange.response.hangs() {
+                clock_start.get_or_insert(record.received);
+            }
+            exchange.received_ms =
+                clock_start.map(|start| (record.received - start).as_millis() as u64);
+            exchange.new_credentials =
+                refused_credentials.map(|hash| hash != record.credentials_hash);
+            refused_credentials =
+                (exchange.response.status == 401).then_some(record.credentials_hash);
+            exchanges.push(exchange);
         }
+        Transcript { exchanges, dropped }
     }
 }
 
@@ -98,6 +107,8 @@ fn exchange(sandbox: &SandboxState, number: u64, record: &Record) -> Exchange {
             fix: broken.rule.facts().fix.into(),
         }),
         played,
+        received_ms: None,
+        new_credentials: None,
         received: Some(record.received),
     }
 }
