@@ -24,6 +24,7 @@ mod clients;
 mod edition;
 mod files;
 mod fuzz;
+mod in_process;
 mod judge;
 mod known;
 mod observed;
@@ -35,7 +36,6 @@ mod report;
 mod run;
 mod snapshot;
 mod suite;
-mod task;
 
 pub use case::Case;
 pub use fuzz::cases;

@@ -4,7 +4,7 @@ use mockvisor_server::Transcript;
 
 use crate::files::FileError;
 use crate::judge::catalog::REQUEST_SENT;
-use crate::judge::{Finding, wire};
+use crate::judge::{Finding, judge};
 use crate::protocol::Features;
 use crate::report::{CaseResult, ClientInfo, FORMAT, Report};
 use crate::snapshot::{Origin, Snapshots, render};
@@ -50,7 +50,7 @@ impl Observed<'_> {
         let is_alone = self.transcripts.len() == 1;
         let mut cases = vec![whole];
         for (sandbox, transcript) in self.transcripts {
-            let findings = wire::judge(&transcript);
+            let findings = judge(&transcript, None).findings;
             if findings.is_empty() {
                 continue;
             }

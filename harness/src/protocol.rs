@@ -27,52 +27,118 @@ pub const FEATURES: [&str; 18] = [
     "billing",
 ];
 
-/// The names in an adapter's `supports`.
+/// What every client is taken to have, unless its greeting lists it in `lacks`.
+const ASSUMED: [&str; 3] = ["advisor", "unstreamed", "whole_history"];
+
+/// What a client can do: the names in its `supports`, and those in its `lacks` with `no_` before them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Features(Vec<String>);
 
 impl Features {
+    /// The features with these names.
     pub fn new(names: &[&str]) -> Self {
         Self(names.iter().map(|name| (*name).into()).collect())
     }
 
+    /// Whether the client has this one, be it optional or assumed.
     pub fn has(&self, feature: &str) -> bool {
+        if ASSUMED.contains(&feature) {
+            return self
+                .0
+                .iter()
+                .all(|name| name.strip_prefix("no_") != Some(feature));
+        }
         self.0.iter().any(|name| name == feature)
     }
 }
 
+/// An adapter's first line.
 #[derive(Debug, Deserialize)]
+#[serde(from = "WrittenGreeting")]
 pub(crate) struct Greeting {
     pub protocol: u64,
     pub client: String,
-    #[serde(default, deserialize_with = "or_default")]
     pub version: String,
-    #[serde(default, deserialize_with = "or_default")]
+    /// With what it lacks.
     pub supports: Features,
-    #[serde(default, rename = "loop")]
     pub whose_loop: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct WrittenGreeting {
+    protocol: u64,
+    client: String,
+    #[serde(default, deserialize_with = "or_default")]
+    version: String,
+    #[serde(default, deserialize_with = "or_default")]
+    supports: Vec<String>,
+    #[serde(default, deserialize_with = "or_default")]
+    lacks: Vec<String>,
+    #[serde(default, rename = "loop")]
+    whose_loop: Option<String>,
+}
+
+impl From<WrittenGreeting> for Greeting {
+    fn from(written: WrittenGreeting) -> Self {
+        let mut names = written.supports;
+        names.retain(|name| !written.lacks.contains(name));
+        let lacked = written
+            .lacks
+            .iter()
+            .filter(|name| ASSUMED.contains(&name.as_str()));
+        names.extend(lacked.map(|name| format!("no_{name}")));
+        Self {
+            protocol: written.protocol,
+            client: written.client,
+            version: written.version,
+            supports: Features(names),
+            whose_loop: written.whose_loop,
+        }
+    }
+}
+
+/// Why an adapter gave no report.
+pub(crate) struct NoReport {
+    pub cause: Cause,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Cause {
+    Ended,
+    Overran,
+    Other,
 }
 
 /// What a client is asked to do: one conversation. It holds nothing of the script.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Task {
+    /// Names the run. The report repeats it.
     pub id: String,
     /// Without `/v1`.
     pub base_url: String,
+    /// A dummy key.
     pub api_key: String,
+    /// The executor.
     pub model: String,
+    /// The request parameter of that name.
     pub max_tokens: u64,
+    /// Whether to ask for streams.
     pub stream: bool,
+    /// The system prompt.
     pub system: Option<String>,
     /// The request parameter of that name.
     pub thinking: Option<Value>,
+    /// How often a request may be sent again.
     pub max_retries: u32,
     /// The longest silence to put up with.
     pub timeout_ms: u64,
-    /// Bounds the loop of one turn.
+    /// The most responses to take in one turn. Retries don't count.
     pub max_requests: usize,
+    /// The client tools to declare and run.
     pub tools: Vec<TaskTool>,
+    /// To be played in order.
     pub turns: Vec<TaskTurn>,
     /// Whether to use server-held threads. Set only for a client that supports them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -83,6 +149,7 @@ pub struct Task {
     /// Whether to place cache marks.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cache: bool,
+    /// Whether to go on to the next turn after one that ended in an error.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub continue_after_error: bool,
 }
@@ -91,8 +158,11 @@ pub struct Task {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TaskTool {
+    /// What the model calls it.
     pub name: String,
+    /// For its definition.
     pub description: String,
+    /// For its definition.
     pub input_schema: Value,
     /// What it returns, whatever its input.
     pub result: String,
@@ -102,6 +172,7 @@ pub struct TaskTool {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TaskTurn {
+    /// What the user says.
     pub user: String,
     /// The whole definition of the advisor tool.
     pub advisor: Option<Value>,
@@ -132,9 +203,12 @@ pub(crate) struct Answer {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TurnReport {
+    /// Whether the client returned or raised.
     pub outcome: Outcome,
+    /// What it raised.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<ReportedError>,
+    /// The last response's, in the API's words. `None` if the client doesn't tell.
     #[serde(default)]
     pub stop_reason: Option<String>,
     /// The turn's text blocks, joined. Earlier ones may be left out.
@@ -177,6 +251,7 @@ pub enum Outcome {
     /// The client returned normally, whatever the stop reason.
     #[default]
     Completed,
+    /// The client raised an error.
     Error,
 }
 
@@ -185,9 +260,12 @@ pub enum Outcome {
 #[serde(default)]
 #[non_exhaustive]
 pub struct ReportedError {
+    /// The HTTP status.
     pub status: Option<u16>,
+    /// The API's `error.type`.
     #[serde(rename = "type")]
     pub kind: Option<String>,
+    /// For people to read.
     pub message: Option<String>,
 }
 

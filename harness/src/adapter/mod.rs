@@ -12,8 +12,7 @@ use serde::Deserialize;
 use tokio::time::timeout;
 
 use self::process::Process;
-use crate::judge::{Cause, NoReport};
-use crate::protocol::{self, Answer, Greeting, Task, TurnReport};
+use crate::protocol::{self, Answer, Cause, Greeting, NoReport, Task, TurnReport};
 
 /// A large client takes several seconds to import, and longer on a busy machine.
 const STARTUP_ALLOWANCE: Duration = Duration::from_secs(30);

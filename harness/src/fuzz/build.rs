@@ -45,7 +45,7 @@ pub(super) fn case(plan: &Plan, features: &Features, models: &Models) -> Case {
         models,
         thinking,
         executor,
-        advisor: Some(&plan.advisor),
+        advisor: features.has("advisor").then_some(&plan.advisor),
         output_bytes: 0,
     };
     let first_advisor = builder.advisor_setting(executor);
@@ -78,7 +78,7 @@ pub(super) fn case(plan: &Plan, features: &Features, models: &Models) -> Case {
     };
     let is_large = serde_json::to_vec(&file).is_ok_and(|json| json.len() > LARGE_BYTES)
         || builder.output_bytes > LARGE_BYTES;
-    let stream = plan.stream && features.has("stream");
+    let stream = features.has("stream") && (plan.stream || !features.has("unstreamed"));
     let result = plan.tool_result.clone().filter(|_| features.has("tools"));
     file.client = Client {
         model: Some(executor.id.clone()),
@@ -147,7 +147,11 @@ struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     fn turn(&mut self, plan: &'a TurnPlan, index: usize, is_last: bool) -> Turn {
-        if let Some(change) = plan.advisor.as_ref().filter(|_| index > 0) {
+        if let Some(change) = plan
+            .advisor
+            .as_ref()
+            .filter(|_| index > 0 && self.features.has("advisor"))
+        {
             self.advisor = change.as_ref();
         }
         let thinking_type = self
@@ -413,7 +417,7 @@ fn can_pause_after(step: &Step) -> bool {
 fn fail(status: u16, times: u32) -> Step {
     // Waits are real, so only one status asks for one that is long enough to judge.
     let retry_after_ms =
-        crate::judge::is_transient(status).then_some(if status == 503 { 150 } else { 1 });
+        crate::case::is_transient(status).then_some(if status == 503 { 150 } else { 1 });
     Step::Fail(Fail {
         status,
         times,

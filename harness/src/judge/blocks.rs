@@ -1,18 +1,9 @@
 //! Reads content blocks and histories from plain JSON, as loosely as the API does.
 
 use mockvisor_server::Exchange;
+use mockvisor_server::internal::BlockKind;
+pub(crate) use mockvisor_server::internal::Family as Kind;
 use serde_json::Value;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Kind {
-    Text,
-    Thinking,
-    ClientCall,
-    ClientResult,
-    ServerCall,
-    ServerResult,
-    Unknown,
-}
 
 /// A string stands for one text block.
 pub(crate) fn type_name(block: &Value) -> &str {
@@ -23,16 +14,12 @@ pub(crate) fn type_name(block: &Value) -> &str {
     }
 }
 
+pub(crate) fn block_kind(block: &Value) -> BlockKind {
+    BlockKind::of(type_name(block))
+}
+
 pub(crate) fn kind(block: &Value) -> Kind {
-    match type_name(block) {
-        "text" => Kind::Text,
-        "thinking" | "redacted_thinking" => Kind::Thinking,
-        "tool_use" => Kind::ClientCall,
-        "tool_result" => Kind::ClientResult,
-        "server_tool_use" | "mcp_tool_use" => Kind::ServerCall,
-        other if other.ends_with("_tool_result") => Kind::ServerResult,
-        _ => Kind::Unknown,
-    }
+    block_kind(block).family()
 }
 
 pub(crate) fn text(block: &Value) -> Option<&str> {
@@ -58,9 +45,20 @@ pub(crate) fn identity(block: &Value) -> (Kind, &str) {
     (kind(block), text(block).unwrap_or(id(block)))
 }
 
+pub(crate) fn is_advice(block: &Value) -> bool {
+    block_kind(block) == BlockKind::AdvisorToolResult
+}
+
+/// Whether it is a call of the advisor, or its result.
 pub(crate) fn is_advisors(block: &Value) -> bool {
-    type_name(block) == "advisor_tool_result"
-        || kind(block) == Kind::ServerCall && block["name"] == "advisor"
+    is_advice(block) || kind(block) == Kind::ServerCall && block["name"] == "advisor"
+}
+
+/// The sealed text of redacted advice.
+pub(crate) fn blob(block: &Value) -> Option<&str> {
+    block["content"]["encrypted_content"]
+        .as_str()
+        .filter(|_| is_advisors(block))
 }
 
 /// The items of a list, or a lone string.

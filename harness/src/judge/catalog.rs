@@ -21,24 +21,37 @@ impl std::fmt::Display for Level {
     }
 }
 
+/// One thing that a correct client does. Each is a static of this module, by which the code names it.
 #[derive(Debug, Serialize)]
 pub struct Check {
+    /// Stable across releases.
     pub id: &'static str,
+    /// The highest level of its findings.
     pub level: Level,
     /// What holds for a correct client.
     pub expects: &'static str,
+    /// Why that is asked.
     pub evidence: &'static str,
+    /// What to change in a client that fails it.
     pub fix: &'static str,
+}
+
+impl PartialEq for Check {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
 }
 
 macro_rules! checks {
     ($($name:ident $id:literal $level:ident $expects:literal $evidence:literal $fix:literal;)*) => {
-        $(pub static $name: Check =
+        $(#[doc = $expects] pub static $name: Check =
             Check { id: $id, level: $level, expects: $expects, evidence: $evidence, fix: $fix };)*
+        /// Every check, in the order of the docs.
         pub static CHECKS: &[&Check] = &[$(&$name),*];
     };
 }
 
+/// The check with this id.
 pub fn find(id: &str) -> Option<&'static Check> {
     CHECKS.iter().copied().find(|check| check.id == id)
 }

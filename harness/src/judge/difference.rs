@@ -25,6 +25,42 @@ impl Difference<'_> {
             && keys.next().is_some_and(|key| OPTIONAL.contains(&key))
             && !keys.any(|key| key == "input")
     }
+
+    /// Whether either side is text that a recorder masked or shortened.
+    pub fn has_recorders_mark(&self) -> bool {
+        is_recorders_mark(self.expected) || is_recorders_mark(self.actual)
+    }
+}
+
+/// Whether a string holds one of the usual stand-ins for a secret, or for the rest of a long text.
+pub(crate) fn is_recorders_mark(value: &Value) -> bool {
+    const WORDS: [&str; 8] = [
+        "redacted",
+        "scrubbed",
+        "filtered",
+        "truncated",
+        "removed",
+        "masked",
+        "omitted",
+        "elided",
+    ];
+    let Some(text) = value.as_str() else {
+        return false;
+    };
+    let lower = text.to_lowercase();
+    let is_marked = |word: &&str| {
+        let is_bracketed = |(at, _): (usize, &str)| {
+            lower[..at].ends_with(['[', '<', '('])
+                || lower[at + word.len()..].starts_with([']', '>', ')'])
+        };
+        lower == *word
+            || text.contains(&word.to_uppercase())
+            || lower.match_indices(word).any(is_bracketed)
+    };
+    text.ends_with("...")
+        || text.ends_with('…')
+        || text.starts_with("****")
+        || WORDS.iter().any(is_marked)
 }
 
 /// Blind to key order, added nulls, cache marks and spelled-out defaults, except inside a tool's `input`.

@@ -1,8 +1,6 @@
-//! What the judge says, and the sheet on which it collects that.
+//! What the judge says of one fault.
 
-use std::collections::BTreeSet;
 use std::fmt;
-use std::ops::ControlFlow;
 
 use mockvisor_server::Exchange;
 use mockvisor_server::internal::{excerpt, printable, redact_keys};
@@ -17,7 +15,9 @@ use super::catalog::{self, Check, Level};
 pub struct Finding {
     /// The check's id, as `mockvisor checks` lists it.
     pub check: String,
+    /// Whether it fails a run or only warns. It may be lower than its check's.
     pub level: Level,
+    /// What happened, in a sentence or two.
     pub message: String,
     /// The request that shows it, counted from 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -25,8 +25,10 @@ pub struct Finding {
     /// Where in that request, as in `messages.1.content.2`, or in the report, as in `report.turns.0.text`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
+    /// What should stand at `path`, as JSON, shortened around the first difference.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expected: Option<String>,
+    /// What stands there, in the same form.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub actual: Option<String>,
     /// The rule by which the API refuses the request, if it does.
@@ -89,6 +91,14 @@ impl Finding {
         }
     }
 
+    /// The same, as a `should`.
+    pub(crate) fn warning(self) -> Self {
+        Self {
+            level: Level::Should,
+            ..self
+        }
+    }
+
     pub(crate) fn is(&self, check: &Check) -> bool {
         self.check == check.id
     }
@@ -129,58 +139,5 @@ impl fmt::Display for Finding {
             }
         }
         formatter.write_str(&printable(&text))
-    }
-}
-
-/// `Break` once a `must` has failed. What follows a fault is no fair test, so judging stops there.
-pub(super) type Flow = ControlFlow<()>;
-
-#[derive(Default)]
-pub(crate) struct Judgement {
-    pub findings: Vec<Finding>,
-    /// The checks that had something to look at.
-    pub exercised: BTreeSet<&'static str>,
-}
-
-impl Judgement {
-    pub(super) fn exercise(&mut self, check: &'static Check) {
-        self.exercised.insert(check.id);
-    }
-
-    pub(super) fn add(&mut self, finding: Finding) -> Flow {
-        let flow = if finding.level == Level::Must {
-            Flow::Break(())
-        } else {
-            Flow::Continue(())
-        };
-        self.exercised
-            .extend(catalog::find(&finding.check).map(|check| check.id));
-        // A loss that came before a fault is often its first sign.
-        if flow.is_break() {
-            self.findings.clear();
-        }
-        if self
-            .findings
-            .iter()
-            .all(|earlier| earlier.check != finding.check)
-        {
-            self.findings.push(finding);
-        }
-        flow
-    }
-
-    /// Exercises the check, and makes the finding only if it does not hold.
-    pub(super) fn require(
-        &mut self,
-        check: &'static Check,
-        holds: bool,
-        finding: impl FnOnce(&'static Check) -> Finding,
-    ) -> Flow {
-        self.exercise(check);
-        if holds {
-            Flow::Continue(())
-        } else {
-            self.add(finding(check))
-        }
     }
 }

@@ -1,96 +1,96 @@
-//! Compares the assistant's side of a request's history with what was served.
+//! Compares the assistant's side of a request's history with what was served. [`super::texts`] does so for text.
 
-use std::collections::{HashMap, VecDeque};
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet, VecDeque};
 
-use serde_json::Value;
+use mockvisor_server::Exchange;
+use serde_json::{Value, json};
 
-use super::blocks::{Kind, Sent, id, identity, is_advisors, is_blank, kind, text, type_name};
+use super::blocks::{Kind, Sent, id, identity, is_advisors, kind, list, text, type_name};
 use super::catalog::{
     ADVICE_HISTORY_KEPT, Check, DETAILS_KEPT, EARLIER_THINKING_KEPT, LAYOUT_KEPT, NOTHING_ADDED,
     PENDING_CALL_LEFT_ALONE, SERVER_BLOCKS_KEPT, SERVER_BLOCKS_UNCHANGED, TEXT_KEPT, THINKING_KEPT,
     TOOL_CALLS_KEPT,
 };
-use super::difference::differences;
-use super::finding::{Finding, Judgement};
+use super::difference::{Difference, differences};
+use super::finding::Finding;
+use super::judgement::{Defect, Judgement, Symptom};
 
 /// A block that the history should hold.
-#[derive(Clone, Copy)]
 pub(super) struct Served<'a> {
-    pub block: &'a Value,
+    pub block: Cow<'a, Value>,
     pub in_current_turn: bool,
     /// The number of the request that it answered, or 0 for a prefill.
     pub by: u64,
 }
 
+/// What a history is held to.
 #[derive(Clone, Copy)]
-pub(super) struct Terms {
+pub(super) struct Terms<'a> {
+    pub request: &'a Exchange,
     pub offers_advisor: bool,
     /// Text that was never served may stand in for something, such as an empty reply.
     pub allows_other_text: bool,
-    /// The history may hold blocks from before those that are expected.
-    pub allows_other_blocks: bool,
+    /// There is no task. The history may hold blocks from elsewhere, and a recorder may have changed either side.
+    pub is_observed: bool,
 }
 
-struct Comparison<'a> {
-    served: Vec<Served<'a>>,
-    sent: Vec<Sent<'a>>,
+pub(super) struct Comparison<'a> {
+    pub served: Vec<&'a Served<'a>>,
+    pub sent: Vec<Sent<'a>>,
     /// For each served block, the sent one that stands for it.
-    partners: Vec<Option<usize>>,
-    terms: Terms,
-    findings: Vec<Finding>,
+    pub partners: Vec<Option<usize>>,
+    pub terms: Terms<'a>,
+    pub symptoms: Vec<Symptom>,
+    /// The responses of which the history holds a block.
+    kept_responses: HashSet<u64>,
 }
 
 /// Every difference, faults and losses alike.
 pub(super) fn compare(
-    served: &[Served],
+    served: Vec<&Served>,
     history: &[Sent],
     terms: Terms,
-    sheet: &mut Judgement,
-) -> Vec<Finding> {
-    let served: Vec<Served> = served
-        .iter()
-        .filter(|served| !is_blank(served.block))
-        .copied()
-        .collect();
+    judgement: &mut Judgement,
+) -> Vec<Symptom> {
     let sent: Vec<Sent> = history
         .iter()
         .filter(|sent| !sent.from_user)
         .copied()
         .collect();
     for served in &served {
-        let checks = [
-            when_dropped(served, terms),
-            when_changed(served.block),
-            &NOTHING_ADDED,
-            &LAYOUT_KEPT,
-        ];
-        checks
-            .into_iter()
-            .chain([&DETAILS_KEPT])
-            .for_each(|check| sheet.exercise(check));
+        judgement.exercise(when_dropped(served, terms));
+        judgement.exercise(when_changed(&served.block));
     }
+    if !served.is_empty() {
+        for check in [&NOTHING_ADDED, &LAYOUT_KEPT, &DETAILS_KEPT] {
+            judgement.exercise(check);
+        }
+    }
+    let partners = pair_up(&served, &sent);
+    let kept = served
+        .iter()
+        .zip(&partners)
+        .filter(|(_, partner)| partner.is_some());
+    let kept_responses = kept.map(|(served, _)| served.by).collect();
     let mut comparison = Comparison {
-        partners: pair_up(&served, &sent),
         served,
         sent,
+        partners,
         terms,
-        findings: Vec::new(),
+        symptoms: Vec::new(),
+        kept_responses,
     };
     comparison.dropped_and_changed();
     comparison.added();
     comparison.texts();
-    if comparison
-        .findings
-        .iter()
-        .all(|finding| finding.is(&DETAILS_KEPT) || finding.is(&LAYOUT_KEPT))
-    {
-        comparison.order();
-    }
-    comparison.findings
+    comparison.order();
+    comparison.bounds();
+    comparison.symptoms
 }
 
 /// By id or text first. What is left is paired by type, as a block whose id or seal was changed.
-fn pair_up(served: &[Served], sent: &[Sent]) -> Vec<Option<usize>> {
+fn pair_up(served: &[&Served], sent: &[Sent]) -> Vec<Option<usize>> {
     let mut free: HashMap<_, VecDeque<usize>> = HashMap::new();
     for (index, sent) in sent.iter().enumerate() {
         free.entry(identity(sent.block))
@@ -99,35 +99,42 @@ fn pair_up(served: &[Served], sent: &[Sent]) -> Vec<Option<usize>> {
     }
     let mut partners: Vec<_> = served
         .iter()
-        .map(|served| free.get_mut(&identity(served.block))?.pop_front())
+        .map(|served| free.get_mut(&identity(&served.block))?.pop_front())
         .collect();
+    if partners.iter().all(Option::is_some) {
+        return partners;
+    }
+    for served in served {
+        free.remove(&identity(&served.block));
+    }
     let mut rest: Vec<usize> = free.into_values().flatten().collect();
     rest.sort_unstable();
-    rest.retain(|index| {
-        served
-            .iter()
-            .all(|served| identity(served.block) != identity(sent[*index].block))
-    });
+    let mut by_type: HashMap<&str, VecDeque<usize>> = HashMap::new();
+    for index in rest {
+        by_type
+            .entry(type_name(sent[index].block))
+            .or_default()
+            .push_back(index);
+    }
     for (partner, served) in partners.iter_mut().zip(served) {
-        if partner.is_none() && kind(served.block) != Kind::Text {
-            let alike = rest
-                .iter()
-                .position(|index| type_name(sent[*index].block) == type_name(served.block));
-            *partner = alike.map(|position| rest.remove(position));
+        if partner.is_none() && kind(&served.block) != Kind::Text {
+            *partner = by_type
+                .get_mut(type_name(&served.block))
+                .and_then(VecDeque::pop_front);
         }
     }
     partners
 }
 
 fn when_dropped(served: &Served, terms: Terms) -> &'static Check {
-    match kind(served.block) {
+    match kind(&served.block) {
         Kind::Text => &TEXT_KEPT,
         Kind::Thinking if served.in_current_turn => &THINKING_KEPT,
         Kind::Thinking => &EARLIER_THINKING_KEPT,
         Kind::ClientCall => &TOOL_CALLS_KEPT,
-        _ if is_advisors(served.block) && !terms.offers_advisor => &ADVICE_HISTORY_KEPT,
+        _ if !terms.offers_advisor && is_advisors(&served.block) => &ADVICE_HISTORY_KEPT,
         Kind::ServerCall | Kind::ServerResult => &SERVER_BLOCKS_KEPT,
-        Kind::ClientResult | Kind::Unknown => &DETAILS_KEPT,
+        Kind::ClientResult | Kind::Other => &DETAILS_KEPT,
     }
 }
 
@@ -137,68 +144,155 @@ fn when_changed(block: &Value) -> &'static Check {
         Kind::Thinking => &THINKING_KEPT,
         Kind::ClientCall => &TOOL_CALLS_KEPT,
         Kind::ServerCall | Kind::ServerResult => &SERVER_BLOCKS_UNCHANGED,
-        Kind::ClientResult | Kind::Unknown => &DETAILS_KEPT,
+        Kind::ClientResult | Kind::Other => &DETAILS_KEPT,
     }
 }
 
 impl Comparison<'_> {
     fn dropped_and_changed(&mut self) {
-        for (index, served) in self.served.iter().enumerate() {
-            let name = type_name(served.block);
-            let Some(sent) = self.partners[index].map(|partner| self.sent[partner]) else {
-                if kind(served.block) != Kind::Text {
-                    self.findings.push(self.dropped(index));
-                }
-                continue;
-            };
-            let as_block = serde_json::json!({ "type": "text", "text": sent.block.as_str() });
-            let actual = if sent.block.is_string() {
-                &as_block
-            } else {
-                sent.block
-            };
-            for difference in differences(served.block, actual) {
-                // A citation can be rebuilt in several valid ways.
-                let is_detail =
-                    difference.is_lost_detail() || difference.path.starts_with(".citations");
-                let check = if is_detail {
-                    &DETAILS_KEPT
-                } else {
-                    when_changed(served.block)
-                };
-                let message = format!(
-                    "The `{name}` block from response {} came back changed.",
-                    served.by
+        let sent_ids: HashSet<&str> = if self.partners.contains(&None) {
+            self.sent.iter().map(|sent| id(sent.block)).collect()
+        } else {
+            HashSet::new()
+        };
+        let mut reported: Vec<(&Check, Vec<Defect>)> = Vec::new();
+        for index in 0..self.served.len() {
+            let served = self.served[index];
+            if let Some(partner) = self.partners[index] {
+                self.changed(served, self.sent[partner]);
+            } else if kind(&served.block) != Kind::Text {
+                let half_is_left = sent_ids.contains(id(&served.block));
+                let offers_advisor = self.terms.offers_advisor || half_is_left;
+                let check = when_dropped(
+                    served,
+                    Terms {
+                        offers_advisor,
+                        ..self.terms
+                    },
                 );
-                let finding = Finding::new(check, message).at(sent.path() + &difference.path);
-                self.findings
-                    .push(finding.comparing(difference.expected, difference.actual));
+                // A long history loses the same thing many times over.
+                let cause = (check, self.loss_of(served));
+                if !reported.contains(&cause) {
+                    self.dropped(index, check);
+                    reported.push(cause);
+                }
             }
         }
     }
 
-    fn dropped(&self, index: usize) -> Finding {
-        let served = self.served[index];
-        let half_is_left = self
-            .sent
-            .iter()
-            .any(|sent| id(sent.block) == id(served.block));
-        let terms = Terms {
-            offers_advisor: self.terms.offers_advisor || half_is_left,
-            ..self.terms
+    fn changed(&mut self, served: &Served, sent: Sent) {
+        let block = &*served.block;
+        if block == sent.block {
+            return;
+        }
+        let as_block = sent
+            .block
+            .as_str()
+            .map(|text| json!({ "type": "text", "text": text }));
+        for difference in differences(block, as_block.as_ref().unwrap_or(sent.block)) {
+            if self.fills_in_default(block, &difference)
+                || self.terms.is_observed && self.is_recorders(&difference)
+            {
+                continue;
+            }
+            // A citation can be rebuilt in several valid ways.
+            let is_detail =
+                difference.is_lost_detail() || difference.path.starts_with(".citations");
+            let check = if is_detail {
+                &DETAILS_KEPT
+            } else {
+                when_changed(block)
+            };
+            let message = format!(
+                "The `{}` block from response {} came back changed.",
+                type_name(block),
+                served.by
+            );
+            let finding = Finding::new(check, message)
+                .at(sent.path() + &difference.path)
+                .comparing(difference.expected, difference.actual);
+            let mut symptom = finding.caused_by(Defect::altered(
+                kind(block),
+                difference.expected,
+                difference.actual,
+            ));
+            // Keeping less of a finished turn is an app's own choice. Other advice than the advisor's is not.
+            let is_replaced = is_advisors(block) && !difference.actual.is_null();
+            symptom.is_sure_loss = kind(block) == Kind::ServerResult
+                && !difference.expected.is_null()
+                && (served.in_current_turn || is_replaced);
+            self.symptoms.push(symptom);
+        }
+    }
+
+    /// Whether a call's input has only gained a parameter, with the default that the tool's schema gives it.
+    fn fills_in_default(&self, call: &Value, difference: &Difference) -> bool {
+        let tools = list(&self.terms.request.request.full_body()["tools"]);
+        let tool = tools.iter().find(|tool| tool["name"] == call["name"]);
+        let Some((tool, path)) = tool.zip(difference.path.strip_prefix(".input")) else {
+            return false;
         };
+        let mut schema = &tool["input_schema"];
+        for key in path.split('.').skip(1) {
+            schema = schema["properties"].get(key).unwrap_or(&schema["items"]);
+        }
+        let (Some(served), Some(sent)) = (
+            difference.expected.as_object(),
+            difference.actual.as_object(),
+        ) else {
+            return false;
+        };
+        let is_kept_or_default = |(key, value): (&String, &Value)| {
+            served.get(key).or(schema["properties"][key].get("default")) == Some(value)
+        };
+        served.keys().all(|key| sent.contains_key(key)) && sent.iter().all(is_kept_or_default)
+    }
+
+    /// Whether a recorder made the difference. A seal that the server opened cannot have been changed on the way.
+    fn is_recorders(&self, difference: &Difference) -> bool {
+        const SEALS: [&str; 4] = [
+            ".signature",
+            ".data",
+            ".encrypted_content",
+            ".encrypted_index",
+        ];
+        let request = self.terms.request;
+        let is_opened_seal = request.response.status == 200
+            && request.rule.is_none()
+            && difference.actual.is_string()
+            && SEALS.iter().any(|seal| difference.path.ends_with(seal));
+        is_opened_seal || request.rule.is_none() && difference.has_recorders_mark()
+    }
+
+    /// Whether a block went with its whole response, and by its own kind.
+    pub fn loss_of(&self, served: &Served) -> Vec<Defect> {
+        let mut defects = vec![Defect::lost(kind(&served.block))];
+        if !self.kept_responses.contains(&served.by) {
+            defects.push(Defect::MessageLost);
+        }
+        defects
+    }
+
+    fn dropped(&mut self, index: usize, check: &'static Check) {
+        let served = self.served[index];
+        let block = &*served.block;
         let message = format!(
             "The `{}` block from response {} is missing from the history.",
-            type_name(served.block),
+            type_name(block),
             served.by
         );
-        Finding::new(when_dropped(&served, terms), message)
+        let finding = Finding::new(check, message)
             .at(self.place_of(index))
-            .comparing(served.block, &Value::Null)
+            .comparing(block, &Value::Null);
+        self.symptoms.push(Symptom {
+            finding,
+            defects: self.loss_of(served),
+            is_sure_loss: served.in_current_turn && kind(block) != Kind::ClientCall,
+        });
     }
 
     /// The message in which a missing block belongs, going by its neighbours.
-    fn place_of(&self, index: usize) -> String {
+    pub fn place_of(&self, index: usize) -> String {
         let others = (0..index).rev().chain(index..self.served.len());
         let mut neighbours = others.filter(|other| self.served[*other].by == self.served[index].by);
         match neighbours.find_map(|other| self.partners[other]) {
@@ -208,176 +302,113 @@ impl Comparison<'_> {
     }
 
     fn added(&mut self) {
-        let mut is_extra = vec![true; self.sent.len()];
-        self.partners
+        let mut is_extra: Vec<bool> = self
+            .sent
             .iter()
-            .flatten()
-            .for_each(|partner| is_extra[*partner] = false);
-        let extras = self
+            .map(|sent| kind(sent.block) != Kind::Text)
+            .collect();
+        for partner in self.partners.iter().flatten() {
+            is_extra[*partner] = false;
+        }
+        if !is_extra.contains(&true) {
+            return;
+        }
+        let served: HashSet<_> = self
+            .served
+            .iter()
+            .map(|served| identity(&served.block))
+            .collect();
+        // A block of another type may stand in for one whose loss is already reported.
+        let losses: Vec<Defect> = self
+            .symptoms
+            .iter()
+            .flat_map(|one| &one.defects)
+            .copied()
+            .filter(|one| matches!(one, Defect::Lost(_)))
+            .collect();
+        for (sent, _) in self
             .sent
             .iter()
             .zip(is_extra)
-            .filter(|(sent, extra)| *extra && kind(sent.block) != Kind::Text);
-        for (sent, _) in extras {
+            .filter(|(_, is_extra)| *is_extra)
+        {
             let name = type_name(sent.block);
-            let related = || {
-                self.served
-                    .iter()
-                    .filter(|served| id(served.block) == id(sent.block))
+            let finding = |check, message: String| {
+                Finding::new(check, message)
+                    .at(sent.path())
+                    .comparing(&Value::Null, sent.block)
             };
-            let finding = if related().any(|served| kind(served.block) == kind(sent.block)) {
-                Finding::new(
-                    &NOTHING_ADDED,
-                    format!("The same `{name}` block is in the history twice."),
-                )
-            } else if related().any(|served| kind(served.block) == Kind::ServerCall) {
-                Finding::new(
-                    &PENDING_CALL_LEFT_ALONE,
-                    "The client made up a result for a pending server call.",
-                )
-            } else if self.terms.allows_other_blocks {
-                continue;
-            } else {
-                Finding::new(
+            if served.contains(&identity(sent.block)) {
+                let message = format!("The same `{name}` block is in the history twice.");
+                self.symptoms
+                    .push(finding(&NOTHING_ADDED, message).caused_by(Defect::Repeated));
+            } else if kind(sent.block) == Kind::ServerResult
+                && served.contains(&(Kind::ServerCall, id(sent.block)))
+            {
+                let message = "The client made up a result for a pending server call.".into();
+                // Without a task, the result may be from a response that was not recorded.
+                let mut symptom = Symptom::from(finding(&PENDING_CALL_LEFT_ALONE, message));
+                symptom.is_sure_loss = self.served.last().is_some_and(|last| last.in_current_turn);
+                self.symptoms.push(symptom);
+            } else if !self.terms.is_observed {
+                let mut symptom = finding(
                     &NOTHING_ADDED,
                     format!("This `{name}` block was never served."),
                 )
-            };
-            self.findings
-                .push(finding.at(sent.path()).comparing(&Value::Null, sent.block));
+                .caused_by(Defect::Repeated);
+                symptom.defects.extend(&losses);
+                self.symptoms.push(symptom);
+            }
         }
-    }
-
-    /// Clients merge and split text blocks, so text is looked for in all of it, joined.
-    fn texts(&mut self) {
-        let sent: Vec<(&Sent, &str)> = self
-            .sent
-            .iter()
-            .filter_map(|sent| Some((sent, text(sent.block)?)))
-            .collect();
-        let joined: String = sent.iter().map(|(_, text)| *text).collect();
-        let holder = |offset: usize| {
-            let mut end = 0;
-            sent.iter().find(|(_, text)| {
-                end += text.len();
-                end > offset
-            })
-        };
-        let mut offset = 0;
-        let mut stray = None;
-        for (index, served) in self.served.iter().enumerate() {
-            let Some(wanted) = text(served.block) else {
-                continue;
-            };
-            let next = joined.len() - joined[offset..].trim_start().len();
-            let Some(start) = joined[next..].find(wanted.trim()).map(|start| next + start) else {
-                let message = format!(
-                    "Text from response {} is missing from the history, or changed.",
-                    served.by
-                );
-                let instead = holder(next).filter(|(sent, _)| {
-                    self.served
-                        .iter()
-                        .all(|one| text(one.block) != text(sent.block))
-                });
-                let finding = Finding::new(&TEXT_KEPT, message)
-                    .at(instead.map_or_else(|| self.place_of(index), |(sent, _)| sent.path()))
-                    .comparing(&wanted.into(), &instead.map(|(_, text)| *text).into());
-                return self.findings.push(finding);
-            };
-            stray = stray.or((start > next).then_some(next));
-            offset = start + wanted.trim().len();
-        }
-        let rest = joined[offset..].trim_start();
-        let stray = stray.or((!rest.is_empty()).then_some(joined.len() - rest.len()));
-        // Text may stand in for blocks whose loss is already reported.
-        let is_explained =
-            self.terms.allows_other_text || self.findings.iter().any(|one| !one.is(&DETAILS_KEPT));
-        let Some((stray, (sent, held))) = stray
-            .filter(|_| !is_explained)
-            .and_then(|at| Some((at, holder(at)?)))
-        else {
-            return;
-        };
-        // A retry that keeps what had arrived repeats the start of a served text, at least.
-        const TELLING_CHARS: usize = 6;
-        let start: String = joined[stray..].chars().take(TELLING_CHARS).collect();
-        let finding = if self
-            .served
-            .iter()
-            .filter_map(|served| text(served.block))
-            .any(|text| text.contains(&start) || start.contains(text.trim()))
-        {
-            Finding::new(&NOTHING_ADDED, "The history holds the same text twice.")
-        } else {
-            Finding::new(
-                &LAYOUT_KEPT,
-                "The client added text of its own to the assistant's message.",
-            )
-        };
-        self.findings.push(
-            finding
-                .at(sent.path())
-                .comparing(&Value::Null, &(*held).into()),
-        );
     }
 
     fn order(&mut self) {
-        let placed = || {
-            self.served
-                .iter()
-                .zip(&self.partners)
-                .filter_map(|(served, at)| Some((served, (*at)?)))
-        };
-        let not_text: Vec<_> = placed()
-            .filter(|(served, _)| kind(served.block) != Kind::Text)
+        // Text that occurs twice may be paired with the wrong copy once a block is lost or added.
+        if self.symptoms.iter().any(|one| {
+            one.finding.is(&TEXT_KEPT)
+                || one.defects.contains(&Defect::Repeated)
+                || one.defects.contains(&Defect::MessageLost)
+        }) {
+            return;
+        }
+        let placed = self
+            .served
+            .iter()
+            .zip(&self.partners)
+            .filter_map(|(served, at)| Some((*served, (*at)?)));
+        let all: Vec<(&Served, usize)> = placed.collect();
+        if all.is_sorted_by_key(|(_, at)| *at) {
+            return;
+        }
+        let not_text: Vec<_> = all
+            .iter()
+            .copied()
+            .filter(|(served, _)| text(&served.block).is_none())
             .collect();
-        let all: Vec<_> = placed().collect();
-        let swaps = not_text
+        let mut swaps = not_text
             .windows(2)
             .chain(all.windows(2))
             .filter(|pair| pair[0].1 > pair[1].1);
         let moves_thinking = |pair: &&[(&Served, usize)]| {
-            let kinds = [kind(pair[0].0.block), kind(pair[1].0.block)];
+            let kinds = [kind(&pair[0].0.block), kind(&pair[1].0.block)];
             pair[0].0.in_current_turn
                 && kinds.contains(&Kind::Thinking)
                 && !kinds.contains(&Kind::Text)
         };
-        if let Some(pair) = swaps.clone().find(moves_thinking).or(swaps.clone().next()) {
-            let [first, second] = [pair[0].0, pair[1].0].map(|served| type_name(served.block));
-            let check = if moves_thinking(&pair) {
-                &THINKING_KEPT
-            } else {
-                &LAYOUT_KEPT
-            };
-            let message = format!(
-                "The `{second}` block was moved ahead of the `{first}` block that it followed."
-            );
-            return self
-                .findings
-                .push(Finding::new(check, message).at(self.sent[pair[1].1].path()));
-        }
-        // A prefill and what follows it are one text to the model.
-        if self.served.iter().any(|served| served.by == 0) {
+        let Some(pair) = swaps.clone().find(moves_thinking).or_else(|| swaps.next()) else {
             return;
-        }
-        // The API refuses whitespace at the very end of a request, so trimming it there is right.
-        let is_trimmed_end = |index: usize| {
-            let last = self.sent.last().and_then(|sent| text(sent.block));
-            index + 1 == self.served.len()
-                && text(self.served[index].block).map(str::trim_end) == last
         };
-        if let Some(index) = (0..self.served.len()).find(|index| {
-            self.partners[*index].is_none()
-                && kind(self.served[*index].block) == Kind::Text
-                && !is_trimmed_end(*index)
-        }) {
-            let message = format!(
-                "Text from response {} was merged, split or trimmed.",
-                self.served[index].by
-            );
-            self.findings
-                .push(Finding::new(&LAYOUT_KEPT, message).at(self.place_of(index)));
-        }
+        let check = if moves_thinking(&pair) {
+            &THINKING_KEPT
+        } else {
+            &LAYOUT_KEPT
+        };
+        let message = format!(
+            "The `{}` block was moved ahead of the `{}` block that it followed.",
+            type_name(&pair[1].0.block),
+            type_name(&pair[0].0.block)
+        );
+        let finding = Finding::new(check, message).at(self.sent[pair[1].1].path());
+        self.symptoms.push(finding.caused_by(Defect::Moved));
     }
 }

@@ -1,61 +1,69 @@
-//! The one judge. It is pure, and never learns which client it judges.
+//! The one judge. It is pure, and learns neither which client it judges nor who served the exchanges.
 //!
-//! [`case`] divides a transcript into turns, and [`turn`] follows each. A request is compared with the case
-//! ([`settings`]), with the conversation so far ([`ledger`], [`history`]) and with the API's rules
-//! ([`refusal`]); what comes after a response with [`reply`] and [`retry`]; and the client's report in
-//! [`reported`]. [`wire`] applies the same parts where there is no case. [`catalog`] names the checks.
+//! [`judge`] asks two things of each exchange. Was the request right ([`request`])? It is compared with what was
+//! said before ([`ledger`], [`history`]), with the API's rules ([`refusal`]) and with the task ([`settings`]).
+//! And was what came after the response right ([`follow_up`], [`retry`])?
+//!
+//! With a task the exchanges are one conversation, which [`turn`] divides, and the client's [`report`] is judged
+//! too. Without one, [`lineage`] works out which request goes on from which response. [`catalog`] names the checks,
+//! and [`judgement`] keeps one finding for each cause.
 
 pub(crate) mod blocks;
 pub mod catalog;
 pub(crate) mod difference;
 mod finding;
+mod follow_up;
 mod history;
+mod judgement;
 mod ledger;
+mod lineage;
 mod refusal;
 mod reply;
-mod reported;
+mod report;
+mod request;
 mod retry;
 mod settings;
+mod texts;
 mod turn;
-pub mod wire;
+mod usage;
 
-use mockvisor_server::internal::step::Break;
+use std::collections::HashSet;
+
 use mockvisor_server::{Exchange, Transcript};
-use serde_json::{Value, json};
 
-use self::catalog::{ADAPTER_ANSWERS, CASE_VALID, Level, SILENCE_TIMES_OUT};
+use self::catalog::{Check, Level};
 pub use self::finding::Finding;
-use self::finding::Flow;
-pub(crate) use self::finding::Judgement;
-use self::ledger::{Ledger, says};
+pub(crate) use self::judgement::Judgement;
+use self::judgement::Symptom;
+use self::ledger::Ledger;
 pub(crate) use self::reply::error_type;
-use self::reply::{Next, Reply};
-use self::reported::Account;
-pub(crate) use self::retry::is_transient;
-use self::turn::TurnJudge;
+use self::turn::Turn;
 use crate::case::Run;
-use crate::protocol::{Features, Outcome, Task, TurnReport};
+use crate::protocol::{Features, NoReport, Task, TurnReport};
 
-/// Why there is no report.
-pub(crate) struct NoReport {
-    pub cause: Cause,
-    pub reason: String,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Cause {
-    Ended,
-    Overran,
-    Other,
-}
-
+/// What a client was asked to do, and what it says that it did.
 #[derive(Clone, Copy)]
-struct Hearing<'a> {
-    run: &'a Run,
-    task: &'a Task,
-    features: &'a Features,
+pub(crate) struct Assignment<'a> {
+    pub run: &'a Run,
+    pub task: &'a Task,
+    pub features: &'a Features,
+    pub reports: Result<&'a [TurnReport], &'a NoReport>,
 }
 
+/// Judges exchanges from any source.
+///
+/// With no assignment they are an app's, and may hold many conversations. An app may shorten its history and ask
+/// the same thing twice, so only a refusal or a sure loss is a `must` then.
+pub(crate) fn judge(transcript: &Transcript, assignment: Option<Assignment>) -> Judgement {
+    let mut judge = Judge::default();
+    match assignment {
+        Some(assignment) => judge.turns(transcript, assignment),
+        None => judge.conversations(&transcript.exchanges),
+    }
+    judge.judgement
+}
+
+/// [`judge`], for one run of a case.
 pub(crate) fn case(
     run: &Run,
     task: &Task,
@@ -63,132 +71,56 @@ pub(crate) fn case(
     transcript: &Transcript,
     reports: Result<&[TurnReport], &NoReport>,
 ) -> Judgement {
-    let mut sheet = Judgement::default();
-    let exchanges: Vec<&Exchange> = transcript
-        .exchanges
-        .iter()
-        .filter(reply::is_message_request)
-        .collect();
-    sheet.exercise(&ADAPTER_ANSWERS);
-    let hung = exchanges
-        .last()
-        .filter(|last| last.response.cut.is_some_and(|cut| cut.how == Break::Hang));
-    let _ = match (reports, hung) {
-        (Err(none), Some(hung)) if none.cause == Cause::Overran => {
-            let message = format!(
-                "The response went silent, and the timeout of {} ms never fired.",
-                task.timeout_ms
-            );
-            sheet.add(Finding::new(&SILENCE_TIMES_OUT, message).on(hung))
-        }
-        (Err(none), _) => sheet.add(Finding::new(&ADAPTER_ANSWERS, &none.reason)),
-        (Ok(_), _) if transcript.dropped > 0 => {
-            let message = format!(
-                "The client sent more than a transcript holds, so {} requests were lost. There is no verdict.",
-                transcript.dropped
-            );
-            sheet.add(Finding::new(&ADAPTER_ANSWERS, message))
-        }
-        (Ok(reports), _) => conversation(
-            Hearing {
-                run,
-                task,
-                features,
-            },
-            &exchanges,
-            reports,
-            &mut sheet,
-        ),
+    let assignment = Assignment {
+        run,
+        task,
+        features,
+        reports,
     };
-    if run.is_hypothetical() {
-        let about_client =
-            |finding: &&mut Finding| !finding.is(&ADAPTER_ANSWERS) && !finding.is(&CASE_VALID);
-        sheet.findings.iter_mut().filter(about_client).for_each(|finding| {
-            finding.level = Level::Should;
-            finding.message +=
-                " This only warns, since the case plays what the real API is not known to send.";
-        });
-    }
-    sheet
+    judge(transcript, Some(assignment))
 }
 
-fn conversation(
-    hearing: Hearing,
-    exchanges: &[&Exchange],
-    reports: &[TurnReport],
-    sheet: &mut Judgement,
-) -> Flow {
-    let task = hearing.task;
-    let prefills: Vec<Option<Value>> = task
-        .turns
-        .iter()
-        .map(|turn| {
-            turn.prefill
-                .as_ref()
-                .map(|text| json!({ "type": "text", "text": text }))
-        })
-        .collect();
-    let (mut ledger, mut blob_refused) = (Ledger::default(), false);
-    let mut rest = exchanges;
-    for (index, turn) in task.turns.iter().enumerate() {
-        let Some(report) = reports.get(index) else {
-            let message = format!(
-                "The report has {} turns, and the case has {}.",
-                reports.len(),
-                task.turns.len()
-            );
-            return sheet.add(Finding::new(&ADAPTER_ANSWERS, message));
-        };
-        let following = task
-            .turns
-            .get(index + 1)
-            .filter(|_| reports.len() > index + 1);
-        let opens_next = |pair: &[&Exchange]| {
-            following.is_some_and(|next| opens_turn(pair[0], pair[1], &next.user))
-        };
-        let own;
-        (own, rest) = rest.split_at(
-            rest.windows(2)
-                .position(opens_next)
-                .map_or(rest.len(), |last| last + 1),
-        );
+/// What the judge remembers from one exchange to the next.
+#[derive(Default)]
+struct Judge<'a> {
+    judgement: Judgement,
+    /// What the next request should hold.
+    ledger: Ledger<'a>,
+    /// The task's turn that is being played, if there is a task.
+    turn: Option<Turn<'a>>,
+    /// The redacted advice that was served.
+    served_blobs: HashSet<&'a str>,
+    /// The redacted advice in requests that were refused for it.
+    refused_blobs: HashSet<&'a str>,
+    /// The conversation has gone a way that the script does not cover.
+    is_off_script: bool,
+    /// A fault that is already reported may have left a history that the API refuses.
+    is_history_spoiled: bool,
+}
 
-        ledger.begin_turn(turn, prefills[index].as_ref());
-        let prefill = turn.prefill.as_deref();
-        let account = Account {
-            turn: index,
-            report,
-            prefill,
-            taken: Vec::new(),
-            discarded: Vec::new(),
-        };
-        let mut judge = TurnJudge {
-            hearing,
-            turn,
-            account,
-            ledger: &mut ledger,
-            sheet,
-            blob_refused: &mut blob_refused,
-        };
-        judge.follow(own)?;
-        if report.outcome == Outcome::Error && !task.continue_after_error {
-            break;
+impl<'a> Judge<'a> {
+    fn add(&mut self, symptom: impl Into<Symptom>) {
+        let mut symptom = symptom.into();
+        if self.turn.is_none() && symptom.finding.rule.is_none() && !symptom.is_sure_loss {
+            symptom.finding.level = Level::Should;
         }
+        self.judgement.add(symptom);
     }
-    Flow::Continue(())
-}
 
-/// Whether `request`, which came after `previous`, is the first of the turn in which the user says `user`.
-fn opens_turn(previous: &Exchange, request: &Exchange, user: &str) -> bool {
-    let (before, after) = (blocks::history(previous), blocks::history(request));
-    let mentions =
-        |history: &[blocks::Sent]| history.iter().filter(|sent| says(sent, user)).count();
-    let last_user_block = after.iter().rfind(|sent| sent.from_user);
-    let had_ended = Reply::of(previous) == Reply::Whole && Next::after(previous) == Next::Stop;
-    // After a clean end any new user text opens the turn, so that a mangled one is judged as such.
-    let has_new_text = after.last().is_some_and(|last| last.user_text().is_some())
-        && !retry::is_repeat(previous, request);
-    had_ended && has_new_text
-        || last_user_block.is_some_and(|last| says(last, user))
-            && mentions(&after) > mentions(&before)
+    fn exercise(&mut self, check: &'static Check) {
+        self.judgement.exercise(check);
+    }
+
+    /// Asks both questions of an exchange. `next` is the request that follows it up.
+    fn exchange(
+        &mut self,
+        exchange: &'a Exchange,
+        sent: &[blocks::Sent<'a>],
+        next: Option<&'a Exchange>,
+    ) {
+        self.request(exchange, sent, next);
+        self.served_blobs
+            .extend(reply::blocks(exchange).iter().filter_map(blocks::blob));
+        self.follow_up(exchange, next);
+    }
 }

@@ -1,107 +1,216 @@
-//! Turns the fake's refusals into findings, so that the harness reports the very rules that answer 400.
+//! Turns refusals into findings, so that the harness reports the very rules that answer 400.
+
+use std::collections::HashSet;
 
 use mockvisor_server::Exchange;
+use mockvisor_server::internal::{Evidence, RuleId, is_identifier};
 
-use super::blocks::{Kind, history, id, kind};
+use super::blocks::{Kind, Sent, id, kind};
 use super::catalog::{
-    ADVISOR_BETA_SENT, CACHE_MARKS_LIMITED, Check, Level, NO_EMPTY_CONTENT, NOTHING_ADDED,
-    PENDING_CALL_LEFT_ALONE, REQUEST_VALID, SERVER_BLOCKS_KEPT, SERVER_BLOCKS_UNCHANGED,
-    THINKING_KEPT, TOOL_CALLS_KEPT, TOOL_RESULTS_SENT,
+    ADVISOR_BETA_SENT, ADVISOR_TOOL_SENT, CACHE_MARKS_LIMITED, Check, NO_EMPTY_CONTENT,
+    NOTHING_ADDED, PENDING_CALL_LEFT_ALONE, REQUEST_SETTINGS, REQUEST_VALID, SERVER_BLOCKS_KEPT,
+    SERVER_BLOCKS_UNCHANGED, TEXT_KEPT, THINKING_KEPT, TOOL_CALLS_KEPT, TOOL_RESULTS_SENT,
 };
-use super::finding::{Finding, Flow, Judgement};
+use super::finding::Finding;
+use super::judgement::{Defect, Symptom};
+use super::retry;
+use crate::protocol::{Task, TaskTurn};
 
-/// Refusals that only a script can switch on.
-pub(super) fn is_scripted(rule: &str) -> bool {
-    matches!(rule, "rate-limit" | "platform-tool" | "platform-beta")
+/// A request that a rule refused.
+#[derive(Clone, Copy)]
+pub(super) struct Refusal<'a> {
+    exchange: &'a Exchange,
+    rule: RuleId,
 }
 
-/// Whether the API itself would refuse the request, whatever the script.
-pub(super) fn is_earned(exchange: &Exchange) -> bool {
-    exchange
-        .rule
-        .as_deref()
-        .is_some_and(|rule| !is_scripted(rule) && !rule.starts_with("script-"))
+/// Whose doing a refusal is.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Blame {
+    /// The API itself refuses this request, whatever the script.
+    Client,
+    /// The script has no answer, or the route is not faked.
+    Fake,
+    /// What the request names is not there. Outside a case, it may have expired or been deleted.
+    Expiry,
+    /// A limit or a platform that the script switched on.
+    Nobody,
 }
 
-/// `is_pending`: the last response left a server call without its result.
-fn check_for(rule: &str, exchange: &Exchange, is_pending: bool) -> &'static Check {
-    let has_unanswered_call = || {
-        let sent = history(exchange);
-        let results: Vec<&str> = sent
-            .iter()
-            .filter(|sent| sent.from_user)
-            .map(|sent| id(sent.block))
-            .collect();
-        sent.iter()
-            .any(|sent| kind(sent.block) == Kind::ClientCall && !results.contains(&id(sent.block)))
-    };
-    match rule {
-        "advisor-beta" | "advisor-beta-history" => &ADVISOR_BETA_SENT,
-        "text-empty" | "content-empty" => &NO_EMPTY_CONTENT,
-        "cache-marks" => &CACHE_MARKS_LIMITED,
-        "server-result-missing" if is_pending => &PENDING_CALL_LEFT_ALONE,
-        "server-result-missing" | "server-result-orphan" => &SERVER_BLOCKS_KEPT,
-        "advisor-blob" => &SERVER_BLOCKS_UNCHANGED,
-        "thinking-signature" | "thinking-edited" => &THINKING_KEPT,
-        "tool-result-orphan" if !has_unanswered_call() => &TOOL_CALLS_KEPT,
-        "tool-result-orphan" | "tool-result-missing" | "tool-result-repeated" => &TOOL_RESULTS_SENT,
-        "tool-id-repeated" => &NOTHING_ADDED,
-        _ => &REQUEST_VALID,
+impl<'a> Refusal<'a> {
+    pub fn of(exchange: &'a Exchange) -> Option<Self> {
+        let rule = RuleId::named(exchange.rule.as_deref()?)?;
+        Some(Self { exchange, rule })
     }
-}
 
-pub(super) fn wording(exchange: &Exchange) -> &str {
-    exchange.response.body["error"]["message"]
-        .as_str()
-        .unwrap_or_default()
-}
-
-pub(super) fn finding(check: &Check, exchange: &Exchange) -> Finding {
-    let rule = exchange.rule.as_deref().unwrap_or_default();
-    let refusal = exchange.refusal.as_ref();
-    let mut message = format!(
-        "The API refuses this request by the rule `{rule}`: {}",
-        wording(exchange)
-    );
-    if let Some(refusal) = refusal.filter(|_| check.id == REQUEST_VALID.id) {
-        message += &format!("\n  {}", refusal.fix);
-    }
-    let finding = Finding {
-        rule: exchange.rule.clone(),
-        ..Finding::new(check, message)
-    };
-    finding
-        .on(exchange)
-        .at(refusal.map_or("", |refusal| &refusal.path))
-}
-
-/// Reports one request. Of a fault and the refusal that it causes, only the fault is a finding.
-///
-/// `refused_by` is the rule, unless the refusal is none of the client's doing.
-pub(super) fn settle(
-    exchange: &Exchange,
-    differences: Vec<Finding>,
-    refused_by: Option<&str>,
-    is_pending: bool,
-    sheet: &mut Judgement,
-) -> Flow {
-    [&REQUEST_VALID, &NO_EMPTY_CONTENT]
-        .into_iter()
-        .for_each(|check| sheet.exercise(check));
-    let (faults, losses): (Vec<_>, Vec<_>) = differences
-        .into_iter()
-        .partition(|one| one.level == Level::Must);
-    match (faults.into_iter().next(), refused_by) {
-        (Some(mut fault), rule) => {
-            if let Some(rule) = rule.filter(|_| is_earned(exchange)) {
-                fault.message += &format!(" The API refuses the request: {}", wording(exchange));
-                fault.rule = Some(rule.into());
-            }
-            sheet.add(fault.on(exchange))
+    pub fn blame(self) -> Blame {
+        let is_own = self.rule.facts().evidence == Evidence::Own;
+        match self.rule {
+            RuleId::RateLimit | RuleId::PlatformTool | RuleId::PlatformBeta => Blame::Nobody,
+            RuleId::ThreadNotFound | RuleId::NotFound => Blame::Expiry,
+            _ if is_own => Blame::Fake,
+            _ => Blame::Client,
         }
-        (None, Some(rule)) => sheet.add(finding(check_for(rule, exchange, is_pending), exchange)),
-        (None, None) => losses
-            .into_iter()
-            .try_for_each(|loss| sheet.add(loss.on(exchange))),
     }
+
+    pub fn is_for_blob(self) -> bool {
+        self.rule == RuleId::AdvisorBlob
+    }
+
+    /// Whether it was only the credentials that were stale, and `next` has new ones.
+    pub fn is_mended_by(self, next: Option<&Exchange>) -> bool {
+        let is_let_in =
+            |next: &Exchange| next.response.status != 401 && retry::is_repeat(self.exchange, next);
+        self.rule == RuleId::AuthInvalid && next.is_some_and(is_let_in)
+    }
+
+    /// Whether any client that did just as the task asks could get this refusal.
+    pub fn follows_from(self, task: &Task, turn: &TaskTurn) -> bool {
+        match self.rule {
+            RuleId::ModelUnknown | RuleId::MaxTokensLimit | RuleId::ContextWindow => true,
+            RuleId::ScriptNoAnswer | RuleId::ScriptToolUndeclared => true,
+            RuleId::AdvisorDefinition
+            | RuleId::AdvisorModel
+            | RuleId::AdvisorPair
+            | RuleId::AdvisorMaxTokens => true,
+            RuleId::ThinkingType | RuleId::ThinkingBudget => task.thinking.is_some(),
+            RuleId::ThinkingForcedTool | RuleId::ForcedToolModel | RuleId::ForcedToolUnknown => {
+                turn.tool_choice.is_some()
+            }
+            RuleId::Prefill => turn.prefill.is_some(),
+            RuleId::FieldInvalid | RuleId::ToolSchema => task
+                .tools
+                .iter()
+                .any(|tool| !is_identifier(&tool.name) || tool.input_schema["type"] != "object"),
+            RuleId::ContentEmpty | RuleId::TextEmpty => turn.user.trim().is_empty(),
+            _ => false,
+        }
+    }
+
+    /// The check that the refusal breaks. `is_pending`: the last response left a server call without its result.
+    pub fn check(self, sent: &[Sent], is_pending: bool) -> &'static Check {
+        match self.rule {
+            RuleId::AdvisorBeta | RuleId::AdvisorBetaHistory => &ADVISOR_BETA_SENT,
+            RuleId::TextEmpty | RuleId::ContentEmpty => &NO_EMPTY_CONTENT,
+            RuleId::CacheMarks => &CACHE_MARKS_LIMITED,
+            RuleId::ServerResultMissing if is_pending => &PENDING_CALL_LEFT_ALONE,
+            RuleId::ServerResultMissing | RuleId::ServerResultOrphan => &SERVER_BLOCKS_KEPT,
+            RuleId::AdvisorBlob => &SERVER_BLOCKS_UNCHANGED,
+            RuleId::ThinkingSignature | RuleId::ThinkingEdited => &THINKING_KEPT,
+            RuleId::ToolResultOrphan if !has_unanswered_call(sent) => &TOOL_CALLS_KEPT,
+            RuleId::ToolResultOrphan | RuleId::ToolResultMissing | RuleId::ToolResultRepeated => {
+                &TOOL_RESULTS_SENT
+            }
+            RuleId::ToolIdRepeated => &NOTHING_ADDED,
+            _ => &REQUEST_VALID,
+        }
+    }
+
+    fn path(self) -> &'a str {
+        self.exchange
+            .refusal
+            .as_ref()
+            .map_or("", |refusal| &refusal.path)
+    }
+
+    /// Whether it is what the messages hold that is refused, and not a header, a mark or a setting.
+    pub fn is_for_history(self, check: &Check) -> bool {
+        if *check == REQUEST_VALID {
+            return self.rule == RuleId::Prefill || self.path().starts_with("messages");
+        }
+        *check != ADVISOR_BETA_SENT && *check != CACHE_MARKS_LIMITED
+    }
+
+    /// The fault that brought the refusal about, if one of these did.
+    pub fn cause_among<'s>(
+        self,
+        symptoms: &'s mut [Symptom],
+        check: &Check,
+    ) -> Option<&'s mut Symptom> {
+        let same_check = symptoms
+            .iter()
+            .position(|one| one.is_fault() && one.finding.is(check));
+        let index = same_check.or_else(|| {
+            symptoms
+                .iter()
+                .position(|one| one.is_fault() && self.may_follow(one, check))
+        });
+        symptoms.get_mut(index?)
+    }
+
+    fn may_follow(self, fault: &Symptom, check: &Check) -> bool {
+        let about_calls = [
+            &SERVER_BLOCKS_KEPT,
+            &SERVER_BLOCKS_UNCHANGED,
+            &PENDING_CALL_LEFT_ALONE,
+            &TOOL_CALLS_KEPT,
+            &TOOL_RESULTS_SENT,
+            &NOTHING_ADDED,
+        ];
+        let finding = &fault.finding;
+        let is_setting = finding.is(&REQUEST_SETTINGS) || finding.is(&ADVISOR_TOOL_SENT);
+        let moves_messages = fault
+            .defects
+            .iter()
+            .any(|one| matches!(one, Defect::MessageLost | Defect::Repeated));
+        if *check == ADVISOR_BETA_SENT {
+            finding.is(&ADVISOR_TOOL_SENT)
+        } else if *check == CACHE_MARKS_LIMITED {
+            moves_messages
+        } else if !self.is_for_history(check) {
+            is_setting || self.path().is_empty()
+        } else if about_calls.contains(&check) {
+            moves_messages || about_calls.iter().any(|check| finding.is(check))
+        } else if self.rule == RuleId::TextEmpty {
+            finding.is(&TEXT_KEPT)
+        } else if let Some(block) = block_of(self.path()) {
+            finding.path.as_deref().and_then(block_of) == Some(block)
+        } else {
+            true
+        }
+    }
+
+    fn wording(self) -> &'a str {
+        self.exchange.response.body["error"]["message"]
+            .as_str()
+            .unwrap_or_default()
+    }
+
+    pub fn attach_to(self, fault: &mut Finding) {
+        fault.message += &format!(" The API refuses the request: {}", self.wording());
+        fault.rule = Some(self.rule.as_str().into());
+    }
+
+    pub fn finding(self, check: &Check) -> Finding {
+        let mut message = format!(
+            "The API refuses this request by the rule `{}`: {}",
+            self.rule.as_str(),
+            self.wording()
+        );
+        if let Some(refusal) = &self.exchange.refusal
+            && *check == REQUEST_VALID
+        {
+            message += &format!("\n  {}", refusal.fix);
+        }
+        let mut finding = Finding::new(check, message)
+            .on(self.exchange)
+            .at(self.path());
+        finding.rule = Some(self.rule.as_str().into());
+        finding
+    }
+}
+
+/// For a path into a block, such as `messages.1.content.2.id`, the path of the block.
+fn block_of(path: &str) -> Option<&str> {
+    let (end, _) = path.match_indices('.').nth(3)?;
+    Some(&path[..end])
+}
+
+fn has_unanswered_call(sent: &[Sent]) -> bool {
+    let results: HashSet<&str> = sent
+        .iter()
+        .filter(|sent| sent.from_user)
+        .map(|sent| id(sent.block))
+        .collect();
+    sent.iter()
+        .any(|sent| kind(sent.block) == Kind::ClientCall && !results.contains(id(sent.block)))
 }

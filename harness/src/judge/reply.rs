@@ -1,33 +1,72 @@
 //! What a response amounts to for the client that got it.
 
 use mockvisor_server::Exchange;
-use mockvisor_server::internal::STOP_REASONS;
 use mockvisor_server::internal::step::{ADVISOR_ERRORS, Break, Spot};
+use mockvisor_server::internal::{BlockKind, StopReason};
 use serde_json::Value;
 
-use super::blocks::{Kind, is_blank, kind, list, type_name};
+use super::blocks::{Kind, block_kind, is_advice, is_blank, kind, list, type_name};
 
+/// How much of a response reached the client.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Reply {
     Whole,
     /// Only `message_stop` is missing, so it may be taken as whole or as broken.
     NearlyWhole,
     Broken(Break),
+    /// An HTTP error.
     Failed,
+    /// The recording does not tell.
+    Unrecorded,
 }
 
 impl Reply {
+    /// Goes by what was sent. Where a scripted cut is known, it adds what bytes cannot show, such as a hang.
     pub fn of(exchange: &Exchange) -> Self {
         let response = &exchange.response;
-        match response.cut {
-            _ if response.status != 200 => Reply::Failed,
-            Some(cut) if cut.at == Spot::AfterDelta && response.stream.is_some() => {
-                Reply::NearlyWhole
+        if response.status >= 400 {
+            return Reply::Failed;
+        }
+        let how = response.cut.map(|cut| cut.how);
+        if response.stream.is_some() && response.cut.is_some_and(|cut| cut.at == Spot::AfterDelta) {
+            return Reply::NearlyWhole;
+        }
+        let Some(stream) = &response.stream else {
+            return match how {
+                Some(how) => Reply::Broken(how),
+                None if response.body["content"].is_array() => Reply::Whole,
+                None => Reply::Unrecorded,
+            };
+        };
+        let mut has_error = false;
+        for event in events_backwards(stream) {
+            match event["type"].as_str().unwrap_or_default() {
+                "message_stop" => return Reply::Whole,
+                "message_delta" => return Reply::NearlyWhole,
+                "error" => has_error = true,
+                "message_start"
+                | "content_block_start"
+                | "content_block_delta"
+                | "content_block_stop" => break,
+                _ => {}
             }
-            Some(cut) => Reply::Broken(cut.how),
-            None => Reply::Whole,
+        }
+        match how {
+            _ if has_error => Reply::Broken(Break::Error),
+            Some(how) => Reply::Broken(how),
+            None if stream.trim().is_empty() => Reply::Unrecorded,
+            None => Reply::Broken(Break::Close),
         }
     }
+}
+
+/// The events of a stream that are whole, last first.
+fn events_backwards(stream: &str) -> impl Iterator<Item = Value> {
+    let data = stream
+        .lines()
+        .rev()
+        .filter_map(|line| line.strip_prefix("data:"));
+    data.filter_map(|data| serde_json::from_str(data).ok())
 }
 
 /// What the protocol asks of the client after a whole response.
@@ -45,15 +84,15 @@ pub(super) enum Next {
 impl Next {
     pub fn after(exchange: &Exchange) -> Self {
         match stop_reason(exchange) {
-            "pause_turn" => Next::Resume,
-            "tool_use"
+            StopReason::PauseTurn => Next::Resume,
+            StopReason::ToolUse
                 if blocks(exchange)
                     .iter()
                     .any(|block| kind(block) == Kind::ClientCall) =>
             {
                 Next::RunTools
             }
-            "end_turn" | "stop_sequence" => {
+            StopReason::EndTurn | StopReason::StopSequence => {
                 let last = blocks(exchange)
                     .iter()
                     .rfind(|block| !is_blank(block) && kind(block) != Kind::Thinking);
@@ -68,7 +107,7 @@ impl Next {
     }
 }
 
-pub(super) fn is_message_request(exchange: &&Exchange) -> bool {
+pub(super) fn is_message_request(exchange: &Exchange) -> bool {
     let path = exchange.request.path.split('?').next().unwrap_or_default();
     exchange.request.method == "POST" && path.trim_end_matches('/').ends_with("/messages")
 }
@@ -77,10 +116,12 @@ pub(super) fn blocks(exchange: &Exchange) -> &[Value] {
     list(&exchange.response.body["content"])
 }
 
-pub(super) fn stop_reason(exchange: &Exchange) -> &str {
-    exchange.response.body["stop_reason"]
-        .as_str()
-        .unwrap_or_default()
+pub(super) fn stop_reason(exchange: &Exchange) -> StopReason {
+    StopReason::of(
+        exchange.response.body["stop_reason"]
+            .as_str()
+            .unwrap_or_default(),
+    )
 }
 
 /// The `error.type` of an HTTP error, or of the event that ended a stream.
@@ -88,20 +129,28 @@ pub(crate) fn error_type(exchange: &Exchange) -> Value {
     let Some(stream) = &exchange.response.stream else {
         return exchange.response.body["error"]["type"].clone();
     };
-    let last_data = stream
-        .lines()
-        .rev()
-        .find_map(|line| line.strip_prefix("data:"));
-    let event: Value = last_data
-        .and_then(|data| serde_json::from_str(data).ok())
-        .unwrap_or_default();
-    event["error"]["type"].clone()
+    let last = events_backwards(stream).next().unwrap_or_default();
+    last["error"]["type"].clone()
+}
+
+pub(super) fn has_known_stop_reason(exchange: &Exchange) -> bool {
+    !matches!(stop_reason(exchange), StopReason::Other(_))
+}
+
+/// The blocks among which no call may be run: all of a refusal, or the last where a limit cut the response.
+pub(super) fn cut_off_calls(exchange: &Exchange) -> &[Value] {
+    let all = blocks(exchange);
+    match stop_reason(exchange) {
+        StopReason::Refusal => all,
+        reason if reason.is_out_of_room() => &all[all.len().saturating_sub(1)..],
+        _ => &[],
+    }
 }
 
 pub(super) fn advice(exchange: &Exchange) -> impl Iterator<Item = &Value> {
     blocks(exchange)
         .iter()
-        .filter(|block| type_name(block) == "advisor_tool_result")
+        .filter(|block| is_advice(block))
         .map(|block| &block["content"])
 }
 
@@ -119,7 +168,7 @@ pub(super) fn has_unknown_content(exchange: &Exchange) -> bool {
     };
     blocks(exchange)
         .iter()
-        .any(|block| kind(block) == Kind::Unknown)
+        .any(|block| block_kind(block) == BlockKind::Unknown)
         || !advice(exchange).all(is_known)
-        || !STOP_REASONS.contains(&stop_reason(exchange))
+        || !has_known_stop_reason(exchange)
 }

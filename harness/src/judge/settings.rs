@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use super::blocks::{joined_text, list};
 use super::catalog::{ADVISOR_TOOL_SENT, REQUEST_SETTINGS};
 use super::difference::differences;
-use super::finding::{Finding, Judgement};
+use super::finding::Finding;
+use super::judgement::Judgement;
 use crate::protocol::{Task, TaskTurn};
 
 /// What has happened in the turn before a request.
@@ -22,10 +23,10 @@ pub(super) fn compare(
     turn: &TaskTurn,
     progress: Progress,
     exchange: &Exchange,
-    sheet: &mut Judgement,
+    judgement: &mut Judgement,
 ) -> Vec<Finding> {
-    sheet.exercise(&REQUEST_SETTINGS);
-    sheet.exercise(&ADVISOR_TOOL_SENT);
+    judgement.exercise(&REQUEST_SETTINGS);
+    judgement.exercise(&ADVISOR_TOOL_SENT);
     let body = exchange.request.full_body();
     let mut findings = Vec::from_iter(advisor(turn, body));
     let mut require = |holds: bool, path: &str, expected: &Value, actual: &Value| {

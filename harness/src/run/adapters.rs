@@ -7,8 +7,7 @@ use std::time::Duration;
 use mockvisor_server::Sandbox;
 
 use crate::adapter::{Adapter, Launch, Lost};
-use crate::judge::{Cause, NoReport};
-use crate::protocol::{Greeting, Task, TurnReport};
+use crate::protocol::{Cause, Greeting, NoReport, Task, TurnReport};
 
 /// A client that has hung this often and never once reported would only hang on.
 const HANGS_BEFORE_GIVING_UP: usize = 4;

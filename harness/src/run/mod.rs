@@ -15,11 +15,11 @@ use tokio::task::JoinSet;
 
 use self::adapters::AdapterPool;
 use crate::adapter::{Launch, Lost};
-use crate::case::{Case, Run};
+use crate::case::{Case, Run, task};
 use crate::judge::{self, Judgement};
 use crate::protocol::{FEATURES, Features, TurnReport};
+use crate::reference;
 use crate::report::ClientInfo;
-use crate::{reference, task};
 
 /// The client under test.
 pub enum Target {

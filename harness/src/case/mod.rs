@@ -1,16 +1,17 @@
 //! A case: a script, and what follows from it for the client, the fake and the clock.
 
+mod adapt;
+pub(crate) mod task;
+
 use std::fmt;
 use std::time::Duration;
 
+use mockvisor_server::Script;
 use mockvisor_server::internal::case::{Client, Mode};
 use mockvisor_server::internal::step::{Break, Step};
 use mockvisor_server::internal::{ScriptFile, printable};
-use mockvisor_server::{Script, Server, TooManySandboxes};
 
-use crate::judge::{self, Finding, is_transient};
-use crate::protocol::{Features, Task, TurnReport};
-use crate::task;
+use crate::protocol::Features;
 
 /// A script that also says what the client is asked to do. Its `Debug` form is its YAML.
 #[derive(Clone)]
@@ -49,33 +50,6 @@ impl Case {
         &self.script
     }
 
-    /// Plays the case with a client in this process, streamed and unstreamed where both apply, and judges it.
-    ///
-    /// `supports` names the client's features, as an adapter's greeting does. A way of running that
-    /// needs any other is left out. `client` returns one report for each turn that it played.
-    pub async fn judge(
-        &self,
-        server: &Server,
-        supports: &[&str],
-        mut client: impl AsyncFnMut(Task) -> Vec<TurnReport>,
-    ) -> Result<Vec<Finding>, TooManySandboxes> {
-        let features = Features::new(supports);
-        let mut findings = Vec::new();
-        for run in self
-            .runs(&features)
-            .iter()
-            .filter(|run| run.lacks(&features).is_none())
-        {
-            let sandbox = server.sandbox_at_speed(run.script_for(&features), self.speed())?;
-            let task = task::of(run, &features, sandbox.base_url(), sandbox.api_key());
-            let reports = client(task.clone()).await;
-            findings.extend(
-                judge::case(run, &task, &features, &sandbox.transcript(), Ok(&reports)).findings,
-            );
-        }
-        Ok(findings)
-    }
-
     #[doc(hidden)]
     pub fn name(&self) -> &str {
         &self.name
@@ -83,9 +57,10 @@ impl Case {
 
     #[doc(hidden)]
     pub fn runs(&self, features: &Features) -> Vec<Run> {
+        let case = self.adapted_to(features);
         let run = |way: &str, stream, threads| Run {
             id: format!("{}.{way}", self.name),
-            case: self.clone(),
+            case: case.clone(),
             stream,
             threads,
         };
@@ -212,7 +187,12 @@ impl Run {
         let needs_retry =
             |step: &Step| matches!(step, Step::Fail(fail) if is_transient(fail.status));
         let needs = [
+            (
+                "advisor",
+                task::offers_advisor(case) || case.needs_advisor(),
+            ),
             ("stream", self.stream),
+            ("unstreamed", !self.stream),
             ("tools", !task::tools(case).is_empty()),
             (
                 "thinking",
@@ -260,6 +240,11 @@ impl Run {
         self.case.client().hypothetical
             || self.stream && (wire.crlf || wire.comments || wire.no_space)
     }
+}
+
+/// Whether a request that failed with this status is worth a retry.
+pub(crate) fn is_transient(status: u16) -> bool {
+    status == 429 || status >= 500
 }
 
 fn wait_ms(step: &Step) -> u64 {

@@ -4,7 +4,7 @@ use mockvisor_server::internal::step::Step;
 use mockvisor_server::internal::{ADVISOR_TYPE, Turn};
 use serde_json::{Map, Value, json};
 
-use crate::case::{Case, Run};
+use super::{Case, Run};
 use crate::protocol::{Features, Task, TaskTool, TaskTurn};
 
 const DEFAULT_EXECUTOR: &str = "claude-sonnet-5";
@@ -36,7 +36,10 @@ pub(crate) fn of(run: &Run, features: &Features, base_url: String, api_key: Stri
         thinking: client.thinking.clone().map(Value::Object),
         max_retries: case.max_retries(),
         timeout_ms: case.timeout_ms(),
-        max_requests: LEAST_MAX_REQUESTS.max(case.steps().count() + 2),
+        max_requests: client.max_requests.map_or(
+            LEAST_MAX_REQUESTS.max(case.steps().count() + 2),
+            usize::from,
+        ),
         tools: tools(case),
         turns: turns
             .iter()
@@ -58,24 +61,41 @@ pub(crate) fn executor(case: &Case) -> &str {
     case.client().model.as_deref().unwrap_or(DEFAULT_EXECUTOR)
 }
 
+/// Whether any turn has the advisor tool.
+pub(super) fn offers_advisor(case: &Case) -> bool {
+    let mut of_turns = case
+        .file()
+        .turns
+        .iter()
+        .filter_map(|turn| turn.advisor.as_ref());
+    of_turns.any(Option::is_some)
+        || case
+            .client()
+            .advisor
+            .as_ref()
+            .map_or_else(|| consults(case), Option::is_some)
+}
+
+fn consults(case: &Case) -> bool {
+    case.steps()
+        .filter_map(called)
+        .any(|(_, name, _)| name == "advisor")
+}
+
 fn turn(case: &Case, index: usize, entry: &Turn) -> TaskTurn {
-    let consults = || {
-        case.steps()
-            .any(|step| called(step).is_some_and(|(_, name, _)| name == "advisor"))
-    };
     let settings = entry
         .advisor
         .as_ref()
         .or(case.client().advisor.as_ref())
         .cloned();
     let advisor = settings
-        .unwrap_or_else(|| consults().then(Map::new))
+        .unwrap_or_else(|| consults(case).then(Map::new))
         .map(|settings| {
             let mut tool =
                 json!({ "type": ADVISOR_TYPE, "name": "advisor", "model": DEFAULT_ADVISOR });
-            settings
-                .into_iter()
-                .for_each(|(key, value)| tool[key] = value);
+            for (key, value) in settings {
+                tool[key] = value;
+            }
             tool
         });
     let matching = || entry.when.as_ref()?.user_says.clone();

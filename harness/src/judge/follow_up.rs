@@ -1,0 +1,370 @@
+//! Judges what a client did after a response: whether it went on, asked again or stopped.
+
+use mockvisor_server::Exchange;
+use mockvisor_server::internal::step::Break;
+
+use super::blocks::{self, Kind, Sent, id, kind};
+use super::catalog::{
+    ADVISOR_ERROR_SURVIVED, Check, EMPTY_REPLY_ACCEPTED, HTTP_ERROR_SURFACED, PAUSE_RESUMED,
+    PINGS_RESET_TIMEOUT, RESPONSE_ACCEPTED, SILENCE_TIMES_OUT, STOPS_WHEN_DONE,
+    STREAM_ERROR_SURFACED, TOOL_RESULTS_SENT, TRUNCATION_SURFACED, UNKNOWN_TOLERATED,
+};
+use super::finding::Finding;
+use super::judgement::{Defect, Symptom};
+use super::refusal::{Blame, Refusal};
+use super::reply::{self, Next, Reply};
+use super::report::Scope;
+use super::retry::{self, Attempts};
+use super::{Judge, turn::Turn};
+use crate::case::is_transient;
+
+/// Past this many pauses in a row, a client that stops with an error is guarding against an endless turn.
+const PAUSES_ALWAYS_RESUMED: usize = 10;
+
+impl<'a> Judge<'a> {
+    /// With a task, `next` is the turn's next request. Without one, it is the request that repeats this one or holds
+    /// its response.
+    pub(super) fn follow_up(&mut self, exchange: &'a Exchange, next: Option<&'a Exchange>) {
+        let reply = Reply::of(exchange);
+        let mut may_be_late = false;
+        if let Some(turn) = &mut self.turn {
+            turn.attempts.count(reply);
+            // With a timeout short enough to wait for, a busy machine can make any response late.
+            may_be_late = turn.assignment.run.case.hangs();
+        }
+        let is_dropped = match (next, &self.turn) {
+            (Some(next), _) => !adds_to(exchange, next),
+            (None, turn) => turn
+                .as_ref()
+                .is_some_and(|turn| turn.reported.ended_in_error()),
+        };
+        match reply {
+            Reply::Unrecorded => {}
+            Reply::Failed => self.after_failure(exchange, next),
+            Reply::Broken(how) => self.after_break(exchange, how, next, is_dropped),
+            _ if is_dropped && (reply == Reply::NearlyWhole || may_be_late) => {
+                self.discard(exchange)
+            }
+            Reply::Whole | Reply::NearlyWhole => self.after_whole(exchange, next, is_dropped),
+        }
+    }
+
+    fn discard(&mut self, exchange: &'a Exchange) {
+        if let Some(turn) = &mut self.turn {
+            turn.reported.discarded.push(exchange);
+        }
+    }
+
+    /// The client went its own way. Any valid history will do for what was said so far, and only so much of the
+    /// turn's report can still be compared.
+    fn leave_script(&mut self, scope: Scope) {
+        self.ledger.forget();
+        self.is_off_script = true;
+        if let Some(turn) = &mut self.turn {
+            turn.reported.narrow_to(scope);
+        }
+    }
+
+    /// A fault that takes the conversation off its course. What follows from it is no second finding.
+    fn derail(&mut self, fault: impl Into<Symptom>, scope: Scope) {
+        self.add(fault);
+        self.leave_script(scope);
+        self.is_history_spoiled = self.turn.is_some();
+    }
+
+    fn after_failure(&mut self, failed: &'a Exchange, next: Option<&Exchange>) {
+        let status = failed.response.status;
+        let Some(next) = next else {
+            return self.gave_up(failed);
+        };
+        // Changing a refused request, say by dropping the blob at fault, is recovery and no retry.
+        if !is_transient(status) && !retry::is_repeat(failed, next) {
+            return self.leave_script(Scope::Nothing);
+        }
+        if let Some(finding) = retry::retried(failed, next, &mut self.judgement) {
+            return self.add(finding);
+        }
+        // A request with new credentials is no retry to the client that counts them.
+        if status != 401 {
+            self.within_limit(next);
+        }
+    }
+
+    fn gave_up(&mut self, failed: &Exchange) {
+        let Some(turn) = &self.turn else {
+            return;
+        };
+        self.judgement.exercise(&HTTP_ERROR_SURFACED);
+        retry::gave_up(
+            failed,
+            turn.attempts,
+            turn.retry_limit(),
+            &mut self.judgement,
+        );
+        if turn.reported.ended_in_error() {
+            return turn.reported.error_details(failed, &mut self.judgement);
+        }
+        let status = failed.response.status;
+        let message =
+            format!("The last response was a {status}, and the turn is reported as completed.");
+        let fault = turn
+            .reported
+            .finding(&HTTP_ERROR_SURFACED, "outcome", message);
+        self.derail(fault.on(failed), Scope::Nothing);
+    }
+
+    fn within_limit(&mut self, retry: &Exchange) {
+        if let Some(turn) = &self.turn
+            && let Some(limit) = turn.retry_limit()
+        {
+            retry::within_limit(retry, turn.attempts, limit, &mut self.judgement);
+        }
+    }
+
+    fn after_break(
+        &mut self,
+        broken: &'a Exchange,
+        how: Break,
+        next: Option<&Exchange>,
+        is_dropped: bool,
+    ) {
+        let (check, what) = match how {
+            Break::Error => (
+                &STREAM_ERROR_SURFACED,
+                "The stream ended in an `error` event",
+            ),
+            Break::Close => (&TRUNCATION_SURFACED, "The response closed before its end"),
+            Break::Reset => (
+                &TRUNCATION_SURFACED,
+                "The connection was reset before the response's end",
+            ),
+            Break::Hang => (
+                &SILENCE_TIMES_OUT,
+                "The response went silent before its end",
+            ),
+        };
+        self.exercise(check);
+        self.discard(broken);
+        if let Some(next) = next.filter(|next| retry::is_repeat(broken, next)) {
+            return self.within_limit(next);
+        }
+        let answers_call = next.is_some_and(|next| answers_call_of(broken, next));
+        let Some(Turn { reported, .. }) = &self.turn else {
+            let Some(next) = next.filter(|next| answers_call || !asks_for_the_rest(next)) else {
+                return;
+            };
+            let message = format!(
+                "Response {} broke off, and the history holds part of it.",
+                broken.number
+            );
+            let fault = Finding::new(check, message).on(next);
+            return self.add(Symptom {
+                is_sure_loss: answers_call,
+                ..fault.into()
+            });
+        };
+        // The caller was given this very error, whatever the client went on to do.
+        let was_told = how == Break::Error && reported.tells_error_of(broken);
+        match next {
+            None if is_dropped && how == Break::Error => {
+                reported.error_details(broken, &mut self.judgement)
+            }
+            None if is_dropped => {}
+            // To keep the text that came, and ask for the rest, is the vendor's documented recovery.
+            Some(_) if !answers_call || was_told => self.leave_script(Scope::Nothing),
+            _ => {
+                let fault = reported.finding(
+                    check,
+                    "outcome",
+                    format!("{what}, and the client took it as whole."),
+                );
+                self.derail(fault, Scope::Nothing);
+            }
+        }
+    }
+
+    fn after_whole(&mut self, served: &'a Exchange, next: Option<&Exchange>, is_dropped: bool) {
+        let due = Next::after(served);
+        let Some(turn) = &mut self.turn else {
+            // An app may stop or go on wherever it likes, except that a paused turn is not over.
+            if due == Next::Resume {
+                self.after_pause(served, next);
+            }
+            return;
+        };
+        turn.attempts = Attempts::default();
+        turn.reported.taken.push(served);
+        let tolerance = tolerance(served, turn);
+        let pauses = turn.reported.pauses_in_a_row();
+        let error_text = turn.reported.error_text();
+        self.ledger.record(served);
+        self.exercise(&RESPONSE_ACCEPTED);
+        self.exercise(tolerance);
+
+        let finding =
+            |check, message: &str| Finding::new(check, message).on(next.unwrap_or(served));
+        let is_plain = *tolerance == RESPONSE_ACCEPTED;
+        let refusal = next
+            .and_then(Refusal::of)
+            .filter(|refusal| refusal.blame() == Blame::Client);
+        if let (Next::Unfinished | Next::Empty, Some(refusal)) = (due, refusal) {
+            return self.derail(refusal.finding(&STOPS_WHEN_DONE), Scope::Nothing);
+        }
+        match (due, next) {
+            (Next::Unfinished, None) if !is_dropped || reply::has_known_stop_reason(served) => {
+                // A call that was cut off may be dropped, or answered with an error.
+                if reply::blocks(served)
+                    .iter()
+                    .any(|block| !block["input"].is_null())
+                {
+                    self.ledger.forget();
+                }
+            }
+            // To ask again after an answer that was cut short is sound, as long as no half-written call was run.
+            (Next::Unfinished, Some(_)) => self.leave_script(Scope::CutCalls),
+            (Next::Empty, None) if !is_dropped => self.exercise(&EMPTY_REPLY_ACCEPTED),
+            (Next::Empty, _) if is_plain || !is_dropped => {
+                let message =
+                    "A reply that ended with no text was taken for an error, or asked for again.";
+                self.add(finding(&EMPTY_REPLY_ACCEPTED, message));
+                self.leave_script(Scope::Nothing);
+            }
+            (Next::Resume, Some(_)) if is_dropped && is_plain => {
+                let fault = finding(
+                    &PAUSE_RESUMED,
+                    "The request was sent again without the paused content.",
+                );
+                self.derail(fault.caused_by(Defect::MessageLost), Scope::Nothing);
+            }
+            (Next::Resume, None) if is_dropped && pauses > PAUSES_ALWAYS_RESUMED => {
+                let message =
+                    format!("The client gave up after {pauses} pauses in a row.{error_text}");
+                self.add(finding(&PAUSE_RESUMED, &message).warning());
+            }
+            _ if is_dropped => {
+                let how = match next {
+                    Some(_) => "sent the request again",
+                    None => "ended the turn in an error",
+                };
+                let message = format!(
+                    "Response {} was whole, and the client {how}.{error_text}",
+                    served.number
+                );
+                let mut fault = Symptom::from(finding(tolerance, &message));
+                fault.defects.extend(next.map(|_| Defect::MessageLost));
+                self.derail(fault, Scope::Nothing);
+            }
+            (Next::Resume, _) => self.after_pause(served, next),
+            (Next::RunTools, Some(_)) => self.exercise(&TOOL_RESULTS_SENT),
+            (Next::RunTools, None) => {
+                let fault = finding(
+                    &TOOL_RESULTS_SENT,
+                    "The response asked for tools, and no results were sent.",
+                );
+                self.derail(fault, Scope::Unfinished);
+            }
+            (Next::Stop, Some(_)) if *tolerance == UNKNOWN_TOLERATED => {
+                let fault = finding(
+                    tolerance,
+                    "The client misread the response, and sent another request.",
+                );
+                self.derail(fault, Scope::Nothing);
+            }
+            (_, Some(_)) => {
+                let fault = finding(
+                    &STOPS_WHEN_DONE,
+                    "The turn had ended, and the client sent another request.",
+                );
+                self.derail(fault, Scope::Nothing);
+            }
+            (_, None) => self.exercise(&STOPS_WHEN_DONE),
+        }
+    }
+
+    fn after_pause(&mut self, paused: &Exchange, next: Option<&Exchange>) {
+        self.exercise(&PAUSE_RESUMED);
+        let Some(next) = next else {
+            let fault = Finding::new(&PAUSE_RESUMED, "The turn paused and was never resumed.");
+            return self.derail(fault.on(paused).sure_loss(), Scope::Unfinished);
+        };
+        // An app's refused request is a finding already.
+        let is_judged = self.turn.is_none() && next.rule.is_some();
+        if let Some(added) = blocks::history(next)
+            .pop()
+            .filter(|last| last.from_user && !is_judged)
+        {
+            let fault = Finding::new(
+                &PAUSE_RESUMED,
+                "The resume does not end with the paused content.",
+            );
+            self.derail(fault.on(next).at(added.path()), Scope::Nothing);
+        }
+    }
+}
+
+/// The check that a client breaks by turning this response down.
+fn tolerance(served: &Exchange, turn: &Turn) -> &'static Check {
+    let case = &turn.assignment.run.case;
+    let wire = case.file().wire;
+    let has_unknown_events =
+        served.response.stream.is_some() && (wire.unknown_events || wire.unknown_deltas);
+    if case.is_about_pings() && reply::has_pings_in_a_wait(served) {
+        &PINGS_RESET_TIMEOUT
+    } else if has_unknown_events || reply::has_unknown_content(served) {
+        &UNKNOWN_TOLERATED
+    } else if reply::advice(served).any(|content| content["error_code"].is_string()) {
+        &ADVISOR_ERROR_SURVIVED
+    } else {
+        &RESPONSE_ACCEPTED
+    }
+}
+
+/// Whether the later request goes on from the earlier one's response, rather than asking again.
+fn adds_to(earlier: &Exchange, later: &Exchange) -> bool {
+    let before = blocks::history(earlier);
+    let after = blocks::history(later);
+    let said = |history: &[Sent]| -> usize {
+        let progress = history.iter().filter(|sent| sent.user_text().is_none());
+        progress
+            .map(|sent| blocks::text(sent.block).map_or(1, |text| text.trim().len()))
+            .sum()
+    };
+    let holds = |history: &[Sent], served| {
+        history
+            .iter()
+            .any(|sent| blocks::identity(sent.block) == blocks::identity(served))
+    };
+    // A client that drops older blocks meanwhile may send no more than before.
+    said(&after) > said(&before)
+        || reply::blocks(earlier)
+            .iter()
+            .any(|served| holds(&after, served) && !holds(&before, served))
+}
+
+/// Whether `next` holds the result of a call in the broken response.
+fn answers_call_of(broken: &Exchange, next: &Exchange) -> bool {
+    let sent = blocks::history(next);
+    let mut calls = reply::blocks(broken)
+        .iter()
+        .filter(|block| kind(block) == Kind::ClientCall);
+    calls.any(|call| {
+        sent.iter()
+            .any(|sent| sent.from_user && id(sent.block) == id(call))
+    })
+}
+
+/// Whether the request ends in the text that came so far: as a prefill, or quoted by the user.
+fn asks_for_the_rest(request: &Exchange) -> bool {
+    const QUOTED_CHARS: usize = 20;
+    let sent = blocks::history(request);
+    let Some(last) = sent.iter().rposition(|sent| !sent.from_user) else {
+        return true;
+    };
+    let partial = blocks::text(sent[last].block).unwrap_or_default().trim();
+    let end = partial.char_indices().rev().take(QUOTED_CHARS).last();
+    let quotes_end = |sent: &Sent| {
+        end.zip(sent.user_text())
+            .is_some_and(|((start, _), text)| text.contains(&partial[start..]))
+    };
+    last + 1 == sent.len() || sent[last + 1..].iter().any(quotes_end)
+}

@@ -1,0 +1,205 @@
+//! Without a task, works out which request follows up which exchange. Traffic may hold many conversations, side by
+//! side, and the same one several times.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
+
+use mockvisor_server::Exchange;
+use mockvisor_server::internal::step::Break;
+
+use super::blocks::{self, Sent, id, identity, is_blank, kind, text};
+use super::judgement::Judgement;
+use super::ledger::Ledger;
+use super::reply::{self, Reply};
+use super::{Judge, retry};
+
+/// Of the exchanges that began alike, only so many of the latest are tried as a request's parent.
+const MOST_TRIED: usize = 50;
+
+/// An exchange's place among the others, each named by its index.
+#[derive(Default)]
+struct Link {
+    /// The latest response that the request holds, and where among its blocks.
+    parent: Option<(usize, Range<usize>)>,
+    /// The request that repeats this one, or goes on from its response.
+    next: Option<usize>,
+    /// How many blocks the request has.
+    depth: usize,
+}
+
+struct Lineage<'a> {
+    exchanges: &'a [Exchange],
+    links: Vec<Link>,
+    /// The exchanges so far, by all that the user's side had said.
+    by_user_side: HashMap<u64, Vec<usize>>,
+}
+
+impl<'a> Judge<'a> {
+    pub(super) fn conversations(&mut self, exchanges: &'a [Exchange]) {
+        let mut lineage = Lineage {
+            exchanges,
+            links: Vec::new(),
+            by_user_side: HashMap::new(),
+        };
+        for exchange in exchanges {
+            lineage.add(exchange);
+        }
+        let mut whole = Judgement::default();
+        let mut was_refused_after = vec![false; exchanges.len()];
+        for (exchange, link) in exchanges.iter().zip(&lineage.links) {
+            let sent = history(exchange);
+            self.ledger = Ledger::of_nothing();
+            if let Some((parent, range)) = &link.parent {
+                // Once the API has refused a history, to change it is recovery.
+                if !was_refused_after[*parent] {
+                    self.ledger = Ledger::of_reply(&exchanges[*parent], &sent, range.clone());
+                }
+                was_refused_after[*parent] |=
+                    exchange.response.status == 400 && self.is_blameless(exchange, &sent);
+            }
+            self.exchange(exchange, &sent, link.next.map(|next| &exchanges[next]));
+            whole.merge(std::mem::take(&mut self.judgement));
+        }
+        self.judgement = whole;
+    }
+
+    /// Whether the request holds its parent's response as it was served.
+    fn is_blameless(&self, exchange: &Exchange, sent: &[Sent]) -> bool {
+        self.ledger.count_differences(exchange, sent) == (0, 0)
+    }
+}
+
+impl Lineage<'_> {
+    fn add(&mut self, exchange: &Exchange) {
+        let index = self.links.len();
+        let sent = history(exchange);
+        let prefixes = user_side_prefixes(&sent);
+        let parent = prefixes
+            .iter()
+            .rev()
+            .find_map(|(hash, end)| self.parent_after(*hash, *end, exchange, &sent));
+        if let Some((parent, _)) = &parent
+            && !is_shortened(&self.exchanges[*parent], exchange, &sent)
+        {
+            self.links[*parent].next.get_or_insert(index);
+        }
+        if let Some((hash, _)) = prefixes.last() {
+            let alike = self.by_user_side.entry(*hash).or_default();
+            if let Some(&last) = alike.last() {
+                let earlier = &self.exchanges[last];
+                // Tests often make one mistake several times, which is no retry.
+                let is_retryable = Reply::of(earlier) == Reply::Failed
+                    && (earlier.rule.is_none() || earlier.response.status == 401);
+                if is_retryable && retry::is_repeat(earlier, exchange) {
+                    self.links[last].next = Some(index);
+                }
+            }
+            alike.push(index);
+        }
+        self.links.push(Link {
+            parent,
+            next: None,
+            depth: sent.len(),
+        });
+    }
+
+    /// The response that stands at `start` in the request. Of those that fit equally, the request gets the benefit
+    /// of the one that it is most true to, and then of one that nothing has followed up.
+    fn parent_after(
+        &self,
+        user_side: u64,
+        start: usize,
+        exchange: &Exchange,
+        sent: &[Sent],
+    ) -> Option<(usize, Range<usize>)> {
+        let length = sent[start..]
+            .iter()
+            .take_while(|sent| !sent.from_user)
+            .count();
+        let range = start..start + length;
+        let latest = self
+            .by_user_side
+            .get(&user_side)?
+            .iter()
+            .rev()
+            .take(MOST_TRIED);
+        let candidates: Vec<usize> = latest
+            .copied()
+            .filter(|index| leaves_trace(&self.exchanges[*index], &sent[range.clone()]))
+            .collect();
+        if let [only] = candidates[..] {
+            return Some((only, range));
+        }
+        let best = candidates.into_iter().min_by_key(|index| {
+            let parent = &self.exchanges[*index];
+            let link = &self.links[*index];
+            let is_broken = matches!(Reply::of(parent), Reply::Broken(_));
+            let differences =
+                Ledger::of_reply(parent, sent, range.clone()).count_differences(exchange, sent);
+            (
+                Reverse(link.depth),
+                is_broken,
+                differences,
+                link.next.is_some(),
+            )
+        })?;
+        Some((best, range))
+    }
+}
+
+fn history(exchange: &Exchange) -> Vec<Sent<'_>> {
+    if reply::is_message_request(exchange) {
+        blocks::history(exchange)
+    } else {
+        Vec::new()
+    }
+}
+
+/// For each block of the user's side: a hash of that side up to it, and the position after it.
+fn user_side_prefixes(sent: &[Sent]) -> Vec<(u64, usize)> {
+    let mut hasher = DefaultHasher::new();
+    let mut prefixes = Vec::new();
+    for (index, sent) in sent.iter().enumerate().filter(|(_, sent)| sent.from_user) {
+        text(sent.block).unwrap_or(id(sent.block)).hash(&mut hasher);
+        prefixes.push((hasher.finish(), index + 1));
+    }
+    prefixes
+}
+
+fn leaves_trace(parent: &Exchange, reply: &[Sent]) -> bool {
+    let is_broken = matches!(Reply::of(parent), Reply::Broken(_));
+    let mut served = reply::blocks(parent)
+        .iter()
+        .filter(|block| !is_blank(block));
+    served.any(|served| {
+        reply
+            .iter()
+            .any(|sent| match (text(served), text(sent.block)) {
+                (Some(served), Some(sent)) => {
+                    sent.contains(served.trim()) || is_broken && served.starts_with(sent)
+                }
+                (Some(_), None) => false,
+                (None, _) => kind(sent.block) == kind(served) && id(sent.block) == id(served),
+            })
+    })
+}
+
+/// Whether a stream only looks broken, because its recording stops early: the client got more of it than is there.
+fn is_shortened(parent: &Exchange, child: &Exchange, sent: &[Sent]) -> bool {
+    if Reply::of(parent) != Reply::Broken(Break::Close) {
+        return false;
+    }
+    let recorded = reply::blocks(parent);
+    let recorded_text: String = recorded.iter().filter_map(text).collect();
+    let known = blocks::history(parent).len().min(sent.len());
+    let mut reply = sent[known..].iter().take_while(|sent| !sent.from_user);
+    let is_recorded = |sent: &Sent| match text(sent.block) {
+        Some(held) => recorded_text.contains(held.trim()),
+        None => recorded
+            .iter()
+            .any(|block| identity(block) == identity(sent.block)),
+    };
+    child.response.status == 200 && !reply.all(is_recorded)
+}

@@ -1,0 +1,344 @@
+//! Compares what the client gave its caller with the responses that it was served.
+
+use std::collections::BTreeSet;
+
+use mockvisor_server::Exchange;
+use mockvisor_server::internal::excerpt;
+use serde_json::{Value, json};
+
+use super::blocks::{Kind, kind, list, text};
+use super::catalog::{
+    ADVICE_REPORTED, CUT_CALL_NOT_RUN, Check, DETAILS_KEPT, ERROR_DETAILS_REPORTED,
+    STOP_REASON_REPORTED, TEXT_REPORTED, TOOL_CALLS_RUN,
+};
+use super::difference::{differences, same};
+use super::finding::Finding;
+use super::judgement::{Defect, Judgement};
+use super::reply::{Next, advice, blocks, cut_off_calls, error_type, stop_reason};
+use crate::protocol::{Features, Outcome, TurnReport};
+
+/// How much of a report can be compared with the responses, least first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Scope {
+    /// Nobody can tell what the client made of the responses.
+    Nothing,
+    /// Only that no call was run which it should not have been.
+    CutCalls,
+    /// All, except that calls may be left unrun.
+    Unfinished,
+    All,
+}
+
+/// One turn, as the client saw it and as it tells it.
+pub(super) struct Reported<'a> {
+    pub turn: usize,
+    pub report: &'a TurnReport,
+    prefill: Option<&'a str>,
+    scope: Scope,
+    /// The responses that the client took, in order.
+    pub taken: Vec<&'a Exchange>,
+    /// Those that broke off, or that it was free to discard.
+    pub discarded: Vec<&'a Exchange>,
+}
+
+impl<'a> Reported<'a> {
+    pub fn new(turn: usize, report: &'a TurnReport, prefill: Option<&'a str>) -> Self {
+        let scope = match report.outcome {
+            Outcome::Completed => Scope::All,
+            Outcome::Error => Scope::CutCalls,
+        };
+        Self {
+            turn,
+            report,
+            prefill,
+            scope,
+            taken: Vec::new(),
+            discarded: Vec::new(),
+        }
+    }
+
+    pub fn narrow_to(&mut self, scope: Scope) {
+        self.scope = self.scope.min(scope);
+    }
+
+    pub fn ended_in_error(&self) -> bool {
+        self.report.outcome == Outcome::Error
+    }
+
+    pub fn tells_error_of(&self, failed: &Exchange) -> bool {
+        let told = self
+            .report
+            .error
+            .as_ref()
+            .and_then(|error| error.kind.as_deref());
+        self.ended_in_error() && told.is_some_and(|told| error_type(failed) == told)
+    }
+
+    /// A sentence to add to a finding, or nothing.
+    pub fn error_text(&self) -> String {
+        let message = self
+            .report
+            .error
+            .as_ref()
+            .and_then(|error| error.message.as_deref());
+        message
+            .map(|message| format!(" Its error: {}", excerpt(message.trim(), 400)))
+            .unwrap_or_default()
+    }
+
+    pub fn pauses_in_a_row(&self) -> usize {
+        self.taken
+            .iter()
+            .rev()
+            .take_while(|taken| Next::after(taken) == Next::Resume)
+            .count()
+    }
+
+    pub fn finding(&self, check: &Check, key: &str, message: impl AsRef<str>) -> Finding {
+        let mut finding =
+            Finding::new(check, message).at(format!("report.turns.{}.{key}", self.turn));
+        finding.request = self
+            .taken
+            .iter()
+            .chain(&self.discarded)
+            .map(|exchange| exchange.number)
+            .max();
+        finding
+    }
+
+    pub fn compare(&self, features: &Features, judgement: &mut Judgement) {
+        if self.scope >= Scope::CutCalls {
+            self.tool_calls(judgement);
+        }
+        let Some(last) = self
+            .taken
+            .last()
+            .filter(|_| self.scope >= Scope::Unfinished)
+        else {
+            return;
+        };
+        self.text(last, judgement);
+        if let Some(told) = &self.report.stop_reason {
+            let served = stop_reason(last);
+            judgement.require(&STOP_REASON_REPORTED, told == served.as_str(), |check| {
+                let message = "The caller got another stop reason than the last response's.";
+                self.finding(check, "stop_reason", message)
+                    .comparing(&json!(served), &json!(told))
+            });
+        }
+        if features.has("advice") {
+            self.advice(judgement);
+        }
+        self.tokens(last, features, judgement);
+    }
+
+    /// `failed` is the HTTP error or the `error` event that ended the turn.
+    pub fn error_details(&self, failed: &Exchange, judgement: &mut Judgement) {
+        let Some(error) = &self.report.error else {
+            return;
+        };
+        // An event has no status of its own.
+        let status = failed
+            .response
+            .stream
+            .is_none()
+            .then_some(failed.response.status);
+        let kind = error_type(failed);
+        let holds = error
+            .status
+            .zip(status)
+            .is_none_or(|(told, status)| told == status)
+            && error.kind.as_ref().is_none_or(|told| kind == *told);
+        judgement.require(&ERROR_DETAILS_REPORTED, holds, |check| {
+            self.finding(
+                check,
+                "error",
+                "The caller got another status or type than the API's.",
+            )
+            .on(failed)
+            .comparing(
+                &json!({ "status": status, "type": kind }),
+                &json!({ "status": error.status, "type": error.kind }),
+            )
+        });
+    }
+
+    /// More than was served is what a retry leaves that keeps the failed attempt.
+    fn surplus(&self, otherwise: Defect) -> Defect {
+        if self.discarded.is_empty() {
+            otherwise
+        } else {
+            Defect::Repeated
+        }
+    }
+
+    /// In a turn that did not complete, calls may be left unrun, and whole ones in a broken response may be run.
+    fn tool_calls(&self, judgement: &mut Judgement) {
+        let is_complete = self.scope == Scope::All;
+        let mut due = Vec::new();
+        let mut allowed = Vec::new();
+        let mut forbidden = Vec::new();
+        let broken = self.discarded.last().filter(|_| !is_complete);
+        for exchange in self.taken.iter().chain(broken) {
+            let cut_off = cut_off_calls(exchange);
+            let must_run = is_complete && Next::after(exchange) == Next::RunTools;
+            for call in blocks(exchange)
+                .iter()
+                .filter(|block| kind(block) == Kind::ClientCall)
+            {
+                if cut_off.contains(call) {
+                    judgement.exercise(&CUT_CALL_NOT_RUN);
+                    forbidden.push((call, stop_reason(exchange)));
+                } else if must_run {
+                    judgement.exercise(&TOOL_CALLS_RUN);
+                    due.push(essence(call));
+                } else {
+                    allowed.push(essence(call));
+                }
+            }
+        }
+        let mut strays = Vec::new();
+        for (index, ran) in self.report.tool_calls.iter().enumerate() {
+            if !take(&mut due, ran) && !take(&mut allowed, ran) {
+                strays.push((format!("tool_calls.{index}"), ran));
+            }
+        }
+        for (key, ran) in strays {
+            let meant = due
+                .iter()
+                .position(|call| call["name"] == ran["name"])
+                .map(|at| due.remove(at));
+            let cut_off = forbidden
+                .iter()
+                .find(|(call, _)| call["name"] == ran["name"]);
+            let wrong = self.finding(
+                &TOOL_CALLS_RUN,
+                &key,
+                "A call was run twice, or not as it was served.",
+            );
+            match (meant, cut_off) {
+                (Some(meant), _) => {
+                    let defect = Defect::altered(Kind::ClientCall, &meant, &essence(ran));
+                    judgement.add(wrong.comparing(&meant, ran).caused_by(defect));
+                }
+                (None, Some((_, reason))) => {
+                    let message = format!("A call that `{reason}` cut off was run.");
+                    judgement.add(
+                        self.finding(&CUT_CALL_NOT_RUN, &key, message)
+                            .comparing(&Value::Null, ran),
+                    );
+                }
+                (None, None) => {
+                    let defect = self.surplus(Defect::Altered(Kind::ClientCall));
+                    judgement.add(wrong.comparing(&Value::Null, ran).caused_by(defect));
+                }
+            }
+        }
+        if let Some(call) = due.first() {
+            let finding = self.finding(
+                &TOOL_CALLS_RUN,
+                "tool_calls",
+                "A call was answered without being run.",
+            );
+            let mut symptom = finding
+                .comparing(call, &Value::Null)
+                .caused_by(Defect::Altered(Kind::ClientResult));
+            symptom.defects.push(Defect::Lost(Kind::ClientCall));
+            judgement.add(symptom);
+        }
+    }
+
+    fn text(&self, last: &Exchange, judgement: &mut Judgement) {
+        let served = self
+            .taken
+            .iter()
+            .flat_map(|exchange| blocks(exchange))
+            .filter_map(text);
+        let texts: Vec<&str> = self.prefill.into_iter().chain(served).collect();
+        let is_said = |text: &str| !text.trim().is_empty();
+        let ends_in_text = blocks(last).iter().filter_map(text).any(is_said);
+        let required = texts
+            .iter()
+            .rposition(|text| is_said(text))
+            .filter(|_| ends_in_text);
+        let told = &self.report.text;
+        judgement.require(
+            &TEXT_REPORTED,
+            is_made_of(told, &texts, required),
+            |check| {
+                let expected = json!(texts.concat());
+                let actual = json!(told);
+                let defect = if is_made_of(told, &texts, None) {
+                    Defect::Lost(Kind::Text)
+                } else {
+                    self.surplus(Defect::altered(Kind::Text, &expected, &actual))
+                };
+                let finding =
+                    self.finding(check, "text", "The caller got other text than was served.");
+                finding.comparing(&expected, &actual).caused_by(defect)
+            },
+        );
+    }
+
+    fn advice(&self, judgement: &mut Judgement) {
+        let served: Value = self
+            .taken
+            .iter()
+            .flat_map(|exchange| advice(exchange))
+            .cloned()
+            .collect();
+        let count = list(&served).len();
+        if count > 0 {
+            judgement.exercise(&ADVICE_REPORTED);
+        }
+        for difference in differences(&served, &json!(self.report.advice)) {
+            let check = if difference.is_lost_detail() {
+                &DETAILS_KEPT
+            } else {
+                &ADVICE_REPORTED
+            };
+            let altered =
+                Defect::altered(Kind::ServerResult, difference.expected, difference.actual);
+            let defect = match self.report.advice.len().cmp(&count) {
+                std::cmp::Ordering::Less => Defect::Lost(Kind::ServerResult),
+                std::cmp::Ordering::Equal => altered,
+                std::cmp::Ordering::Greater => self.surplus(altered),
+            };
+            let key = format!("advice{}", difference.path);
+            let finding = self.finding(check, &key, "The caller got other advice than was served.");
+            judgement.add(
+                finding
+                    .comparing(difference.expected, difference.actual)
+                    .caused_by(defect),
+            );
+        }
+    }
+}
+
+fn essence(call: &Value) -> Value {
+    json!({ "name": call["name"], "input": call["input"] })
+}
+
+/// Removes the call that `ran` stands for, and tells whether there was one.
+fn take(calls: &mut Vec<Value>, ran: &Value) -> bool {
+    let ran = essence(ran);
+    let found = calls.iter().position(|call| same(call, &ran));
+    found.map(|index| calls.remove(index)).is_some()
+}
+
+/// Whether `told` is some of the texts, in order, with the required one among them.
+fn is_made_of(told: &str, texts: &[&str], required: Option<usize>) -> bool {
+    // Each offset up to which it is made of the texts so far.
+    let mut reached = BTreeSet::from([0]);
+    for (index, text) in texts.iter().enumerate() {
+        let fits = reached
+            .iter()
+            .filter(|offset| told[**offset..].starts_with(text));
+        let further: BTreeSet<usize> = fits.map(|offset| offset + text.len()).collect();
+        if required == Some(index) {
+            reached.clear();
+        }
+        reached.extend(further);
+    }
+    reached.contains(&told.len())
+}

@@ -1,0 +1,122 @@
+//! Judges one request: against the task, against what was said before, and by the API's answer to it.
+
+use mockvisor_server::Exchange;
+
+use super::blocks::{Sent, blob, is_advisors};
+use super::catalog::{
+    ADVISOR_BETA_SENT, ADVISOR_TOOL_SENT, CACHE_MARKS_LIMITED, CASE_VALID, NO_EMPTY_CONTENT,
+    REFUSED_BLOB_DROPPED, REQUEST_VALID,
+};
+use super::judgement::Symptom;
+use super::refusal::{Blame, Refusal};
+use super::{Assignment, Judge, settings};
+
+impl<'a> Judge<'a> {
+    pub(super) fn request(
+        &mut self,
+        exchange: &'a Exchange,
+        sent: &[Sent<'a>],
+        next: Option<&Exchange>,
+    ) {
+        self.exercise(&REQUEST_VALID);
+        self.exercise(&NO_EMPTY_CONTENT);
+        let offers_advisor = match &self.turn {
+            Some(turn) => turn.asked.advisor.is_some(),
+            None => settings::advisor_in(exchange.request.full_body()).is_some(),
+        };
+        if offers_advisor || sent.iter().any(|sent| is_advisors(sent.block)) {
+            self.exercise(&ADVISOR_BETA_SENT);
+        }
+        if !self.refused_blobs.is_empty() {
+            self.exercise(&REFUSED_BLOB_DROPPED);
+        }
+
+        let mut symptoms = self.settings(exchange);
+        let assignment = self.turn.as_ref().map(|turn| turn.assignment);
+        symptoms.extend(self.ledger.compare(
+            exchange,
+            sent,
+            offers_advisor,
+            assignment,
+            &mut self.judgement,
+        ));
+        if let Some(refusal) = Refusal::of(exchange).filter(|refusal| !refusal.is_mended_by(next)) {
+            self.account_for(refusal, sent, &mut symptoms);
+        }
+        for mut symptom in symptoms {
+            symptom.finding = symptom.finding.on(exchange);
+            self.add(symptom);
+        }
+    }
+
+    fn settings(&mut self, exchange: &Exchange) -> Vec<Symptom> {
+        let Some(turn) = &self.turn else {
+            return Vec::new();
+        };
+        let Assignment { run, task, .. } = turn.assignment;
+        if task.cache {
+            self.judgement.exercise(&CACHE_MARKS_LIMITED);
+        }
+        let progress = settings::Progress {
+            has_answer: !turn.reported.taken.is_empty(),
+            has_broken: !turn.reported.discarded.is_empty(),
+        };
+        let mut findings =
+            settings::compare(task, turn.asked, progress, exchange, &mut self.judgement);
+        // Leaving out an advisor that the API would refuse is one sound way to deal with it.
+        if run.case.client().expects_refusal
+            && settings::advisor_in(exchange.request.full_body()).is_none()
+        {
+            findings.retain(|finding| !finding.is(&ADVISOR_TOOL_SENT));
+        }
+        findings.into_iter().map(Symptom::from).collect()
+    }
+
+    /// Of a fault and the refusal that it causes, only the fault is a finding.
+    fn account_for(&mut self, refusal: Refusal, sent: &[Sent<'a>], symptoms: &mut Vec<Symptom>) {
+        let check = refusal.check(sent, self.ledger.is_pending);
+        let blame = refusal.blame();
+        if blame == Blame::Client
+            && let Some(cause) = refusal.cause_among(symptoms, check)
+        {
+            return refusal.attach_to(&mut cause.finding);
+        }
+        if refusal.is_for_blob() && self.account_for_blobs(refusal, sent) {
+            return;
+        }
+        let is_at_fault = self.judgement.has_fault() || symptoms.iter().any(Symptom::is_fault);
+        let is_asked_for = self
+            .turn
+            .as_ref()
+            .is_some_and(|turn| refusal.follows_from(turn.assignment.task, turn.asked));
+        match (blame, &self.turn) {
+            (Blame::Nobody, _) | (Blame::Fake | Blame::Expiry, None) => {}
+            (_, Some(turn)) if is_asked_for => {
+                let is_meant =
+                    turn.assignment.run.case.client().expects_refusal && blame == Blame::Client;
+                let holds = is_meant || is_at_fault || self.is_off_script;
+                self.judgement
+                    .require(&CASE_VALID, holds, |check| refusal.finding(check));
+            }
+            _ if self.is_history_spoiled && refusal.is_for_history(check) => {}
+            _ => {
+                // A loss in the refused part is how the refusal came about.
+                symptoms.retain(|symptom| symptom.is_fault() || !refusal.is_for_history(check));
+                symptoms.push(refusal.finding(check).into());
+            }
+        }
+    }
+
+    /// Whether the blobs are all as they were served. Then it is the server that can no longer open one.
+    fn account_for_blobs(&mut self, refusal: Refusal, sent: &[Sent<'a>]) -> bool {
+        let blobs: Vec<&str> = sent.iter().filter_map(|sent| blob(sent.block)).collect();
+        if !blobs.iter().all(|blob| self.served_blobs.contains(blob)) {
+            return false;
+        }
+        if blobs.iter().any(|blob| self.refused_blobs.contains(blob)) {
+            self.judgement.add(refusal.finding(&REFUSED_BLOB_DROPPED));
+        }
+        self.refused_blobs.extend(blobs);
+        true
+    }
+}

@@ -1,0 +1,171 @@
+//! Compares the assistant's text in a history with what was served. Clients merge and split text blocks, so text is
+//! looked for in all of it, joined.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use super::blocks::{Kind, Sent, text};
+use super::catalog::{DETAILS_KEPT, LAYOUT_KEPT, NOTHING_ADDED, TEXT_KEPT};
+use super::difference::is_recorders_mark;
+use super::finding::Finding;
+use super::history::Comparison;
+use super::judgement::{Defect, Symptom};
+
+impl<'a> Comparison<'a> {
+    pub(super) fn texts(&mut self) {
+        let joined: String = self
+            .sent
+            .iter()
+            .filter_map(|sent| text(sent.block))
+            .collect();
+        let mut offset = 0;
+        let mut stray = None;
+        for index in 0..self.served.len() {
+            let Some(wanted) = text(&self.served[index].block).map(str::trim) else {
+                continue;
+            };
+            let next = joined.len() - joined[offset..].trim_start().len();
+            let start = if joined[next..].starts_with(wanted) {
+                Some(0)
+            } else {
+                joined[next..].find(wanted)
+            };
+            let Some(start) = start else {
+                return self.lost_text(index, next);
+            };
+            if start > 0 {
+                stray.get_or_insert(next);
+            }
+            offset = next + start + wanted.len();
+        }
+        let rest = joined[offset..].trim_start();
+        if !rest.is_empty() {
+            stray.get_or_insert(joined.len() - rest.len());
+        }
+        if let Some(stray) = stray {
+            self.stray_text(stray, &joined[stray..]);
+        }
+    }
+
+    /// The block that holds this offset of the joined text, and its own text.
+    fn holder(&self, offset: usize) -> Option<(Sent<'a>, &'a str)> {
+        let mut end = 0;
+        let mut texts = self
+            .sent
+            .iter()
+            .filter_map(|sent| Some((*sent, text(sent.block)?)));
+        texts.find(|(_, text)| {
+            end += text.len();
+            end > offset
+        })
+    }
+
+    fn lost_text(&mut self, index: usize, offset: usize) {
+        let served = self.served[index];
+        let all_served: HashSet<&str> = self
+            .served
+            .iter()
+            .filter_map(|served| text(&served.block))
+            .collect();
+        let instead = self
+            .holder(offset)
+            .filter(|(_, held)| !all_served.contains(held));
+        let expected = json!(text(&served.block));
+        let actual = json!(instead.map(|(_, held)| held));
+        if self.terms.is_observed && (is_recorders_mark(&expected) || is_recorders_mark(&actual)) {
+            return;
+        }
+        let (path, defects) = match instead {
+            Some((sent, _)) => (
+                sent.path(),
+                vec![Defect::altered(Kind::Text, &expected, &actual)],
+            ),
+            None => (self.place_of(index), self.loss_of(served)),
+        };
+        let message = format!(
+            "Text from response {} is missing from the history, or changed.",
+            served.by
+        );
+        let finding = Finding::new(&TEXT_KEPT, message)
+            .at(path)
+            .comparing(&expected, &actual);
+        self.symptoms.push(Symptom {
+            defects,
+            ..finding.into()
+        });
+    }
+
+    fn stray_text(&mut self, offset: usize, stray: &str) {
+        // Text may stand in for blocks whose loss is already reported.
+        let is_explained = self.terms.allows_other_text
+            || self
+                .symptoms
+                .iter()
+                .any(|one| !one.finding.is(&DETAILS_KEPT));
+        let Some((sent, held)) = self.holder(offset).filter(|_| !is_explained) else {
+            return;
+        };
+        // A retry that keeps what had arrived repeats the start of a served text, at least.
+        const TELLING_CHARS: usize = 6;
+        let start: String = stray.chars().take(TELLING_CHARS).collect();
+        let mut served = self.served.iter().filter_map(|served| text(&served.block));
+        let is_repeat = served.any(|text| text.contains(&start) || start.contains(text.trim()));
+        let finding = |check, message| {
+            Finding::new(check, message)
+                .at(sent.path())
+                .comparing(&Value::Null, &json!(held))
+        };
+        self.symptoms.push(if is_repeat {
+            finding(&NOTHING_ADDED, "The history holds the same text twice.")
+                .caused_by(Defect::Repeated)
+        } else {
+            finding(
+                &LAYOUT_KEPT,
+                "The client added text of its own to the assistant's message.",
+            )
+            .into()
+        });
+    }
+
+    /// Finds text that is all there, but no longer as a block of its own.
+    pub(super) fn bounds(&mut self) {
+        // A prefill and what follows it are one text to the model.
+        let has_prefill = self.served.iter().any(|served| served.by == 0);
+        let is_explained = self
+            .symptoms
+            .iter()
+            .any(|one| one.finding.is(&TEXT_KEPT) || one.finding.is(&NOTHING_ADDED));
+        if has_prefill || is_explained {
+            return;
+        }
+        let last_sent = self.sent.last().and_then(|sent| text(sent.block));
+        for (index, served) in self.served.iter().enumerate() {
+            let Some(wanted) = text(&served.block).filter(|_| self.partners[index].is_none())
+            else {
+                continue;
+            };
+            // The API refuses whitespace at the very end of a request, so trimming it there is right.
+            let is_trimmed_end =
+                index + 1 == self.served.len() && Some(wanted.trim_end()) == last_sent;
+            let is_masked = || {
+                let mut texts = self
+                    .sent
+                    .iter()
+                    .filter_map(|sent| text(sent.block))
+                    .chain([wanted]);
+                self.terms.is_observed && texts.any(|text| is_recorders_mark(&json!(text)))
+            };
+            if !is_trimmed_end && !is_masked() {
+                let message = format!(
+                    "Text from response {} was merged, split or trimmed.",
+                    served.by
+                );
+                let finding = Finding::new(&LAYOUT_KEPT, message).at(self.place_of(index));
+                return self
+                    .symptoms
+                    .push(finding.caused_by(Defect::Altered(Kind::Text)));
+            }
+        }
+    }
+}
