@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use mockvisor_harness::internal::{Launch, Runner, Setup, Target, install};
+use mockvisor_harness::internal::{Edition, Launch, Runner, Setup, Target, install};
 use mockvisor_server::internal::printable;
 
-use crate::options::{ModelOptions, duration, log};
+use crate::options::{DUMMY_KEY, ModelOptions, duration, log};
 
 const DEFAULT_PORT: u16 = 4010;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -19,14 +19,17 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
 #[command(next_help_heading = "Client")]
 pub struct ClientOptions {
     /// A real client, installed on first use. `mockvisor adapter --help` lists them
-    #[arg(long, value_name = "NAME[@VERSION]", conflicts_with_all = ["command", "gateway"])]
+    #[arg(long, value_name = "NAME[@VERSION]", conflicts_with = "command")]
     client: Option<String>,
-    /// Judge this gateway: the reference client talks to it, and it forwards to the fake on --port
-    #[arg(long, value_name = "URL", conflicts_with = "command")]
+    /// Judge this gateway: the client talks to it, and it forwards to the fake on --port
+    #[arg(long, value_name = "URL")]
     gateway: Option<String>,
     /// The key that the gateway wants from its clients
     #[arg(long, value_name = "KEY", requires = "gateway")]
     gateway_key: Option<String>,
+    /// A header to send to the gateway with every request. May be repeated
+    #[arg(long, value_name = "NAME: VALUE", requires = "gateway", value_parser = header)]
+    gateway_header: Vec<(String, String)>,
     /// The loopback port that the gateway forwards to [default: 4010]
     #[arg(long, requires = "gateway")]
     port: Option<u16>,
@@ -47,30 +50,32 @@ impl ClientOptions {
     /// Installs the client if need be, which can take minutes.
     pub fn setup(&self) -> Result<Setup> {
         let models = self.models.load()?;
-        let target = match (&self.client, &self.gateway, self.command.split_first()) {
-            (Some(name), ..) if name == "reference" => Target::Reference,
-            (Some(spec), ..) => Target::Program(install(spec, &|stage| log(&printable(stage)))?),
-            (_, Some(url), _) => {
-                ensure!(
-                    url.starts_with("http://"),
-                    "--gateway takes a URL that starts with http://"
-                );
-                let api_key = self
-                    .gateway_key
-                    .clone()
-                    .unwrap_or_else(|| crate::options::DUMMY_KEY.into());
-                Target::Gateway {
-                    url: url.clone(),
-                    api_key,
-                    port: self.port.unwrap_or(DEFAULT_PORT),
-                }
-            }
-            (.., Some((program, args))) => Target::Program(Launch {
+        ensure!(
+            self.gateway
+                .as_ref()
+                .is_none_or(|url| url.starts_with("http://")),
+            "--gateway takes a URL that starts with http://"
+        );
+        let adapter = match (&self.client, self.command.split_first()) {
+            (Some(name), _) if name == "reference" => None,
+            (Some(spec), _) => Some(install(spec, &|stage| log(&printable(stage)))?),
+            (None, Some((program, args))) => Some(Launch {
                 program: program.clone(),
                 args: args.to_vec(),
                 env: Vec::new(),
+                hint: None,
             }),
-            (None, None, None) => Target::Reference,
+            (None, None) => None,
+        };
+        let target = match &self.gateway {
+            Some(url) => Target::Gateway {
+                url: url.clone(),
+                api_key: self.gateway_key.clone().unwrap_or(DUMMY_KEY.into()),
+                headers: self.gateway_header.clone(),
+                port: self.port.unwrap_or(DEFAULT_PORT),
+                adapter,
+            },
+            None => adapter.map_or(Target::Reference, Target::Program),
         };
         Ok(Setup {
             target,
@@ -89,6 +94,9 @@ impl ClientOptions {
         let stop = crate::signals::stop_request()?;
         let whole = async {
             let runner = Runner::start(setup).await?;
+            if let Some(remark) = runner.age_remark() {
+                log(&printable(&remark));
+            }
             let outcome = work(&runner).await;
             runner.close().await;
             outcome
@@ -97,6 +105,15 @@ impl ClientOptions {
             outcome = whole => outcome,
             signal = stop => Err(crate::signals::Stopped(signal).into()),
         }
+    }
+
+    pub fn has_gateway(&self) -> bool {
+        self.gateway.is_some()
+    }
+
+    /// The edition since which the client's adapter has been as it is, if it is one of ours.
+    pub fn edition(&self) -> Edition {
+        Edition::of_client(self.client.as_deref().unwrap_or_default())
     }
 
     pub fn models_file(&self) -> Option<&Path> {
@@ -135,6 +152,10 @@ impl ClientOptions {
                 words.extend([flag.into(), value]);
             }
         }
+        for (name, value) in &self.gateway_header {
+            let value = if is_secret(name) { "VALUE" } else { value };
+            words.extend(["--gateway-header".into(), format!("{name}: {value}")]);
+        }
         if !self.command.is_empty() {
             words.push("--".into());
         }
@@ -142,6 +163,23 @@ impl ClientOptions {
         words.extend(command.map(|word| word.to_string_lossy().into_owned()));
         shell_line(&words)
     }
+}
+
+/// `NAME: VALUE`, as curl takes it, or `NAME=VALUE`.
+fn header(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text
+        .split_once([':', '='])
+        .ok_or("give a name and a value, as in 'x-provider: anthropic'")?;
+    Ok((name.trim().into(), value.trim().into()))
+}
+
+/// Whether a header's value must stay out of reports, to go by its name.
+fn is_secret(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let signs = [
+        "auth", "config", "cookie", "key", "password", "secret", "token",
+    ];
+    signs.iter().any(|sign| name.contains(sign))
 }
 
 pub fn shell_line(words: &[String]) -> String {

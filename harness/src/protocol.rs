@@ -62,6 +62,8 @@ pub(crate) struct Greeting {
     /// With what it lacks.
     pub supports: Features,
     pub whose_loop: Option<String>,
+    /// The features that only later releases of the client have.
+    pub too_old_for: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -74,6 +76,8 @@ struct WrittenGreeting {
     supports: Vec<String>,
     #[serde(default, deserialize_with = "or_default")]
     lacks: Vec<String>,
+    #[serde(default, deserialize_with = "or_default")]
+    too_old_for: Vec<String>,
     #[serde(default, rename = "loop")]
     whose_loop: Option<String>,
 }
@@ -93,6 +97,7 @@ impl From<WrittenGreeting> for Greeting {
             version: written.version,
             supports: Features(names),
             whose_loop: written.whose_loop,
+            too_old_for: written.too_old_for,
         }
     }
 }

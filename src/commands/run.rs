@@ -130,8 +130,16 @@ fn entries(args: &Args) -> Result<Vec<Entry>> {
             case: Case::new(&source.name(), source.load()?),
             alias,
             origin,
-            edition,
+            edition: edition.max(args.client.edition()),
         });
+    }
+    if args.cases.is_empty() && args.client.has_gateway() {
+        entries.extend(Runner::gateway_cases().map(|case| Entry {
+            alias: format!("gateway/{}", case.name()),
+            case,
+            origin: Origin::BuiltIn,
+            edition: Edition::CURRENT,
+        }));
     }
     Ok(entries)
 }

@@ -221,6 +221,8 @@ fn every_check_has_a_fault() {
     let uncovered = headings.filter(|heading| !covered.iter().any(|covered| covered == heading));
     let ids: BTreeSet<_> = uncovered
         .filter_map(|heading| heading.split(' ').next())
+        // Gateways trip these, in tests/cli/gateway.rs.
+        .filter(|id| !id.starts_with("gateway-"))
         .collect();
     assert_eq!(ids, NOT_ABOUT_CLIENTS.into());
 }

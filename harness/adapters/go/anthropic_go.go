@@ -37,7 +37,7 @@ func (c *conversation) Play(turn Turn, report *Report) *Failure {
 		c.history = append(c.history, param.Override[anthropic.BetaMessageParam](prefill))
 	}
 	if turn.Advisor != nil {
-		// Never unset: advisor blocks in the history need the beta after the tool is gone.
+		// The SDK leaves betas to its caller, whom the docs tell to keep this one after the tool is gone.
 		c.betas = []anthropic.AnthropicBeta{"advisor-tool-2026-03-01"}
 	}
 	var tools []anthropic.BetaTool

@@ -42,7 +42,7 @@ public final class AnthropicJava implements Protocol.Conversation {
   private List<BetaMessageParam> history = List.of();
   /** The runner's history ends with its last request, so the caller adds the reply. */
   private BetaMessage lastReply;
-  /** Never unset: advisor blocks in the history need the beta after the tool is gone. */
+  /** The SDK leaves betas to its caller, whom the docs tell to keep this one after the tool is gone. */
   private boolean needsBeta;
 
   private AnthropicJava(Protocol.Case testCase) {

@@ -1,20 +1,12 @@
 // The AI SDK with its Anthropic provider, on `generateText` and `streamText`.
 
 import { type AnthropicProvider, createAnthropic, VERSION } from "@ai-sdk/anthropic";
-import {
-  dynamicTool,
-  generateText,
-  type JSONValue,
-  jsonSchema,
-  type ModelMessage,
-  pruneMessages,
-  type StepResult,
-  stepCountIs,
-  streamText,
-  type ToolChoice,
-  type ToolSet,
-} from "ai";
+import type { JSONValue, ModelMessage, StepResult, ToolChoice, ToolSet } from "ai";
+import * as ai from "ai";
 import { type Case, type Param, type Play, type Report, serve, serverTools } from "./protocol.ts";
+
+/** Before version 7 of `ai`, a step's messages also held those of the steps before it. */
+const STEPS_ADD_UP = !("isStepCount" in ai);
 
 function start(testCase: Case): Play {
   const anthropic = createAnthropic({ baseURL: `${testCase.base_url}/v1`, apiKey: testCase.api_key });
@@ -23,7 +15,7 @@ function start(testCase: Case): Play {
   return async (turn, report) => {
     if (turn.compact) {
       const toolCalls = `before-last-${turn.compact.keep_last}-messages` as const;
-      history = pruneMessages({ messages: history, toolCalls });
+      history = ai.pruneMessages({ messages: history, toolCalls });
     }
     history.push({ role: "user", content: turn.user });
     if (turn.prefill != null) history.push({ role: "assistant", content: turn.prefill });
@@ -31,9 +23,9 @@ function start(testCase: Case): Play {
 
     const tools: ToolSet = {};
     for (const tool of testCase.tools) {
-      tools[tool.name] = dynamicTool({
+      tools[tool.name] = ai.dynamicTool({
         description: tool.description,
-        inputSchema: jsonSchema(tool.input_schema),
+        inputSchema: ai.jsonSchema(tool.input_schema),
         execute: (input) => report.run(tool, input),
       });
     }
@@ -49,24 +41,24 @@ function start(testCase: Case): Play {
         ? { anthropic: { thinking: renameKeys(testCase.thinking, camelCase) } }
         : undefined,
       maxRetries: testCase.max_retries,
-      stopWhen: stepCountIs(testCase.max_requests),
+      stopWhen: ai.stepCountIs(testCase.max_requests),
       prepareStep: ({ stepNumber }: { stepNumber: number }) =>
         turn.tool_choice && stepNumber === 0 ? { toolChoice: toolChoice(turn.tool_choice) } : undefined,
       onStepFinish: (step: StepResult<ToolSet>) => {
-        history = [...messages, ...step.response.messages];
+        history = [...(STEPS_ADD_UP ? messages : history), ...step.response.messages];
         record(step, report);
       },
     };
     if (!testCase.stream) {
       // Unstreamed, the finest timeout is a step's, which spans all its attempts.
       const stepMs = testCase.timeout_ms * (testCase.max_retries + 1);
-      await generateText({ ...options, timeout: { stepMs } });
+      await ai.generateText({ ...options, timeout: { stepMs } });
       return;
     }
     // A stream gives its failures as parts, and doesn't throw them.
     const failures = [];
-    for await (const part of streamText({ ...options, timeout: { chunkMs: testCase.timeout_ms } })
-      .fullStream) {
+    const result = ai.streamText({ ...options, timeout: { chunkMs: testCase.timeout_ms } });
+    for await (const part of result.fullStream) {
       if (part.type === "error") failures.push(part.error);
       if (part.type === "abort") failures.push(new Error(part.reason ?? "aborted"));
     }
@@ -110,4 +102,7 @@ const supports = [
   ...["stream", "tools", "thinking", "retries", "timeout", "advice", "usage", "server_tools"],
   ...["model_per_turn", "tool_choice", "prefill", "compaction"],
 ];
-await serve({ client: "ai-sdk", version: VERSION, supports }, start);
+const { tools } = createAnthropic({ apiKey: "unused" });
+const major = Number.parseInt(VERSION, 10);
+const has = { advisor: "advisor_20260301" in tools, timeout: major >= 3, usage: major >= 3 };
+await serve({ client: "ai-sdk", version: VERSION, supports, has }, start);

@@ -1,13 +1,13 @@
 // Anthropic's TypeScript SDK, on its tool runner and stream helper.
 
 import Anthropic from "@anthropic-ai/sdk";
-import { betaTool } from "@anthropic-ai/sdk/helpers/beta/json-schema";
 import { VERSION } from "@anthropic-ai/sdk/version";
 import { ADVISOR_BETA, type Case, type Play, type Report, serve, serverTools } from "./protocol.ts";
 
 type RunnerParams = Parameters<Anthropic["beta"]["messages"]["toolRunner"]>[0];
 
-const HAS_THREADS = "thread" in Anthropic.Beta.Messages.prototype;
+const helpers = await import("@anthropic-ai/sdk/helpers/beta/json-schema").catch(() => undefined);
+const HAS_THREADS = "thread" in (Anthropic.Beta.Messages?.prototype ?? {});
 const HAS_IDLE_TIMEOUT = "streamIdleTimeout" in new Anthropic({ apiKey: "unused" });
 
 function start(testCase: Case): Play {
@@ -24,11 +24,21 @@ function start(testCase: Case): Play {
   return async (turn, report) => {
     history.push({ role: "user", content: turn.user });
     if (turn.prefill != null) history.push({ role: "assistant", content: turn.prefill });
-    // Never unset: advisor blocks in the history need the beta after the tool is gone.
+    // The SDK leaves betas to its caller, whom the docs tell to keep this one after the tool is gone.
     if (turn.advisor) betas = [ADVISOR_BETA];
 
+    const params = {
+      model: turn.model ?? testCase.model,
+      max_tokens: testCase.max_tokens,
+      messages: history,
+      tool_choice: turn.tool_choice ?? undefined,
+      system: testCase.system ?? undefined,
+      thinking: testCase.thinking ?? undefined,
+    };
+    if (!helpers) return playDocumentedLoop(client, testCase, params as Anthropic.MessageStreamParams, report);
+
     const tools = testCase.tools.map((tool) =>
-      betaTool({
+      helpers.betaTool({
         name: tool.name,
         description: tool.description,
         inputSchema: tool.input_schema,
@@ -36,13 +46,8 @@ function start(testCase: Case): Play {
       }),
     );
     const runner = client.beta.messages.toolRunner({
-      model: turn.model ?? testCase.model,
-      max_tokens: testCase.max_tokens,
-      messages: history,
+      ...params,
       tools: [...tools, ...serverTools(testCase, turn)],
-      tool_choice: turn.tool_choice ?? undefined,
-      system: testCase.system ?? undefined,
-      thinking: testCase.thinking ?? undefined,
       betas,
       stream: testCase.stream,
       max_iterations: testCase.max_requests,
@@ -67,6 +72,31 @@ function start(testCase: Case): Play {
   };
 }
 
+/** For releases from before the tool runner. It adds to `params.messages`. */
+async function playDocumentedLoop(
+  client: Anthropic,
+  testCase: Case,
+  params: Anthropic.MessageStreamParams,
+  report: Report,
+): Promise<void> {
+  const request = { ...params, tools: testCase.tools.map(({ result: _, ...tool }) => tool) };
+  for (let sent = 0; sent < testCase.max_requests; sent++) {
+    const message = testCase.stream
+      ? await client.messages.stream(request).finalMessage()
+      : await client.messages.create({ ...request, stream: false });
+    record(message as unknown as Anthropic.Beta.BetaMessage, report);
+    params.messages.push({ role: "assistant", content: message.content });
+    if (message.stop_reason === "pause_turn") continue;
+    if (message.stop_reason !== "tool_use") return;
+    const content: Anthropic.ToolResultBlockParam[] = [];
+    for (const call of message.content.filter((block) => block.type === "tool_use")) {
+      const tool = testCase.tools.find(({ name }) => name === call.name);
+      content.push({ type: "tool_result", tool_use_id: call.id, content: tool && report.run(tool, call.input) });
+    }
+    params.messages.push({ role: "user", content });
+  }
+}
+
 /** Whether text may follow this reply's tool results: not while a server call is pending. */
 function takesUserText({ content, stop_reason }: Anthropic.Beta.BetaMessage): boolean {
   const answered = content.map((block) => "tool_use_id" in block && block.tool_use_id);
@@ -85,8 +115,16 @@ function record(message: Anthropic.Beta.BetaMessage, report: Report): void {
 
 const supports = [
   ...["stream", "tools", "thinking", "retries", "advice", "usage", "server_tools"],
-  ...["model_per_turn", "tool_choice", "reminder", "prefill"],
-  ...(HAS_IDLE_TIMEOUT ? ["timeout"] : []),
-  ...(HAS_THREADS ? ["threads"] : []),
+  ...["model_per_turn", "tool_choice", "reminder", "prefill", "timeout", "threads"],
 ];
-await serve({ client: "anthropic-typescript", version: VERSION, supports }, start);
+const hasRunner = helpers !== undefined;
+const has = {
+  advisor: hasRunner,
+  server_tools: hasRunner,
+  reminder: hasRunner,
+  thinking: VERSION.localeCompare("0.37", "en", { numeric: true }) >= 0,
+  timeout: HAS_IDLE_TIMEOUT,
+  threads: HAS_THREADS,
+};
+const loop = hasRunner ? undefined : "vendor";
+await serve({ client: "anthropic-typescript", version: VERSION, supports, has, loop }, start);

@@ -1,14 +1,13 @@
-// LangChain for JavaScript, on its agent.
+// LangChain for JavaScript, on its agent. It refuses the advisor tool, so it lacks the advisor.
 
 import { createRequire } from "node:module";
 import { ChatAnthropic, type ChatAnthropicInput } from "@langchain/anthropic";
 import { AIMessage, type BaseMessage, HumanMessage, trimMessages } from "@langchain/core/messages";
 import { anthropicPromptCachingMiddleware, createAgent, tool } from "langchain";
-import { ADVISOR_BETA, type Case, type Play, type Report, serve, serverTools } from "./protocol.ts";
+import { type Case, type Play, type Report, serve } from "./protocol.ts";
 
 function start(testCase: Case): Play {
   let history: BaseMessage[] = [];
-  let betas: string[] | undefined;
 
   return async (turn, report) => {
     if (turn.compact) {
@@ -23,13 +22,6 @@ function start(testCase: Case): Play {
     if (turn.prefill != null) history.push(new AIMessage(turn.prefill));
     const sent = history.length;
 
-    // LangChain refuses the advisor as a tool. So the caller gives the request's tools as they
-    // are to be sent, and looks after the beta, which the history needs after the tool is gone.
-    if (turn.advisor) betas = [ADVISOR_BETA];
-    const definitions = [
-      ...testCase.tools.map(({ result: _, ...tool }) => tool),
-      ...serverTools(testCase, turn),
-    ];
     const model = new ChatAnthropic({
       model: turn.model ?? testCase.model,
       anthropicApiUrl: testCase.base_url,
@@ -39,18 +31,17 @@ function start(testCase: Case): Play {
       streaming: testCase.stream,
       maxRetries: testCase.max_retries,
       clientOptions: { timeout: testCase.timeout_ms, streamIdleTimeout: testCase.timeout_ms },
-      betas,
-      invocationKwargs: definitions.length > testCase.tools.length ? { tools: definitions } : {},
     });
+    const tools = testCase.tools.map((given) =>
+      tool((input) => report.run(given, input), {
+        name: given.name,
+        description: given.description,
+        schema: given.input_schema,
+      }),
+    );
     const agent = createAgent({
       model,
-      tools: testCase.tools.map((given) =>
-        tool((input) => report.run(given, input), {
-          name: given.name,
-          description: given.description,
-          schema: given.input_schema,
-        }),
-      ),
+      tools: [...tools, ...(testCase.server_tools ?? [])],
       systemPrompt: testCase.system ?? undefined,
       middleware: testCase.cache ? [anthropicPromptCachingMiddleware()] : [],
     });
@@ -69,14 +60,11 @@ function record(message: AIMessage, report: Report): void {
   const stopReason = message.response_metadata.stop_reason ?? message.additional_kwargs.stop_reason;
   report.stop_reason = typeof stopReason === "string" ? stopReason : null;
   report.text += message.text;
-  for (const block of Array.isArray(message.content) ? message.content : []) {
-    if (block.type === "advisor_tool_result") report.advice.push(block.content);
-  }
 }
 
 const { version } = createRequire(import.meta.url)("@langchain/anthropic/package.json");
 const supports = [
-  ...["stream", "tools", "thinking", "retries", "timeout", "advice", "server_tools"],
+  ...["stream", "tools", "thinking", "retries", "timeout", "server_tools"],
   ...["model_per_turn", "prefill", "continue_after_error", "compaction", "cache_marks"],
 ];
-await serve({ client: "langchain-js", version, supports }, start);
+await serve({ client: "langchain-js", version, supports, lacks: ["advisor"] }, start);

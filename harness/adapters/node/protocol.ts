@@ -66,6 +66,10 @@ export interface Greeting {
   client: string;
   version: string;
   supports: string[];
+  lacks?: string[];
+  /** Of the features that old releases of the client go without, whether this release has them. */
+  has?: Record<string, boolean>;
+  loop?: "vendor";
 }
 
 /** The tools that the server runs in this turn. */
@@ -80,7 +84,15 @@ export async function serve(greeting: Greeting, start: (testCase: Case) => Play)
   process.stdout.write = process.stderr.write.bind(process.stderr);
   const send = (message: object) => new Promise((sent) => write(`${JSON.stringify(message)}\n`, sent));
 
-  await send({ protocol: 1, ...greeting });
+  const { has = {}, supports, lacks = [], ...rest } = greeting;
+  const missing = Object.keys(has).filter((feature) => !has[feature]);
+  await send({
+    protocol: 1,
+    ...rest,
+    supports: supports.filter((feature) => !missing.includes(feature)),
+    lacks: [...lacks, ...missing],
+    too_old_for: missing,
+  });
   for await (const line of lines()) {
     const testCase: Case = JSON.parse(line);
     await send({ id: testCase.id, turns: await playCase(start, testCase) });

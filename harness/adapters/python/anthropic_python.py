@@ -1,15 +1,31 @@
 """Anthropic's Python SDK, on its tool runner and stream helper."""
 
-from typing import Any
+from __future__ import annotations
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
 from protocol import ADVISOR_BETA, Case, Report, Tool, Turn, serve
 
-from anthropic import Anthropic, DefaultHttpxClient, beta_tool
-from anthropic.lib.tools import BetaFunctionTool
-from anthropic.resources.beta import Messages
-from anthropic.types.beta import BetaMessage, BetaMessageParam
+import anthropic
+from anthropic import Anthropic, DefaultHttpxClient
 
-HAS_THREADS = hasattr(Messages, "thread")
+if TYPE_CHECKING:
+    from anthropic.lib.tools import BetaFunctionTool
+    from anthropic.types.beta import BetaMessage, BetaMessageParam
+
+
+def has(path: str) -> bool:
+    """Whether this release has a name, such as `types.Message`."""
+    try:
+        resolve_name(f"anthropic.{path}")
+    except (ImportError, AttributeError):
+        return False
+    return True
+
+
+HAS_RUNNER = has("beta_tool")
+HAS_THREADS = has("resources.beta.Messages.thread")
 HTTP = DefaultHttpxClient()
 
 
@@ -31,10 +47,20 @@ class Conversation:
         if turn.prefill is not None:
             self.history.append({"role": "assistant", "content": turn.prefill})
         if turn.advisor:
-            # Never unset: advisor blocks in the history need the beta after the tool is gone.
+            # The SDK leaves betas to its caller, whom the docs tell to keep this one after the tool is gone.
             self.betas = [ADVISOR_BETA]
+        if HAS_RUNNER:
+            self.play_on_runner(turn, report)
+        else:
+            self.play_documented_loop(turn, report)
 
-        runner = self.client.beta.messages.tool_runner(**self.params(turn, report))
+    def play_on_runner(self, turn: Turn, report: Report) -> None:
+        tools = [runnable(tool, report) for tool in self.case.tools]
+        params = self.params(turn, tools)
+        params.update(stream=self.case.stream, max_iterations=self.case.max_requests)
+        if HAS_THREADS and not self.case.threads:
+            params["thread"] = False
+        runner = self.client.beta.messages.tool_runner(**params)
         reminder = turn.reminder
         try:
             for item in runner:
@@ -51,9 +77,32 @@ class Conversation:
             # Before threads, the runner left the last reply out of its history.
             self.history.append({"role": "assistant", "content": message.content})
 
-    def params(self, turn: Turn, report: Report) -> dict[str, Any]:
+    def play_documented_loop(self, turn: Turn, report: Report) -> None:
+        """For releases from before the tool runner."""
+        tools = {tool.name: tool for tool in self.case.tools}
+        definitions = [{k: v for k, v in vars(tool).items() if k != "result"} for tool in tools.values()]
+        messages: Any = self.client.messages
+        for _ in range(self.case.max_requests):
+            if self.case.stream:
+                with messages.stream(**self.params(turn, definitions)) as stream:
+                    message = stream.get_final_message()
+            else:
+                message = messages.create(**self.params(turn, definitions))
+            record(message, report)
+            self.history.append({"role": "assistant", "content": message.content})
+            if message.stop_reason == "tool_use":
+                calls = [block for block in message.content if block.type == "tool_use"]
+                results: Any = [
+                    {"type": "tool_result", "tool_use_id": it.id, "content": report.run(tools[it.name], it.input)}
+                    for it in calls
+                ]
+                self.history.append({"role": "user", "content": results})
+            elif message.stop_reason != "pause_turn":
+                return
+
+    def params(self, turn: Turn, client_tools: list[Any]) -> dict[str, Any]:
         case = self.case
-        tools = [runnable(tool, report) for tool in case.tools] + case.server_tools
+        tools = client_tools + case.server_tools
         params = {
             "model": turn.model or case.model,
             "max_tokens": case.max_tokens,
@@ -63,9 +112,6 @@ class Conversation:
             "system": case.system,
             "thinking": case.thinking,
             "betas": self.betas or None,
-            "stream": case.stream,
-            "max_iterations": case.max_requests,
-            "thread": False if HAS_THREADS and not case.threads else None,
         }
         return {name: value for name, value in params.items() if value is not None}
 
@@ -78,7 +124,9 @@ def runnable(tool: Tool, report: Report) -> BetaFunctionTool[Any]:
     def run(**arguments: object) -> str:
         return report.run(tool, arguments)
 
-    return beta_tool(run, name=tool.name, description=tool.description, input_schema=tool.input_schema)
+    return anthropic.beta_tool(
+        run, name=tool.name, description=tool.description, input_schema=tool.input_schema
+    )
 
 
 def takes_user_text(message: BetaMessage) -> bool:
@@ -105,7 +153,14 @@ if __name__ == "__main__":
         package="anthropic",
         supports=[
             *("stream", "tools", "thinking", "retries", "timeout", "advice", "usage", "server_tools"),
-            *("model_per_turn", "tool_choice", "reminder", "prefill"),
-            *(["threads"] if HAS_THREADS else []),
+            *("model_per_turn", "tool_choice", "reminder", "prefill", "threads"),
         ],
+        has={
+            "advisor": has("types.beta.BetaAdvisorToolResultBlock"),
+            "thinking": has("types.ThinkingBlock"),
+            "server_tools": has("types.ServerToolUseBlock"),
+            "reminder": HAS_RUNNER,
+            "threads": HAS_THREADS,
+        },
+        loop=None if HAS_RUNNER else "vendor",
     )

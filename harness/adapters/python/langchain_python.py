@@ -8,7 +8,7 @@ from protocol import Case, Report, Tool, Turn, serve
 from anthropic import DefaultHttpxClient
 from langchain.agents import create_agent
 from langchain.agents.middleware import ModelRequest, ModelResponse, wrap_model_call
-from langchain_anthropic import ChatAnthropic, middleware
+from langchain_anthropic import ChatAnthropic, chat_models, middleware
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, trim_messages
 from langchain_core.tools import StructuredTool
 from pydantic import SecretStr
@@ -105,13 +105,8 @@ if __name__ == "__main__":
         package="langchain-anthropic",
         supports=[
             *("stream", "tools", "thinking", "retries", "timeout", "advice", "server_tools"),
-            *(
-                "model_per_turn",
-                "tool_choice",
-                "prefill",
-                "continue_after_error",
-                "compaction",
-                "cache_marks",
-            ),
+            *("model_per_turn", "tool_choice", "prefill"),
+            *("continue_after_error", "compaction", "cache_marks"),
         ],
+        has={"advisor": chat_models._is_builtin_tool({"type": "advisor_20260301"})},
     )

@@ -7,7 +7,7 @@ import json
 import os
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from importlib.metadata import version
 from typing import Any, Protocol, TypeVar
@@ -86,10 +86,31 @@ class Conversation(Protocol):
 
 
 def serve(
-    start: Callable[[Case], Conversation], *, client: str, package: str, supports: list[str], **extra: str
+    start: Callable[[Case], Conversation],
+    *,
+    client: str,
+    package: str,
+    supports: Sequence[str],
+    lacks: Sequence[str] = (),
+    has: Mapping[str, bool] | None = None,
+    loop: str | None = None,
 ) -> None:
-    """Plays each case on a new conversation, until stdin closes."""
-    _send({"protocol": 1, "client": client, "version": version(package), "supports": supports, **extra})
+    """Plays each case on a new conversation, until stdin closes.
+
+    `has` says, of the features that old releases of the client go without, whether this release has them.
+    """
+    missing = [feature for feature, is_there in (has or {}).items() if not is_there]
+    _send(
+        {
+            "protocol": 1,
+            "client": client,
+            "version": version(package),
+            "supports": [feature for feature in supports if feature not in missing],
+            "lacks": [*lacks, *missing],
+            "too_old_for": missing,
+            "loop": loop,
+        }
+    )
     for line in sys.stdin.buffer:
         if line.strip():
             case = _read_case(json.loads(line))
@@ -110,6 +131,8 @@ def _play(start: Callable[[Case], Conversation], case: Case) -> list[Report]:
             report.outcome, report.error = "error", _describe(error)
             if not case.continue_after_error:
                 break
+    if close := getattr(conversation, "close", None):
+        close()
     return reports
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterable
+from importlib.util import find_spec
 from typing import Any
 
 from protocol import Case, Report, Tool, Turn, serve
@@ -14,6 +15,7 @@ from pydantic_ai.models.anthropic import AnthropicModel, AnthropicModelSettings
 from pydantic_ai.providers.anthropic import AnthropicProvider
 from pydantic_ai.usage import RunUsage, UsageLimits
 
+HAS_NATIVE_TOOLS = find_spec("pydantic_ai.native_tools") is not None
 HAS_CACHING = "cache" in AnthropicModelSettings.__annotations__
 HAS_CONTEXT_SIZE = hasattr(RunContext, "context_window_used")
 HAS_ENQUEUE = hasattr(RunContext, "enqueue")
@@ -70,7 +72,7 @@ class Conversation:
 
 def capability(definition: dict[str, Any]) -> object:
     """Pydantic AI has a class for each server tool, and picks the tool's version itself."""
-    # Imported late, so that a release without these fails only the cases that use them.
+    # Imported late, since old releases go without.
     from pydantic_ai.capabilities import NativeTool
     from pydantic_ai.native_tools import NATIVE_TOOL_TYPES
 
@@ -130,9 +132,13 @@ if __name__ == "__main__":
         package="pydantic-ai-slim",
         supports=[
             *("stream", "tools", "thinking", "retries", "timeout", "advice", "server_tools"),
-            *("model_per_turn", "continue_after_error", "billing"),
-            *(["cache_marks"] if HAS_CACHING else []),
-            *(["context_size"] if HAS_CONTEXT_SIZE else []),
-            *(["reminder"] if HAS_ENQUEUE else []),
+            *("model_per_turn", "continue_after_error", "billing", "cache_marks", "context_size", "reminder"),
         ],
+        has={
+            "advisor": hasattr(pydantic_ai, "AdvisorTool"),
+            "server_tools": HAS_NATIVE_TOOLS,
+            "cache_marks": HAS_CACHING,
+            "context_size": HAS_CONTEXT_SIZE,
+            "reminder": HAS_ENQUEUE,
+        },
     )

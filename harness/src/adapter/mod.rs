@@ -26,6 +26,8 @@ pub struct Launch {
     pub args: Vec<OsString>,
     /// Variables to set, beside those that it inherits.
     pub env: Vec<(OsString, OsString)>,
+    /// The likely cause, should it not start.
+    pub hint: Option<String>,
 }
 
 pub(crate) struct Adapter(Process);

@@ -71,10 +71,11 @@ fn prepare(
         write(&dir.join(manifest.name), &manifest.text)?;
         // Go finds what to fetch from the imports.
         write_sources()?;
-        release
-            .install_steps(|| run_step(&vec!["uv", "--version"]).is_ok())
-            .iter()
-            .try_for_each(run_step)?;
+        let runtime = release.runtime_step(|step| run_step(step).is_ok());
+        let steps = release.install_steps(|| run_step(&vec!["uv", "--version"]).is_ok());
+        for step in runtime.iter().chain(&steps) {
+            run_step(step)?;
+        }
         packages.write()?;
     }
     if !adapter.is_current() {
@@ -82,7 +83,13 @@ fn prepare(
         write_sources()?;
         if let Some(step) = &build {
             progress(&format!("Building the adapter for {release}"));
-            run_step(step)?;
+            run_step(step).map_err(|error| match (&error, release.age_hint()) {
+                (ClientError::CommandFailed { .. }, Some(hint)) => ClientError::TooOld {
+                    cause: Box::new(error),
+                    hint,
+                },
+                _ => error,
+            })?;
         }
         adapter.write()?;
     }

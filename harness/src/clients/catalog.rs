@@ -141,12 +141,30 @@ const CLIENTS: &[Client] = &[
     },
     Client {
         name: "ai-sdk",
-        default_version: "3.0.146",
+        default_version: "4.0.119",
         language: Language::Node,
         package: "@ai-sdk/anthropic",
         source: "ai-sdk.ts",
-        companions: &[InStep("ai", "6.0.347"), Direct("zod", "4.6.7")],
+        companions: &[InStep("ai", "7.1.5"), Direct("zod", "4.6.7")],
         env: &[],
+    },
+    Client {
+        name: "claude-agent-sdk",
+        default_version: "0.2.205",
+        language: Language::Python,
+        package: "claude-agent-sdk",
+        source: "claude_agent.py",
+        companions: &[Transitive("mcp", "2.4.1"), PYDANTIC],
+        env: &[],
+    },
+    Client {
+        name: "strands",
+        default_version: "1.70.0",
+        language: Language::Python,
+        package: "strands-agents[anthropic]",
+        source: "strands_agent.py",
+        companions: &[PYTHON_SDK, PYDANTIC],
+        env: &[("OTEL_SDK_DISABLED", "true")],
     },
 ];
 
@@ -183,6 +201,26 @@ impl<'a> Release<'a> {
 
     pub fn major(&self) -> u64 {
         major(self.version).unwrap_or_default()
+    }
+
+    /// What to tell a user if it cannot be built or started, where its age is the likely cause.
+    pub fn age_hint(&self) -> Option<String> {
+        let numbers = |version: &str| -> Vec<u64> {
+            let parts = version.split(['.', '-', '+']);
+            parts.map_while(|part| part.parse().ok()).collect()
+        };
+        let default_version = self.client.default_version;
+        (numbers(self.version) < numbers(default_version)).then(|| {
+            format!(
+                "{self} is too old for its adapter, which is written for {default_version}. Choose a later \
+                 release, or write the adapter out with `mockvisor adapter {self}` and adapt it."
+            )
+        })
+    }
+
+    /// Whether it needs a newer Node.js than the other clients.
+    pub fn needs_node_22(&self) -> bool {
+        self.client.name == "ai-sdk" && self.major() >= 4
     }
 
     /// The packages to ask for, the client's first. `None` leaves the version to the resolver.

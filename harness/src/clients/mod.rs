@@ -42,6 +42,11 @@ pub enum ClientError {
         status: ExitStatus,
         output: String,
     },
+    #[error("{cause}\n{hint}")]
+    TooOld {
+        cause: Box<ClientError>,
+        hint: String,
+    },
     #[error("{} already exists. Remove it, or choose another folder", .0.display())]
     WouldOverwrite(PathBuf),
     #[error("{}: {error}", path.display())]

@@ -22,6 +22,12 @@ const NPM: &str = if cfg!(windows) { "npm.cmd" } else { "npm" };
 const MAVEN: &str = if cfg!(windows) { "mvn.cmd" } else { "mvn" };
 const CLASSPATH_SEPARATOR: &str = if cfg!(windows) { ";" } else { ":" };
 const ESBUILD_VERSION: &str = "0.28.2";
+/// Where a client gets a Node.js of its own, if the system's is too old for it.
+const OWN_NODE: &str = if cfg!(windows) {
+    "node/node.exe"
+} else {
+    "node/bin/node"
+};
 
 /// A program and its arguments, run in the project's folder.
 pub(super) type Step = Vec<&'static str>;
@@ -155,6 +161,18 @@ impl Release<'_> {
         }
     }
 
+    /// Gets a Node.js that is new enough, if the system's is not. `succeeds` tries a step.
+    pub fn runtime_step(&self, succeeds: impl FnOnce(&Step) -> bool) -> Option<Step> {
+        let is_22 = vec![
+            "node",
+            "-e",
+            "process.exit(parseInt(process.versions.node) >= 22 ? 0 : 1)",
+        ];
+        let install =
+            "micromamba create --yes --quiet --prefix ./node --channel conda-forge nodejs=22";
+        (self.needs_node_22() && !succeeds(&is_22)).then(|| install.split(' ').collect())
+    }
+
     /// Has to run again whenever the sources change.
     pub fn build_step(&self) -> Option<Step> {
         match self.client.language {
@@ -182,6 +200,9 @@ impl Release<'_> {
                 inside(VENV_PYTHON),
                 vec!["-E".into(), inside(self.client.source)],
             ),
+            Language::Node if dir.join(OWN_NODE).exists() => {
+                (inside(OWN_NODE), vec![inside("adapter.js")])
+            }
             Language::Node => ("node".into(), vec![inside("adapter.js")]),
             Language::Go => (inside(&format!("adapter{EXE_SUFFIX}")), vec![]),
             Language::Java => {
@@ -204,13 +225,21 @@ impl Release<'_> {
             .iter()
             .map(|&(name, value)| (OsString::from(name), value.into()))
             .collect();
-        Launch { program, args, env }
+        Launch {
+            program,
+            args,
+            env,
+            hint: self.age_hint(),
+        }
     }
 
     /// What to install when one of the steps' programs is missing.
     pub fn toolchain(&self) -> &'static str {
         match self.client.language {
             Language::Python => "uv, or Python 3.10 or newer",
+            Language::Node if self.needs_node_22() => {
+                "Node.js 22 or newer with npm, or beside an older one micromamba, which fetches 22"
+            }
             Language::Node => "Node.js 20 or newer, with npm",
             Language::Go => "Go 1.25 or newer",
             Language::Java => "Maven and a JDK, 17 or newer",

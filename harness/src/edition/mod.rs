@@ -15,6 +15,10 @@ const CORRECTED_CHECKS: [(&str, Edition); 3] = [
     ("should-retry-obeyed", Edition(2)),
 ];
 
+/// The real clients whose adapter or default release changed what they send, each with the edition that did.
+const CHANGED_CLIENTS: [(&str, Edition); 2] =
+    [("ai-sdk", Edition(2)), ("langchain-js", Edition(2))];
+
 /// A state of the built-in cases, checks and adapters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Edition(pub(crate) u32);
@@ -34,12 +38,20 @@ impl Edition {
             .map_or(Self::CURRENT, |(edition, _)| *edition)
     }
 
+    /// The edition since which `--client NAME` or `NAME@VERSION` has played as it does.
+    pub fn of_client(spec: &str) -> Self {
+        let name = spec.split('@').next().unwrap_or_default();
+        Self::listed(&CHANGED_CLIENTS, name)
+    }
+
     /// The edition that last corrected a check, so that an older known failure of it may be stale.
     pub(crate) fn of_check(id: &str) -> Self {
-        let mut corrected = CORRECTED_CHECKS.iter();
-        corrected
-            .find(|(check, _)| *check == id)
-            .map_or(Self::FIRST, |(_, edition)| *edition)
+        Self::listed(&CORRECTED_CHECKS, id)
+    }
+
+    fn listed(changes: &[(&str, Self)], name: &str) -> Self {
+        let change = changes.iter().find(|(changed, _)| *changed == name);
+        change.map_or(Self::FIRST, |(_, edition)| *edition)
     }
 }
 

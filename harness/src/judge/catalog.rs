@@ -241,6 +241,26 @@ checks! {
         "Redacted advice that the API refused is not sent again."
         "Reported: the conversation is stuck for good."
         "After that 400, remove the advisor call and its result from the history.";
+    GATEWAY_REQUEST_KEPT "gateway-request-kept" Must
+        "A gateway forwards each request with every parameter, block, cache mark and beta."
+        "The user gets an answer to another request, or pays for what should have been cached."
+        "Forward the body and `anthropic-beta` as they came, rather than rebuilding them from known fields.";
+    GATEWAY_RESPONSE_KEPT "gateway-response-kept" Must
+        "A gateway passes on each response's status, content, stop reason and token counts."
+        "The user gets a wrong result."
+        "Pass the response's bytes through.";
+    GATEWAY_HEADERS_KEPT "gateway-headers-kept" Should
+        "A gateway keeps the API's version, and passes on the request id and the headers about retries and rate limits."
+        "Documented: clients pace themselves by these headers, and support asks for the id."
+        "Forward `anthropic-version`. Pass on `request-id`, `retry-after*`, `x-should-retry` and `anthropic-ratelimit-*`.";
+    GATEWAY_DETAILS_KEPT "gateway-details-kept" Should
+        "A gateway keeps metadata, ids, the details of usage and the bodies of errors, and adds no cache mark."
+        "The answer is the same, and the caller loses information or control."
+        "Pass through what you have no reason to change.";
+    GATEWAY_HANGS_UP "gateway-hangs-up" Should
+        "A gateway closes its upstream when its client leaves a stream."
+        "The model goes on writing, and the user pays for it."
+        "Cancel the upstream request when the client's connection closes.";
     ADAPTER_ANSWERS "adapter-answers" Must
         "The adapter reports on each case, in time and in the protocol."
         "The adapter protocol."

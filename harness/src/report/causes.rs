@@ -76,7 +76,11 @@ pub(super) fn distinction(finding: &Finding) -> String {
             changes.concat()
         );
     }
-    setting(finding.path.as_deref().unwrap_or_default())
+    let path = finding.path.as_deref().unwrap_or_default();
+    if path.ends_with(".cache_control") || path == "cache_control" {
+        return "cache_control".into();
+    }
+    setting(path)
 }
 
 /// The setting that a path leads into, such as `tools.max_uses`. The history and the report are none.

@@ -1,19 +1,20 @@
 //! A fake and a client, joined: plays runs of cases and has them judged. The suite and the fuzzer share it.
 
 mod adapters;
+mod gateway;
 
 use std::cmp::Reverse;
-use std::net::Ipv4Addr;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::{Stream, StreamExt, stream};
 use mockvisor_server::internal::Models;
-use mockvisor_server::{Script, Server, Transcript};
+use mockvisor_server::{Sandbox, Script, Server, Transcript};
 use tokio::task::JoinSet;
 
 use self::adapters::AdapterPool;
+use self::gateway::{Gateway, Probe};
 use crate::adapter::{Launch, Lost};
 use crate::case::{Case, Run, task};
 use crate::judge::{self, Judgement};
@@ -21,21 +22,34 @@ use crate::protocol::{FEATURES, Features, TurnReport};
 use crate::reference;
 use crate::report::ClientInfo;
 
-/// The client under test.
+/// What is under test.
 pub enum Target {
+    /// The built-in client.
     Reference,
-    /// The reference client, by way of a gateway that forwards to the fake on `port`.
-    Gateway {
-        url: String,
-        api_key: String,
-        port: u16,
-    },
+    /// A client, by its adapter.
     Program(Launch),
+    /// A gateway, with a client in front of it.
+    Gateway {
+        /// Its base URL, which starts with `http://`.
+        url: String,
+        /// The key that its clients send.
+        api_key: String,
+        /// Headers to add to every request, each as a name and a value.
+        headers: Vec<(String, String)>,
+        /// The loopback port that it forwards to.
+        port: u16,
+        /// The client's adapter, or `None` for the built-in client.
+        adapter: Option<Launch>,
+    },
 }
 
+/// What a [`Runner`] is started with.
 pub struct Setup {
+    /// What is under test.
     pub target: Target,
+    /// The models that the fake knows.
     pub models: Arc<Models>,
+    /// How many cases run at once, if the user has said.
     pub jobs: Option<NonZeroUsize>,
     /// How long a case may take, beyond the waits in its script.
     pub timeout: Duration,
@@ -46,14 +60,20 @@ pub struct Setup {
 #[error("{0}")]
 pub struct StartError(String);
 
+/// A running fake, and the client that plays against it.
 pub struct Runner {
     pub(crate) client: ClientInfo,
     pub(crate) jobs: usize,
     pub(crate) models: Arc<Models>,
-    target: Target,
+    timeout: Duration,
     server: Server,
     http: reference::Http,
+    /// `None` for the built-in client.
     adapters: Option<AdapterPool>,
+    too_old_for: Vec<String>,
+    gateway: Option<Gateway>,
+    /// There is a gateway, and its front is the Messages API.
+    takes_probes: bool,
 }
 
 pub(crate) struct Played {
@@ -66,107 +86,124 @@ pub(crate) struct Played {
 }
 
 impl Runner {
-    pub async fn start(
-        Setup {
-            target,
-            models,
-            jobs,
-            timeout,
-        }: Setup,
-    ) -> Result<Arc<Self>, StartError> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let port = match target {
-            Target::Gateway { port, .. } => port,
-            _ => 0,
-        };
-        let server = Server::builder()
-            .address((Ipv4Addr::LOCALHOST, port).into())
-            .models(models.clone())
-            .start()
-            .await
-            .map_err(|error| StartError(format!("cannot listen on port {port}: {error}")))?;
-        let own = |name: &str, supports: &[&str]| ClientInfo {
-            name: name.into(),
-            version: env!("CARGO_PKG_VERSION").into(),
-            supports: Features::new(supports),
-            runs_vendor_loop: false,
-        };
-        let (client, jobs, adapters) = match &target {
-            // Its cases mostly wait, and cost no process.
-            Target::Reference => (
-                own("reference", &FEATURES),
-                jobs.map_or(32, usize::from),
-                None,
-            ),
-            // Cases are told apart by time alone, since a gateway has one upstream URL and key.
-            Target::Gateway { .. } => {
-                let features = FEATURES.into_iter().filter(|name| *name != "threads");
-                (own("gateway", &Vec::from_iter(features)), 1, None)
-            }
-            Target::Program(launch) => {
-                let started = AdapterPool::start(launch.clone(), server.base_url(), timeout).await;
-                let (pool, greeting) = started.map_err(|Lost { why, stderr }| {
-                    let heading = if stderr.is_empty() {
-                        ""
-                    } else {
-                        "\nIts stderr:\n"
-                    };
-                    StartError(format!("{}{heading}{stderr}", why.reason))
-                })?;
-                let jobs = jobs.map_or((2 * cores).min(8), usize::from);
-                (ClientInfo::from(greeting), jobs, Some(pool))
-            }
-        };
-        let runner = Self {
-            client,
-            jobs,
-            models,
-            target,
+    /// Starts the fake and the client's adapter, and makes sure that a gateway leads from one to the other.
+    pub async fn start(setup: Setup) -> Result<Arc<Self>, StartError> {
+        let server = Server::builder().models(setup.models.clone()).start().await;
+        let server = server.map_err(|error| StartError(format!("cannot listen: {error}")))?;
+        let mut runner = Self {
+            client: built_in_client("reference", &FEATURES),
+            // The built-in client's cases mostly wait, and cost no process.
+            jobs: setup.jobs.map_or(32, usize::from),
+            models: setup.models,
+            timeout: setup.timeout,
             server,
-            http: Default::default(),
-            adapters,
+            http: reference::Http::default(),
+            adapters: None,
+            too_old_for: Vec::new(),
+            gateway: None,
+            takes_probes: false,
         };
-        runner.check_gateway().await?;
+        match setup.target {
+            Target::Reference => {}
+            Target::Program(launch) => {
+                let cores = std::thread::available_parallelism().map_or(1, usize::from);
+                runner.jobs = setup.jobs.map_or((2 * cores).min(8), usize::from);
+                runner.start_adapter(launch).await?;
+            }
+            Target::Gateway {
+                url,
+                api_key,
+                headers,
+                port,
+                adapter,
+            } => {
+                // Cases are told apart by time alone, since a gateway has one upstream URL and key.
+                runner.jobs = 1;
+                let features = FEATURES.into_iter().filter(|name| *name != "threads");
+                runner.client = built_in_client("gateway", &Vec::from_iter(features));
+                if let Some(launch) = adapter {
+                    runner.start_adapter(launch).await?;
+                }
+                let fake = runner.server.base_url();
+                let gateway = Gateway::start(url, api_key, &headers, port, &fake).await;
+                runner.gateway = Some(gateway.map_err(StartError)?);
+                runner.check_gateway().await?;
+            }
+        }
         Ok(Arc::new(runner))
     }
 
+    async fn start_adapter(&mut self, launch: Launch) -> Result<(), StartError> {
+        let hint = launch.hint.clone();
+        let started = AdapterPool::start(launch, self.server.base_url(), self.timeout).await;
+        let (pool, mut greeting) = started.map_err(|Lost { why, stderr }| {
+            let mut parts = vec![why.reason];
+            if !stderr.is_empty() {
+                parts.push(format!("Its stderr:\n{}", stderr.trim_end()));
+            }
+            parts.extend(hint);
+            StartError(parts.join("\n"))
+        })?;
+        self.too_old_for = std::mem::take(&mut greeting.too_old_for);
+        self.client = greeting.into();
+        self.adapters = Some(pool);
+        Ok(())
+    }
+
     /// A gateway that forwards anywhere else must get no more than this one request.
-    async fn check_gateway(&self) -> Result<(), StartError> {
-        let Target::Gateway { url, .. } = &self.target else {
+    async fn check_gateway(&mut self) -> Result<(), StartError> {
+        let Some(gateway) = &self.gateway else {
             return Ok(());
         };
         let greeting = Script::parse("{client: {max_retries: 0}, otherwise: [say: Hello.]}")
             .expect("it is valid");
-        let played = self
-            .play(&Case::new("gateway", greeting).runs(&self.client.supports)[0])
-            .await;
+        let features = &self.client.supports;
+        let runs = Case::new("gateway", greeting).runs(features);
+        let Some(run) = runs.iter().find(|run| run.lacks(features).is_none()) else {
+            return Ok(());
+        };
+        let played = self.play(run).await;
         if played.transcript.exchanges.is_empty() {
-            let said = played
-                .reports
-                .into_iter()
-                .flatten()
-                .find_map(|report| report.error?.message)
-                .unwrap_or_default();
-            let fake = self.server.base_url();
+            let mut reports = played.reports.into_iter().flatten();
+            let reported = reports.find_map(|report| report.error?.message);
+            let found = played.judgement.findings.into_iter().next();
+            let cause = gateway.failure().or(reported);
+            let cause = cause.or(found.map(|it| it.message)).unwrap_or_default();
             return Err(StartError(format!(
-                "a request to {url} did not reach the fake ({said}). Start the gateway, and have it forward to {fake}."
+                "a request to {} did not reach the fake ({cause}). Start the gateway, and have it forward to {}.",
+                gateway.url,
+                gateway.upstream_url()
             )));
         }
+        self.takes_probes = gateway.saw_messages_api();
         Ok(())
     }
 
+    /// What to tell the user if the client's release is older than its adapter is written for.
+    pub fn age_remark(&self) -> Option<String> {
+        let ClientInfo { name, version, .. } = &self.client;
+        (!self.too_old_for.is_empty()).then(|| {
+            format!(
+                "{name} {version} is too old for part of its adapter, and plays without: {}.",
+                self.too_old_for.join(", ")
+            )
+        })
+    }
+
+    /// The cases that a gateway plays beside the built-in ones.
+    pub fn gateway_cases() -> impl Iterator<Item = Case> {
+        gateway::probe_cases()
+    }
+
+    /// Whether the case is one of those, and is of no use since the gateway has another vendor's API in front.
+    pub(crate) fn leaves_out(&self, case: &Case) -> bool {
+        self.gateway.is_some() && !self.takes_probes && Probe::of(case).is_some()
+    }
+
     pub(crate) async fn play(&self, run: &Run) -> Played {
-        let features = &self.client.supports;
-        let (script, speed) = (run.script_for(features), run.case.speed());
-        let (sandbox, task) = if let Target::Gateway { url, api_key, .. } = &self.target {
-            let task = task::of(
-                run,
-                features,
-                url.trim_end_matches('/').into(),
-                api_key.clone(),
-            );
-            (self.server.bare_sandbox(script, speed), task)
-        } else {
+        let script = run.script_for(&self.client.supports);
+        let speed = run.case.speed();
+        let Some(gateway) = &self.gateway else {
             let sandbox = loop {
                 // Only very large cases fill the server, and those in flight make room as they end.
                 match self.server.sandbox_at_speed(script.clone(), speed) {
@@ -174,13 +211,38 @@ impl Runner {
                     Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
                 }
             };
-            let task = task::of(run, features, sandbox.base_url(), sandbox.api_key());
-            (sandbox, task)
+            return self
+                .ask(run, &sandbox, sandbox.base_url(), sandbox.api_key())
+                .await;
         };
+        gateway.begin_run();
+        let sandbox = self.server.bare_sandbox(script, speed);
+        let Some(probe) = Probe::of(&run.case) else {
+            let api_key = gateway.api_key.clone();
+            let mut played = self.ask(run, &sandbox, gateway.base_url(), api_key).await;
+            gateway.compare(&played.transcript, &mut played.judgement);
+            return played;
+        };
+        let started = Instant::now();
+        Played {
+            judgement: gateway
+                .probe(probe, run.stream, self.timeout, &sandbox)
+                .await,
+            transcript: sandbox.transcript(),
+            reports: Some(Vec::new()),
+            stderr: String::new(),
+            time: started.elapsed(),
+        }
+    }
+
+    /// Has the client play a run by way of `base_url`, which leads to the sandbox.
+    async fn ask(&self, run: &Run, sandbox: &Sandbox, base_url: String, api_key: String) -> Played {
+        let features = &self.client.supports;
+        let task = task::of(run, features, base_url, api_key);
         let started = Instant::now();
         let (reports, stderr) = match &self.adapters {
             None => (Ok(reference::play(&self.http, &task).await), String::new()),
-            Some(pool) => match pool.play(&task, run.case.waiting_time(), &sandbox).await {
+            Some(pool) => match pool.play(&task, run.case.waiting_time(), sandbox).await {
                 Ok((reports, stderr)) => (Ok(reports), stderr),
                 Err(Lost { why, stderr }) => (Err(why), stderr),
             },
@@ -207,6 +269,15 @@ impl Runner {
         if let Some(pool) = &self.adapters {
             pool.close().await;
         }
+    }
+}
+
+fn built_in_client(name: &str, supports: &[&str]) -> ClientInfo {
+    ClientInfo {
+        name: name.into(),
+        version: env!("CARGO_PKG_VERSION").into(),
+        supports: Features::new(supports),
+        runs_vendor_loop: false,
     }
 }
 

@@ -75,7 +75,11 @@ impl<'a> Suite<'a> {
     /// The runs that `only` chooses, for this runner's client.
     pub fn runs(&self, runner: &Runner) -> Vec<(&'a Entry, Run)> {
         let mut chosen = Vec::new();
-        for entry in self.entries {
+        for entry in self
+            .entries
+            .iter()
+            .filter(|it| !runner.leaves_out(&it.case))
+        {
             for run in entry.case.runs(&runner.client.supports) {
                 let names = [run.id.as_str(), entry.case.name(), &entry.alias];
                 if self.only.is_empty() || names.iter().any(|name| self.only.is_match(name)) {
