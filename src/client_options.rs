@@ -78,6 +78,7 @@ impl ClientOptions {
             None => adapter.map_or(Target::Reference, Target::Program),
         };
         Ok(Setup {
+            leniency: self.models.leniency(),
             target,
             models,
             jobs: self.jobs,
@@ -156,6 +157,7 @@ impl ClientOptions {
             let value = if is_secret(name) { "VALUE" } else { value };
             words.extend(["--gateway-header".into(), format!("{name}: {value}")]);
         }
+        words.extend(self.models.leniency_flags());
         if !self.command.is_empty() {
             words.push("--".into());
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use mockvisor_server::internal::Models;
+use mockvisor_server::internal::{Leniency, Models, RuleId};
 use mockvisor_server::{Builder, Server};
 
 use crate::built_in;
@@ -17,9 +17,35 @@ pub struct ModelOptions {
     /// Add models and advisor pairs from this file
     #[arg(long, value_name = "FILE")]
     pub models: Option<PathBuf>,
+    /// Turn this rule's refusal into a note. `mockvisor rules` lists the ids. Can be repeated
+    #[arg(long, value_name = "ID", value_parser = Leniency::rule)]
+    allow_rule: Vec<RuleId>,
+    /// Let every key, type and beta that Mockvisor does not know pass, with a note
+    #[arg(long)]
+    lenient: bool,
 }
 
 impl ModelOptions {
+    pub fn leniency(&self) -> Leniency {
+        Leniency {
+            allowed: self.allow_rule.clone(),
+            allows_unknown: self.lenient,
+            ..Leniency::default()
+        }
+    }
+
+    /// The flags that give the same leniency again.
+    pub fn leniency_flags(&self) -> Vec<String> {
+        let rules = self
+            .allow_rule
+            .iter()
+            .flat_map(|rule| ["--allow-rule", rule.as_str()]);
+        rules
+            .chain(self.lenient.then_some("--lenient"))
+            .map(Into::into)
+            .collect()
+    }
+
     pub fn load(&self) -> Result<Arc<Models>> {
         Ok(match &self.models {
             Some(path) => Arc::new(Models::built_in().extended_by(path)?),
@@ -53,6 +79,7 @@ impl FakeOptions {
             .speed(self.speed)
             .accept_foreign_blobs(self.accept_foreign_blobs)
             .models(self.models.load()?)
+            .leniency(&self.models.leniency())
             .library(|name| built_in::find(name).map(|fixture| fixture.script()));
         Ok(if self.quiet {
             builder

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::leniency::Leniency;
 use crate::models::Models;
 use crate::seal::Sealer;
 
@@ -12,6 +13,7 @@ pub struct Fake {
     pub(crate) sealer: Sealer,
     pub(crate) models: Arc<Models>,
     pub(crate) accept_foreign_blobs: bool,
+    pub(crate) leniency: Leniency,
 }
 
 impl Fake {
@@ -22,6 +24,12 @@ impl Fake {
             sealer: Sealer::new(seed),
             models,
             accept_foreign_blobs,
+            leniency: Leniency::default(),
         }
+    }
+
+    /// The same fake, with these rules let go.
+    pub fn with_leniency(self, leniency: Leniency) -> Self {
+        Self { leniency, ..self }
     }
 }

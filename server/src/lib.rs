@@ -19,6 +19,7 @@ mod limits;
 mod text;
 
 mod document;
+mod leniency;
 mod protocol;
 mod rule_catalog;
 
@@ -55,6 +56,7 @@ pub mod internal {
     pub const STOP_REASONS: &[&str] = StopReason::NAMES;
     pub use crate::document::{Document, read_file, to_yaml};
     pub use crate::fake::Fake;
+    pub use crate::leniency::Leniency;
     pub use crate::models::{Model, Models, Pair};
     pub use crate::pages::{page_script, page_style};
     pub use crate::protocol::block::{BlockKind, Family};
@@ -63,6 +65,7 @@ pub mod internal {
     pub use crate::protocol::{ADVISOR_BETA, ADVISOR_TYPE};
     pub use crate::routes::saved::SavedRequest;
     pub use crate::rule_catalog::{Evidence, RULES, Rule, RuleId};
+    pub use crate::rules::{KNOWLEDGE_DATE, every_beta};
     pub use crate::rules::{Purpose, Review, Violation, is_identifier};
     pub use crate::script::unplayed::UnplayedStep;
     pub use crate::script::{ScriptFile, Turn, When, case, settings, step};

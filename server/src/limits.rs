@@ -7,7 +7,7 @@ pub const MB: usize = 1024 * 1024;
 /// The API's own limits.
 pub const MAX_BODY_BYTES: usize = 32 * MB;
 pub const MAX_BATCH_BODY_BYTES: usize = 256 * MB;
-pub const MAX_MESSAGES: usize = 100_000;
+
 pub const MAX_BATCH_REQUESTS: usize = 100_000;
 
 /// A body of nothing but `[0,0,0...]` would otherwise take 16 times its size as a tree.

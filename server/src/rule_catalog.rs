@@ -82,6 +82,17 @@ impl RuleId {
         self.facts().id
     }
 
+    /// Whether a user can turn it into a note. That needs a request which the fake can still answer.
+    pub fn can_be_allowed(self) -> bool {
+        let is_about_the_request = self.facts().status == 400 && self.facts().evidence != Own;
+        match self {
+            Self::ModelUnknown | Self::ModelRetired | Self::AuthMissing | Self::AuthInvalid => true,
+            Self::JsonSyntax | Self::BatchInvalid | Self::BatchNotEnded | Self::AgentsBeta => false,
+            Self::SessionAwaitsResults | Self::SessionResultOrphan => false,
+            _ => is_about_the_request,
+        }
+    }
+
     /// Its row in the catalog.
     pub fn facts(self) -> &'static Rule {
         &RULES[self as usize]
@@ -97,33 +108,83 @@ rules! {
         "A key other than the script's `api_key`." "Send the key that the script names.";
     VersionMissing "version-missing" 400 Documented Reported
         "A request with no `anthropic-version` header." "Send `anthropic-version: 2023-06-01` or later.";
+    VersionInvalid "version-invalid" 400 Probed Probed
+        "An `anthropic-version` that was never issued, or is withdrawn." "Send `2023-06-01` or `2026-10-21`.";
+    BetaUnknown "beta-unknown" 400 Probed Probed
+        "A beta that does not exist, unless its date is recent enough for it to be newer than the fake."
+        "Correct its name, or leave it out.";
+    BetaMissing "beta-missing" 400 Probed Probed
+        "A key, type or value that needs a beta which the request does not name."
+        "Add the beta to the `anthropic-beta` header.";
     JsonSyntax "json-syntax" 400 Reported Reported
         "A body that is not JSON." "Send one JSON object in UTF-8.";
-    FieldMissing "field-missing" 400 Documented Reported
-        "A required field that is absent or null." "Add the field.";
-    FieldInvalid "field-invalid" 400 Documented Inferred
-        "A known field of the wrong type, or outside its range or pattern." "Send the value that the message asks for.";
+    FieldMissing "field-missing" 400 Probed Probed
+        "A required field that is absent." "Add the field.";
+    FieldInvalid "field-invalid" 400 Probed Probed
+        "A known field of the wrong type, outside its range or pattern, or null where that is not allowed."
+        "Send the value that the message asks for. Leave an absent value out, and do not send it as null.";
+    FieldUnknown "field-unknown" 400 Probed Probed
+        "A key that the API does not have at that place, even if its value is null." "Remove the key.";
+    FieldRemoved "field-removed" 400 Probed Probed
+        "`temperature`, `top_p` or `top_k` under version 2026-10-21."
+        "Leave it out, or send `anthropic-version: 2023-06-01`.";
+    TypeUnknown "type-unknown" 400 Probed Probed
+        "A block, tool or setting of a `type` that the API does not have at that place."
+        "Use one of the types in the message.";
     ModelUnknown "model-unknown" 404 Recorded Recorded
         "A model that does not exist." "Correct the id, or add the model with `--models FILE`.";
+    ModelRetired "model-retired" 404 Probed Probed
+        "A model that the API no longer serves." "Move to a current model.";
+    ModelParameter "model-parameter" 400 Probed Reported
+        "`inference_geo` or `speed: fast` on a model that lacks it." "Leave the parameter out.";
     MaxTokensLimit "max-tokens-limit" 400 Documented Reported
         "`max_tokens` above the model's output limit." "Lower `max_tokens`.";
+    MaxTokensZero "max-tokens-zero" 400 Documented Inferred
+        "`max_tokens: 0` with a stream, thinking `enabled`, an output format or a forced tool."
+        "Leave those out of a request that only warms the cache.";
+    StopSequences "stop-sequences" 400 Probed Probed
+        "A blank stop sequence, or over 2,500 characters of them in all."
+        "Remove the blank ones, and keep them short.";
+    UserIdEmail "user-id-email" 400 Probed Probed
+        "An email address in `metadata.user_id`." "Send an opaque id, such as a hash.";
+    TaskBudget "task-budget" 400 Probed Reported
+        "A task budget under 20,000 tokens." "Raise `task_budget.total`.";
+    DiagnosticsId "diagnostics-id" 400 Reported Reported
+        "A `diagnostics.previous_message_id` that is no message's id."
+        "Send the `id` of an earlier response, or null.";
     ContextWindow "context-window" 400 Recorded Recorded
         "A prompt estimated to be over the model's window." "Shorten or compact the history.";
     TemperatureRange "temperature-range" 400 Recorded Recorded
         "A temperature outside 0 to 1." "Use a temperature from 0 to 1.";
-    TemperatureDeprecated "temperature-deprecated" 400 Reported Reported
-        "A temperature other than 1 on 4.7 and later." "Leave `temperature` out.";
+    TemperatureDeprecated "temperature-deprecated" 400 Probed Probed
+        "A `temperature`, `top_p` or `top_k` other than its default, on 4.7 and later." "Leave it out.";
     TopPRange "top-p-range" 400 Recorded Recorded
         "A `top_p` outside 0 to 1." "Use a `top_p` from 0 to 1.";
-    TemperatureWithTopP "temperature-with-top-p" 400 Reported Reported
-        "Both `temperature` and `top_p`, on Opus 4.1 and the 4.5 models." "Send only one of them.";
+    TopKRange "top-k-range" 400 Probed Probed
+        "A `top_k` outside -1 to 100,000,000." "Use a `top_k` in that range.";
+    SamplingWithThinking "sampling-with-thinking" 400 Probed Probed
+        "With thinking set on: a temperature other than 1, a `top_k`, or a `top_p` under 0.95."
+        "Leave them out while thinking is on.";
+    TemperatureWithTopP "temperature-with-top-p" 400 Probed Probed
+        "Both `temperature` and `top_p`, from Opus 4.1 to the 4.6 models." "Send only one of them.";
     EffortLevel "effort-level" 400 Recorded Recorded
-        "An effort level that the model lacks." "Use one of the levels in the message.";
+        "An effort level that the model lacks." "Use one of the levels in the message, or leave `effort` out.";
+    EffortWithoutThinking "effort-without-thinking" 400 Probed Probed
+        "An effort above `high` while thinking is off, on the models that refuse that."
+        "Lower the effort, or turn thinking on.";
     SystemRole "system-role" 400 Reported Recorded
         "A `system` message on a model before Opus 4.8." "Use the top-level `system` parameter.";
+    SystemPlacement "system-placement" 400 Probed Probed
+        "A `system` message that is first, follows the assistant, or is followed by the user."
+        "Put it after a user message, and last or before an assistant message.";
+    BlockRole "block-role" 400 Probed Probed
+        "A block in a message whose role cannot hold it, such as an image from the assistant."
+        "Move the block to the role that the message names.";
     Prefill "prefill" 400 Recorded Recorded
         "A final assistant message that is no paused turn, on 4.6 and later."
         "End with a user message. Resend an assistant message last only after `pause_turn`.";
+    PrefillWhitespace "prefill-whitespace" 400 Probed Probed
+        "A prefill that ends in whitespace." "Trim its end.";
     ThinkingType "thinking-type" 400 Documented Documented
         "A `thinking.type` that the model lacks." "Use `adaptive` from 4.6 on, and `enabled` before.";
     ThinkingBudget "thinking-budget" 400 Documented Reported
@@ -138,27 +199,77 @@ rules! {
     ForcedToolModel "forced-tool-model" 400 Documented Documented
         "`tool_choice` of `tool` or `any` on a model that lacks them." "Ask for the call in the prompt instead.";
     ForcedToolUnknown "forced-tool-unknown" 400 Reported Reported
-        "A `tool_choice` that names no declared tool." "Declare the tool, or drop `tool_choice` with it.";
+        "A `tool_choice` that forces a tool which is not declared."
+        "Declare the tool, or drop `tool_choice` with it.";
     ToolSchema "tool-schema" 400 Recorded Recorded
-        "An `input_schema` that is not of type `object`." "Wrap the input in an object schema.";
+        "An `input_schema` that is not an object schema of draft 2020-12, has a union at its root, or has an odd property name."
+        "Send a valid object schema, with unions inside its properties.";
     ToolNames "tool-names" 400 Reported Reported
         "Two tools with one name." "Declare each tool once.";
     ToolsAllDeferred "tools-all-deferred" 400 Recorded Recorded
-        "Client tools that are all deferred, with nothing to load them." "Add a tool search tool, or load one tool at once.";
+        "Tools that are all deferred, with nothing to load them."
+        "Add a tool search tool, or load one tool at once.";
+    ToolModel "tool-model" 400 Reported Reported
+        "A tool type that the model lacks, or a tool that code may call on a model that cannot do that."
+        "Use the tool's version for this model, or set `allowed_callers` to `direct` alone.";
+    WebDomains "web-domains" 400 Reported Reported
+        "A web tool with an empty list of domains, or with both allowed and blocked ones."
+        "Send one list that is not empty, or none.";
+    McpServers "mcp-servers" 400 Reported Reported
+        "MCP servers and toolsets that do not pair one to one, or a server that is not at an HTTPS URL."
+        "Give each server its own name, an HTTPS URL and one `mcp_toolset`.";
+    ContainerWithoutTool "container-without-tool" 400 Probed Reported
+        "A `container` with no tool that runs code." "Declare the code execution tool, or leave `container` out.";
+    ContainerMissing "container-missing" 400 Probed Reported
+        "The result of a call that code made, with no `container`."
+        "Send the `container` id of the response that made the call.";
     StrictSchema "strict-schema" 400 Recorded Recorded
-        "A strict tool or output schema with an open object, an unconstrained property or a cycle."
-        "Set `additionalProperties: false`, give each property a type, and unroll recursion.";
+        "A strict tool or output schema with an open object, a cycle, or a keyword that cannot be enforced."
+        "Set `additionalProperties: false`, unroll recursion, and move other limits into descriptions.";
     StrictLimits "strict-limits" 400 Recorded Recorded
         "Over 20 strict tools, 24 optional parameters or 16 unions, or 16 unions in one object."
         "Position fewer tools strict, or simplify their schemas.";
     CacheMarks "cache-marks" 400 Documented Reported
         "More than four cache breakpoints." "Remove older `cache_control` marks as you add new ones.";
+    CacheMarkPlace "cache-mark-place" 400 Probed Probed
+        "A cache mark on empty text, on a deferred tool, or inside a tool result before its last block."
+        "Move the mark to the next block or tool that can hold it.";
+    CacheTtlOrder "cache-ttl-order" 400 Probed Probed
+        "A one-hour cache mark after a five-minute one, or two lifetimes on the last block."
+        "Put the longer lifetimes first, in the order tools, system, messages.";
     MessagesEmpty "messages-empty" 400 Reported Reported
         "A request with no messages." "Send at least one message.";
-    ContentEmpty "content-empty" 400 Reported Reported
-        "A message with no content, unless it is a final assistant message." "Leave empty replies out of the history.";
-    TextEmpty "text-empty" 400 Reported Reported
+    ContentEmpty "content-empty" 400 Probed Probed
+        "A user turn or a `system` message with no content." "Leave it out of the history.";
+    TextEmpty "text-empty" 400 Probed Probed
         "An empty text block." "Leave empty text blocks out of the history.";
+    TextBlank "text-blank" 400 Probed Probed
+        "A message or a system prompt with nothing but whitespace." "Leave it out.";
+    MediaData "media-data" 400 Probed Probed
+        "An image or PDF that is not base64, or whose bytes are not of its media type."
+        "Send the file's own bytes and its true media type.";
+    MediaLimit "media-limit" 400 Documented Reported
+        "An image over 10 MB or 8,000 pixels (2,000 among more than 20), or too many images and pages."
+        "Scale the images down, or send fewer.";
+    MediaUrl "media-url" 400 Probed Probed
+        "An image or document at a URL that is not HTTPS." "Use an HTTPS URL, or send the bytes as base64.";
+    FileId "file-id" 400 Probed Probed
+        "A file source whose id does not have the form of one." "Send the `id` that the upload returned.";
+    CountTokensFile "count-tokens-file" 400 Reported Reported
+        "A file source in a token count." "Count with the file's bytes in its place.";
+    CitationsMixed "citations-mixed" 400 Reported Reported
+        "Citations that are on for some documents or search results, and off for others."
+        "Turn them on for all, or for none.";
+    CitationsWithFormat "citations-with-format" 400 Documented Reported
+        "Citations together with an output format." "Use one or the other.";
+    CitationsInUserText "citations-in-user-text" 400 Documented Inferred
+        "Text with citations in a user message, under version 2026-10-21." "Remove `citations` from the text.";
+    ContextEdit "context-edit" 400 Probed Probed
+        "`clear_thinking` that is not first or has no thinking to clear, or a compaction that triggers under 50,000 tokens or that the model lacks."
+        "Change the edit as the message says.";
+    CompactionWithoutEdit "compaction-without-edit" 400 Probed Probed
+        "An unsigned compaction block in a request that has no compaction edit."
+        "Keep sending the `compact_20260112` edit.";
     ToolResultOrphan "tool-result-orphan" 400 Recorded Recorded
         "A `tool_result` with no `tool_use` in the message before."
         "Keep a call and its result together, and send no result for a server call.";
@@ -168,7 +279,14 @@ rules! {
     ToolResultRepeated "tool-result-repeated" 400 Reported Reported
         "Two results for one call." "Send one result for each call.";
     ToolIdRepeated "tool-id-repeated" 400 Reported Reported
-        "Two calls with one id, and no user text between them." "Add each response to the history once.";
+        "Two calls with one id in one message." "Add each response to the history once.";
+    ToolErrorContent "tool-error-content" 400 Reported Reported
+        "A result with `is_error` that is empty, or holds more than text." "Say in text what went wrong.";
+    ToolReference "tool-reference" 400 Probed Reported
+        "A `tool_reference` to a tool that is not declared, or beside another kind of block."
+        "Declare the tool, and give references a result of their own.";
+    ToolsetName "toolset-name" 400 Probed Probed
+        "A result whose `toolset_name` differs from its call's." "Copy `toolset_name` from the call.";
     ServerResultOrphan "server-result-orphan" 400 Reported Reported
         "An advisor or other server result with no call before it."
         "Restore the `server_tool_use` block, or remove its result too. Cut a history only between turns.";

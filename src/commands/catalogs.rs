@@ -13,11 +13,11 @@ pub struct Args {
 const RULES_PAGE: &str = "# Rules
 
 The fake refuses a request only by one of these rules, and names it in the header `x-mockvisor-rule`.
-Where several apply it answers with one, and `mockvisor check` lists them all. A field, block, tool type
-or beta that it doesn't know passes, with a note in the log and the transcript.
+Where several apply it answers with one, and `mockvisor check` lists them all. [Refusals](refusals.md)
+says where the rules come from, and how to let one go.
 
-Evidence is given for the refusal and for its wording. It is *recorded* traffic, the vendor's *documented*
-word, an error *reported* by others, or *inferred* by analogy.
+Evidence is given for the refusal and for its wording. It is *recorded* traffic, a public *probe* of the
+live API, the vendor's *documented* word, an error *reported* by others, or *inferred* by analogy.
 
 `mockvisor rules --markdown` writes this page.";
 

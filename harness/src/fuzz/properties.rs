@@ -30,6 +30,7 @@ fn generated() -> Vec<Case> {
 fn play(cases: &[Case]) -> Vec<(Run, Played)> {
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let setup = Setup {
+            leniency: Default::default(),
             target: Target::Reference,
             models: Models::built_in(),
             jobs: None,

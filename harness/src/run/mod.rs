@@ -49,6 +49,8 @@ pub struct Setup {
     pub target: Target,
     /// The models that the fake knows.
     pub models: Arc<Models>,
+    /// The rules that the user has let go.
+    pub leniency: mockvisor_server::internal::Leniency,
     /// How many cases run at once, if the user has said.
     pub jobs: Option<NonZeroUsize>,
     /// How long a case may take, beyond the waits in its script.
@@ -88,7 +90,11 @@ pub(crate) struct Played {
 impl Runner {
     /// Starts the fake and the client's adapter, and makes sure that a gateway leads from one to the other.
     pub async fn start(setup: Setup) -> Result<Arc<Self>, StartError> {
-        let server = Server::builder().models(setup.models.clone()).start().await;
+        let server = Server::builder()
+            .models(setup.models.clone())
+            .leniency(&setup.leniency)
+            .start()
+            .await;
         let server = server.map_err(|error| StartError(format!("cannot listen: {error}")))?;
         let mut runner = Self {
             client: built_in_client("reference", &FEATURES),

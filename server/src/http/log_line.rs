@@ -44,6 +44,7 @@ pub(super) fn summary(
                 excerpt(&broken.message, 600),
                 broken.rule.facts().fix
             );
+            line.extend(broken.way_out().map(|way_out| format!(" {way_out}")));
         }
         (None, Some(Cut { how, .. })) => {
             line += &format!(", cut by the script ({how:?})").to_lowercase()

@@ -10,6 +10,7 @@ use super::{Log, Shared, listener};
 use crate::fake::Fake;
 use crate::http::sandbox::SandboxState;
 use crate::http::sandbox::registry::{DEFAULT, Library, Registry, TooManySandboxes};
+use crate::leniency::Leniency;
 use crate::models::Models;
 use crate::protocol::exchange::Transcript;
 use crate::script::Script;
@@ -27,6 +28,8 @@ pub struct Builder {
     seed: u64,
     speed: f64,
     accept_foreign_blobs: bool,
+    allowed_rules: Vec<String>,
+    lenient: bool,
     models: Arc<Models>,
     scripts: Vec<(String, Script)>,
     library: Option<Library>,
@@ -56,6 +59,24 @@ impl Builder {
             accept_foreign_blobs,
             ..self
         }
+    }
+
+    /// Turns the rule with this id, such as `model-retired`, into a note. Starting fails if there is no such rule.
+    pub fn allow_rule(mut self, id: impl Into<String>) -> Self {
+        self.allowed_rules.push(id.into());
+        self
+    }
+
+    /// Lets every key, type and beta that the fake does not know pass, with a note.
+    pub fn lenient(self, lenient: bool) -> Self {
+        Self { lenient, ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn leniency(mut self, leniency: &Leniency) -> Self {
+        self.allowed_rules
+            .extend(leniency.allowed.iter().map(|rule| rule.as_str().into()));
+        self.lenient(leniency.allows_unknown)
     }
 
     /// Serves a script at `/s/NAME`. If it is the only one, the bare URL plays it too.
@@ -103,6 +124,18 @@ impl Builder {
                 "the speed must be above 0",
             ));
         }
+        let allowed = self
+            .allowed_rules
+            .iter()
+            .map(|id| Leniency::rule(id))
+            .collect::<Result<_, _>>();
+        let allowed =
+            allowed.map_err(|problem| io::Error::new(io::ErrorKind::InvalidInput, problem))?;
+        let leniency = Leniency {
+            allowed,
+            allows_unknown: self.lenient,
+            assumes_betas: false,
+        };
         let socket = listener::bind(self.address)?;
         let default_id = match &self.scripts[..] {
             [(only, _)] => only.clone(),
@@ -112,7 +145,8 @@ impl Builder {
         for (name, script) in self.scripts {
             registry.load(&name, script);
         }
-        let fake = Fake::new(self.seed, self.models, self.accept_foreign_blobs);
+        let fake =
+            Fake::new(self.seed, self.models, self.accept_foreign_blobs).with_leniency(leniency);
         let shared = Arc::new(Shared {
             fake,
             registry,
@@ -139,6 +173,8 @@ impl Server {
             seed: 0,
             speed: 1.0,
             accept_foreign_blobs: false,
+            allowed_rules: Vec::new(),
+            lenient: false,
             models: Models::built_in(),
             scripts: Vec::new(),
             library: None,

@@ -13,7 +13,7 @@ use crate::document::{Document, LoadError, read_file};
 use crate::text::did_you_mean;
 
 /// One row of the model table.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Model {
     /// The id that responses name.
@@ -229,6 +229,25 @@ impl Models {
     /// Looks a model up by its id or an alias.
     pub fn get(&self, name: &str) -> Option<&Model> {
         self.by_name.get(name).map(|&index| &self.models[index])
+    }
+
+    /// What answers for a name that is no model's, if the user lets that pass. It refuses nothing.
+    pub(crate) fn stand_in(&self, name: &str) -> Model {
+        let usual = self
+            .get("claude-opus-5")
+            .expect("a models file cannot remove a model");
+        Model {
+            id: name.into(),
+            aliases: Vec::new(),
+            context: u32::MAX.into(),
+            output: u32::MAX.into(),
+            refuses_thinking: Vec::new(),
+            high_effort_without_thinking: true,
+            prefill: true,
+            temperature: true,
+            advisors: None,
+            ..usual.clone()
+        }
     }
 
     /// Every model, retired ones too.

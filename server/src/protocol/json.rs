@@ -66,6 +66,16 @@ impl<'a> Json<'a> {
         }
     }
 
+    pub fn is_empty_text(&self) -> bool {
+        self.as_text() == Some("")
+    }
+
+    /// Whether it is text with nothing but whitespace.
+    pub fn is_blank(&self) -> bool {
+        self.as_text()
+            .is_some_and(|text| text.trim_start().is_empty())
+    }
+
     pub fn as_number(&self) -> Option<f64> {
         match self {
             Json::Number(number) => number.as_f64(),
@@ -104,7 +114,17 @@ impl<'a> Json<'a> {
 
     /// The text of one of [`Json::blocks`].
     pub fn block_text(&self) -> Option<&str> {
-        self.as_text().or_else(|| self.text("text"))
+        self.block_text_value()?.as_text()
+    }
+
+    /// That text as the value that it is, which can be measured without being unescaped.
+    pub fn block_text_value(&self) -> Option<&Json<'a>> {
+        let text = if matches!(self, Json::Text(_)) {
+            self
+        } else {
+            self.get("text")?
+        };
+        matches!(text, Json::Text(_)).then_some(text)
     }
 }
 

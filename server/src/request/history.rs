@@ -17,6 +17,8 @@ pub(crate) struct Message {
     pub from_user: bool,
     /// The number that the API's errors give it.
     pub index: usize,
+    /// The number of its first part in the body as sent.
+    pub sent_at: usize,
     pub blocks: Range<usize>,
 }
 
@@ -130,10 +132,14 @@ impl<'a> History<'a> {
                 messages.push(Message {
                     from_user,
                     index,
+                    sent_at: number,
                     blocks: blocks.len()..blocks.len(),
                 });
             }
-            let content = message.get("content").map_or(&[][..], Json::blocks);
+            let content = message
+                .get("content")
+                .filter(|content| !content.is_empty_text());
+            let content = content.map_or(&[][..], Json::blocks);
             for (position, json) in content.iter().enumerate() {
                 blocks.push(Block {
                     aside,
@@ -145,10 +151,21 @@ impl<'a> History<'a> {
                 last.blocks.end = blocks.len();
             }
         }
+        // The API ignores a final assistant message that has nothing in it.
+        let is_empty = |last: &mut Message| {
+            blocks[last.blocks.clone()]
+                .iter()
+                .all(|block| block.json.get("text").is_some_and(Json::is_empty_text))
+        };
+        let mut ends_with_assistant = last_role == "assistant";
+        if ends_with_assistant && let Some(ignored) = messages.pop_if(is_empty) {
+            blocks.truncate(ignored.blocks.start);
+            ends_with_assistant = false;
+        }
         Self {
             messages,
             blocks,
-            ends_with_assistant: last_role == "assistant",
+            ends_with_assistant,
         }
     }
 

@@ -47,6 +47,21 @@ impl<'a> Tool<'a> {
         self.kind == ADVISOR_TYPE
     }
 
+    pub fn is_mcp_toolset(&self) -> bool {
+        self.kind == "mcp_toolset"
+    }
+
+    /// Whether the model's code may call it. By default that holds for the web tools from 2026 on.
+    pub fn is_called_by_code(&self) -> bool {
+        match self.json.get("allowed_callers") {
+            Some(callers) => callers
+                .items()
+                .iter()
+                .any(|caller| caller.as_text() != Some("direct")),
+            None => self.kind.starts_with("web_") && self.kind.rsplit('_').next() >= Some("2026"),
+        }
+    }
+
     /// Whether the client runs it: its own tools, and those such as bash that the vendor defines.
     pub fn runs_on_client(&self) -> bool {
         const SERVER_SIDE: [&str; 5] = ["advisor", "web_", "code_execution", "tool_search", "mcp_"];
@@ -138,6 +153,16 @@ impl<'a> Request<'a> {
             .find(|tool| tool.name == name && !tool.is_custom())
     }
 
+    /// A toolset or an MCP server may hold a tool under a name that the request does not show.
+    pub fn may_have_tool(&self, name: &str) -> bool {
+        self.body.get("mcp_servers").is_some()
+            || self.server_tool(name).is_some()
+            || self
+                .tools
+                .iter()
+                .any(|tool| tool.name == name || tool.name.is_empty())
+    }
+
     pub fn tool_choice(&self) -> Choice<'a> {
         let choice = self.body.get("tool_choice");
         match choice.and_then(|choice| choice.text("type")) {
@@ -153,7 +178,8 @@ impl<'a> Request<'a> {
     }
 
     pub fn thinking_type(&self) -> Option<&'a str> {
-        self.body.get("thinking")?.text("type")
+        let kind = self.body.get("thinking")?.text("type")?;
+        Some(if kind == "auto" { "adaptive" } else { kind })
     }
 
     pub fn thinks(&self) -> bool {

@@ -63,7 +63,7 @@ pub(super) fn create(context: &mut Context, call: &Call) -> Result<Reply, ApiErr
     let mut weight = 0;
     let mut items = Vec::new();
     for entry in requests {
-        let item = play(context, Headers { betas: &betas }, entry, identity)?;
+        let item = play(context, call.meaningful_headers(&betas), entry, identity)?;
         weight += item.custom_id.len() + item.result.len();
         if !context.state.batches.has_room_for(weight) {
             return Err(full());

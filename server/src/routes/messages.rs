@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::engine::Headers;
 use super::error::ApiError;
 use super::{Call, Context, parse};
 use crate::framing::{Reply, stream, whole};
@@ -23,7 +22,7 @@ pub(super) fn create(context: &mut Context, call: &Call) -> Result<Reply, ApiErr
     let (Served { response, quotas }, delivery) =
         with_full_request(context, call, |context, body| {
             let served =
-                context.create_message(body, Headers { betas: &betas }, Purpose::Message)?;
+                context.create_message(body, call.meaningful_headers(&betas), Purpose::Message)?;
             if body.get("thread").is_some() {
                 let message = &served.response.message;
                 let thread = Arc::new(thread::after(body, message));
@@ -64,7 +63,7 @@ pub(super) fn create(context: &mut Context, call: &Call) -> Result<Reply, ApiErr
 pub(super) fn count_tokens(context: &mut Context, call: &Call) -> Result<Reply, ApiError> {
     let betas = call.betas();
     let tokens = with_full_request(context, call, |context, body| {
-        context.count_tokens(body, Headers { betas: &betas })
+        context.count_tokens(body, call.meaningful_headers(&betas))
     })?;
     Ok(Reply::json(&json!({ "input_tokens": tokens })))
 }

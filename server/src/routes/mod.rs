@@ -149,7 +149,7 @@ fn respond(
         .split('/')
         .filter(|segment| !segment.is_empty())
         .collect();
-    let reply = match admit(&context, call).and_then(|()| route(&mut context, &segments)) {
+    let reply = match admit(&mut context, call).and_then(|()| route(&mut context, &segments)) {
         Ok(mut reply) => {
             reply.head.identity = identity;
             reply
@@ -167,16 +167,22 @@ fn respond(
     }
 }
 
-fn admit(context: &Context, call: &Call) -> Result<(), ApiError> {
+fn admit(context: &mut Context, call: &Call) -> Result<(), ApiError> {
     if call.body.is_none() {
         return Err(too_large());
     }
-    authenticate(context, call)?;
+    if let Some(violation) = authenticate(context, call)
+        .err()
+        .and_then(ApiError::into_violation)
+    {
+        context.refuse(violation)?;
+    }
     if call.header("anthropic-version").is_none() {
-        return Err(ApiError::new(
+        context.refuse(Violation::new(
             RuleId::VersionMissing,
+            "",
             "anthropic-version: header is required",
-        ));
+        ))?;
     }
     Ok(())
 }
@@ -239,6 +245,14 @@ impl<'a> Call<'a> {
             .filter_map(|value| value.to_str().ok());
         let first = Cow::Borrowed(values.next().unwrap_or_default());
         values.fold(first, |all, more| Cow::Owned(format!("{all},{more}")))
+    }
+
+    /// `betas` is what [`Call::betas`] gave.
+    fn meaningful_headers<'h>(&'h self, betas: &'h str) -> engine::Headers<'h> {
+        engine::Headers {
+            betas,
+            version: self.header("anthropic-version"),
+        }
     }
 
     pub fn bytes(&self) -> &'a [u8] {

@@ -57,10 +57,9 @@ impl Fake {
         let body = match parsed {
             Ok(body) => body,
             Err(error) => {
-                return Review {
-                    violations: Vec::from_iter(error.into_violation()),
-                    notes: Vec::new(),
-                };
+                let mut review = Review::default();
+                review.violations.extend(error.into_violation());
+                return review;
             }
         };
         let mut review = self.review_body(&body, saved);
@@ -112,10 +111,17 @@ impl Fake {
     }
 
     fn review_body(&self, body: &Json, saved: &SavedRequest) -> Review {
+        let mut fake = self.clone();
+        fake.leniency.assumes_betas = saved.betas.is_none();
         let headers = Headers {
-            betas: saved.betas.unwrap_or(ADVISOR_BETA),
+            betas: saved.betas.unwrap_or_default(),
+            version: saved.version,
         };
-        engine::review(self, &Script::default(), body, headers, saved.purpose)
+        let mut review = engine::review(&fake, &Script::default(), body, headers, saved.purpose);
+        review
+            .violations
+            .retain(|violation| !(saved.by_its_own_time && violation.rule == RuleId::ModelRetired));
+        review
     }
 
     /// The body of the answer to a Messages request in a new sandbox. For fuzzers.

@@ -4,8 +4,8 @@ use std::fmt::Display;
 
 use super::Review;
 use super::catalog::RuleId;
-use super::fields::{Fields, Type};
-use super::shape::is_object;
+use super::fields::{Fields, Type, is_object};
+
 use crate::fake::Fake;
 use crate::models::Pair;
 use crate::protocol::json::Json;
@@ -39,6 +39,14 @@ pub(crate) fn agent(body: &Json, fake: &Fake) -> Review {
         review.refuse_at(RuleId::ModelUnknown, "model", name);
     }
     let request = Request::read(body, "", &fake.models, &fake.sealer);
+    for (index, tool) in request
+        .tools
+        .iter()
+        .enumerate()
+        .filter(|(_, tool)| tool.is_custom())
+    {
+        super::shape::custom_tool(tool.json, index, &mut review);
+    }
     super::tools::definitions(&request, &mut review);
     for tool in &request.tools {
         let policy = tool

@@ -1,4 +1,5 @@
-//! Checks the fields of one object, in the words of the API's schema errors.
+//! Checks the fields of a Managed Agents body, which the table of shapes does not cover,
+//! in the words of the API's schema errors.
 
 use std::fmt::Display;
 
@@ -9,13 +10,11 @@ use crate::protocol::json::Json;
 #[derive(Clone, Copy)]
 pub(super) enum Type {
     Text,
-    Integer,
-    Number,
+
     Bool,
     List,
     Object,
-    /// A string, or a list of blocks.
-    Content,
+
     Any,
 }
 
@@ -26,14 +25,6 @@ impl Type {
             Type::Text => (
                 matches!(value, Json::Text(_)),
                 "Input should be a valid string",
-            ),
-            Type::Integer => (
-                value.as_integer().is_some(),
-                "Input should be a valid integer",
-            ),
-            Type::Number => (
-                matches!(value, Json::Number(_)),
-                "Input should be a valid number",
             ),
             Type::Bool => (
                 matches!(value, Json::Bool(_)),
@@ -46,10 +37,6 @@ impl Type {
             Type::Object => (
                 matches!(value, Json::Object(_)),
                 "Input should be a valid dictionary",
-            ),
-            Type::Content => (
-                matches!(value, Json::Text(_) | Json::List(_)),
-                "Input should be a valid array",
             ),
             Type::Any => (true, ""),
         };
@@ -111,19 +98,6 @@ impl<'r, 'a> Fields<'r, 'a> {
         }
     }
 
-    pub fn at_least(&mut self, key: &str, least: i64) {
-        if self
-            .optional(key, Type::Integer)
-            .and_then(Json::as_integer)
-            .is_some_and(|number| number < least)
-        {
-            self.invalid(
-                key,
-                format_args!("Input should be greater than or equal to {least}"),
-            );
-        }
-    }
-
     pub fn one_of(&mut self, key: &str, allowed: &[&str]) {
         if self
             .optional(key, Type::Text)
@@ -134,39 +108,6 @@ impl<'r, 'a> Fields<'r, 'a> {
                 key,
                 format_args!("Input should be '{}'", allowed.join("' or '")),
             );
-        }
-    }
-
-    /// A required string that `fits`, where `pattern` is how the API describes that.
-    pub fn matching(&mut self, key: &str, pattern: &str, fits: impl Fn(&str) -> bool) {
-        if self
-            .required(key, Type::Text)
-            .and_then(Json::as_text)
-            .is_some_and(|text| !fits(text))
-        {
-            self.invalid(key, format_args!("String should match pattern '{pattern}'"));
-        }
-    }
-
-    /// A `cache_control`, or the advisor's `caching`, which has the same form.
-    pub fn cache_setting(&mut self, key: &str) {
-        let Some(setting) = self.optional(key, Type::Object) else {
-            return;
-        };
-        match setting.text("type") {
-            Some("ephemeral") => {}
-            Some(_) => self.invalid(&format!("{key}.type"), "Input should be 'ephemeral'"),
-            None => self.refuse(
-                self.rule.unwrap_or(RuleId::FieldMissing),
-                &format!("{key}.type"),
-                "Field required",
-            ),
-        }
-        if setting
-            .get("ttl")
-            .is_some_and(|ttl| !matches!(ttl.as_text(), Some("5m" | "1h")))
-        {
-            self.invalid(&format!("{key}.ttl"), "Input should be '5m' or '1h'");
         }
     }
 
@@ -183,6 +124,14 @@ impl<'r, 'a> Fields<'r, 'a> {
             format_args!("{path}{tag}{dot}{key}: {problem}"),
         );
     }
+}
+
+pub(super) fn is_object(value: &Json, path: &dyn Display, review: &mut Review) -> bool {
+    let problem = Type::Object.mismatch(value);
+    if let Some(problem) = problem {
+        review.refuse_at(RuleId::FieldInvalid, path, problem);
+    }
+    problem.is_none()
 }
 
 /// `^[a-zA-Z0-9_-]+$`

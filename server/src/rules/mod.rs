@@ -1,94 +1,42 @@
-//! What the API refuses. [`catalog`] names the rules, and each other module applies one family.
+//! What the API refuses. The rule catalog names the rules, and each module here applies one family.
 //!
-//! All of them run, so that `mockvisor check` can list every fault. The server answers with the
-//! first. What is merely unknown to us gets a note, never a refusal.
+//! All of them run, so that `mockvisor check` can list every fault. The server answers with the first.
+//! A rule needs evidence: where sources disagree, the request passes with a note.
 
 mod advisor;
 pub(crate) mod agents;
-
-mod content;
+mod cache;
+mod citations;
+mod context_management;
 mod fields;
-mod model;
-mod novelty;
+mod headers;
+mod json_schema;
+mod media;
 mod pairing;
+mod parameters;
+mod prefill;
+mod review;
+mod roles;
+mod sampling;
 mod seals;
+mod server_tools;
 mod shape;
 mod strict;
+mod strict_keywords;
+mod text;
+mod thinking;
+mod tool_results;
 mod tools;
-
-use std::fmt::Display;
+mod window;
 
 pub use self::fields::is_identifier;
+pub use self::headers::{KNOWLEDGE_DATE, every_beta};
+pub use self::review::{Review, Violation};
 use crate::fake::Fake;
 use crate::prompt::Prompt;
-use crate::request::Request;
+
 pub(crate) use crate::rule_catalog as catalog;
-use crate::rule_catalog::RuleId;
 use crate::script::Script;
-
-/// One broken rule.
-#[derive(Clone, Debug)]
-pub struct Violation {
-    /// Which one.
-    pub rule: RuleId,
-    /// The error's `details`, with its `error_code`, if it has one.
-    pub details: Option<Box<serde_json::Value>>,
-    /// In the API's words.
-    pub message: String,
-    /// Where in the body as sent, such as `messages.3.content.0`. Empty if nowhere in particular.
-    pub path: String,
-}
-
-impl Violation {
-    pub(crate) fn new(rule: RuleId, path: impl Display, message: impl Display) -> Self {
-        Self {
-            rule,
-            details: None,
-            message: message.to_string(),
-            path: path.to_string(),
-        }
-    }
-
-    pub(crate) fn with_code(self, error_code: &str) -> Self {
-        let details = serde_json::json!({ "error_code": error_code });
-        Self {
-            details: Some(Box::new(details)),
-            ..self
-        }
-    }
-}
-
-/// What the rules make of one request.
-#[derive(Debug, Default)]
-pub struct Review {
-    /// In the API's order, so the first is the one that it answers with.
-    pub violations: Vec<Violation>,
-    /// What passed, but deserves a word.
-    pub notes: Vec<String>,
-}
-
-/// A body can break a rule a million times, and nobody reads that far.
-const MOST_REPORTED: usize = 200;
-
-impl Review {
-    /// Refuses with a message that is complete as it is.
-    fn refuse(&mut self, rule: RuleId, path: impl Display, message: impl Display) {
-        if self.violations.len() < MOST_REPORTED {
-            self.violations.push(Violation::new(rule, path, message));
-        }
-    }
-
-    /// Refuses with a message that starts with the path.
-    fn refuse_at(&mut self, rule: RuleId, path: impl Display, problem: impl Display) {
-        self.refuse(rule, &path, format_args!("{path}: {problem}"));
-    }
-
-    fn note(&mut self, note: String) {
-        if self.notes.len() < MOST_REPORTED && !self.notes.contains(&note) {
-            self.notes.push(note);
-        }
-    }
-}
 
 /// What a request is sent for.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -108,29 +56,61 @@ pub(crate) struct Context<'a> {
     pub fake: &'a Fake,
     pub script: &'a Script,
     pub purpose: Purpose,
+    /// The `anthropic-version` header, if it is known.
+    pub version: Option<&'a str>,
     /// The script shows the final assistant message to be a paused turn.
     pub paused: bool,
 }
 
-/// The order of the families decides which error wins. Only its last two steps are documented.
-/// There is no prompt if the model is unknown.
-pub(crate) fn review(request: &Request, prompt: Option<&Prompt>, context: Context) -> Review {
-    let mut review = Review::default();
+/// The order of the families decides which error wins. Probes show the headers first, then the shape,
+/// then empty turns and the place of system messages, then the container. The rest is inferred.
+pub(crate) fn review(prompt: &Prompt, context: Context) -> Review {
+    let request = prompt.request;
+    let mut review = Review::with(context.fake.leniency.and(&context.script.0.leniency));
+    let declared = headers::check(request, context, &mut review);
     advisor::platform(request, context, &mut review);
-    shape::check(request, context, &mut review);
+    shape::check(request.body, &declared, context, &mut review);
     tools::definitions(request, &mut review);
-    advisor::definition(request, &mut review);
-    model::check(request, context, &mut review);
+    parameters::model(request, context, &mut review);
+    text::check(request, &mut review);
+    roles::system_messages(request, &mut review);
+    parameters::container(request, &mut review);
+    roles::blocks(request, &declared, &mut review);
+
+    parameters::check(request, &declared, &mut review);
+    thinking::check(request, &declared, &mut review);
+    sampling::check(request, &declared, &mut review);
+    prefill::check(request, context, &mut review);
+    context_management::check(request, &mut review);
+
     advisor::models(request, context, &mut review);
+    server_tools::check(request, &declared, &mut review);
     tools::choice(request, &mut review);
     strict::check(request, &mut review);
-    content::check(request, &mut review);
+
+    cache::check(request, &mut review);
+    let media = media::all(request);
+    media::check(request, &media, context, &mut review);
+    citations::check(request, &media, &declared, &mut review);
     seals::check(request, context, &mut review);
     pairing::client_calls(request, &mut review);
     pairing::server_calls(request, context, &mut review);
-    if let Some(prompt) = prompt {
-        model::window(prompt, context, &mut review);
-    }
-    novelty::note(request, context, &mut review);
+    tool_results::check(request, &mut review);
+    window::check(prompt, context, &mut review);
+    note_unknown_script_models(context, &mut review);
     review
+}
+
+/// A script is read with no model table, so a slip in a model's name only shows here.
+fn note_unknown_script_models(context: Context, review: &mut Review) {
+    let file = context.script.file();
+    let models = &context.fake.models;
+    for name in file.rate_limits.keys().chain(&file.priority) {
+        if models.get(name).is_none() {
+            review.note(format!(
+                "The script names `{name}`, which is no model.{}",
+                models.suggest(name)
+            ));
+        }
+    }
 }

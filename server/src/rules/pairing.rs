@@ -12,35 +12,45 @@ use crate::protocol::block::result_type;
 use crate::request::Request;
 use crate::request::history::{Block, History, Message};
 
+struct Call {
+    /// The number of the message that made it.
+    message: usize,
+    is_client_call: bool,
+    is_answered: bool,
+}
+
 pub(super) fn client_calls(request: &Request, review: &mut Review) {
     let history = &request.history;
-    // For each call so far: the message that made it, and whether it has been answered.
-    let mut calls: HashMap<&str, (usize, bool)> = HashMap::new();
+    let mut calls: HashMap<&str, Call> = HashMap::new();
     // A result with the status `running` keeps its call open for more, in any later message.
     let mut running: HashSet<&str> = HashSet::new();
-    // An id may come again once the user has spoken. These are the ids since then.
-    let mut in_use: HashSet<&str> = HashSet::new();
     for (number, message) in history.messages.iter().enumerate() {
         let index = message.index;
         for (position, block) in history.blocks_of(message).enumerate() {
             let id = block.id;
             match block.family {
                 Family::ClientCall | Family::ServerCall if !id.is_empty() => {
-                    let asked_in = if block.family == Family::ClientCall {
-                        number
-                    } else {
-                        usize::MAX
-                    };
-                    calls.insert(id, (asked_in, false));
-                    if !in_use.insert(id) {
-                        let message = format_args!("messages.{index}: tool_use ids must be unique");
+                    // An id may come again in a later message, but not in the same one.
+                    let is_client_call = block.family == Family::ClientCall;
+                    let earlier = calls.insert(
+                        id,
+                        Call {
+                            message: number,
+                            is_client_call,
+                            is_answered: false,
+                        },
+                    );
+                    if earlier.is_some_and(|earlier| earlier.message == number) {
+                        let message = format_args!(
+                            "messages.{index}.content.{position}: `tool_use` ids must be unique"
+                        );
                         review.refuse(RuleId::ToolIdRepeated, block.path(), message);
                     }
                 }
                 Family::ClientResult if running.remove(id) => {}
                 Family::ClientResult if !id.is_empty() => match calls.get_mut(id) {
-                    Some((asked_in, answered)) if asked_in.checked_add(1) == Some(number) => {
-                        if std::mem::replace(answered, true) {
+                    Some(call) if call.is_client_call && call.message + 1 == number => {
+                        if std::mem::replace(&mut call.is_answered, true) {
                             let message = format_args!(
                                 "messages.{index}.content.{position}: each tool_use must have a single result. \
                                  Found multiple `tool_result` blocks with id: {id}"
@@ -57,7 +67,7 @@ pub(super) fn client_calls(request: &Request, review: &mut Review) {
                         review.refuse(RuleId::ToolResultOrphan, block.path(), message);
                     }
                 },
-                Family::Text if message.from_user => in_use = HashSet::new(),
+
                 _ => {}
             }
             if block.family == Family::ClientResult && block.json.text("status") == Some("running")

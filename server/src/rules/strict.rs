@@ -83,6 +83,9 @@ fn inspect(
         )
     });
     walk(root, &mut |schema| {
+        if problem.is_none() {
+            problem = super::strict_keywords::fault(schema);
+        }
         // What the API makes of an object that gets its shape from elsewhere is not known.
         let is_composed = ["$ref", "anyOf", "allOf", "oneOf"]
             .iter()
@@ -102,7 +105,18 @@ fn inspect(
         tally.optional += properties
             .len()
             .saturating_sub(schema.list("required").len());
-        let fault = if !matches!(schema.get("additionalProperties"), Some(Json::Bool(false))) {
+        let fault = if let Some(other @ (Json::Bool(true) | Json::Object(_))) =
+            schema.get("additionalProperties")
+        {
+            let value = if matches!(other, Json::Bool(_)) {
+                "true"
+            } else {
+                "object"
+            };
+            &format!(
+                "'additionalProperties: {value}' is not supported. Please set 'additionalProperties' to false"
+            )
+        } else if !matches!(schema.get("additionalProperties"), Some(Json::Bool(false))) {
             "'additionalProperties' must be explicitly set to false"
         } else if properties
             .iter()

@@ -2,63 +2,81 @@
 
 use std::collections::HashSet;
 
-use super::Review;
-use super::catalog::RuleId;
-use super::fields::{Fields, Type, is_identifier};
-use super::shape::is_object;
+use super::{Review, json_schema};
 use crate::protocol::json::Json;
 use crate::request::{Choice, Request};
+use crate::rule_catalog::RuleId;
 
 pub(super) fn definitions(request: &Request, review: &mut Review) {
     let declared = &request.tools[..request.body.list("tools").len()];
-    for (index, tool) in declared.iter().enumerate() {
-        if !is_object(tool.json, &format_args!("tools.{index}"), review) || !tool.is_custom() {
-            continue;
-        }
-        let path = format_args!("tools.{index}.");
-        let mut fields = Fields::of(tool.json, &path, "custom", review);
-        fields.matching("name", "^[a-zA-Z0-9_-]{1,128}$", |name| {
-            is_identifier(name) && name.len() <= 128
-        });
-        fields.optional("description", Type::Text);
-        fields.cache_setting("cache_control");
-        match fields.required("input_schema", Type::Any) {
-            Some(schema @ Json::Object(_)) => match schema.get("type") {
-                None => fields.refuse(RuleId::ToolSchema, "input_schema.type", "Field required"),
-                Some(kind) if kind.as_text() == Some("object") => {}
-                Some(_) => fields.refuse(
-                    RuleId::ToolSchema,
-                    "input_schema.type",
-                    "Input should be 'object'",
-                ),
-            },
-            Some(_) => fields.refuse(
+    for (index, tool) in declared
+        .iter()
+        .enumerate()
+        .filter(|(_, tool)| tool.is_custom())
+    {
+        if let Some((key, problem)) = tool.json.get("input_schema").and_then(schema_fault) {
+            let message = format_args!("tools.{index}.custom.{key}: {problem}");
+            review.refuse(
                 RuleId::ToolSchema,
-                "input_schema",
-                "Input does not match the expected shape.",
-            ),
-            None => {}
+                format_args!("tools.{index}.{key}"),
+                message,
+            );
         }
     }
     if !declared.is_empty()
         && declared
             .iter()
-            .all(|tool| tool.json.is_true("defer_loading") && tool.is_custom())
+            .all(|tool| tool.json.is_true("defer_loading"))
     {
         let message =
             "At least one tool must have defer_loading=false. All tools cannot be deferred.";
         review.refuse(RuleId::ToolsAllDeferred, "tools", message);
     }
     let mut names = HashSet::new();
-    if let Some(index) = declared
-        .iter()
-        .position(|tool| !tool.name.is_empty() && !names.insert(tool.name))
+    if declared.len() > 1
+        && let Some(index) = declared
+            .iter()
+            .position(|tool| !tool.name.is_empty() && !names.insert(tool.name))
     {
         review.refuse(
             RuleId::ToolNames,
             format_args!("tools.{index}.name"),
             "tools: Tool names must be unique.",
         );
+    }
+}
+
+/// The key at fault, and the API's words. Any other root than an object is a fault of the shape.
+fn schema_fault(schema: &Json) -> Option<(&'static str, &'static str)> {
+    let is_key = |key: &str| {
+        (1..=64).contains(&key.len())
+            && key
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
+    };
+    let properties = schema.get("properties").map_or(&[][..], Json::entries);
+    if schema.text("type") != Some("object") {
+        None
+    } else if !properties.iter().all(|(key, _)| is_key(key)) {
+        Some((
+            "input_schema.properties",
+            "Property keys should match pattern '^[a-zA-Z0-9_.-]{1,64}$'",
+        ))
+    } else if ["oneOf", "allOf", "anyOf"]
+        .iter()
+        .any(|key| schema.get(key).is_some())
+    {
+        Some((
+            "input_schema",
+            "input_schema does not support oneOf, allOf, or anyOf at the top level",
+        ))
+    } else if !json_schema::is_valid(schema) {
+        Some((
+            "input_schema",
+            "JSON schema is invalid. It must match JSON Schema draft 2020-12.",
+        ))
+    } else {
+        None
     }
 }
 
@@ -75,18 +93,21 @@ pub(super) fn choice(request: &Request, review: &mut Review) {
         let message = "Thinking may not be enabled when tool_choice forces tool use.";
         review.refuse(RuleId::ThinkingForcedTool, "tool_choice", message);
     }
-    // A toolset or an MCP server may hold the tool under a name that we cannot see.
-    let has_unseen_tools = request.body.get("mcp_servers").is_some();
-    if let Choice::Tool(name) = choice
-        && !name.is_empty()
-        && !has_unseen_tools
-        && request.server_tool(name).is_none()
-        && request
-            .tools
-            .iter()
-            .all(|tool| tool.name != name && !tool.name.is_empty())
-    {
-        let message = format_args!("Tool '{name}' not found in provided tools");
-        review.refuse(RuleId::ForcedToolUnknown, "tool_choice.name", message);
+    match choice {
+        Choice::Any if request.tools.is_empty() && request.body.get("mcp_servers").is_none() => {
+            review.refuse(
+                RuleId::ForcedToolUnknown,
+                "tool_choice",
+                "tool_choice.any may only be specified while providing tools",
+            );
+        }
+        Choice::Tool(name) if !name.is_empty() && !request.may_have_tool(name) => {
+            review.refuse(
+                RuleId::ForcedToolUnknown,
+                "tool_choice.name",
+                format_args!("Tool '{name}' not found in provided tools"),
+            );
+        }
+        _ => {}
     }
 }

@@ -24,6 +24,7 @@ use self::program::Program;
 use self::settings::{RateLimit, Refuse, Wire};
 use self::step::Step;
 use crate::document::{Document, LoadError, read_file};
+use crate::leniency::Leniency;
 use crate::limits::MAX_SCRIPT_ITEMS;
 use crate::models::Model;
 use crate::protocol::ids::Digest;
@@ -62,6 +63,12 @@ pub struct ScriptFile {
     /// Server tools that play even though the request does not declare them.
     #[serde(skip_serializing_if = "is_default")]
     pub assume_tools: Vec<String>,
+    /// The ids of rules that only note, and do not refuse.
+    #[serde(alias = "allow_rule", skip_serializing_if = "is_default")]
+    pub allow_rules: Vec<String>,
+    /// Lets every key, type and beta that the fake does not know pass, with a note.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lenient: bool,
     /// One entry for each turn, unless `when` says otherwise.
     #[serde(skip_serializing_if = "is_default")]
     pub turns: Vec<Turn>,
@@ -160,6 +167,7 @@ pub(crate) struct Compiled {
     pub size: usize,
     /// Signatures and blobs in `raw` blocks, which were not sealed here but must be taken back.
     pub raw_seals: HashSet<String>,
+    pub leniency: Leniency,
 }
 
 impl Script {
@@ -256,6 +264,10 @@ impl Script {
         if let Some(steps) = &file.otherwise {
             programs.push(Program::compile(steps, "otherwise")?);
         }
+        for (index, id) in file.allow_rules.iter().enumerate() {
+            Leniency::rule(id)
+                .map_err(|problem| Mistake::new(format!("allow_rules.{index}"), problem))?;
+        }
         Ok(Self::assemble(file, programs, patterns))
     }
 
@@ -272,7 +284,17 @@ impl Script {
             .flat_map(Program::raw_seals)
             .map(str::to_owned)
             .collect();
+        let allowed = file
+            .allow_rules
+            .iter()
+            .filter_map(|id| Leniency::rule(id).ok())
+            .collect();
         Self(Arc::new(Compiled {
+            leniency: Leniency {
+                allowed,
+                allows_unknown: file.lenient,
+                assumes_betas: false,
+            },
             size: crate::protocol::json::to_vec(&file).len(),
             file,
             programs,

@@ -19,14 +19,16 @@ fn after(reply: impl Into<Value>, keys: Value) -> Value {
 
 #[tokio::test]
 async fn the_known_features_pass_without_a_note() {
-    let image = json!({ "type": "image", "source": { "type": "base64", "media_type": "image/png", "data": "A".repeat(5 << 20) } });
+    let image = json!({ "type": "image", "source": { "type": "base64", "media_type": "image/gif", "data": format!("R0lGODlhAQABAAAA{}", "A".repeat(4 << 20)) } });
     let source = json!({ "type": "text", "media_type": "text/plain", "data": "Grass is green." });
     let document =
         json!({ "type": "document", "source": source, "citations": { "enabled": true } });
-    let pdf = json!({ "type": "document", "source": { "type": "url", "url": "https://example.com/a.pdf" } });
+    let pdf = json!({ "type": "document", "source": { "type": "url", "url": "https://example.com/a.pdf" }, "citations": { "enabled": true } });
     let found = json!({ "type": "search_result", "source": "notes", "title": "Grass", "content": [text("Green.")] });
-    let cited = text("Green.")
-        .with(json!({ "citations": [{ "type": "char_location", "cited_text": "green" }] }));
+    let cited = text("Green.").with(
+        json!({ "citations": [{ "type": "char_location", "cited_text": "green", "document_index": 0,
+        "document_title": null, "start_char_index": 9, "end_char_index": 14 }] }),
+    );
     let mcp_call = json!({ "type": "mcp_tool_use", "id": "mcptoolu_a", "name": "ask", "server_name": "wiki", "input": {} });
     let mcp_result =
         json!({ "type": "mcp_tool_result", "tool_use_id": "mcptoolu_a", "content": [text("ok")] });
@@ -36,10 +38,13 @@ async fn the_known_features_pass_without_a_note() {
     });
     let ran = server_result(
         "bash_code_execution_tool_result",
-        json!({ "type": "bash_code_execution_result" }),
+        json!({ "type": "bash_code_execution_result", "content": [], "return_code": 0, "stdout": "", "stderr": "" }),
     );
     let code = json!({ "container": "container_a", "tools": [{ "type": "code_execution_20250825", "name": "code_execution" }] });
-    let searched = server_result("tool_search_tool_result", json!({ "tool_references": [] }));
+    let searched = server_result(
+        "tool_search_tool_result",
+        json!({ "type": "tool_search_tool_search_result", "tool_references": [] }),
+    );
     let search = json!({ "tools": [
         { "type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25" },
         tool("look").with(json!({ "defer_loading": true })),
@@ -94,12 +99,12 @@ async fn the_known_features_pass_without_a_note() {
         (
             "nulls",
             greeting_with(
-                json!({ "system": null, "tools": null, "thinking": null, "stream": null }),
+                json!({ "metadata": null, "stop_sequences": null, "inference_geo": null, "cache_control": null }),
             ),
         ),
         (
-            "whole numbers as floats",
-            greeting_with(json!({ "max_tokens": 64.0, "temperature": 1.0 })),
+            "the default temperature",
+            greeting_with(json!({ "temperature": 1.0 })),
         ),
         (
             "sampling before 4.7",
@@ -134,27 +139,6 @@ async fn the_known_features_pass_without_a_note() {
 }
 
 #[tokio::test]
-async fn what_is_new_to_the_fake_passes_with_a_note() {
-    let mut api = Api::unscripted().await;
-    api.headers.insert("anthropic-beta", "telepathy-2027-01-01");
-    let request = asking([user([json!({ "type": "hologram" })])]);
-    api.message(&request.with(json!({ "mood": "calm", "tools": [{ "type": "abacus_20270101" }] })))
-        .await;
-    for name in [
-        "telepathy-2027-01-01",
-        "hologram",
-        "mood",
-        "abacus_20270101",
-    ] {
-        assert!(
-            api.notes().contains(&format!("`{name}` is unknown")),
-            "{}",
-            api.notes()
-        );
-    }
-}
-
-#[tokio::test]
 async fn a_running_call_takes_later_results_until_one_ends_it() {
     let call = |id: &str, name: &str| {
         assistant([json!({ "type": "tool_use", "id": id, "name": name, "input": {} })])
@@ -171,24 +155,6 @@ async fn a_running_call_takes_later_results_until_one_ends_it() {
 }
 
 #[tokio::test]
-async fn an_id_may_come_again_only_once_the_user_has_spoken() {
-    let call =
-        || assistant([json!({ "type": "tool_use", "id": "toolu_a", "name": "run", "input": {} })]);
-    let api = Api::unscripted().await;
-    for (between, rule) in [(vec![text("Again.")], ""), (Vec::new(), "tool-id-repeated")] {
-        let answer = user([vec![result("toolu_a")], between].concat());
-        let request = asking([
-            user("Hello"),
-            call(),
-            answer,
-            call(),
-            user([result("toolu_a")]),
-        ]);
-        assert_eq!(api.post(&request).await.rule(), rule);
-    }
-}
-
-#[tokio::test]
 async fn a_beta_can_raise_a_limit() {
     let mut api = Api::unscripted().await;
     api.headers.insert(
@@ -196,8 +162,7 @@ async fn a_beta_can_raise_a_limit() {
         "interleaved-thinking-2025-05-14, output-128k-2025-02-19",
     );
     let thinking = json!({ "type": "enabled", "budget_tokens": 150_000 });
-    let keys =
-        json!({ "model": "claude-3-7-sonnet-latest", "max_tokens": 128_000, "thinking": thinking });
+    let keys = json!({ "model": "claude-haiku-4-5", "max_tokens": 128_000, "thinking": thinking });
     assert_eq!(api.post(&greeting_with(keys)).await.status, 200);
 }
 

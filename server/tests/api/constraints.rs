@@ -17,7 +17,7 @@ async fn a_forced_call_is_added_ahead_of_steps_that_then_still_play() {
     assert!(api.notes().contains("added a call of `run`"));
     request.add(results(&reply));
     assert_eq!(
-        api.outline(&request.with(json!({ "tool_choice": null })))
+        api.outline(&request.with(json!({ "tool_choice": { "type": "auto" } })))
             .await,
         "Looking. | look() | tool_use"
     );
@@ -182,6 +182,9 @@ async fn stock_answers_fit_the_schema_of_a_forced_tool_or_of_the_output() {
         api.message(&greeting_with(forced)).await["content"][0]["input"],
         expected
     );
+    // An output schema cannot bound a number.
+    let mut schema = schema;
+    schema["properties"]["days"] = json!({ "const": 4 });
     let format = json!({ "type": "json_schema", "schema": schema });
     for keys in [
         json!({ "output_config": { "format": format } }),

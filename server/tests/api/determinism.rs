@@ -68,7 +68,12 @@ async fn harmless_differences_between_clients_change_nothing() {
             request["messages"][0]["content"] =
                 json!([text("Hello").with(json!({ "citations": null }))])
         },
-        |request| request["messages"][1]["content"][3]["caller"] = Value::Null,
+        |request| {
+            _ = request["messages"][1]["content"][3]
+                .as_object_mut()
+                .unwrap()
+                .remove("caller")
+        },
         |request| request["messages"][2]["content"][0]["is_error"] = false.into(),
         |request| request["messages"][2]["content"][0]["content"] = json!([text("ok")]),
         |request| {

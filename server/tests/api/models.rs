@@ -64,15 +64,20 @@ async fn a_pair_that_the_table_does_not_cover_passes_with_a_note() {
 }
 
 #[tokio::test]
-async fn every_name_answers_as_its_model_with_a_note_if_that_is_retired() {
+async fn every_name_answers_as_its_model_unless_that_is_retired() {
     let api = Api::unscripted().await;
     for model in Models::built_in().iter() {
         for name in model.aliases.iter().chain([&model.id]) {
+            if model.retired {
+                let answer = api.post(&greeting_with(json!({ "model": name }))).await;
+                assert_eq!((answer.status, answer.rule()), (404, "model-retired"));
+                continue;
+            }
             assert_eq!(
                 api.message(&greeting_with(json!({ "model": name }))).await["model"],
                 model.id
             );
-            assert_eq!(api.notes().contains("is retired"), model.retired);
+            assert_eq!(api.notes().contains("retirement"), model.deprecated);
             assert_eq!(
                 api.get(&format!("/v1/models/{name}")).await.success()["id"],
                 model.id

@@ -198,7 +198,10 @@ async fn code_that_calls_a_client_tool_stays_pending_until_its_raw_result() {
            - raw: {type: code_execution_tool_result, tool_use_id: srvtoolu_a, content: {type: ran}}",
     )
     .await;
-    let mut request = equipped();
+    let code = json!({ "type": "code_execution_20250825", "name": "code_execution" });
+    let mut request = greeting_with(
+        json!({ "tools": [code, tool("look"), tool("run")], "container": "container_a" }),
+    );
     for expected in [
         "code_execution() | look() | tool_use",
         "run() | tool_use",

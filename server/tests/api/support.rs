@@ -15,6 +15,11 @@ pub const PLAIN_ADVISOR: &str = "claude-opus-4-8";
 pub const REDACTING_ADVISOR: &str = "claude-opus-5";
 pub const CONSULT: &str = "otherwise: [advisor: {advice: Keep it simple.}, say: Done.]";
 
+/// Those of the features that many tests use.
+const USUAL_BETAS: &str = "advisor-tool-2026-03-01,message-threads-2026-08-12,\
+    context-management-2025-06-27,compact-2026-01-12,mcp-client-2025-11-20,\
+    structured-outputs-2025-11-13,fallback-credit-2026-07-01";
+
 pub struct Api {
     server: Server,
     client: Client<HttpConnector, Full<Bytes>>,
@@ -49,7 +54,7 @@ impl Api {
         let headers = [
             ("x-api-key", "any"),
             ("anthropic-version", "2023-06-01"),
-            ("anthropic-beta", "advisor-tool-2026-03-01"),
+            ("anthropic-beta", USUAL_BETAS),
         ];
         Self {
             server,
@@ -128,6 +133,8 @@ impl Api {
     }
 
     pub async fn count_tokens(&self, request: &Value) -> Answer {
+        let mut request = request.clone();
+        request.as_object_mut().unwrap().remove("max_tokens");
         self.send("POST", "/v1/messages/count_tokens", request.to_string())
             .await
     }

@@ -25,7 +25,8 @@ impl Conversation {
     pub fn new(agent: &Agent, model: &Model) -> Self {
         let is_custom = |tool: &&Value| tool["type"].as_str().is_none_or(|kind| kind == "custom");
         let custom = items(&agent.sent["tools"]).iter().filter(is_custom).map(|tool| {
-            json!({ "name": tool["name"], "description": tool["description"], "input_schema": tool["input_schema"] })
+            let definition = json!({ "name": tool["name"], "description": tool["description"], "input_schema": tool["input_schema"] });
+without_nulls(&definition)
         });
         let advisor = multiagent::advisor(agent)
             .map(|model| json!({ "type": ADVISOR_TYPE, "name": ADVISOR, "model": model }));
@@ -49,7 +50,7 @@ impl Conversation {
             "tools": custom.chain(advisor).collect::<Value>(),
         });
         Self {
-            settings,
+            settings: without_nulls(&settings),
             blocks: Vec::new(),
         }
     }
@@ -89,10 +90,14 @@ impl Conversation {
     }
 
     pub fn add_result(&mut self, call_id: &str, event: &Value) {
-        let result = json!({
-            "type": "tool_result", "tool_use_id": call_id,
-            "content": readable(&event["content"]), "is_error": event["is_error"],
-        });
+        // A session takes any content for a failed call, and the Messages API only text.
+        let mut content = readable(&event["content"]);
+        let is_error = event["is_error"] == true;
+        content.retain(|block| !is_error || block["type"] == "text");
+        if is_error && content.is_empty() {
+            content.push(filler());
+        }
+        let result = json!({ "type": "tool_result", "tool_use_id": call_id, "content": content, "is_error": is_error });
         self.blocks.push((USER, result));
     }
 
@@ -115,6 +120,10 @@ impl Conversation {
             self.add_output(filler());
         }
     }
+}
+
+fn without_nulls(object: &Value) -> Value {
+    super::over(json!({}), object)
 }
 
 /// The blocks that the Messages API would take. One that it refused would spoil every later turn.

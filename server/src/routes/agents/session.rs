@@ -275,6 +275,7 @@ impl Session {
         let request = self.conversation.request();
         let headers = Headers {
             betas: ADVISOR_BETA,
+            version: None,
         };
         let answer = parse(&request)
             .and_then(|body| context.create_message(&body, headers, Purpose::Message));

@@ -1,0 +1,119 @@
+//! Cache marks: how many there are, what they stand on, and the order of their lifetimes.
+
+use super::Review;
+use crate::protocol::block::BlockKind;
+use crate::protocol::json::Json;
+use crate::request::Request;
+use crate::rule_catalog::RuleId;
+use crate::state::cache::Ttl;
+
+const MAX_CACHE_MARKS: usize = 4;
+
+/// Something with a `cache_control`.
+struct Marked<'a> {
+    path: String,
+    json: &'a Json<'a>,
+    ttl: Ttl,
+}
+
+pub(super) fn check(request: &Request, review: &mut Review) {
+    let mut marks = marks(request, review);
+    for Marked { path, json, .. } in &marks {
+        if json.get("text").is_some_and(Json::is_empty_text) {
+            review.refuse_at(
+                RuleId::CacheMarkPlace,
+                path,
+                "cache_control cannot be set for empty text blocks",
+            );
+        } else if json.is_true("defer_loading") {
+            let name = json.text("name").unwrap_or_default();
+            let message = format_args!(
+                "Tool '{name}' cannot have both defer_loading=true and cache_control set. Tools with \
+                 defer_loading cannot use prompt caching."
+            );
+            review.refuse(RuleId::CacheMarkPlace, path, message);
+        }
+    }
+
+    // The top-level mark lands on the last block, so it adds nothing if that block has its own.
+    if let Some(ttl) = request.body.get("cache_control").map(Ttl::of) {
+        match request
+            .history
+            .blocks
+            .last()
+            .and_then(|block| block.json.get("cache_control"))
+        {
+            None => marks.push(Marked {
+                path: String::new(),
+                json: request.body,
+                ttl,
+            }),
+            Some(own) if Ttl::of(own) != ttl => {
+                let problem =
+                    "the top-level ttl differs from the ttl of the last block's own cache_control.";
+                review.refuse_at(RuleId::CacheTtlOrder, "cache_control.ttl", problem);
+            }
+            Some(_) => {}
+        }
+    }
+    if marks.len() > MAX_CACHE_MARKS {
+        let message = format_args!(
+            "A maximum of {MAX_CACHE_MARKS} blocks with cache_control may be provided. Found {}.",
+            marks.len()
+        );
+        review.refuse(RuleId::CacheMarks, "messages", message);
+    }
+    let mut after_short = marks.iter().skip_while(|mark| mark.ttl == Ttl::OneHour);
+    if let Some(Marked { path, .. }) = after_short.find(|mark| mark.ttl == Ttl::OneHour) {
+        let dot = if path.is_empty() { "" } else { "." };
+        let problem = "a ttl='1h' cache_control block must not come after a ttl='5m' cache_control block. Note \
+                       that blocks are processed in the following order: `tools`, `system`, `messages`.";
+        review.refuse_at(
+            RuleId::CacheTtlOrder,
+            format_args!("{path}{dot}cache_control.ttl"),
+            problem,
+        );
+    }
+}
+
+/// In the order of the prompt.
+fn marks<'a>(request: &Request<'a>, review: &mut Review) -> Vec<Marked<'a>> {
+    let mut marks = Vec::new();
+    let mut add = |json: &'a Json<'a>, path: &dyn Fn() -> String| {
+        if let Some(mark) = json.get("cache_control") {
+            marks.push(Marked {
+                path: path(),
+                json,
+                ttl: Ttl::of(mark),
+            });
+        }
+    };
+    for key in ["tools", "system"] {
+        for (index, json) in request.body.list(key).iter().enumerate() {
+            add(json, &|| format!("{key}.{index}"));
+        }
+    }
+    for block in &request.history.blocks {
+        if block.kind == BlockKind::ToolResult
+            && let [earlier @ .., last] = block.json.list("content")
+        {
+            if let Some(index) = earlier
+                .iter()
+                .position(|part| part.get("cache_control").is_some())
+            {
+                let problem = "cache_control may not be specified within `tool_result.content`. Instead, place it \
+                               directly on `tool_result`";
+                review.refuse_at(
+                    RuleId::CacheMarkPlace,
+                    format_args!("{}.content.{index}.cache_control", block.path()),
+                    problem,
+                );
+            }
+            add(last, &|| {
+                format!("{}.content.{}", block.path(), earlier.len())
+            });
+        }
+        add(block.json, &|| block.path());
+    }
+    marks
+}

@@ -1,0 +1,163 @@
+//! The top-level parameters that have no family of their own, and which models take them.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::headers::Declared;
+use super::{Context, Review};
+use crate::models::Model;
+use crate::protocol::json::Json;
+use crate::request::{Choice, Request};
+use crate::rule_catalog::RuleId;
+
+const MAX_STOP_SEQUENCES_LENGTH: usize = 2500;
+const MIN_TASK_BUDGET: u64 = 20_000;
+
+pub(super) fn model(request: &Request, context: Context, review: &mut Review) {
+    let Some(name) = request.body.text("model").filter(|name| !name.is_empty()) else {
+        return;
+    };
+    match context.fake.models.get(name) {
+        None => review.refuse_at(RuleId::ModelUnknown, "model", name),
+        Some(model) if model.retired => review.refuse_at(RuleId::ModelRetired, "model", name),
+        Some(model) if model.deprecated => {
+            review.note(format!("The retirement of {} is announced.", model.id))
+        }
+        Some(_) => {}
+    }
+}
+
+pub(super) fn check(request: &Request, declared: &Declared, review: &mut Review) {
+    let body = request.body;
+    if let Some(model) = request.model {
+        max_tokens(request, model, declared, review);
+        if body.get("inference_geo").is_some() && model.inference_geo == "not_available" {
+            let message = format_args!("'{}' does not support inference_geo.", model.id);
+            review.refuse(RuleId::ModelParameter, "inference_geo", message);
+        }
+        if body.text("speed") == Some("fast") && !model.fast_mode {
+            let message = format_args!("'{}' does not support the `speed` parameter.", model.id);
+            review.refuse(RuleId::ModelParameter, "speed", message);
+        }
+    }
+    if body
+        .get("metadata")
+        .and_then(|metadata| metadata.text("user_id"))
+        .is_some_and(holds_email)
+    {
+        let problem = "user_id appears to contain an email address. Use a uuid, hash value, or other opaque identifier.";
+        review.refuse_at(RuleId::UserIdEmail, "metadata.user_id", problem);
+    }
+    stop_sequences(body.list("stop_sequences"), review);
+    let budget = body
+        .get("output_config")
+        .and_then(|config| config.get("task_budget")?.count("total"));
+    if budget.is_some_and(|total| total < MIN_TASK_BUDGET) {
+        let message = "`task_budget.total` must be at least 20,000 tokens for this model.";
+        review.refuse(
+            RuleId::TaskBudget,
+            "output_config.task_budget.total",
+            message,
+        );
+    }
+    let previous = body
+        .get("diagnostics")
+        .and_then(|diagnostics| diagnostics.text("previous_message_id"));
+    if previous.is_some_and(|id| !id.starts_with("msg_")) {
+        let problem = "must be the `id` from a prior /v1/messages response (starts with `msg_`)";
+        review.refuse_at(
+            RuleId::DiagnosticsId,
+            "diagnostics.previous_message_id",
+            problem,
+        );
+    }
+}
+
+fn max_tokens(request: &Request, model: &Model, declared: &Declared, review: &mut Review) {
+    const RAISED: [(&str, u64); 2] = [
+        ("output-128k-2025-02-19", 128_000),
+        ("output-300k-2026-03-24", 300_000),
+    ];
+    let Some(asked) = request.body.get("max_tokens").and_then(Json::as_integer) else {
+        return;
+    };
+    let raised = RAISED.iter().filter(|(beta, _)| declared.has(beta));
+    let limit = raised.map(|(_, limit)| *limit).fold(model.output, u64::max);
+    if asked > 0 && asked.unsigned_abs() > limit {
+        review.refuse_at(
+            RuleId::MaxTokensLimit,
+            "max_tokens",
+            over_output_limit(asked.unsigned_abs(), limit, model),
+        );
+    }
+    if asked != 0 {
+        return;
+    }
+    // Such a request only warms the cache, so nothing that needs output goes with it.
+    let conflicts = [
+        (request.body.is_true("stream"), "`stream: true`"),
+        (
+            request.thinking_type() == Some("enabled"),
+            "thinking of type `enabled`",
+        ),
+        (request.output_schema().is_some(), "`output_config.format`"),
+        (
+            matches!(request.tool_choice(), Choice::Any | Choice::Tool(_)),
+            "a `tool_choice` that forces tool use",
+        ),
+    ];
+    if let Some((_, other)) = conflicts.iter().find(|(holds, _)| *holds) {
+        review.refuse_at(
+            RuleId::MaxTokensZero,
+            "max_tokens",
+            format_args!("0 cannot be used with {other}."),
+        );
+    }
+}
+
+pub(super) fn over_output_limit(asked: u64, limit: u64, model: &Model) -> String {
+    format!(
+        "{asked} > {limit}, which is the maximum allowed number of output tokens for {}",
+        model.id
+    )
+}
+
+fn holds_email(text: &str) -> bool {
+    static EMAIL: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"[A-Za-z0-9._%+-]@[A-Za-z0-9.-]+\.[A-Za-z]{2}").expect("the pattern is valid")
+    });
+    text.contains('@') && EMAIL.is_match(text)
+}
+
+fn stop_sequences(sequences: &[Json], review: &mut Review) {
+    let texts = sequences.iter().filter_map(Json::as_text);
+    if texts.clone().any(|text| text.trim().is_empty()) {
+        review.refuse_at(
+            RuleId::StopSequences,
+            "stop_sequences",
+            "each stop sequence must contain non-whitespace",
+        );
+    } else if texts.map(|text| text.chars().count()).sum::<usize>() > MAX_STOP_SEQUENCES_LENGTH {
+        review.refuse_at(
+            RuleId::StopSequences,
+            "stop_sequences",
+            "total length: 0..2,500",
+        );
+    }
+}
+
+/// A container is where code runs, and a tool that code may call implies the code execution tool.
+pub(super) fn container(request: &Request, review: &mut Review) {
+    let runs_code = || {
+        request
+            .tools
+            .iter()
+            .any(|tool| tool.kind.starts_with("code_execution") || tool.is_called_by_code())
+    };
+    if request.body.get("container").is_some() && !runs_code() {
+        let problem =
+            "Container identifier can only be provided when using the code execution tool";
+        review.refuse_at(RuleId::ContainerWithoutTool, "container", problem);
+    }
+}

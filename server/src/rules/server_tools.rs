@@ -1,0 +1,152 @@
+//! The vendor's own tools: which models take them, their options, and the MCP servers behind toolsets.
+
+use std::collections::HashSet;
+
+use super::Review;
+use super::headers::Declared;
+use super::media::is_https;
+use crate::models::Model;
+use crate::protocol::json::Json;
+use crate::request::{Request, Tool};
+use crate::rule_catalog::RuleId;
+
+pub(super) fn check(request: &Request, declared: &Declared, review: &mut Review) {
+    if let Some(model) = request.model {
+        model_support(request, model, review);
+    }
+    for (index, tool) in request.tools.iter().enumerate() {
+        if tool.kind.starts_with("web_") {
+            domains(index, tool, review);
+        }
+    }
+    if request.body.get("mcp_servers").is_some() || request.tools.iter().any(Tool::is_mcp_toolset) {
+        mcp(request, declared, review);
+    }
+}
+
+fn model_support(request: &Request, model: &Model, review: &mut Review) {
+    let refused = request
+        .tools
+        .iter()
+        .map(|tool| tool.kind)
+        .filter(|kind| model.refuses_tools.iter().any(|refused| refused == kind));
+    let refused: Vec<&str> = refused.collect();
+    if !refused.is_empty() {
+        let message = format_args!(
+            "'{}' does not support tool types: {}.",
+            model.id,
+            refused.join(", ")
+        );
+        review.refuse(RuleId::ToolModel, "tools", message);
+    }
+    if model.programmatic_tool_calling {
+        return;
+    }
+    let called_by_code: Vec<&str> = request
+        .tools
+        .iter()
+        .filter(|tool| tool.is_called_by_code())
+        .map(|tool| tool.name)
+        .collect();
+    if !called_by_code.is_empty() {
+        let message = format_args!(
+            "'{}' does not support programmatic tool calling. The following tools have `allowed_callers` that \
+             require it: {}. Explicitly set `allowed_callers=[\"direct\"]` on these tools, or use a model that \
+             supports programmatic tool calling.",
+            model.id,
+            called_by_code.join(", ")
+        );
+        review.refuse(RuleId::ToolModel, "tools", message);
+    }
+}
+
+fn domains(index: usize, tool: &Tool, review: &mut Review) {
+    const KEYS: [&str; 2] = ["allowed_domains", "blocked_domains"];
+    let lists = KEYS.map(|key| tool.json.get(key));
+    let is_empty =
+        |list: &Option<&Json>| matches!(list, Some(Json::List(domains)) if domains.is_empty());
+    let kind = tool.kind;
+    if let Some(empty) = lists.iter().position(is_empty) {
+        let key = KEYS[empty];
+        let message = format_args!(
+            "tools.{index}.{kind}.{key}: Empty list of domains is ambiguous. Provide at least one domain or null."
+        );
+        review.refuse(
+            RuleId::WebDomains,
+            format_args!("tools.{index}.{key}"),
+            message,
+        );
+    } else if lists.iter().all(Option::is_some) {
+        let message = format_args!(
+            "tools.{index}.{kind}: Cannot use both allowed_domains and blocked_domains."
+        );
+        review.refuse(RuleId::WebDomains, format_args!("tools.{index}"), message);
+    }
+}
+
+fn mcp(request: &Request, declared: &Declared, review: &mut Review) {
+    let servers = request.body.list("mcp_servers");
+    let mut names = HashSet::new();
+    for (index, server) in servers.iter().enumerate() {
+        if server.text("name").is_some_and(|name| !names.insert(name)) {
+            review.refuse_at(
+                RuleId::McpServers,
+                format_args!("mcp_servers.{index}.name"),
+                "MCP server names must be unique.",
+            );
+        }
+        if server.text("url").is_some_and(|url| !is_https(url)) {
+            review.refuse_at(
+                RuleId::McpServers,
+                format_args!("mcp_servers.{index}.url"),
+                "An MCP server's URL must start with https://.",
+            );
+        }
+    }
+
+    let mut referenced = HashSet::new();
+    for (index, toolset) in request
+        .tools
+        .iter()
+        .enumerate()
+        .filter(|(_, tool)| tool.is_mcp_toolset())
+    {
+        let Some(name) = toolset.json.text("mcp_server_name") else {
+            continue;
+        };
+        let path = format_args!("tools.{index}.mcp_server_name");
+        if !names.contains(name) {
+            review.refuse_at(
+                RuleId::McpServers,
+                path,
+                format_args!("MCP server '{name}' is not defined in `mcp_servers`."),
+            );
+        } else if !referenced.insert(name) && index < request.body.list("tools").len() {
+            review.refuse_at(
+                RuleId::McpServers,
+                path,
+                format_args!("MCP server '{name}' is referenced by more than one `mcp_toolset`."),
+            );
+        }
+    }
+
+    // The first beta had no toolsets.
+    if !declared.surely_has_other("mcp-client-", "mcp-client-2025-04-04") {
+        return;
+    }
+    for (index, server) in servers.iter().enumerate() {
+        if let Some(name) = server
+            .text("name")
+            .filter(|name| !referenced.contains(name))
+        {
+            let message = format_args!(
+                "MCP server '{name}' is defined but not referenced by any `mcp_toolset` in `tools`."
+            );
+            review.refuse(
+                RuleId::McpServers,
+                format_args!("mcp_servers.{index}"),
+                message,
+            );
+        }
+    }
+}

@@ -1,0 +1,152 @@
+# What the OpenAPI file lacks or gets wrong. Each row's `set` is merged into table.json at each path in
+# `at`, where a null removes a key. node.rs says what the keys of a shape mean.
+# "Probed" is a public probe of the live API, and "SDK" the types of the Python SDK 2.25.0.
+
+betas:
+  # Sent by the official SDKs, LangChain, LiteLLM, pydantic-ai, the AI SDK or the Agent SDK.
+  known: [admin-ip-allowlist-2026-10-22, advanced-tool-use-2025-11-20, afk-mode-2026-01-31,
+    ccr-byoc-2025-07-29, ccr-triggers-2026-01-30, ce-connectors-2026-09-16, ce-project-tags-2026-10-09,
+    claude-code-20250219, claude-code-side-query-2026-09-29, code-execution-2025-08-25,
+    code-execution-web-tools-2026-02-09, cyber-verification-status-2026-10-26, effort-2025-11-24,
+    environments-2025-11-01, fine-grained-tool-streaming-2025-05-14, max-tokens-3-5-sonnet-2024-07-15,
+    mcp-servers-2025-12-04, messages-2023-12-15, mid-conversation-system-2026-04-07, oauth-2025-04-20,
+    oidc-federation-2026-04-01, prompt-caching-scope-2026-01-05, redact-thinking-2026-02-12,
+    resumption-2026-10-08, search-results-2025-06-09, structured-output-2024-03-01,
+    structured-outputs-2025-12-15, thinking-display-titles-2026-12-01, tool-examples-2025-10-29,
+    tool-search-tool-2025-10-19, tools-2024-04-04, tools-2024-05-16, web-fetch-2025-09-10,
+    web-search-2025-03-05]
+  # The Agent SDK may send these, and nothing public says what they add. So unknown keys pass beside them.
+  undescribed: [auto-mode-classifier-2026-07-16, context-hint-2026-04-09, dangerous-tool-use-2026-09-03,
+    dangerous-tool-use-2026-10-15, dangerous-tool-use-classifier-tool-calls-2026-11-23,
+    evaluate-safeguards-2026-11-21, evaluate-safeguards-tool-host-2026-12-17, program-use-case-ids-2026-09-17,
+    request-tags-2026-08-21, subagent-review-2026-11-17, thinking-resumption-2026-07-17, timing-2026-09-09,
+    tool-call-token-2026-12-09, tool-provenance-2026-10-26, web-search-results-only-2026-11-15]
+  # Inferred: each admits what the other does.
+  includes:
+    mcp-client-2026-11-21: mcp-client-2026-09-15
+    message-threads-2026-12-01: message-threads-2026-08-12
+    per-turn-control-2026-07-01: mid-conversation-output-config-2026-07-01
+
+rows:
+  # Keys and types that the file lacks.
+  - evidence: Documented. The file describes version 2026-10-21, which has no sampling parameters.
+    at: [CreateMessageParams.keys]
+    set:
+      temperature: { type: number, only_in: "2023-06-01" }
+      top_p: { type: number, only_in: "2023-06-01" }
+      top_k: { type: integer, only_in: "2023-06-01" }
+  - evidence: Documented, and SDK.
+    at: [CreateMessageParams.keys, CountMessageTokensParams.keys]
+    set:
+      resumption:
+        "null": true
+        betas: [resumption-2026-10-08]
+        tag: type
+        variants:
+          disabled: { type: object, keys: { type: {} } }
+          enabled: { type: object, keys: { type: {}, token: { type: string, "null": true } } }
+  - evidence: Documented, and SDK.
+    at: [CreateMessageParams.keys]
+    set:
+      server_timeout_minutes: { type: integer, "null": true, min: 15, max: 60, betas: [resumption-2026-10-08] }
+  - evidence: SDK.
+    at: [ThinkingDisplayMode]
+    set:
+      values: [summarized, omitted, updates, titles]
+      value_betas: { titles: [thinking-display-titles-2026-12-01] }
+  - evidence: SDK.
+    at: [ToolResultBlock.keys]
+    set: { status: { type: string, values: [running, completed, failed] } }
+  - evidence: SDK. A tool with no `type` is a custom one.
+    at: [ToolUnion, CountMessageTokensParams.keys.tools.items]
+    set:
+      default_tag: custom
+      variants:
+        advisor_20260301: { beta_rule: advisor-beta }
+        wait_20261101:
+          type: object
+          keys:
+            type: {}
+            name: { type: string, values: [wait], required: true }
+            cache_control: { "null": true, tag: type, variants: { ephemeral: { ref: CacheControlEphemeral } } }
+            max_wait_seconds: { type: integer }
+  - evidence: Reported. Claude Code sends it.
+    at: [CacheControlEphemeral.keys]
+    set: { scope: { type: string, betas: [prompt-caching-scope-2026-01-05] } }
+  - evidence: Recorded. The API sends it, and takes it back.
+    at: [CodeExecutionResultBlock.keys, EncryptedCodeExecutionResultBlock.keys, BashCodeExecutionResultBlock.keys]
+    set: { abort_reason: { type: string, "null": true } }
+  - evidence: Probed. The API takes these two, and their keys are not published.
+    at: [InputContentBlock.variants]
+    set: { connector_text: { type: object }, mid_conv_system: { type: object } }
+  - evidence: Probed. `auto` is another name for `adaptive`.
+    at: [ThinkingConfigParam]
+    set: { aliases: { auto: adaptive } }
+
+  # What probes contradict.
+  - evidence: Probed. A null stands for an absent value.
+    at: [CreateMessageParams.keys.metadata, CreateMessageParams.keys.stop_sequences,
+      ToolResultBlock.keys.content, SearchResultBlock.keys.citations]
+    set: { "null": true }
+  - evidence: Probed under version 2023-06-01. The file asks for no beta under the version that it describes.
+    at: [CreateMessageParams.keys.speed, CountMessageTokensParams.keys.speed]
+    set: { betas: [fast-mode-2026-02-01], needs_no_beta_in: "2026-10-21" }
+  - evidence: Probed.
+    at: [CreateMessageParams.keys.inference_geo]
+    set: { values: [global, us] }
+  - evidence: Probed.
+    at: [Model]
+    set: { min_length: 1 }
+  - evidence: Documented.
+    at: [CreateMessageParams.keys.messages, CountMessageTokensParams.keys.messages]
+    set: { max_items: 100000 }
+  - evidence: Documented. The file's own text says that extra keys are refused.
+    at: [FallbackConfigV2]
+    set: { open: null }
+  - evidence: Probed. Empty text has a rule of its own, with other words.
+    at: [TextBlock.keys.text]
+    set: { min_length: null }
+  - evidence: Probed. The blocks that a role may hold have a rule of their own, with other words.
+    at: [SystemInputMessage.keys.content]
+    set: { any_of: null, ref: InputMessageContent }
+
+  # The order of the errors, and their words.
+  - evidence: Probed.
+    at: [CreateMessageParams, CountMessageTokensParams]
+    set:
+      order: [model, tool_choice, tools, messages, system, thinking, output_config, cache_control, max_tokens,
+        metadata, stop_sequences, temperature, service_tier, top_k, top_p, stream, container, inference_geo]
+  - evidence: Reported.
+    at: [ToolChoice]
+    set: { order: [auto, any, tool, none] }
+  - evidence: Probed.
+    at: [InputMessageUnion]
+    set:
+      tag_in_path: false
+      unknown_tag: 'messages: Unexpected role "{tag}". Allowed roles are "user", "assistant" or "system"'
+  - evidence: Probed.
+    at: [CreateMessageParams.keys.max_tokens]
+    set: { below_min: must be greater than or equal to 0 }
+  - evidence: Probed.
+    at: [CreateMessageParams.keys.output_format, CountMessageTokensParams.keys.output_format]
+    set: { without_beta: This field is deprecated. Use 'output_config.format' instead. }
+  - evidence: Documented.
+    at: [CreateMessageParams.keys.compaction, CountMessageTokensParams.keys.compaction]
+    set: { without_beta: "this parameter requires anthropic-beta: compact-2026-09-04" }
+
+  # Faults that have a rule id of their own.
+  - evidence: Mockvisor's own.
+    at: [AdvisorTool_20260301]
+    set: { rule: advisor-definition, keys: { max_tokens: { rule: advisor-max-tokens } } }
+  - evidence: Mockvisor's own.
+    at: [InputContentBlock.variants.advisor_tool_result]
+    set: { beta_rule: advisor-beta-history }
+  - evidence: Mockvisor's own. A call's name is the type of its tool.
+    at: [ServerToolUseBlock.keys.name]
+    set: { beta_rule: advisor-beta-history, names_a_type: true }
+  - evidence: Mockvisor's own.
+    at: [ThinkingConfigEnabled.keys.budget_tokens]
+    set: { range_rule: thinking-budget }
+  - evidence: Mockvisor's own.
+    at: [InputSchema]
+    set: { rule: tool-schema }

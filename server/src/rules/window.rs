@@ -1,0 +1,26 @@
+//! The context window.
+
+use super::{Context, Purpose, Review};
+use crate::prompt::Prompt;
+use crate::rule_catalog::RuleId;
+
+pub(super) fn check(prompt: &Prompt, context: Context, review: &mut Review) {
+    // Counting is how a client finds out, and the server may shrink the prompt before the model reads it.
+    let may_shrink = ["compact", "clear_tool_uses"]
+        .iter()
+        .any(|edit| prompt.request.context_edit(edit).is_some());
+    if context.purpose == Purpose::TokenCount || may_shrink {
+        return;
+    }
+    let mut window = prompt.model.context;
+    if prompt.request.has_beta("context-1m") {
+        window = window.max(1_000_000);
+    }
+    if prompt.tokens > window {
+        let message = format_args!(
+            "prompt is too long: {} tokens > {window} maximum",
+            prompt.tokens
+        );
+        review.refuse(RuleId::ContextWindow, "messages", message);
+    }
+}

@@ -1,0 +1,415 @@
+# For each rule that a body and its headers decide: a request that breaks it, and a near miss that passes.
+# Both are laid over `both`, and that over a greeting to Sonnet 5. `betas`, `version` and `path` are no keys
+# of the body. Keys that start with a dot only hold anchors.
+- rule: version-invalid
+  refused: { version: "2024-02-02" }
+  accepted: { version: "2026-10-21" }
+- rule: version-invalid
+  refused: { version: "2023-01-01" }
+  accepted: { version: "2027-03-01" }
+- rule: beta-unknown
+  refused: { betas: "pdfs-2024-09-25,kettle-2026-09-26" }
+  accepted: { betas: "pdfs-2024-09-25,kettle-2026-09-27" }
+- rule: beta-missing
+  both: { model: claude-opus-5, speed: standard }
+  accepted: { betas: fast-mode-2026-02-01 }
+- rule: beta-missing
+  both: { thinking: { type: adaptive, display: updates } }
+  accepted: { betas: thinking-display-updates-2026-08-18 }
+- rule: beta-missing
+  both: { tools: [{ type: computer_20250124, name: computer, display_width_px: 800, display_height_px: 600 }] }
+  refused: { betas: computer-use-2025-11-24 }
+  accepted: { betas: computer-use-2025-01-24 }
+- rule: field-missing
+  refused: { messages: [{ role: user, content: [{ type: text }] }] }
+  accepted: { messages: [{ role: user, content: [&hello { type: text, text: Hello }] }] }
+- rule: field-invalid
+  refused: { max_tokens: 100.0 }
+  accepted: { max_tokens: 100 }
+- rule: field-invalid
+  refused: { max_tokens: -1 }
+  accepted: { max_tokens: 0 }
+- rule: field-invalid
+  refused: { thinking: null }
+  accepted: { metadata: null, stop_sequences: null, container: null }
+- rule: field-invalid
+  refused: { messages: [{ role: developer, content: Hello }] }
+- rule: field-invalid
+  refused: { messages: [{ role: user, content: [Hello] }] }
+- rule: field-unknown
+  refused: { messages: [{ role: user, content: [{ type: text, text: Hello, index: null }] }] }
+  accepted: { messages: [{ role: user, content: [{ type: text, text: Hello, citations: null }] }] }
+- rule: field-unknown
+  both: { path: /v1/messages/count_tokens }
+  refused: { service_tier: auto }
+  accepted: { system: Be kind. }
+- rule: field-removed
+  both: { top_p: 0.99 }
+  refused: { version: "2026-10-21" }
+- rule: type-unknown
+  refused: { tools: [{ type: function, name: look, input_schema: &object { type: object } }] }
+  accepted: { tools: [&look { type: custom, name: look, input_schema: *object }] }
+- rule: type-unknown
+  refused: { thinking: { type: always } }
+  accepted: { thinking: { type: auto } }
+
+- rule: model-unknown
+  refused: { model: claude-sonet-5 }
+- rule: model-retired
+  refused: { model: claude-sonnet-4-0 }
+  accepted: { model: claude-sonnet-4-5 }
+- rule: model-parameter
+  both: { inference_geo: us }
+  refused: { model: claude-opus-4-5 }
+- rule: model-parameter
+  both: { speed: fast, betas: fast-mode-2026-02-01 }
+  refused: { model: claude-haiku-4-5 }
+  accepted: { model: claude-opus-4-6 }
+- rule: max-tokens-limit
+  refused: { max_tokens: 128001 }
+  accepted: { max_tokens: 128000 }
+- rule: max-tokens-zero
+  both: { max_tokens: 0, tools: [*look] }
+  refused: { tool_choice: { type: any } }
+- rule: stop-sequences
+  refused: { stop_sequences: [END, "\n\n"] }
+  accepted: { stop_sequences: [END, "\n\nUser:"] }
+- rule: user-id-email
+  refused: { metadata: { user_id: "user kim@example.org" } }
+  accepted: { metadata: { user_id: "kim@desk" } }
+- rule: task-budget
+  both: { betas: task-budgets-2026-03-13 }
+  refused: { output_config: { task_budget: { type: tokens, total: 19999 } } }
+  accepted: { output_config: { task_budget: { type: tokens, total: 20000 } } }
+- rule: diagnostics-id
+  refused: { diagnostics: { previous_message_id: chatcmpl-7 } }
+  accepted: { diagnostics: { previous_message_id: msg_017 } }
+
+- rule: temperature-range
+  both: { model: claude-sonnet-4-6 }
+  refused: { temperature: 1.2 }
+  accepted: { temperature: 0 }
+- rule: temperature-deprecated
+  refused: { temperature: 0.3 }
+  accepted: { temperature: 1 }
+- rule: temperature-deprecated
+  refused: { top_p: 1 }
+  accepted: { top_p: 0.99 }
+- rule: top-p-range
+  both: { model: claude-sonnet-4-6 }
+  refused: { top_p: 1.1 }
+  accepted: { top_p: 1 }
+- rule: top-k-range
+  both: { model: claude-sonnet-4-6 }
+  refused: { top_k: -2 }
+  accepted: { top_k: -1 }
+- rule: temperature-with-top-p
+  both: { model: claude-opus-4-6, temperature: 0.4 }
+  refused: { top_p: 0.8 }
+  accepted: { top_k: 8 }
+- rule: sampling-with-thinking
+  both: { model: claude-opus-4-6, thinking: { type: adaptive } }
+  refused: { top_p: 0.94 }
+  accepted: { top_p: 0.95 }
+- rule: effort-level
+  both: { model: claude-opus-4-5 }
+  refused: { output_config: { effort: max } }
+  accepted: { output_config: { effort: high } }
+- rule: effort-level
+  both: { model: claude-haiku-4-5 }
+  refused: { output_config: { effort: low } }
+  accepted: { output_config: {} }
+- rule: effort-without-thinking
+  both: { model: claude-opus-5, thinking: { type: disabled } }
+  refused: { output_config: { effort: max } }
+  accepted: { output_config: { effort: high } }
+- rule: thinking-type
+  both: { thinking: { type: enabled, budget_tokens: 1024 } }
+  accepted: { model: claude-opus-4-6 }
+- rule: thinking-type
+  both: { thinking: { type: adaptive } }
+  refused: { model: claude-opus-4-5 }
+- rule: thinking-type
+  both: { model: claude-sonnet-5-5 }
+  refused: { thinking: { type: disabled } }
+  accepted: { thinking: { type: between_tools } }
+- rule: thinking-budget
+  both: { model: claude-haiku-4-5 }
+  refused: { thinking: { type: enabled, budget_tokens: 1023 } }
+  accepted: { thinking: { type: enabled, budget_tokens: 1024 } }
+- rule: thinking-budget
+  both: { model: claude-haiku-4-5, thinking: { type: enabled, budget_tokens: 4096 } }
+  accepted: { betas: interleaved-thinking-2025-05-14 }
+- rule: thinking-forced-tool
+  both: { model: claude-opus-4-6, tools: [*look], tool_choice: { type: any } }
+  refused: { thinking: { type: enabled, budget_tokens: 1024 } }
+  accepted: { thinking: { type: adaptive } }
+- rule: thinking-signature
+  refused:
+    messages: [&ask { role: user, content: Hello },
+      { role: assistant, content: [{ type: thinking, thinking: Hm., signature: EqQB }, *hello] }, *ask]
+  accepted: { messages: [*ask, &reply { role: assistant, content: Hello }, *ask] }
+
+- rule: system-role
+  both: { messages: [*ask, &aside { role: system, content: Be kind. }] }
+  refused: { model: claude-opus-4-7 }
+- rule: system-placement
+  refused: { messages: [*ask, *reply, *aside] }
+  accepted: { messages: [*ask, *aside, *reply, *ask] }
+- rule: system-placement
+  both: { betas: mid-conversation-output-config-2026-07-01 }
+  refused: { messages: [*aside, *ask] }
+  accepted: { messages: [{ role: system, content: [], output_config: { effort: low } }, *ask] }
+- rule: block-role
+  refused:
+    messages: [*ask, { role: assistant, content: [&photo { type: image, source: { type: url, url: "https://example.com/a.png" } }] }, *ask]
+  accepted: { messages: [{ role: user, content: [*photo] }] }
+- rule: block-role
+  both:
+    messages: [*ask, { role: assistant, content: [&note { type: document, source: &plain { type: text, media_type: text/plain, data: Tea is hot. } }] }, *ask]
+  refused: { version: "2026-10-21" }
+- rule: prefill
+  refused: { messages: [*ask, *reply] }
+  accepted: { messages: [*ask, { role: assistant, content: "" }] }
+- rule: prefill-whitespace
+  both: { model: claude-haiku-4-5 }
+  refused: { messages: [*ask, { role: assistant, content: "Dear\t" }] }
+  accepted: { messages: [*ask, { role: assistant, content: "\tDear" }] }
+- rule: messages-empty
+  refused: { messages: [] }
+- rule: content-empty
+  refused: { messages: [*ask, *reply, { role: user, content: "" }] }
+  accepted: { messages: [*ask, { role: assistant, content: [] }, *ask, { role: user, content: "" }] }
+- rule: text-empty
+  refused: { messages: [{ role: user, content: [*hello, { type: text, text: "" }] }] }
+  accepted: { messages: [{ role: user, content: [*hello, { type: text, text: " " }] }] }
+- rule: text-blank
+  refused: { messages: [{ role: user, content: "\t" }] }
+  accepted: { messages: [{ role: user, content: "\t" }, *ask] }
+- rule: text-blank
+  refused: { system: "\n" }
+  accepted: { system: "" }
+
+- rule: forced-tool-model
+  both: { model: claude-fable-5-1, tools: [*look] }
+  refused: { tool_choice: { type: tool, name: look } }
+  accepted: { tool_choice: { type: auto } }
+- rule: forced-tool-unknown
+  both: { tools: [*look] }
+  refused: { tool_choice: { type: tool, name: peek } }
+  accepted: { tool_choice: { type: tool, name: look } }
+- rule: forced-tool-unknown
+  refused: { tool_choice: { type: any } }
+  accepted: { tool_choice: { type: none } }
+- rule: tool-schema
+  refused: { tools: [{ name: look, input_schema: { type: array } }] }
+  accepted: { tools: [*look] }
+- rule: tool-schema
+  refused: { tools: [{ name: look, input_schema: { type: object, properties: { at: { type: float } } } }] }
+  accepted: { tools: [{ name: look, input_schema: { type: object, properties: { at: { type: [number, "null"] } } } }] }
+- rule: tool-schema
+  refused: { tools: [{ name: look, input_schema: { type: object, oneOf: [*object] } }] }
+  accepted: { tools: [{ name: look, input_schema: { type: object, properties: { at: { oneOf: [*object] } } } }] }
+- rule: tool-schema
+  refused: { tools: [{ name: look, input_schema: { type: object, properties: { $top: *object } } }] }
+  accepted: { tools: [{ name: look, input_schema: { type: object, properties: { page.top: *object } } }] }
+- rule: tool-names
+  refused: { tools: [*look, *look] }
+  accepted: { tools: [*look, &later { name: later, input_schema: *object, defer_loading: true }] }
+- rule: tools-all-deferred
+  refused: { tools: [*later] }
+  accepted: { tools: [*later, *look] }
+- rule: tool-model
+  both: { model: claude-haiku-4-5 }
+  refused: { tools: [{ type: web_fetch_20260209, name: web_fetch }] }
+  accepted: { tools: [{ type: web_fetch_20250910, name: web_fetch }] }
+- rule: tool-model
+  both:
+    betas: computer-use-2025-11-24
+    tools: [{ type: computer_20251124, name: computer, display_width_px: 800, display_height_px: 600 }]
+  refused: { model: claude-sonnet-5-5 }
+- rule: web-domains
+  refused: { tools: [{ type: web_search_20250305, name: web_search, allowed_domains: [] }] }
+  accepted: { tools: [{ type: web_search_20250305, name: web_search, allowed_domains: null }] }
+- rule: web-domains
+  refused: { tools: [{ type: web_search_20250305, name: web_search, allowed_domains: [a.example], blocked_domains: [b.example] }] }
+  accepted: { tools: [{ type: web_search_20250305, name: web_search, allowed_domains: [a.example] }] }
+- rule: mcp-servers
+  both: { mcp_servers: [{ type: url, name: notes, url: "https://example.com/mcp" }] }
+  refused: { betas: mcp-client-2025-11-20 }
+  accepted: { betas: mcp-client-2025-04-04 }
+- rule: mcp-servers
+  both: { betas: mcp-client-2025-11-20, tools: [{ type: mcp_toolset, mcp_server_name: notes }] }
+  accepted: { mcp_servers: [{ type: url, name: notes, url: "https://example.com/mcp" }] }
+- rule: container-without-tool
+  both: { container: { skills: [{ type: anthropic, skill_id: xlsx }] } }
+  accepted: { tools: [&code { type: code_execution_20250825, name: code_execution }] }
+- rule: container-missing
+  both:
+    tools: [*code, { name: look, input_schema: *object, allowed_callers: [code_execution_20250825] }]
+    messages:
+      - *ask
+      - role: assistant
+        content:
+          - { type: server_tool_use, id: srvtoolu_a, name: code_execution, input: {} }
+          - { type: tool_use, id: a, name: look, input: {}, caller: { type: code_execution_20250825, tool_id: srvtoolu_a } }
+      - &answer { role: user, content: [&result { type: tool_result, tool_use_id: a, content: Seen. }] }
+  accepted: { container: container_011CTea }
+
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: *object } } }
+  accepted: { output_config: { format: &format { type: json_schema, schema: { type: object, additionalProperties: false } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: integer, multipleOf: 5 } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: string, maxLength: 5 } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: string, pattern: '\btea' } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: string, pattern: '\\btea' } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { $defs: { A: { $ref: "#/$defs/B" }, B: { $ref: "#/$defs/A" } } } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { $ref: "#/$defs/A", $defs: { A: { type: string } } } } } }
+- rule: strict-schema
+  refused: { tools: [{ name: look, strict: true, input_schema: &listing { type: object, additionalProperties: false, properties: { at: { type: array, maxItems: 3 } } } }] }
+  accepted: { tools: [{ name: look, input_schema: *listing }] }
+
+- rule: cache-marks
+  both: { system: [&marked { type: text, text: Hello, cache_control: &mark { type: ephemeral } }, *marked, *marked, *marked] }
+  refused: { cache_control: *mark }
+- rule: cache-mark-place
+  both: { .call: &call { role: assistant, content: [&use { type: tool_use, id: a, name: look, input: {} }] } }
+  refused: { messages: [*ask, *call, { role: user, content: [{ type: tool_result, tool_use_id: a, content: [*marked, *hello] }] }] }
+  accepted: { messages: [*ask, *call, { role: user, content: [{ type: tool_result, tool_use_id: a, content: [*hello, *marked] }] }] }
+- rule: cache-ttl-order
+  both: { .long: &long { type: ephemeral, ttl: 1h } }
+  refused: { system: [*marked], cache_control: *long }
+  accepted: { system: [{ type: text, text: Hello, cache_control: *long }], cache_control: *mark }
+
+- rule: media-data
+  # The start of a GIF of one pixel.
+  refused: { messages: [{ role: user, content: [{ type: image, source: { type: base64, media_type: image/png, data: R0lGODlhAQABAAAAACwAAAAAAQABAAACAkQBADs= } }] }] }
+  accepted: { messages: [{ role: user, content: [{ type: image, source: { type: base64, media_type: image/gif, data: R0lGODlhAQABAAAAACwAAAAAAQABAAACAkQBADs= } }] }] }
+- rule: media-data
+  # "Tea, not a PDF", and a PDF's header with one object.
+  refused: { messages: [{ role: user, content: [{ type: document, source: { type: base64, media_type: application/pdf, data: VGVhLCBub3QgYSBQREY= } }] }] }
+  accepted: { messages: [{ role: user, content: [{ type: document, source: { type: base64, media_type: application/pdf, data: JVBERi0xLjcKMSAwIG9iago8PD4+CmVuZG9iago= } }] }] }
+- rule: media-limit
+  # GIFs that are 8,001 and 8,000 pixels wide.
+  refused: { messages: [{ role: user, content: [{ type: image, source: { type: base64, media_type: image/gif, data: R0lGODlhQR8BAAAAACwAAAAAAQABAAACAkQBADs= } }] }] }
+  accepted: { messages: [{ role: user, content: [{ type: image, source: { type: base64, media_type: image/gif, data: R0lGODlhQB8BAAAAACwAAAAAAQABAAACAkQBADs= } }] }] }
+- rule: media-url
+  refused: { messages: [{ role: user, content: [{ type: image, source: { type: url, url: "http://example.com/a.png" } }] }] }
+  accepted: { messages: [{ role: user, content: [*photo] }] }
+- rule: file-id
+  refused: { messages: [{ role: user, content: [{ type: image, source: { type: file, file_id: a.png } }] }] }
+  accepted: { messages: [{ role: user, content: [*photo] }] }
+- rule: count-tokens-file
+  both: { path: /v1/messages/count_tokens }
+  refused: { messages: [{ role: user, content: [{ type: document, source: { type: file, file_id: file_011CTea } }] }] }
+  accepted: { messages: [{ role: user, content: [*note] }] }
+- rule: citations-mixed
+  refused: { messages: [{ role: user, content: [&citable { type: document, source: *plain, citations: { enabled: true } }, *note] }] }
+  accepted: { messages: [{ role: user, content: [*citable, *citable] }] }
+- rule: citations-with-format
+  both: { output_config: { format: *format } }
+  refused: { messages: [{ role: user, content: [*citable] }] }
+  accepted: { messages: [{ role: user, content: [*note] }] }
+- rule: citations-in-user-text
+  both:
+    messages:
+      - role: user
+        content:
+          - *citable
+          - type: text
+            text: It is hot.
+            citations: [{ type: char_location, cited_text: Tea, document_index: 0, document_title: null, start_char_index: 0, end_char_index: 3 }]
+  refused: { version: "2026-10-21" }
+
+- rule: context-edit
+  both: { betas: context-management-2025-06-27, context_management: { edits: [&clear { type: clear_thinking_20251015 }] } }
+  refused: { model: claude-sonnet-4-6 }
+- rule: context-edit
+  both: { betas: context-management-2025-06-27 }
+  refused: { context_management: { edits: [&prune { type: clear_tool_uses_20250919 }, *clear] } }
+  accepted: { context_management: { edits: [*clear, *prune] } }
+- rule: context-edit
+  both: { betas: compact-2026-01-12 }
+  refused: { context_management: { edits: [{ type: compact_20260112, trigger: { type: input_tokens, value: 30000 } }] } }
+  accepted: { context_management: &compact { edits: [{ type: compact_20260112, trigger: { type: input_tokens, value: 50000 } }] } }
+- rule: compaction-without-edit
+  both: { betas: compact-2026-01-12, messages: [{ role: assistant, content: [{ type: compaction, content: We spoke of tea. }] }, *ask] }
+  accepted: { context_management: *compact }
+
+- rule: tool-result-orphan
+  refused: { messages: [*ask, *reply, *answer] }
+  accepted: { messages: [*ask, *call, *answer] }
+- rule: tool-result-missing
+  refused: { messages: [*ask, *call, { role: user, content: [*hello, *result] }] }
+  accepted: { messages: [*ask, *call, { role: user, content: [*result, *hello] }] }
+- rule: tool-result-repeated
+  refused: { messages: [*ask, *call, *answer, *answer] }
+  accepted: { messages: [*ask, *call, *answer, *ask] }
+- rule: tool-id-repeated
+  refused: { messages: [*ask, *call, *call, *answer] }
+  accepted: { messages: [*ask, *call, *answer, *call, *answer] }
+- rule: tool-error-content
+  refused: { messages: [*ask, *call, { role: user, content: [{ type: tool_result, tool_use_id: a, is_error: true, content: [] }] }] }
+  accepted: { messages: [*ask, *call, { role: user, content: [{ type: tool_result, tool_use_id: a, is_error: false, content: [] }] }] }
+- rule: tool-reference
+  both: { messages: [*ask, *call, { role: user, content: [{ type: tool_result, tool_use_id: a, content: [{ type: tool_reference, tool_name: later }] }] }] }
+  refused: { tools: [*look] }
+  accepted: { tools: [*look, *later] }
+- rule: toolset-name
+  both: { .named: &named { role: user, content: [{ type: tool_result, tool_use_id: a, toolset_name: browser }] } }
+  refused: { messages: [*ask, *call, *named] }
+  accepted: { messages: [*ask, { role: assistant, content: [{ type: tool_use, id: a, name: look, input: {}, toolset_name: browser }] }, *named] }
+
+- rule: server-result-orphan
+  both:
+    betas: &advised advisor-tool-2026-03-01
+    .consult: &consult { type: server_tool_use, id: srvtoolu_a, name: advisor, input: {} }
+    .advice: &advice { type: advisor_tool_result, tool_use_id: srvtoolu_a, content: { type: advisor_result, text: Go. } }
+  refused: { messages: [*ask, { role: assistant, content: [*advice] }, *ask] }
+  accepted: { messages: &consulted [*ask, { role: assistant, content: [*consult, *advice] }, *ask] }
+- rule: server-result-missing
+  both: { betas: *advised, tools: [&advisor { type: advisor_20260301, name: advisor, model: claude-opus-5 }] }
+  refused: { messages: [*ask, &pending { role: assistant, content: [*consult] }, *ask] }
+  accepted: { messages: [*ask, *pending] }
+- rule: server-tool-removed
+  both: { betas: *advised, messages: [*ask, *pending] }
+  accepted: { tools: [*advisor] }
+- rule: advisor-beta
+  both: { tools: [*advisor] }
+  accepted: { betas: *advised }
+- rule: advisor-beta-history
+  both: { messages: *consulted }
+  accepted: { betas: *advised }
+- rule: advisor-definition
+  both: { betas: *advised }
+  refused: { tools: [{ type: advisor_20260301, name: advisor, model: claude-opus-5, description: Helps. }] }
+  accepted: { tools: [{ type: advisor_20260301, name: advisor, model: claude-opus-5, max_uses: null }] }
+- rule: advisor-definition
+  both: { betas: *advised }
+  refused: { tools: [{ type: advisor_20260301, name: advisor }] }
+  accepted: { tools: [*advisor] }
+- rule: advisor-model
+  both: { betas: *advised }
+  refused: { tools: [{ type: advisor_20260301, name: advisor, model: anthropic/claude-opus-5 }] }
+  accepted: { tools: [*advisor] }
+- rule: advisor-pair
+  both: { betas: *advised, tools: [*advisor] }
+  refused: { model: claude-fable-5-1 }
+  accepted: { model: claude-fable-5 }
+- rule: advisor-max-tokens
+  both: { betas: *advised }
+  refused: { tools: [{ type: advisor_20260301, name: advisor, model: claude-opus-5, max_tokens: 1023 }] }
+  accepted: { tools: [{ type: advisor_20260301, name: advisor, model: claude-opus-5, max_tokens: 1024 }] }
+- rule: advisor-max-tokens
+  both: { betas: *advised }
+  refused: { tools: [{ type: advisor_20260301, name: advisor, model: claude-opus-5, max_tokens: 128001 }] }
+  accepted: { tools: [{ type: advisor_20260301, name: advisor, model: claude-opus-5, max_tokens: 128000 }] }
+- rule: advisor-blob
+  both: { betas: *advised }
+  refused:
+    messages: [*ask, { role: assistant, content: [*consult,
+      { type: advisor_tool_result, tool_use_id: srvtoolu_a, content: { type: advisor_redacted_result, encrypted_content: EqQB } }] }, *ask]
+  accepted: { messages: *consulted }
