@@ -97,10 +97,7 @@ impl Case {
             .iter()
             .map(|turn| &turn.steps)
             .chain(&self.file().otherwise);
-        lists.flatten().flat_map(|step| match step {
-            Step::Together(calls) => calls,
-            other => std::slice::from_ref(other),
-        })
+        lists.flatten().flat_map(Step::leaves)
     }
 
     pub(crate) fn hangs(&self) -> bool {

@@ -3,8 +3,12 @@
 
 use serde_json::{Map, Value, json};
 
-use super::player::{Context, Player, Undeclared};
+use super::player::{Context, Player};
 use crate::protocol::ids::{Digest, Stamp};
+use crate::request::Request;
+use crate::rule_catalog::RuleId;
+use crate::rules::Violation;
+use crate::text::did_you_mean;
 
 use crate::prompt::tokens;
 use crate::protocol::block::{BlockKind, Family, kind_of, result_type};
@@ -28,9 +32,14 @@ impl Player<'_> {
             if self.program.ops[self.next..].iter().any(refers_to_call) {
                 continue;
             }
-            let stamp = Stamp::read(call.id)
-                .filter(|stamp| stamp.program == self.context.program && !stamp.forced);
-            match stamp.and_then(|stamp| self.program.ops.get(stamp.step)) {
+            // After a handoff, or with `in_order`, the call may be another entry's.
+            let stamp = Stamp::read(call.id).filter(|stamp| {
+                !stamp.forced
+                    && (stamp.program == self.context.program
+                        || stamp.turn == self.context.place.turn)
+            });
+            let programs = &self.context.script.0.programs;
+            match stamp.and_then(|stamp| programs.get(stamp.program)?.ops.get(stamp.step)) {
                 Some(Op::Server(scripted)) if scripted.name == call.name() => {
                     self.run_server_call(call.id, scripted)
                 }
@@ -49,7 +58,7 @@ impl Player<'_> {
         &mut self,
         steps: &[(usize, &Op)],
         forced: bool,
-    ) -> Result<(), Undeclared> {
+    ) -> Result<(), Violation> {
         let Context {
             request,
             place,
@@ -88,7 +97,7 @@ impl Player<'_> {
                         .iter()
                         .any(|tool| tool.runs_on_client() && declares(tool.name))
                     {
-                        return Err(Undeclared(call.name.clone()));
+                        return Err(undeclared(request, &call.name));
                     }
                     self.push_call(
                         "tool_use",
@@ -136,9 +145,11 @@ impl Player<'_> {
 
     fn play_trailing_steps(&mut self) {
         let program = self.program;
-        while let Some(op) = program.ops.get(self.next).filter(|op| op.trails_a_call()) {
-            self.next += 1;
-            self.play_step(self.next - 1, op);
+        while let Some(step) = program.trailing_op(self.next) {
+            let op = &program.ops[step];
+            self.progress.jump(self.next, step);
+            self.next = step + 1;
+            self.play_step(step, op);
             if matches!(op, Op::Stop(reason) if reason.is_out_of_room()) {
                 self.leave_last_call_half_written();
             }
@@ -295,4 +306,15 @@ impl Player<'_> {
         };
         pages.iter().map(result).collect()
     }
+}
+
+fn undeclared(request: &Request, name: &str) -> Violation {
+    let client_tools = request.tools.iter().filter(|tool| tool.runs_on_client());
+    let declared: Vec<&str> = client_tools.map(|tool| tool.name).collect();
+    let message = format!(
+        "mockvisor: the script calls the tool `{name}`, which the request does not declare. It declares: [{}].{}",
+        declared.join(", "),
+        did_you_mean(name, declared.iter().copied())
+    );
+    Violation::new(RuleId::ScriptToolUndeclared, "", message)
 }

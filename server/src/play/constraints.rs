@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::branches::Branches;
 use super::stock_value;
 use crate::protocol::block::kind_of;
 use crate::request::{Choice, Request};
@@ -35,8 +36,8 @@ pub(super) fn call_name(op: &Op) -> Option<&str> {
 }
 
 pub(super) enum Forced {
-    /// The script's next call, at this index, is the one that is forced or is parallel with it.
-    Next(usize),
+    /// The script's next call is the one that is forced, or is parallel with it.
+    Next,
     /// The script has no such call next, so this one is added.
     Added(Op),
 }
@@ -53,11 +54,8 @@ pub(super) fn forced(
         Choice::Any => None,
         Choice::Tool(name) => Some(name),
     };
-    let response = program
-        .ops
-        .iter()
-        .enumerate()
-        .skip(next)
+    let response = Branches::new(program, request)
+        .path(next)
         .take_while(|(_, op)| !matches!(op, Op::Stop(_)));
     let mut calls = response.filter(|(_, op)| is_skipped(op, script, request).is_none());
     if let Some((index, _)) = calls.find(|(_, op)| call_name(op).is_some())
@@ -66,7 +64,7 @@ pub(super) fn forced(
                 .iter()
                 .any(|op| call_name(op) == wanted))
     {
-        return Some(Forced::Next(index));
+        return Some(Forced::Next);
     }
     let mut named = request.tools.iter().filter(|tool| !tool.name.is_empty());
     let tool = match wanted {

@@ -6,13 +6,18 @@
 //! returns the changes to the state. The response then unfolds as [`events`].
 
 mod advisor;
+mod branches;
 mod calls;
 mod constraints;
 mod deltas;
+mod entry;
 pub(crate) mod events;
+mod in_order;
 pub(crate) mod place;
 mod player;
+mod progress;
 mod respond;
+mod scripted_usage;
 mod stock_value;
 mod usage_counter;
 

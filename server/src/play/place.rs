@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 
+use super::branches::Branches;
 use super::constraints::{call_name, is_skipped};
+use super::entry::{self, Begun};
+
 use crate::models::Models;
 use crate::protocol::block::Family;
 use crate::protocol::block::{BlockKind, kind_of};
@@ -10,9 +13,10 @@ use crate::protocol::ids::Stamp;
 use crate::protocol::stop_reason::StopReason;
 use crate::request::Request;
 use crate::request::history::{Block, History};
+use crate::script::Script;
 use crate::script::program::{Op, Program};
-use crate::script::{Script, When};
-use crate::text::excerpt;
+
+/// Where in the script a response starts.
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Place {
@@ -26,24 +30,64 @@ pub(crate) struct Place {
     pub paused: bool,
 }
 
+/// With `in_order` the history tells only the turn, and the entry is chosen when the response is.
 pub(crate) fn locate(script: &Script, request: &Request, models: &Models) -> Place {
-    let (turn, latest) = turn_number(&request.history);
-    let begun =
-        latest.filter(|stamp| stamp.turn == turn && stamp.program < script.0.programs.len());
-    let program = begun
-        .map(|stamp| stamp.program)
-        .or_else(|| choose(script, request, models, turn));
-    let mut place = Place {
-        turn,
-        program,
-        next: 0,
-        paused: false,
-    };
-    if let Some(program) = program.map(|index| &script.0.programs[index]) {
-        pass_calls(&mut place, program, &request.history);
-        if request.history.ends_with_assistant {
-            pass_stops(&mut place, program, script, request);
+    let history = &request.history;
+    let programs = &script.0.programs;
+    let (turn, latest) = turn_number(history);
+    if script.file().in_order {
+        let paused = history.ends_with_assistant && programs.iter().any(Program::can_pause);
+        return Place {
+            turn,
+            program: None,
+            next: 0,
+            paused,
+        };
+    }
+    let start_of = |program: Option<usize>| {
+        let mut place = Place {
+            turn,
+            program,
+            next: 0,
+            paused: false,
+        };
+        if let Some(index) = program {
+            pass_calls(&mut place, &programs[index], history);
         }
+        place
+    };
+    let mut place;
+    let mut was_handed_over = false;
+    match latest.filter(|stamp| stamp.turn == turn && stamp.program < programs.len()) {
+        Some(stamp) => {
+            place = start_of(Some(stamp.program));
+            let begun = Begun {
+                entry: stamp.program,
+                is_finished: programs[stamp.program].ends_at(place.next),
+            };
+            if let Some(successor) = entry::after_handoff(script, request, models, turn, begun) {
+                place = start_of(Some(successor));
+                was_handed_over = true;
+            }
+        }
+        None => place = start_of(entry::choose(script, request, models, turn)),
+    }
+    if let Some(index) = place.program
+        && history.ends_with_assistant
+    {
+        let program = &programs[index];
+        let mut stamps = history
+            .turn_output()
+            .filter_map(|block| Stamp::read(block.id));
+        let is_straight = program.arms.is_empty()
+            && !was_handed_over
+            && stamps.all(|stamp| stamp.program == index);
+        let output = if is_straight {
+            Output::after_steps(history, &program.ops[..place.next])
+        } else {
+            Output::after_last_call(history)
+        };
+        pass_stops(&mut place, program, output, script, request);
     }
     place
 }
@@ -64,64 +108,19 @@ fn turn_number(history: &History) -> (usize, Option<Stamp>) {
     (starts.saturating_sub(1), None)
 }
 
-fn choose(script: &Script, request: &Request, models: &Models, turn: usize) -> Option<usize> {
-    let turns = &script.file().turns;
-    let matched = turns.iter().enumerate().position(|(index, entry)| {
-        let pattern = &script.0.patterns[index];
-        entry
-            .when
-            .as_ref()
-            .is_some_and(|when| holds(when, request, models))
-            && pattern
-                .as_ref()
-                .is_none_or(|pattern| pattern.is_match(request.history.user_text()))
-    });
-    let numbered = turns
-        .get(turn)
-        .is_some_and(|entry| entry.when.is_none())
-        .then_some(turn);
-    let otherwise = (script.0.programs.len() > turns.len()).then_some(turns.len());
-    matched.or(numbered).or(otherwise)
-}
-
-fn holds(when: &When, request: &Request, models: &Models) -> bool {
-    let in_system = |part: &str| {
-        request
-            .system()
-            .iter()
-            .filter_map(|block| block.block_text())
-            .any(|text| text.contains(part))
-    };
-    // One model's id can be a part of another's, as Sonnet 5's is of Sonnet 5.5's.
-    let in_model = |part: &str| {
-        request.model.is_some_and(|model| match models.get(part) {
-            Some(named) => named.id == model.id,
-            None => model
-                .aliases
-                .iter()
-                .chain([&model.id])
-                .any(|name| name.contains(part)),
-        })
-    };
-    when.user_says
-        .as_deref()
-        .is_none_or(|part| request.history.user_text().contains(part))
-        && when.system_says.as_deref().is_none_or(in_system)
-        && when.model.as_deref().is_none_or(in_model)
-}
-
-/// Moves past the furthest step whose id is in the turn.
+/// Moves past the furthest step whose id is in the turn or, where steps repeat, past the latest.
 fn pass_calls(place: &mut Place, program: &Program, history: &History) {
     let blocks = history
         .current_turn()
         .iter()
         .flat_map(|message| history.blocks_of(message));
-    let stamps = blocks.clone().filter_map(|block| Stamp::read(block.id));
+    let calls = blocks
+        .clone()
+        .filter(|block| !program.loops || block.family.is_call());
+    let stamps = calls.filter_map(|block| Stamp::read(block.id));
     let ours =
         stamps.filter(|stamp| stamp.turn == place.turn && Some(stamp.program) == place.program);
-    let after_ours = ours
-        .map(|stamp| stamp.step + usize::from(!stamp.forced))
-        .max();
+    let after_ours = after_calls(program, ours);
 
     let mut sent: Option<HashSet<(BlockKind, &str)>> = None;
     let last_raw = program.ops.iter().rposition(|op| {
@@ -140,11 +139,26 @@ fn pass_calls(place: &mut Place, program: &Program, history: &History) {
         // So was what a group has after its last call, such as raw text.
         let rest = &program.ops[place.next..program.group_ends[place.next - 1]];
         place.next += rest.iter().take_while(|op| call_name(op).is_none()).count();
-        place.next += program.ops[place.next..]
-            .iter()
-            .take_while(|op| op.trails_a_call())
-            .count();
+        while let Some(trailing) = program.trailing_op(place.next) {
+            place.next = trailing + 1;
+        }
     }
+}
+
+/// The first op that has not played, after these calls in the order of the history.
+pub(super) fn after_calls(program: &Program, calls: impl Iterator<Item = Stamp>) -> Option<usize> {
+    let after = |call: Stamp| call.step + usize::from(!call.forced);
+    let group_of = |call: Stamp| program.group_ends.get(call.step);
+    let furthest = calls.reduce(|furthest, call| {
+        // A client may reorder parallel calls. Any other step back is a new round of a loop.
+        let is_new_round = program.loops && group_of(call) != group_of(furthest);
+        if is_new_round || after(call) > after(furthest) {
+            call
+        } else {
+            furthest
+        }
+    });
+    furthest.map(after)
 }
 
 /// The type and id by which a `raw` call or result is known.
@@ -156,11 +170,13 @@ fn raw_identity(op: &Op) -> Option<(BlockKind, &str)> {
 }
 
 /// Moves past each `stop` whose response is in the history. Text has no id, so it is found as text.
-fn pass_stops(place: &mut Place, program: &Program, script: &Script, request: &Request) {
-    let mut output = Output::of(&request.history);
-    for op in &program.ops[..place.next] {
-        output.take(op, false);
-    }
+fn pass_stops(
+    place: &mut Place,
+    program: &Program,
+    mut output: Output,
+    script: &Script,
+    request: &Request,
+) {
     // A server call is the proof that its response was served, unless its result is still to come.
     let mut served = match place.next.checked_sub(1).map(|last| &program.ops[last]) {
         Some(Op::Server(_)) => request.history.pending().is_empty(),
@@ -168,17 +184,22 @@ fn pass_stops(place: &mut Place, program: &Program, script: &Script, request: &R
         None => false,
     };
     let mut has_blocks = served;
-    for (index, op) in program.ops.iter().enumerate().skip(place.next) {
+    for (index, op) in Branches::new(program, request).path(place.next) {
         match op {
             Op::Stop(reason) if served => {
-                (place.next, place.paused) = (index + 1, *reason == StopReason::PauseTurn);
-                (served, has_blocks) = (false, false);
+                place.next = index + 1;
+                place.paused = *reason == StopReason::PauseTurn;
+                served = false;
+                has_blocks = false;
             }
             // The player skips a pause with nothing before it, so the response went on.
             Op::Stop(reason) if !has_blocks && *reason == StopReason::PauseTurn => {}
             Op::Stop(_) => break,
             _ if !op.leaves_a_trace() || is_skipped(op, script, request).is_some() => {}
-            _ if output.take(op, true) => (served, has_blocks) = (true, true),
+            _ if output.take(op, Search::Anywhere) => {
+                served = true;
+                has_blocks = true;
+            }
             // A client may drop these and still be resuming, so the text beside them decides.
             Op::Think(_) | Op::Raw(_) if raw_identity(op).is_none() => has_blocks = true,
             _ => break,
@@ -194,16 +215,38 @@ struct Output<'a> {
     other_types: Vec<&'a str>,
 }
 
+/// Where a step's text is looked for in what is left of the output.
+#[derive(Clone, Copy)]
+enum Search {
+    AtStart,
+    Anywhere,
+}
+
 impl<'a> Output<'a> {
-    fn of(history: &History<'a>) -> Self {
-        let text = history
-            .turn_output()
+    /// The turn's output, less that of these steps.
+    fn after_steps(history: &'a History<'a>, played: &[Op]) -> Self {
+        let mut output = Self::of(history.turn_output());
+        for op in played {
+            output.take(op, Search::AtStart);
+        }
+        output
+    }
+
+    /// For a turn whose earlier steps the place does not tell.
+    fn after_last_call(history: &'a History<'a>) -> Self {
+        let blocks: Vec<&Block> = history.turn_output().collect();
+        let last_call = blocks.iter().rposition(|block| block.family.is_call());
+        Self::of(blocks[last_call.unwrap_or(0)..].iter().copied())
+    }
+
+    fn of(blocks: impl Iterator<Item = &'a Block<'a>> + Clone) -> Self {
+        let text = blocks
+            .clone()
             .filter_map(Block::text)
             .map(squeeze)
             .collect();
-        let others = history
-            .turn_output()
-            .filter(|block| matches!(block.family, Family::Thinking | Family::Other));
+        let others =
+            blocks.filter(|block| matches!(block.family, Family::Thinking | Family::Other));
         Self {
             text,
             matched: 0,
@@ -211,7 +254,7 @@ impl<'a> Output<'a> {
         }
     }
 
-    fn take(&mut self, op: &Op, may_skip_ahead: bool) -> bool {
+    fn take(&mut self, op: &Op, search: Search) -> bool {
         let (text, kind) = match op {
             Op::Say(text) => (Some(text.as_str()), "text"),
             Op::Think(_) => (None, "thinking"),
@@ -224,10 +267,9 @@ impl<'a> Output<'a> {
         match text.filter(|_| kind == "text").map(squeeze) {
             Some(text) => {
                 let rest = &self.text[self.matched..];
-                let found = if may_skip_ahead {
-                    rest.find(&text)
-                } else {
-                    rest.starts_with(&text).then_some(0)
+                let found = match search {
+                    Search::AtStart => rest.starts_with(&text).then_some(0),
+                    Search::Anywhere => rest.find(&text),
                 };
                 found
                     .inspect(|start| self.matched += start + text.len())
@@ -245,26 +287,4 @@ impl<'a> Output<'a> {
 
 fn squeeze(text: &str) -> String {
     text.split_whitespace().collect()
-}
-
-/// Says what the script would have answered, for a turn that it does not.
-pub(crate) fn no_answer(script: &Script, request: &Request, turn: usize) -> String {
-    const MOST_SHOWN: usize = 20;
-    let entries = script.file().turns.iter().enumerate().take(MOST_SHOWN);
-    let expected: Vec<String> = entries
-        .map(|(index, entry)| match &entry.when {
-            Some(when) => format!(
-                "any turn with {}",
-                serde_json::to_string(when).unwrap_or_default()
-            ),
-            None => format!("turn {}", index + 1),
-        })
-        .collect();
-    format!(
-        "mockvisor: the script has no answer for turn {}, in which the user says {:?}. It expected: {}. \
-         Add an entry to `turns`, or `otherwise` steps.",
-        turn + 1,
-        excerpt(request.history.user_text(), 200),
-        expected.join("; ")
-    )
 }

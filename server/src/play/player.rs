@@ -3,8 +3,11 @@
 
 use serde_json::{Map, Value, json};
 
+use super::branches::Branches;
 use super::constraints::{self, Forced, call_name, is_skipped};
 use super::place::Place;
+use super::progress::Progress;
+use super::scripted_usage;
 use super::stock_value;
 use super::usage_counter::UsageCounter;
 use crate::fake::Fake;
@@ -20,9 +23,10 @@ use crate::protocol::stop_reason::StopReason;
 use crate::protocol::usage::{ServerToolUse, Usage};
 use crate::request::history::Block as SentBlock;
 use crate::request::{Request, digest};
+use crate::rules::Violation;
 use crate::script::Script;
 use crate::script::program::{Op, Program};
-use crate::script::step::{CutOptions, Fail, Spot};
+use crate::script::step::{self, CutOptions, Fail, Spot};
 use crate::seal::Purpose;
 use crate::state::State;
 use crate::state::cache::Writes;
@@ -46,7 +50,9 @@ pub(crate) struct Context<'a> {
 pub(crate) struct Played {
     pub message: Message,
     pub effects: Effects,
-    pub steps: PlayedSteps,
+    pub steps: Vec<PlayedSteps>,
+    /// The first op that is left for a later response.
+    pub next: usize,
 }
 
 /// What playing yields besides the message.
@@ -76,16 +82,14 @@ impl Fault {
     }
 }
 
-/// The name of a tool that a step calls and the request does not declare.
-pub(crate) struct Undeclared(pub String);
-
 pub(super) struct Player<'a> {
     pub context: Context<'a>,
     pub program: &'a Program,
     /// The first op that has not played.
     pub next: usize,
-    /// The ops that the request ruled out.
-    pub skipped: Vec<usize>,
+    pub progress: Progress,
+    /// The counts of a `usage` step.
+    pub scripted_usage: Option<step::Usage>,
     pub blocks: Vec<Block>,
     /// Set once the response has ended.
     pub stop_reason: Option<StopReason>,
@@ -103,7 +107,7 @@ pub(super) struct Player<'a> {
     pub effects: Effects,
 }
 
-pub(crate) fn play(context: Context) -> Result<Played, Undeclared> {
+pub(crate) fn play(context: Context) -> Result<Played, Violation> {
     let Context {
         request,
         model,
@@ -126,7 +130,8 @@ pub(crate) fn play(context: Context) -> Result<Played, Undeclared> {
         context,
         program: &context.script.0.programs[context.program],
         next: context.place.next,
-        skipped: Vec::new(),
+        progress: Progress::new(context.program, context.place.next),
+        scripted_usage: None,
         blocks: Vec::new(),
         stop_reason: None,
         stop_sequence: None,
@@ -144,7 +149,7 @@ pub(crate) fn play(context: Context) -> Result<Played, Undeclared> {
 }
 
 impl Player<'_> {
-    fn run(&mut self) -> Result<(), Undeclared> {
+    fn run(&mut self) -> Result<(), Violation> {
         let Context {
             script,
             request,
@@ -157,16 +162,16 @@ impl Player<'_> {
             return Ok(());
         }
         let resumed = self.run_pending_calls() || place.paused;
-        if !resumed && self.next == ops.len() && !ops.is_empty() {
+        if !resumed && self.program.ends_at(self.next) && !ops.is_empty() {
             self.note(
                 "This turn has no steps left, so the reply is empty. To go on, end it with `say`."
                     .into(),
             );
         }
         // A forced call is the first thing that the model produces, so no text comes before it.
-        let mut silent_until = 0;
+        let mut awaits_forced_call = false;
         match constraints::forced(self.program, self.next, script, request).filter(|_| !resumed) {
-            Some(Forced::Next(index)) => silent_until = index,
+            Some(Forced::Next) => awaits_forced_call = true,
             Some(Forced::Added(call)) => {
                 let name = call_name(&call).unwrap_or_default();
                 self.note(format!(
@@ -177,16 +182,23 @@ impl Player<'_> {
             None => {}
         }
         while self.stop_reason.is_none() && self.next < ops.len() {
-            let (first, group) = (self.next, self.next..self.program.group_ends[self.next]);
+            let first = self.next;
+            if matches!(ops[first], Op::Branch { .. } | Op::Jump(_)) {
+                self.next = Branches::new(self.program, request).after(first);
+                self.progress.jump(first + 1, self.next);
+                continue;
+            }
+            let group = first..self.program.group_ends[first];
             self.next = group.end;
             let steps: Vec<_> = group
                 .map(|step| (step, &ops[step]))
                 .filter(|(step, op)| self.plays(*step, op))
                 .collect();
+            awaits_forced_call &= steps.iter().all(|(_, op)| call_name(op).is_none());
             match steps[..] {
                 [] => {}
-                [(_, Op::Say(_))] if first < silent_until => {
-                    self.skipped.push(first);
+                [(_, Op::Say(_))] if awaits_forced_call => {
+                    self.progress.skipped.push(first);
                     self.note("Skipped `say`: a forced call comes first.".into());
                 }
                 [(step, op)] if !matches!(op, Op::Server(_) | Op::Client(_) | Op::Raw(_)) => {
@@ -201,7 +213,7 @@ impl Player<'_> {
     fn plays(&mut self, step: usize, op: &Op) -> bool {
         let reason = is_skipped(op, self.context.script, self.context.request);
         if let Some(reason) = reason.filter(|_| !self.program.unscripted) {
-            self.skipped.push(step);
+            self.progress.skipped.push(step);
             self.note(format!(
                 "Skipped `{}`: {reason}.",
                 call_name(op).unwrap_or("think")
@@ -224,8 +236,21 @@ impl Player<'_> {
             Op::Stop(reason) => self.stop(reason),
             Op::Wait(ms) => self.wait(*ms),
             Op::Ping(spot) => self.effects.pings.push(self.mark(*spot)),
-            Op::Extra(keys) => self.extra.extend(keys.clone()),
-            Op::Server(_) | Op::Client(_) | Op::Raw(_) => {}
+            Op::Extra(keys) => self.add_extra(keys),
+            Op::Usage { counts, .. } => self.scripted_usage = Some(*counts),
+            Op::Server(_) | Op::Client(_) | Op::Raw(_) | Op::Branch { .. } | Op::Jump(_) => {}
+        }
+    }
+
+    /// A message has a `usage` already, so one among the keys counts as a `usage` step.
+    fn add_extra(&mut self, keys: &Map<String, Value>) {
+        self.extra.extend(keys.clone());
+        if let Some(usage) = self.extra.shift_remove("usage") {
+            self.note(
+                "Only the counts in `extra.usage` are played. Write them as a `usage` step.".into(),
+            );
+            self.scripted_usage =
+                Some(step::Usage::of_response(&usage)).filter(|counts| counts.check().is_ok());
         }
     }
 
@@ -349,11 +374,8 @@ impl Player<'_> {
     /// A result comes whole, so the places between deltas are looked for in its call.
     fn mark(&self, spot: Spot) -> Position {
         let last = self.blocks.len().checked_sub(1);
-        let after_server_step = self.program.ops[..self.next - 1]
-            .iter()
-            .rfind(|op| op.leaves_a_trace());
         let in_call = matches!(spot, Spot::Start | Spot::Middle | Spot::BeforeStop)
-            && matches!(after_server_step, Some(Op::Server(_)));
+            && self.program.follows_server_call[self.next - 1];
         let call = self
             .blocks
             .iter()
@@ -389,7 +411,7 @@ impl Player<'_> {
             .iter()
             .any(|name| model.is_called(name))
             && request.body.text("service_tier") != Some("standard_only");
-        let usage = Usage {
+        let mut usage = Usage {
             lists_iterations: request.advisor().is_some()
                 || request.context_edit("compact").is_some()
                 || request
@@ -421,6 +443,9 @@ impl Player<'_> {
             },
             server_tool_use: self.server_tool_use,
         };
+        if let Some(counts) = &self.scripted_usage {
+            scripted_usage::apply(counts, &mut usage);
+        }
         let stop_reason = self.stop_reason.unwrap_or(StopReason::EndTurn);
         // Threads are kept by message id, so responses that differ must not share one.
         let identity = digest::with_tools(conversation, request)
@@ -436,15 +461,11 @@ impl Player<'_> {
             extra: self.extra,
             final_wait_ms: self.silence_ms,
         };
-        let steps = PlayedSteps {
-            entry: self.context.program,
-            steps: self.context.place.next..self.next,
-            skipped: self.skipped,
-        };
         Played {
             message,
             effects: self.effects,
-            steps,
+            steps: self.progress.finish(self.next),
+            next: self.next,
         }
     }
 }

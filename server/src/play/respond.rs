@@ -1,28 +1,32 @@
 //! Decides whether a played message is served: the rate limit or a scripted fault may come first.
 
 use super::events::Response;
-use super::place::{self, Place};
-use super::player::{self, Context, Fault, Played, Undeclared};
+use super::in_order::{self, Advance};
+use super::place::Place;
+use super::player::{self, Context, Fault, Played};
+use super::{entry, progress};
 use crate::fake::Fake;
 use crate::prompt::Prompt;
 use crate::protocol::cut::Cut;
 use crate::protocol::exchange::PlayedSteps;
 use crate::protocol::ids::Digest;
-use crate::request::{Request, digest};
+use crate::protocol::message::Message;
+use crate::protocol::stop_reason::StopReason;
+use crate::request::digest;
 use crate::rules::catalog::RuleId;
 use crate::rules::{Purpose, Violation};
 use crate::script::Script;
+use crate::script::program::{Op, Program};
 use crate::script::step::Fail;
 use crate::state::rate_limit::{Exceeded, Quota};
 use crate::state::{Change, State};
-use crate::text::did_you_mean;
 
 /// Everything that comes of one request.
 pub(crate) struct Outcome {
     pub result: Result<Served, Failure>,
     pub changes: Vec<Change>,
     pub notes: Vec<String>,
-    pub played: Option<PlayedSteps>,
+    pub played: Vec<PlayedSteps>,
 }
 
 pub(crate) struct Served {
@@ -42,15 +46,12 @@ impl Outcome {
             result: Err(failure),
             changes,
             notes: Vec::new(),
-            played: None,
+            played: Vec::new(),
         }
     }
 
-    fn refused(rule: RuleId, message: String) -> Self {
-        Self::failed(
-            Failure::Refused(Violation::new(rule, "", message)),
-            Vec::new(),
-        )
+    fn refused(violation: Violation) -> Self {
+        Self::failed(Failure::Refused(violation), Vec::new())
     }
 }
 
@@ -64,13 +65,22 @@ pub(crate) fn respond(
     purpose: Purpose,
 ) -> Outcome {
     let Prompt { request, model, .. } = *prompt;
-    let Some(program) = place.program else {
-        return Outcome::refused(
-            RuleId::ScriptNoAnswer,
-            place::no_answer(script, request, place.turn),
-        );
+    let is_in_order = script.file().in_order;
+    let place = if is_in_order {
+        in_order::locate(script, request, &fake.models, &state.arrivals, place.turn)
+    } else {
+        place
     };
-    let conversation = digest::conversation(request, script.0.digest.with_number(fake.seed));
+    let Some(program) = place.program else {
+        let message = entry::no_answer(script, request, place.turn);
+        return Outcome::refused(Violation::new(RuleId::ScriptNoAnswer, "", message));
+    };
+    let mut conversation = digest::conversation(request, script.0.digest.with_number(fake.seed));
+    if is_in_order {
+        // Identical requests get ids of their own, and any request is an attempt at a fault.
+        conversation.whole = conversation.whole.with_number(state.arrivals.served);
+        conversation.asked = script.0.digest;
+    }
     let in_batch = purpose == Purpose::BatchItem;
     let context = Context {
         fake,
@@ -88,11 +98,10 @@ pub(crate) fn respond(
         message,
         effects,
         mut steps,
+        next,
     } = match player::play(context) {
         Ok(played) => played,
-        Err(tool) => {
-            return Outcome::refused(RuleId::ScriptToolUndeclared, undeclared(request, tool));
-        }
+        Err(violation) => return Outcome::refused(violation),
     };
 
     let limit = script.rate_limit(model);
@@ -110,31 +119,63 @@ pub(crate) fn respond(
         return Outcome::failed(Failure::RateLimited(exceeded, quotas), changes);
     }
 
-    let (fault, mut changes) = next_fault(
-        state,
-        conversation.asked.with_number(program as u64),
-        &effects.faults,
-    );
-    let cut = match fault {
-        Some((step, Fault::Fail(fail))) => {
-            changes.extend(fail.retry_after_ms.map(|ms| Change::AdvanceClock { ms }));
-            steps.steps = *step..step + 1;
-            return Outcome {
-                played: Some(steps),
-                ..Outcome::failed(Failure::Scripted(fail.clone()), changes)
-            };
-        }
-        Some((step, Fault::Cut(cut, at))) => {
-            steps.steps.end = step + 1;
-            Some(Cut {
-                how: cut.how,
-                at: *at,
-                status: cut.status.unwrap_or(529),
-            })
-        }
-        None => None,
-    };
+    let faults_key = conversation.asked.with_number(program as u64);
+    let (fault, mut changes) = next_fault(state, faults_key, &effects.faults);
+    let cut =
+        match fault {
+            Some((step, Fault::Fail(fail))) => {
+                changes.extend(fail.retry_after_ms.map(|ms| Change::AdvanceClock { ms }));
+                // With `in_order`, an entry that ends in a `fail` has no response to serve after it.
+                let is_last_attempt =
+                    state.attempts(faults_key.with_number(*step as u64)) + 1 == fail.times;
+                if is_in_order
+                    && is_last_attempt
+                    && message.blocks.is_empty()
+                    && script.0.programs[program].ends_at(step + 1)
+                {
+                    changes.extend(effects.faults.iter().map(|(step, fault)| {
+                        Change::CountAttempts {
+                            fault: faults_key.with_number(*step as u64),
+                            before: fault.times(),
+                            after: 0,
+                        }
+                    }));
+                    let used = Advance {
+                        entry: program,
+                        next: step + 1,
+                        paused: false,
+                    };
+                    changes.push(in_order::advance(script, &state.arrivals, used));
+                }
+                let played = PlayedSteps {
+                    entry: program,
+                    steps: *step..step + 1,
+                    skipped: Vec::new(),
+                };
+                return Outcome {
+                    played: vec![played],
+                    ..Outcome::failed(Failure::Scripted(fail.clone()), changes)
+                };
+            }
+            Some((step, Fault::Cut(cut, at))) => {
+                progress::end_at(&mut steps, *step);
+                Some(Cut {
+                    how: cut.how,
+                    at: *at,
+                    status: cut.status.unwrap_or(529),
+                })
+            }
+            None => None,
+        };
 
+    if is_in_order && cut.is_none() && request.body.count("max_tokens") != Some(0) {
+        let used = Advance {
+            entry: program,
+            next: next_in_order(&script.0.programs[program], next, &message),
+            paused: message.stop_reason == StopReason::PauseTurn,
+        };
+        changes.push(in_order::advance(script, &state.arrivals, used));
+    }
     if !effects.cache_writes.is_empty() {
         changes.push(Change::WriteCache(effects.cache_writes));
     }
@@ -173,8 +214,21 @@ pub(crate) fn respond(
         result: Ok(Served { response, quotas }),
         changes,
         notes: effects.notes,
-        played: Some(steps),
+        played: steps,
     }
+}
+
+/// What the request cut off a response is not left over for the next, unrelated one.
+fn next_in_order(program: &Program, next: usize, message: &Message) -> usize {
+    let was_cut_short = matches!(
+        message.stop_reason,
+        StopReason::MaxTokens | StopReason::StopSequence
+    );
+    let ends_response = |op: &Op| matches!(op, Op::Stop(_)) || op.is_client_call();
+    if was_cut_short && !program.ops[..next].last().is_some_and(ends_response) {
+        return program.ops.len();
+    }
+    next
 }
 
 /// The first fault with attempts left. If none has any, the response is whole and all start again.
@@ -204,18 +258,4 @@ fn next_fault<'f>(
         });
     }
     (None, resets)
-}
-
-fn undeclared(request: &Request, Undeclared(name): Undeclared) -> String {
-    let declared: Vec<&str> = request
-        .tools
-        .iter()
-        .filter(|tool| tool.runs_on_client())
-        .map(|tool| tool.name)
-        .collect();
-    format!(
-        "mockvisor: the script calls the tool `{name}`, which the request does not declare. It declares: [{}].{}",
-        declared.join(", "),
-        did_you_mean(&name, declared.iter().copied())
-    )
 }

@@ -4,25 +4,32 @@
 //! that only the harness reads. [`Script`] is a file that has been checked and compiled to
 //! [`program`]s for the player.
 
+pub(crate) mod branch;
 pub mod case;
+mod compile;
+mod compile_step;
+pub(crate) mod pattern;
 pub(crate) mod program;
 pub mod settings;
 pub mod step;
 pub(crate) mod unplayed;
+mod usage;
+mod when;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use self::case::{AdvisorSetting, Client, Compact};
+use self::pattern::{Pattern, Patterns};
 use self::program::Program;
 use self::settings::{RateLimit, Refuse, Wire};
 use self::step::Step;
+pub use self::when::When;
 use crate::document::{Document, LoadError, read_file};
 use crate::leniency::Leniency;
 use crate::limits::MAX_SCRIPT_ITEMS;
@@ -69,6 +76,9 @@ pub struct ScriptFile {
     /// Lets every key, type and beta that the fake does not know pass, with a note.
     #[serde(skip_serializing_if = "is_default")]
     pub lenient: bool,
+    /// Serves the responses in the order in which requests arrive, whatever their history.
+    #[serde(skip_serializing_if = "is_default")]
+    pub in_order: bool,
     /// One entry for each turn, unless `when` says otherwise.
     #[serde(skip_serializing_if = "is_default")]
     pub turns: Vec<Turn>,
@@ -76,6 +86,8 @@ pub struct ScriptFile {
     #[serde(skip_serializing_if = "is_default")]
     pub otherwise: Option<Vec<Step>>,
 }
+
+/// An entry of `turns`: what the models do from one user message to the next.
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -112,24 +124,6 @@ pub struct Turn {
     pub steps: Vec<Step>,
 }
 
-/// Every condition that is given must hold.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct When {
-    /// A substring of the user text that starts the turn.
-    #[serde(skip_serializing_if = "is_default")]
-    pub user_says: Option<String>,
-    /// A regular expression, searched for in the user text that starts the turn.
-    #[serde(skip_serializing_if = "is_default")]
-    pub user_matches: Option<String>,
-    /// A substring of the system prompt.
-    #[serde(skip_serializing_if = "is_default")]
-    pub system_says: Option<String>,
-    /// A model's id or alias, or else a part of many such as `haiku`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub model: Option<String>,
-}
-
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -160,7 +154,10 @@ pub(crate) struct Compiled {
     pub file: ScriptFile,
     /// One for each of `turns`, then one for `otherwise` if there is one.
     pub programs: Vec<Program>,
-    pub patterns: Vec<Option<Regex>>,
+    /// The `user_matches` of each of `turns`.
+    pub patterns: Vec<Option<Pattern>>,
+    /// The entries of `turns` that have a `when`.
+    pub conditional: Vec<usize>,
     /// Covers the steps alone, so that rewording `about` or changing `wire` changes no id.
     pub digest: Digest,
     /// Roughly the bytes that it holds.
@@ -244,34 +241,37 @@ impl Script {
             ));
         }
         let mut programs = Vec::new();
-        let mut patterns = Vec::new();
+        let mut user_patterns = Vec::new();
+        let mut patterns = Patterns::default();
         for (index, turn) in file.turns.iter().enumerate() {
-            programs.push(Program::compile(
+            let path = format!("turns.{index}");
+            programs.push(compile::program(
                 &turn.steps,
-                &format!("turns.{index}.steps"),
+                &format!("{path}.steps"),
+                &mut patterns,
             )?);
-            let pattern = turn
+            let source = turn
                 .when
                 .as_ref()
                 .and_then(|when| when.user_matches.as_deref());
-            patterns.push(pattern.map(Regex::new).transpose().map_err(|error| {
-                Mistake::new(
-                    format!("turns.{index}.when.user_matches"),
-                    error.to_string(),
-                )
-            })?);
+            let pattern =
+                source.map(|source| patterns.compile(source, &format!("{path}.when.user_matches")));
+            user_patterns.push(pattern.transpose()?);
         }
         if let Some(steps) = &file.otherwise {
-            programs.push(Program::compile(steps, "otherwise")?);
+            programs.push(compile::program(steps, "otherwise", &mut patterns)?);
         }
         for (index, id) in file.allow_rules.iter().enumerate() {
             Leniency::rule(id)
                 .map_err(|problem| Mistake::new(format!("allow_rules.{index}"), problem))?;
         }
-        Ok(Self::assemble(file, programs, patterns))
+        Ok(Self::assemble(file, programs, user_patterns))
     }
 
-    fn assemble(file: ScriptFile, programs: Vec<Program>, patterns: Vec<Option<Regex>>) -> Self {
+    fn assemble(file: ScriptFile, programs: Vec<Program>, patterns: Vec<Option<Pattern>>) -> Self {
+        let conditional = (0..file.turns.len())
+            .filter(|index| file.turns[*index].when.is_some())
+            .collect();
         let steps: Vec<_> = file
             .turns
             .iter()
@@ -299,6 +299,7 @@ impl Script {
             file,
             programs,
             patterns,
+            conditional,
             digest,
             raw_seals,
         }))

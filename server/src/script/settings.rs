@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::is_default;
 
+/// How responses are framed and paced. None of it changes their meaning.
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Wire {
@@ -42,17 +44,22 @@ pub struct Wire {
     pub bare_signatures: bool,
 }
 
+/// What one model allows in a minute. What is left out has no limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RateLimit {
+    /// Requests in a minute.
     #[serde(skip_serializing_if = "is_default")]
     pub requests: Option<u32>,
+    /// Input tokens in a minute. Those read from the cache do not count.
     #[serde(skip_serializing_if = "is_default")]
     pub input_tokens: Option<u32>,
+    /// Output tokens in a minute.
     #[serde(skip_serializing_if = "is_default")]
     pub output_tokens: Option<u32>,
 }
 
+/// How a platform without the advisor refuses it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Refuse {

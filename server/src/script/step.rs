@@ -9,9 +9,12 @@ use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
+pub use super::branch::{If, While};
 use super::is_default;
+pub use super::usage::{CacheCreation, OutputDetails, ServerToolUse, Usage};
 pub use crate::protocol::cut::{Break, Spot};
 
+/// One thing that the models do, or that happens to a response.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
@@ -43,8 +46,28 @@ pub enum Step {
     Ping(Spot),
     /// Top-level keys for the response, such as `container`.
     Extra(Map<String, Value>),
+    /// The token counts of the response that it stands in.
+    Usage(Usage),
+    /// Plays `then` or `else`, by the latest tool results.
+    If(If),
+    /// Repeats `do`, by the latest tool results.
+    While(While),
 }
 
+impl Step {
+    /// The step itself or, if it holds others, every step in it that holds none.
+    pub fn leaves(&self) -> Vec<&Step> {
+        let (first, second): (&[Step], &[Step]) = match self {
+            Step::Together(calls) => (calls, &[]),
+            Step::If(branch) => (&branch.then, &branch.otherwise),
+            Step::While(repeat) => (&repeat.steps, &[]),
+            leaf => return vec![leaf],
+        };
+        first.iter().chain(second).flat_map(Step::leaves).collect()
+    }
+}
+
+/// The codes with which a consultation can fail.
 pub const ADVISOR_ERRORS: [&str; 7] = [
     "max_uses_exceeded",
     "too_many_requests",
@@ -54,6 +77,8 @@ pub const ADVISOR_ERRORS: [&str; 7] = [
     "model_not_found",
     "unavailable",
 ];
+
+/// A consultation of the advisor, with either `advice` or `error`.
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -82,15 +107,19 @@ pub struct Advisor {
     pub late: bool,
 }
 
+/// A call of the web search tool.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WebSearch {
+    /// What the model searches for.
     pub query: String,
+    /// The pages that the search finds.
     #[serde(default, skip_serializing_if = "is_default")]
     pub results: Vec<SearchResult>,
     /// An error code, in place of results.
     #[serde(default, skip_serializing_if = "is_default")]
     pub error: Option<String>,
+    /// How long it takes, in script time.
     #[serde(default, skip_serializing_if = "is_default")]
     pub takes_ms: u64,
     /// Ends the response with the call pending.
@@ -98,18 +127,24 @@ pub struct WebSearch {
     pub pause: bool,
 }
 
+/// A page that a search finds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SearchResult {
+    /// The page's title.
     pub title: String,
+    /// The page's address.
     pub url: String,
 }
+
+/// A call of a server tool that has no step of its own, with either `result` or `error`.
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ServerTool {
     /// The name in the call, such as `web_fetch`.
     pub name: String,
+    /// The call's input.
     #[serde(default, skip_serializing_if = "is_default")]
     pub input: Map<String, Value>,
     /// The result block's `content`, as written.
@@ -118,6 +153,7 @@ pub struct ServerTool {
     /// An error code, in place of a result.
     #[serde(default, skip_serializing_if = "is_default")]
     pub error: Option<String>,
+    /// How long it takes, in script time.
     #[serde(default, skip_serializing_if = "is_default")]
     pub takes_ms: u64,
     /// Ends the response with the call pending.
@@ -125,18 +161,23 @@ pub struct ServerTool {
     pub pause: bool,
 }
 
+/// A call of a tool that the client runs.
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Tool {
     /// A tool that the request declares.
     pub name: String,
+    /// The call's input, which is checked against the tool's schema.
     #[serde(default, skip_serializing_if = "is_default")]
     pub input: Map<String, Value>,
 }
 
+/// An HTTP error in place of a response.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Fail {
+    /// The HTTP status, which also decides the error's type.
     #[schemars(range(min = 400, max = 599))]
     pub status: u16,
     /// How many attempts in a row fail.
@@ -158,11 +199,14 @@ pub struct Fail {
 #[serde(transparent)]
 pub struct Cut(pub CutOptions);
 
+/// How and where a response breaks.
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CutOptions {
+    /// What the client sees.
     pub how: Break,
-    /// A place inside the step before.
+    /// Where the response breaks, within the step that comes before the `cut`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub at: Spot,
     /// How many attempts in a row break.

@@ -25,28 +25,25 @@ impl fmt::Display for UnplayedStep {
 
 impl Script {
     /// The steps that are in none of `played`, which comes from the exchanges of one sandbox.
-    /// `otherwise` is a fallback, so beside `turns` it counts only once it has begun.
+    /// `otherwise` is a fallback, so beside `turns` it counts only once it has begun. So does an arm of a
+    /// branch, since the program's tools choose among the arms.
     #[doc(hidden)]
     pub fn unplayed<'a>(
         &self,
         played: impl IntoIterator<Item = &'a PlayedSteps>,
     ) -> Vec<UnplayedStep> {
         let mut begun = HashSet::new();
+        let mut reached = HashSet::new();
         let mut done = HashSet::new();
-        for PlayedSteps {
-            entry,
-            steps,
-            skipped,
-        } in played
-        {
-            begun.insert(*entry);
-            let skipped: HashSet<&usize> = skipped.iter().collect();
-            done.extend(
-                steps
-                    .clone()
-                    .filter(|step| !skipped.contains(step))
-                    .map(|step| (*entry, step)),
-            );
+        for part in played {
+            begun.insert(part.entry);
+            let skipped: HashSet<&usize> = part.skipped.iter().collect();
+            for step in part.steps.clone() {
+                reached.insert((part.entry, step));
+                if !skipped.contains(&step) {
+                    done.insert((part.entry, step));
+                }
+            }
         }
 
         let turns = self.file().turns.len();
@@ -55,8 +52,14 @@ impl Script {
             if entry == turns && turns > 0 && !begun.contains(&entry) {
                 continue;
             }
+            let mut is_due = vec![true; program.ops.len()];
+            for arm in &program.arms {
+                if !arm.clone().any(|step| reached.contains(&(entry, step))) {
+                    is_due[arm.clone()].fill(false);
+                }
+            }
             for (index, (op, path)) in program.ops.iter().zip(&program.paths).enumerate() {
-                if !done.contains(&(entry, index)) {
+                if is_due[index] && !matches!(op, Op::Jump(_)) && !done.contains(&(entry, index)) {
                     unplayed.push(UnplayedStep {
                         path: path.clone(),
                         step: describe(op),

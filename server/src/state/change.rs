@@ -5,6 +5,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::State;
+use super::arrivals::Arrivals;
 use super::batches::Batch;
 use super::cache::Writes;
 use super::rate_limit::Limiter;
@@ -21,6 +22,10 @@ pub(crate) enum Change {
         fault: Digest,
         before: u32,
         after: u32,
+    },
+    Arrive {
+        served_before: u64,
+        after: Arrivals,
     },
     WriteCache(Writes),
     Charge {
@@ -45,6 +50,7 @@ impl State {
     pub fn has_outdated(&self, change: &Change) -> bool {
         match change {
             Change::CountAttempts { fault, before, .. } => self.attempts(*fault) != *before,
+            Change::Arrive { served_before, .. } => self.arrivals.served != *served_before,
             Change::Charge { before, .. } => self.limiter != *before,
             Change::AddBatch(batch) => !self.batches.has_room_for(batch.weight),
             _ => false,
@@ -62,6 +68,7 @@ impl State {
                 fault, after: 0, ..
             } => self.attempts.remove(&fault),
             Change::CountAttempts { fault, after, .. } => self.attempts.insert(fault, after, 1),
+            Change::Arrive { after, .. } => self.arrivals = after,
             Change::WriteCache(writes) => self.cache.commit(writes),
             Change::Charge { after, .. } => self.limiter = after,
             Change::StoreThread { id, thread } => {

@@ -1,8 +1,9 @@
-//! Everything that a sandbox remembers, as plain data. None of it decides the place in the script.
+//! Everything that a sandbox remembers, as plain data. Only `in_order` lets it decide the place in the script.
 //!
 //! A [`State`] is cheap to copy, since its collections share their structure. So each request works on
 //! a [`Draft`] of its own and returns its [`Change`]s, and no request waits for another.
 
+pub(crate) mod arrivals;
 pub(crate) mod batches;
 pub(crate) mod bounded;
 pub(crate) mod cache;
@@ -12,6 +13,7 @@ pub(crate) mod threads;
 
 use std::sync::Arc;
 
+use self::arrivals::Arrivals;
 use self::batches::Batches;
 use self::bounded::Bounded;
 use self::cache::Cache;
@@ -27,6 +29,7 @@ pub(crate) struct State {
     pub now_ms: u64,
     /// How often each `fail` and `cut` has fired, by conversation and step.
     pub attempts: Bounded<Digest, u32>,
+    pub arrivals: Arrivals,
     pub cache: Cache,
     pub limiter: Limiter,
     pub threads: Bounded<String, Arc<Thread>>,
@@ -38,6 +41,7 @@ impl Default for State {
         Self {
             now_ms: EPOCH_MS,
             attempts: Bounded::new(MAX_FAULT_COUNTERS),
+            arrivals: Arrivals::default(),
             cache: Cache::default(),
             limiter: Limiter::default(),
             threads: Bounded::new(MAX_THREAD_BYTES),

@@ -1,0 +1,102 @@
+//! Follows a program's branches, by the tool results in the history.
+
+use std::collections::HashSet;
+
+use crate::protocol::block::Family;
+use crate::protocol::json::Json;
+use crate::request::history::{Block, History};
+use crate::request::{Choice, Request};
+use crate::script::branch::{Test, ToolResult};
+use crate::script::program::{Op, Program};
+
+/// The way through a program at one point of a conversation.
+#[derive(Clone, Copy)]
+pub(super) struct Branches<'a> {
+    program: &'a Program,
+    history: &'a History<'a>,
+    /// How many messages of the history had been sent.
+    messages: usize,
+    /// A loop that cannot call a tool would never end.
+    may_call_tools: bool,
+}
+
+impl<'a> Branches<'a> {
+    /// The way that the response to this request takes.
+    pub fn new(program: &'a Program, request: &'a Request<'a>) -> Self {
+        Self {
+            program,
+            history: &request.history,
+            messages: request.history.messages.len(),
+            may_call_tools: request.tool_choice() != Choice::None,
+        }
+    }
+
+    /// The index of the op that plays after this one.
+    pub fn after(self, index: usize) -> usize {
+        match &self.program.ops[index] {
+            Op::Jump(target) => *target,
+            Op::Branch {
+                otherwise,
+                is_loop: true,
+                ..
+            } if !self.may_call_tools => *otherwise,
+            Op::Branch {
+                test, otherwise, ..
+            } if self.accepted(test).is_none() => *otherwise,
+            _ => index + 1,
+        }
+    }
+
+    /// The ops from `start` on, in the order in which they play. Each round of a loop has a client call,
+    /// and what comes after one is not known yet, so a caller must stop there.
+    pub fn path(self, start: usize) -> impl Iterator<Item = (usize, &'a Op)> {
+        let mut last = None;
+        std::iter::from_fn(move || {
+            let index = last.map_or(start, |last| self.after(last));
+            let op = self.program.ops.get(index)?;
+            last = Some(index);
+            Some((index, op))
+        })
+    }
+
+    /// The last of the latest results that meets the test.
+    pub fn accepted(self, test: &Test) -> Option<ToolResult> {
+        let results = self.latest_results(test.tool.as_deref());
+        results
+            .into_iter()
+            .rev()
+            .map(read_result)
+            .find(|result| test.accepts(result))
+    }
+
+    /// The results in the last message that has any, or that has any of the named tool.
+    pub fn latest_results(self, tool: Option<&str>) -> Vec<&'a Block<'a>> {
+        let history = self.history;
+        for pair in history.messages[..self.messages].windows(2).rev() {
+            let mut results: Vec<&Block> = history
+                .blocks_of(&pair[1])
+                .filter(|block| block.family == Family::ClientResult)
+                .collect();
+            if let Some(name) = tool {
+                let calls = history
+                    .blocks_of(&pair[0])
+                    .filter(|block| block.family == Family::ClientCall && block.name() == name);
+                let ids: HashSet<&str> = calls.map(|call| call.id).collect();
+                results.retain(|result| ids.contains(result.id));
+            }
+            if !results.is_empty() {
+                return results;
+            }
+        }
+        Vec::new()
+    }
+}
+
+pub(super) fn read_result(block: &Block) -> ToolResult {
+    let content = block.json.get("content").map_or(&[][..], Json::blocks);
+    let texts: Vec<&str> = content.iter().filter_map(Json::block_text).collect();
+    ToolResult {
+        text: texts.join("\n"),
+        is_error: block.json.is_true("is_error"),
+    }
+}

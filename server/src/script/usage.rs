@@ -1,0 +1,110 @@
+//! The step that sets a response's token counts.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+
+/// Leaves room to add counts up, even in a client whose numbers are doubles.
+const MAX_SCRIPTED_TOKENS: u64 = 1_000_000_000_000;
+
+/// The counts of a response, under the API's own names. One that is left out is estimated as usual.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Usage {
+    /// The input that was neither read from the cache nor written to it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub input_tokens: Option<u64>,
+    /// The executor's output, thinking included.
+    #[serde(skip_serializing_if = "is_default")]
+    pub output_tokens: Option<u64>,
+    /// The input that was read from the cache.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cache_read_input_tokens: Option<u64>,
+    /// The input that was written to the cache, for five minutes unless `cache_creation` says otherwise.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cache_creation_input_tokens: Option<u64>,
+    /// The input that was written to the cache, by how long it stays there.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cache_creation: Option<CacheCreation>,
+    /// What the output was spent on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub output_tokens_details: Option<OutputDetails>,
+    /// How often server tools ran.
+    #[serde(skip_serializing_if = "is_default")]
+    pub server_tool_use: Option<ServerToolUse>,
+}
+
+/// The input that was written to the cache, by how long it stays there.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct CacheCreation {
+    /// For five minutes.
+    pub ephemeral_5m_input_tokens: u64,
+    /// For an hour.
+    pub ephemeral_1h_input_tokens: u64,
+}
+
+/// What the output was spent on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct OutputDetails {
+    /// The part of `output_tokens` that was thinking.
+    pub thinking_tokens: u64,
+}
+
+/// How often server tools ran.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ServerToolUse {
+    /// The number of searches.
+    pub web_search_requests: u64,
+    /// The number of fetches.
+    pub web_fetch_requests: u64,
+}
+
+impl Usage {
+    /// The counts in a `usage` object of the API's, whose other keys are passed over.
+    pub fn of_response(usage: &serde_json::Value) -> Self {
+        fn read<T: serde::de::DeserializeOwned>(usage: &serde_json::Value, key: &str) -> Option<T> {
+            T::deserialize(usage.get(key)?).ok()
+        }
+        Self {
+            input_tokens: read(usage, "input_tokens"),
+            output_tokens: read(usage, "output_tokens"),
+            cache_read_input_tokens: read(usage, "cache_read_input_tokens"),
+            cache_creation_input_tokens: read(usage, "cache_creation_input_tokens"),
+            cache_creation: read(usage, "cache_creation"),
+            output_tokens_details: read(usage, "output_tokens_details"),
+            server_tool_use: read(usage, "server_tool_use"),
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let written = self.cache_creation.map(|parts| {
+            parts
+                .ephemeral_5m_input_tokens
+                .saturating_add(parts.ephemeral_1h_input_tokens)
+        });
+        let counts = [
+            self.input_tokens,
+            self.output_tokens,
+            self.cache_read_input_tokens,
+            self.cache_creation_input_tokens,
+            written,
+        ];
+        if counts
+            .into_iter()
+            .flatten()
+            .any(|count| count > MAX_SCRIPTED_TOKENS)
+        {
+            return Err(format!("a count is at most {MAX_SCRIPTED_TOKENS}."));
+        }
+        match (self.cache_creation_input_tokens, written) {
+            (Some(total), Some(sum)) if total != sum => Err(format!(
+                "`cache_creation` adds up to {sum}, but `cache_creation_input_tokens` is {total}. Leave one of them out."
+            )),
+            _ => Ok(()),
+        }
+    }
+}
