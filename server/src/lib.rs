@@ -41,12 +41,16 @@ mod play;
 mod pages;
 mod routes;
 
+mod platforms;
+
 mod http;
 
 pub use document::LoadError;
 pub use http::sandbox::registry::TooManySandboxes;
 pub use http::server::{Builder, Sandbox, Server};
-pub use protocol::exchange::{Exchange, Refusal, SentRequest, ServedResponse, Transcript};
+pub use protocol::exchange::{
+    Exchange, PlatformCall, Refusal, SentRequest, ServedResponse, Transcript,
+};
 pub use script::Script;
 
 /// What the harness and the binary share with this crate. It may change in any release.

@@ -5,13 +5,22 @@ use std::time::Duration;
 pub const MB: usize = 1024 * 1024;
 
 /// The API's own limits.
-pub const MAX_BODY_BYTES: usize = 32 * MB;
+pub const MAX_BODY_BYTES: usize = 128 * MB;
+/// Sources disagree on whether the API takes a Messages request above this, so it gets a note.
+pub const UNDISPUTED_BODY_BYTES: usize = 32 * MB;
+pub const MAX_AGENTS_BODY_BYTES: usize = 32 * MB;
+pub const MAX_FILE_BYTES: usize = 500 * MB;
+/// A file of the largest size, with room for the form around it.
+pub const MAX_UPLOAD_BODY_BYTES: usize = MAX_FILE_BYTES + 64 * 1024;
 pub const MAX_BATCH_BODY_BYTES: usize = 256 * MB;
 
 pub const MAX_BATCH_REQUESTS: usize = 100_000;
 
 /// A body of nothing but `[0,0,0...]` would otherwise take 16 times its size as a tree.
 pub const MAX_JSON_VALUES: usize = 3_000_000;
+
+/// For the whole process. A compressed body that would go over it waits for its turn.
+pub const MAX_UNPACKED_BYTES_AT_ONCE: usize = 128 * MB;
 
 pub const MAX_SCRIPT_BYTES: usize = 16 * MB;
 /// An id has 16 bits each for its script entry and its step.
@@ -22,7 +31,9 @@ pub const MAX_SANDBOXES: usize = 10_000;
 pub const MAX_SANDBOX_SCRIPT_BYTES: usize = 128 * MB;
 pub const MAX_ALL_TRANSCRIPTS_BYTES: usize = 512 * MB;
 
-// Per sandbox. The oldest entry makes way, except for batches, which are refused.
+pub const MAX_ALL_FILES_BYTES: usize = 256 * MB;
+
+// Per sandbox. The oldest entry makes way, except for batches and files, which are refused.
 pub const MAX_TRANSCRIPT_EXCHANGES: usize = 2_000;
 pub const MAX_TRANSCRIPT_BYTES: usize = 64 * MB;
 pub const MAX_THREAD_BYTES: usize = 64 * MB;
@@ -30,6 +41,11 @@ pub const MAX_CACHE_ENTRIES: usize = 50_000;
 pub const MAX_FAULT_COUNTERS: usize = 50_000;
 pub const MAX_BATCHES: usize = 1_000;
 pub const MAX_BATCH_RESULT_BYTES: usize = 256 * MB;
+
+pub const MAX_FILES: usize = 10_000;
+pub const MAX_FILE_CONTENT_BYTES: usize = 128 * MB;
+/// Of a larger file, only the name, type and size are kept.
+pub const MAX_KEPT_FILE_BYTES: usize = 32 * MB;
 
 // Managed Agents, per sandbox. Nothing makes way: what is over a bound is refused.
 pub const MAX_AGENTS: usize = 1_000;

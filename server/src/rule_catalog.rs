@@ -89,6 +89,8 @@ impl RuleId {
             Self::ModelUnknown | Self::ModelRetired | Self::AuthMissing | Self::AuthInvalid => true,
             Self::JsonSyntax | Self::BatchInvalid | Self::BatchNotEnded | Self::AgentsBeta => false,
             Self::SessionAwaitsResults | Self::SessionResultOrphan => false,
+            Self::BrowserAccess | Self::FileNotFound | Self::PlatformRoute => true,
+            Self::BodyEncoding | Self::FileUpload | Self::FileNotDownloadable => false,
             _ => is_about_the_request,
         }
     }
@@ -101,7 +103,14 @@ impl RuleId {
 
 rules! {
     BodySize "body-size" 413 Documented Reported
-        "A body over 32 MB, or 256 MB for a batch." "Shorten the history, or upload large content as files.";
+        "A body over 128 MB, or over the limit of its route or platform, before or after it is unpacked."
+        "Shorten the history, or upload large content as files.";
+    BodyEncoding "body-encoding" 400 Documented Inferred
+        "A `Content-Encoding` other than gzip, or a body that is not what its encoding says."
+        "Send the body as it is, or as valid gzip.";
+    BrowserAccess "browser-access" 401 Reported Reported
+        "A request with an `Origin` that does not say that it comes from a browser on purpose."
+        "Send `anthropic-dangerous-direct-browser-access: true`, as the SDK does with `dangerouslyAllowBrowser`.";
     AuthMissing "auth-missing" 401 Documented Reported
         "A request with no API key." "Send any key, as `x-api-key` or as a bearer token.";
     AuthInvalid "auth-invalid" 401 Recorded Recorded
@@ -314,13 +323,29 @@ rules! {
         "Redacted advice that does not open."
         "Send `encrypted_content` back unchanged. For a history from the real API, pass `--accept-foreign-blobs`.";
     PlatformTool "platform-tool" 400 Recorded Recorded
-        "The advisor tool, when the script says `refuse: advisor_tool`." "Leave the tool out on this platform.";
+        "The advisor tool on Bedrock, Vertex or Foundry, or when the script says `refuse: advisor_tool`."
+        "Leave the tool out on this platform.";
+    PlatformRoute "platform-route" 404 Documented Inferred
+        "Batches, files or the list of models on a cloud platform that lacks them." "Do without the route on this platform.";
+    PlatformField "platform-field" 400 Documented Inferred
+        "`model` or `stream` in the body of a Bedrock invocation." "Leave it out. The path says both.";
     PlatformBeta "platform-beta" 400 Documented Documented
         "The advisor beta, when the script says `refuse: advisor_beta`." "Leave the beta out on this platform.";
     RateLimit "rate-limit" 429 Recorded Recorded
         "A request over the script's `rate_limits` for the executor." "Wait for `retry-after`, then retry.";
     ThreadNotFound "thread-not-found" 404 Documented Inferred
         "A continuation of a thread that the server does not hold." "Resend the whole history in a new thread.";
+    FileUpload "file-upload" 400 Documented Inferred
+        "An upload that is no form, has no `file`, or has a filename or `expires_in_seconds` out of range."
+        "Send `multipart/form-data` with the part that the message asks for.";
+    FileNotFound "file-not-found" 404 Documented Documented
+        "A file that was never uploaded to this sandbox, or is deleted or expired."
+        "Upload it first. For ids from the real API, pass `--accept-foreign-blobs`.";
+    FileKind "file-kind" 400 Documented Inferred
+        "A `document` whose file is no PDF or plain text, or an `image` whose file is no image."
+        "Use the block that fits the file, or a `container_upload`.";
+    FileNotDownloadable "file-not-downloadable" 400 Documented Inferred
+        "The content of an uploaded file." "Keep your own copy of what you upload.";
     BatchInvalid "batch-invalid" 400 Documented Inferred
         "A batch with no requests, over 100,000, a bad or repeated `custom_id`, or `max_tokens: 0`."
         "Correct the request that the message names.";

@@ -16,6 +16,13 @@ pub(crate) enum Media {
     Json,
     JsonLines,
     EventStream,
+    AwsEventStream,
+}
+
+impl Media {
+    pub fn is_stream(self) -> bool {
+        matches!(self, Self::EventStream | Self::AwsEventStream)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -24,7 +31,11 @@ pub(crate) struct Head {
     pub media: Media,
     /// What the request id and trace id derive from.
     pub identity: Digest,
+    /// What is refused before it reaches the API proper has none.
+    pub has_request_id: bool,
     pub rule: Option<&'static str>,
+    /// Bedrock's name for the error.
+    pub aws_error_type: Option<&'static str>,
     pub should_retry: Option<bool>,
     pub retry_after_ms: Option<u64>,
     pub quotas: Option<[Quota; 3]>,
@@ -54,7 +65,9 @@ impl Head {
             status: 200,
             media,
             identity: Digest::default(),
+            has_request_id: true,
             rule: None,
+            aws_error_type: None,
             should_retry: None,
             retry_after_ms: None,
             quotas: None,
@@ -78,7 +91,11 @@ impl Head {
                 .clone()
         });
         let Digest(trace) = self.identity;
-        headers.insert(name!("request-id"), value(request_id(self.identity)));
+        if self.has_request_id {
+            headers.insert(name!("request-id"), value(request_id(self.identity)));
+        } else {
+            headers.remove(name!("request-id"));
+        }
         headers.insert(
             name!("traceresponse"),
             value(format!("00-{trace:032x}-{:016x}-01", (trace >> 32) as u64)),
@@ -92,6 +109,7 @@ impl Head {
             Media::Json => HeaderValue::from_static("application/json"),
             Media::JsonLines => HeaderValue::from_static("application/x-jsonl"),
             Media::EventStream => HeaderValue::from_static("text/event-stream; charset=utf-8"),
+            Media::AwsEventStream => HeaderValue::from_static("application/vnd.amazon.eventstream"),
         };
         headers.insert(CONTENT_TYPE, content_type);
         if self.media == Media::EventStream {
@@ -115,6 +133,9 @@ impl Head {
         }
         if let Some(rule) = self.rule {
             headers.insert(name!("x-mockvisor-rule"), HeaderValue::from_static(rule));
+        }
+        if let Some(kind) = self.aws_error_type {
+            headers.insert(name!("x-amzn-errortype"), HeaderValue::from_static(kind));
         }
         // The ids keep their places, to be filled in for each response.
         headers.insert(name!("request-id"), HeaderValue::from_static(""));

@@ -15,19 +15,24 @@ use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
 
 use super::body::{self, ReadError};
+use super::gzip;
 use super::log_line;
 use super::{Shared, session_stream};
-use crate::framing::{Reply, sse};
+use crate::framing::Reply;
 use crate::http::lock::lock;
 use crate::http::sandbox::SandboxState;
 use crate::http::sandbox::record::Record;
 use crate::http::sandbox::registry::DEFAULT;
-use crate::limits::{MAX_BATCH_BODY_BYTES, MAX_BODY_BYTES, MB};
+use crate::limits::{MAX_ALL_FILES_BYTES, MB};
+use crate::platforms::{Target, translate};
 use crate::protocol::ids::Digest;
 use crate::protocol::time::{Moment, real_time};
+use crate::routes::Call;
 use crate::routes::agents::subscription::Subscription;
+use crate::routes::credentials::api_keys;
 use crate::routes::error::ApiError;
-use crate::routes::{Call, api_keys};
+use crate::routes::{agents, refusal};
+use crate::rules::Violation;
 use crate::rules::catalog::RuleId;
 use crate::text::{did_you_mean, excerpt, printable, redact_keys};
 
@@ -69,20 +74,18 @@ fn preflight(request: &Request<Incoming>) -> Response {
 async fn answer(shared: &Arc<Shared>, request: Request<Incoming>) -> Response {
     let received = Instant::now();
     let (parts, incoming) = request.into_parts();
-    let (sandbox_path, route) = split_path(parts.uri.path());
-    let limit = if route == "/messages/batches" {
-        MAX_BATCH_BODY_BYTES
-    } else {
-        MAX_BODY_BYTES
-    };
+    let uri = parts.uri.clone();
+    let target = Target::of(uri.path(), &parts.headers);
+    let limit = target.body_limit();
     let body = match body::read(incoming, limit).await {
-        Ok(body) => Some(body),
-        Err(ReadError::TooLarge) => None,
+        Ok(body) => gzip::unpack(&parts.headers, body, limit).await,
+        Err(ReadError::TooLarge) => Err(refusal::too_large(limit)),
         Err(ReadError::Unfinished) => return StatusCode::REQUEST_TIMEOUT.into_response(),
     };
     let by_key = || api_keys(&parts.headers).find_map(|key| key.strip_prefix("mock-"));
     let id = percent_decode_str(
-        sandbox_path
+        target
+            .sandbox_path
             .strip_prefix("/s/")
             .or_else(by_key)
             .unwrap_or(DEFAULT),
@@ -92,21 +95,33 @@ async fn answer(shared: &Arc<Shared>, request: Request<Incoming>) -> Response {
         return unknown_sandbox(shared, &id);
     };
 
-    // A large history takes long enough to hold up other streams' pings.
-    let (reply, subscription) = if body.as_ref().is_some_and(|body| body.len() > MB) {
-        let (shared, sandbox) = (shared.clone(), sandbox.clone());
-        match tokio::task::spawn_blocking(move || play(&shared, &sandbox, &parts, body, received))
-            .await
-        {
+    let (body, room) = match body {
+        Ok((body, room)) => (Ok(body), room),
+        Err(violation) => (Err(violation), None),
+    };
+    let may_be_slow = may_be_slow(target.route, body.as_deref().unwrap_or_default());
+    let arrival = Arrival {
+        parts,
+        body,
+        received,
+    };
+    let (reply, subscription) = if may_be_slow {
+        let (shared, sandbox, uri) = (shared.clone(), sandbox.clone(), uri.clone());
+        let work = move || {
+            let target = Target::of(uri.path(), &arrival.parts.headers);
+            let played = play(&shared, &sandbox, target, arrival);
+            drop(room);
+            played
+        };
+        match tokio::task::spawn_blocking(work).await {
             Ok(played) => played,
             Err(_) => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
         }
     } else {
-        let played = play(shared, &sandbox, &parts, body, received);
-        // The parts hold on to the connection's read buffer.
-        drop(parts);
-        played
+        play(shared, &sandbox, target, arrival)
     };
+    // It holds on to the connection's read buffer.
+    drop(uri);
     if reply.delay_ms > 0 {
         tokio::time::sleep(real_time(reply.delay_ms, sandbox.speed)).await;
     }
@@ -117,63 +132,100 @@ async fn answer(shared: &Arc<Shared>, request: Request<Incoming>) -> Response {
     response
 }
 
+/// Such a request gets a thread of its own, so that it holds up no other. The rest are answered
+/// faster than they could be handed over.
+fn may_be_slow(route: &str, body: &[u8]) -> bool {
+    // The calls of Managed Agents take turns, so even a small one may have to wait.
+    body.len() > MB || route.starts_with("/messages/batches") || agents::is_route(route)
+}
+
+/// A request that has been read to its end.
+struct Arrival {
+    parts: Parts,
+    body: Result<Bytes, Violation>,
+    received: Instant,
+}
+
 fn play(
     shared: &Shared,
     sandbox: &SandboxState,
-    parts: &Parts,
-    body: Option<Bytes>,
-    received: Instant,
+    mut target: Target,
+    arrival: Arrival,
 ) -> (Reply, Option<Arc<Mutex<Subscription>>>) {
-    let (sandbox_path, route) = split_path(parts.uri.path());
-    let query = parts.uri.query().unwrap_or_default();
+    let Arrival {
+        mut parts,
+        body,
+        received,
+    } = arrival;
+    let (mut body, unreadable) = match body {
+        Ok(body) => (body, None),
+        Err(violation) => (Bytes::new(), Some(violation)),
+    };
+    let mut review = translate(
+        &mut target,
+        &parts.method,
+        &mut parts.headers,
+        &mut body,
+        &shared.fake.models,
+    );
+    if let Some(violation) = unreadable {
+        review.violations = vec![violation];
+    }
+    let is_upload = parts.method == Method::POST && target.route.trim_end_matches('/') == "/files";
+    if is_upload {
+        review.violations.extend(too_many_files(shared));
+    }
     let call = Call {
         method: &parts.method,
-        route,
-        query,
+        route: target.route,
+        query: parts.uri.query().unwrap_or_default(),
         headers: &parts.headers,
-        body: body.as_ref(),
-        sandbox_path,
+        body: &body,
+        review: &review,
+        sandbox_path: target.sandbox_path,
         now: Moment {
             at: received,
             speed: sandbox.speed,
         },
         number: sandbox.next_request_number(),
-        framing: sse::SSE,
+        framing: target.framing(),
     };
-    let answer = sandbox.answer(&shared.fake, &call);
+    let mut answer = sandbox.answer(&target.settings(&shared.fake), &call);
+    target.adapt(&mut answer.reply);
     if let Some(log) = &shared.log {
         log(&format!(
             "{}: {}",
             printable(&sandbox.id),
-            log_line::summary(parts, &answer)
+            log_line::summary(&parts, &answer)
         ));
     }
 
-    let (record, reply) = Record::new(parts, body.unwrap_or_default(), answer, received);
+    // The response to an upload tells what there is to know about it.
+    let kept_body = if is_upload { Bytes::new() } else { body };
+    let (record, reply) = Record::new(&parts, &target, kept_body, answer, received);
     let subscription = record
         .remarks
         .as_ref()
         .and_then(|remarks| remarks.subscription.clone());
     lock(&sandbox.records).push(Arc::new(record));
+    shared.registry.trim_transcripts();
     (reply, subscription)
 }
 
-/// Divides a path into its `/s/ID` and its route. Some clients want `/v1` in the base URL and
-/// others add it, so it may be there once, twice or not at all.
-fn split_path(path: &str) -> (&str, &str) {
-    let id_length = path
-        .strip_prefix("/s/")
-        .map(|rest| rest.find('/').unwrap_or(rest.len()));
-    let (sandbox_path, mut route) =
-        path.split_at(id_length.map_or(0, |length| "/s/".len() + length));
-    while let Some(rest) = ["/v1", "/"].iter().find_map(|noise| {
-        route
-            .strip_prefix(noise)
-            .filter(|rest| rest.starts_with('/'))
-    }) {
-        route = rest;
-    }
-    (sandbox_path, route)
+fn too_many_files(shared: &Shared) -> Option<Violation> {
+    let held: usize = shared
+        .registry
+        .all()
+        .iter()
+        .map(|sandbox| sandbox.state().files.weight)
+        .sum();
+    (held >= MAX_ALL_FILES_BYTES).then(|| {
+        let most = MAX_ALL_FILES_BYTES / MB;
+        let message = format_args!(
+            "mockvisor: a server holds at most {most} MB of files. Delete some files or sandboxes."
+        );
+        Violation::new(RuleId::Capacity, "", message)
+    })
 }
 
 pub(super) fn unknown_sandbox(shared: &Shared, id: &str) -> Response {

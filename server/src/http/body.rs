@@ -32,7 +32,7 @@ where
     let promised = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
     // A promise alone must not reserve much.
     let mut bytes = Vec::with_capacity(promised.min(MB));
-    while promised.max(bytes.len()) <= limit {
+    while promised <= limit {
         // Most frames are ready, and then no timer is needed.
         let next = match body.frame().now_or_never() {
             Some(next) => next.map(|frame| frame.map_err(|_| ())),
@@ -43,11 +43,21 @@ where
                 }),
         };
         match next {
-            Some(Ok(frame)) => bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data)),
+            Some(Ok(frame)) => {
+                let data = frame.data_ref().map_or(&[][..], |data| data);
+                if bytes.len() + data.len() > limit {
+                    break;
+                }
+                if bytes.len() + data.len() > bytes.capacity() {
+                    // Growing by doubling would hold a large body twice while it moves.
+                    bytes.reserve_exact(promised.saturating_sub(bytes.len()));
+                }
+                bytes.extend_from_slice(data);
+            }
             Some(Err(())) => return Err(ReadError::Unfinished),
             None => return Ok(bytes.into_boxed_slice().into()),
         }
-        if body.is_end_stream() && bytes.len() <= limit {
+        if body.is_end_stream() {
             return Ok(bytes.into_boxed_slice().into());
         }
     }
@@ -69,7 +79,7 @@ pub(super) fn respond(reply: &Reply, speed: f64) -> Response {
         [only] if only.wait_ms == 0 && reply.broken.is_none() && !is_divided => {
             match reply.head.media {
                 // A stream has no length, even when all of it is ready.
-                Media::EventStream => {
+                Media::EventStream | Media::AwsEventStream => {
                     Body::from_stream(stream::iter([Ok::<_, Broken>(only.bytes.clone())]))
                 }
                 Media::Json | Media::JsonLines => Body::from(only.bytes.clone()),

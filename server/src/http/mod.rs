@@ -7,6 +7,7 @@
 mod api;
 mod body;
 mod control;
+mod gzip;
 mod inspector;
 mod listener;
 mod lock;

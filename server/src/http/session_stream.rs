@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use axum::body::Body;
 use futures_util::{StreamExt, stream};
+use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout_at};
 
 use super::{Shared, body};
@@ -31,13 +32,13 @@ pub(super) fn body(
     subscription: Arc<Mutex<Subscription>>,
 ) -> Body {
     let speed = sandbox.speed;
-    let stream = SessionStream {
+    let stream = Arc::new(SessionStream {
         shared,
         sandbox: Arc::downgrade(sandbox),
         subscription,
-    };
+    });
     let replies = stream::unfold(stream, |stream| async {
-        let bytes = stream.next().await?;
+        let bytes = stream.clone().next().await?;
         let reply = lock(&stream.subscription).reply(bytes);
         Some((reply, stream))
     });
@@ -45,12 +46,14 @@ pub(super) fn body(
 }
 
 impl SessionStream {
-    async fn next(&self) -> Option<Vec<u8>> {
+    async fn next(self: Arc<Self>) -> Option<Vec<u8>> {
         // Subscribing comes before looking, so that no change falls between the two.
         let mut changes = self.sandbox.upgrade()?.agents_changed.subscribe();
         let ping_at = Instant::now() + PING_INTERVAL;
         loop {
-            let wake_at = match self.poll()? {
+            // Polling waits for the sandbox's other calls, and may ask the engine.
+            let stream = self.clone();
+            let wake_at = match spawn_blocking(move || stream.poll()).await.ok()?? {
                 Poll::Events(bytes) => return Some(bytes),
                 Poll::QuietUntil(_) if Instant::now() >= ping_at => {
                     return Some(lock(&self.subscription).ping());

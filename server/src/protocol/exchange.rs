@@ -69,6 +69,19 @@ pub struct SentRequest {
     /// For a thread's continuation, the full request that it stood for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expanded: Option<Value>,
+    /// Set if it was meant for a cloud platform. The other fields then hold it as the Claude API would take it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub platform: Option<PlatformCall>,
+}
+
+/// Where on a cloud platform a request was sent.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PlatformCall {
+    /// `aws`, `bedrock`, `bedrock-mantle`, `foundry`, `google-cloud` or `vertex`.
+    pub name: String,
+    /// The path that the client sent.
+    pub path: String,
 }
 
 /// A response as it was served.

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::engine::Headers;
 use super::error::ApiError;
 use super::page::page;
-use super::{Call, Context, not_json, parse};
+use super::{Call, Context, parse, refusal};
 use crate::framing::Reply;
 use crate::framing::head::Media;
 use crate::limits::{MAX_BATCH_REQUESTS, MAX_BATCH_RESULT_BYTES, MAX_BATCHES, MB};
@@ -40,11 +40,11 @@ struct Entry<'a> {
 }
 
 pub(super) fn create(context: &mut Context, call: &Call) -> Result<Reply, ApiError> {
-    let Submission { requests } = serde_json::from_slice(call.bytes()).map_err(|error| {
+    let Submission { requests } = serde_json::from_slice(call.body).map_err(|error| {
         if error.is_data() {
             ApiError::at(RuleId::BatchInvalid, "requests", error)
         } else {
-            not_json(error)
+            refusal::not_json(error).into()
         }
     })?;
     validate(&requests)?;
@@ -72,7 +72,7 @@ pub(super) fn create(context: &mut Context, call: &Call) -> Result<Reply, ApiErr
     }
 
     let batch = Batch {
-        id: ids::plain("msgbatch", identity.with(call.bytes()).0),
+        id: ids::plain("msgbatch", identity.with(call.body).0),
         created_ms: context.state.now_ms,
         takes_ms: context.script.file().batch_takes_ms.unwrap_or(POLL_MS),
         canceled_ms: None,

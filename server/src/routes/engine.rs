@@ -116,6 +116,7 @@ impl Context<'_> {
     ) -> Result<(Prompt<'r>, Place), ApiError> {
         let (prompt, place, review) = examine(self.fake, self.script, request, headers, purpose);
         self.pass(review)?;
+        self.check_files(request)?;
         Ok((prompt, place))
     }
 

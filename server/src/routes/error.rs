@@ -114,7 +114,18 @@ impl ApiError {
     }
 
     pub fn reply(&self, identity: Digest) -> Reply {
-        let mut reply = Reply::json(&self.envelope(identity));
+        let mut body = self.envelope(identity);
+        let is_too_large = self.0.violation.as_ref().is_some_and(|violation| {
+            violation.rule == RuleId::BodySize && violation.details.is_none()
+        });
+        let is_wrong_method = self.0.status == 405;
+        if is_too_large {
+            body = json!({ "error": body["error"] });
+        } else if is_wrong_method {
+            body = json!({ "type": "error", "error": body["error"] });
+        }
+        let mut reply = Reply::json(&body);
+        reply.head.has_request_id = !is_wrong_method;
         let head = &mut reply.head;
         (head.status, head.identity, head.quotas) = (self.0.status, identity, self.0.quotas);
         (head.should_retry, head.retry_after_ms) = (self.0.should_retry, self.0.retry_after_ms);

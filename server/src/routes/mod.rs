@@ -4,18 +4,22 @@
 
 pub(crate) mod agents;
 mod batches;
+pub(crate) mod credentials;
+mod cursor;
 mod engine;
 pub(crate) mod error;
+mod files;
 mod messages;
 mod models;
+mod multipart;
 mod page;
+pub(crate) mod refusal;
 pub(crate) mod saved;
 
 use std::borrow::Cow;
 
-use axum::http::header::{AUTHORIZATION, HOST};
+use axum::http::header::{HOST, ORIGIN};
 use axum::http::{HeaderMap, Method};
-use bytes::Bytes;
 
 use self::agents::store::Store;
 use self::agents::subscription::Subscription;
@@ -23,26 +27,28 @@ use self::error::ApiError;
 use crate::fake::Fake;
 use crate::framing::Reply;
 use crate::framing::stream::Framing;
+use crate::limits::{MAX_BODY_BYTES, MB, UNDISPUTED_BODY_BYTES};
 use crate::protocol::cut::Cut;
 use crate::protocol::exchange::PlayedSteps;
 use crate::protocol::ids::Digest;
 use crate::protocol::json::Json;
 use crate::protocol::message::Message;
 use crate::protocol::time::Moment;
-use crate::rules::Violation;
 use crate::rules::catalog::RuleId;
+use crate::rules::{Review, Violation};
 use crate::script::Script;
 use crate::state::{Change, Draft, State};
 
-/// One HTTP request.
+/// One HTTP request, in the form that the Claude API takes.
 pub(crate) struct Call<'a> {
     pub method: &'a Method,
     /// The path after any sandbox prefix and `/v1`, such as `/messages`.
     pub route: &'a str,
     pub query: &'a str,
     pub headers: &'a HeaderMap,
-    /// `None` if it was over the size limit.
-    pub body: Option<&'a Bytes>,
+    pub body: &'a [u8],
+    /// What was found while the body was read, and a platform's request was translated.
+    pub review: &'a Review,
     /// The path at which this sandbox is reached.
     pub sandbox_path: &'a str,
     pub now: Moment,
@@ -72,6 +78,14 @@ impl<'a> Context<'a> {
 
     pub fn into_changes(self) -> Vec<Change> {
         self.state.into_changes()
+    }
+
+    fn note(&mut self, note: String) {
+        const MOST_NOTES: usize = 200;
+        let notes = &mut self.annotations.notes;
+        if notes.len() < MOST_NOTES && !notes.contains(&note) {
+            notes.push(note);
+        }
     }
 
     /// What a call's request id, and the ids of what it creates, derive from.
@@ -120,11 +134,14 @@ pub(crate) fn answer(context: Context, call: &Call) -> Answer {
             ("POST", ["messages", "batches", id, "cancel"]) => batches::cancel(context, call, id),
             ("GET", ["messages", "batches", id, "results"]) => batches::results(context, id),
             ("DELETE", ["messages", "batches", id]) => batches::delete(context, id),
+            ("POST", ["files"]) => files::upload(context, call),
+            ("GET", ["files"]) => files::list(context, call),
+            ("GET", ["files", id]) => files::get(context, id),
+            ("GET", ["files", id, "content"]) => files::download(context, id),
+            ("DELETE", ["files", id]) => files::delete(context, id),
             ("GET", ["models"]) => models::list(context, call),
             ("GET", ["models", name]) => models::get(context, name),
-            (_, ["messages"] | ["messages", "count_tokens"]) => {
-                Err(ApiError::with_status(405, "Method Not Allowed"))
-            }
+
             _ => Err(not_faked(call)),
         }
     })
@@ -149,17 +166,18 @@ fn respond(
         .split('/')
         .filter(|segment| !segment.is_empty())
         .collect();
-    let reply = match admit(&mut context, call).and_then(|()| route(&mut context, &segments)) {
-        Ok(mut reply) => {
-            reply.head.identity = identity;
-            reply
-        }
-        Err(error) => {
-            let reply = error.reply(identity);
-            context.annotations.violation = error.into_violation();
-            reply
-        }
-    };
+    let reply =
+        match admit(&mut context, call, &segments).and_then(|()| route(&mut context, &segments)) {
+            Ok(mut reply) => {
+                reply.head.identity = identity;
+                reply
+            }
+            Err(error) => {
+                let reply = error.reply(identity);
+                context.annotations.violation = error.into_violation();
+                reply
+            }
+        };
     Answer {
         reply,
         annotations: context.annotations,
@@ -167,15 +185,41 @@ fn respond(
     }
 }
 
-fn admit(context: &mut Context, call: &Call) -> Result<(), ApiError> {
-    if call.body.is_none() {
-        return Err(too_large());
+/// What comes before any route. The order is inferred.
+fn admit(context: &mut Context, call: &Call, segments: &[&str]) -> Result<(), ApiError> {
+    const BROWSER_ACCESS: &str = "anthropic-dangerous-direct-browser-access";
+    let is_messages = matches!(segments, ["messages"] | ["messages", "count_tokens"]);
+    if is_messages && call.method != Method::POST {
+        return Err(ApiError::with_status(405, "Method Not Allowed"));
     }
-    if let Some(violation) = authenticate(context, call)
-        .err()
-        .and_then(ApiError::into_violation)
+    let found = &call.review.violations;
+    if let Some(violation) = found
+        .iter()
+        .find(|violation| violation.rule == RuleId::BodySize)
     {
+        return Err(violation.clone().into());
+    }
+    if call.headers.contains_key(ORIGIN) && call.header(BROWSER_ACCESS).is_none() {
+        let message = format_args!("CORS requests must set '{BROWSER_ACCESS}' header");
+        context.refuse(Violation::new(RuleId::BrowserAccess, "", message))?;
+    }
+    if let Err(violation) = authenticate(context, call) {
         context.refuse(violation)?;
+    }
+    context
+        .annotations
+        .notes
+        .extend_from_slice(&call.review.notes);
+    for violation in found {
+        context.refuse(violation.clone())?;
+    }
+    if is_messages && call.body.len() > UNDISPUTED_BODY_BYTES {
+        let seen = UNDISPUTED_BODY_BYTES / MB;
+        let documented = MAX_BODY_BYTES / MB;
+        context.note(format!(
+            "The body is over {seen} MB, at which the API has been seen to refuse. \
+             Its documented limit is {documented} MB."
+        ));
     }
     if call.header("anthropic-version").is_none() {
         context.refuse(Violation::new(
@@ -194,37 +238,20 @@ pub(crate) fn not_faked(call: &Call) -> ApiError {
     )
 }
 
-fn authenticate(context: &Context, call: &Call) -> Result<(), ApiError> {
-    let mut keys = api_keys(call.headers).peekable();
-    if keys.peek().is_none() {
-        return Err(ApiError::new(
+fn authenticate(context: &Context, call: &Call) -> Result<(), Violation> {
+    let Some(key) = credentials::api_keys(call.headers).next() else {
+        return Err(Violation::new(
             RuleId::AuthMissing,
+            "",
             "x-api-key header is required",
         ));
-    }
+    };
     match &context.script.file().api_key {
-        Some(expected) if !keys.any(|key| key == expected) => {
-            Err(ApiError::new(RuleId::AuthInvalid, "invalid x-api-key"))
+        Some(expected) if key != expected => {
+            Err(Violation::new(RuleId::AuthInvalid, "", "invalid x-api-key"))
         }
         _ => Ok(()),
     }
-}
-
-/// The keys that a request carries, in either style.
-pub(crate) fn api_keys(headers: &HeaderMap) -> impl Iterator<Item = &str> {
-    let bearer = headers
-        .get(AUTHORIZATION)
-        .and_then(|value| value.to_str().ok()?.split_once(' '));
-    let bearer = bearer
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .map(|(_, token)| token.trim());
-    let plain = headers
-        .get("x-api-key")
-        .and_then(|value| value.to_str().ok());
-    plain
-        .into_iter()
-        .chain(bearer)
-        .filter(|key| !key.is_empty())
 }
 
 impl<'a> Call<'a> {
@@ -255,18 +282,41 @@ impl<'a> Call<'a> {
         }
     }
 
-    pub fn bytes(&self) -> &'a [u8] {
-        self.body.map_or(&[], |body| body)
-    }
-
     pub fn json(&self) -> Result<Json<'a>, ApiError> {
-        parse(self.bytes())
+        parse(self.body)
     }
 
     pub fn parameter(&self, name: &str) -> Option<Cow<'a, str>> {
         form_urlencoded::parse(self.query.as_bytes())
             .find(|(key, _)| key == name)
             .map(|(_, value)| value)
+    }
+
+    /// The values of a parameter that is sent as `name[]=a&name[]=b`, with or without the brackets.
+    pub fn parameters(&self, name: &str) -> Vec<Cow<'a, str>> {
+        form_urlencoded::parse(self.query.as_bytes())
+            .filter(|(key, _)| key.trim_end_matches("[]") == name)
+            .map(|(_, value)| value)
+            .collect()
+    }
+
+    /// A parameter that is refused unless it is absent, or `parse` makes something of it.
+    pub fn read<T>(
+        &self,
+        name: &str,
+        expected: &str,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<T>, ApiError> {
+        let invalid = || {
+            ApiError::at(
+                RuleId::FieldInvalid,
+                name,
+                format_args!("Input should be {expected}"),
+            )
+        };
+        let sent = self.parameter(name).filter(|sent| !sent.is_empty());
+        sent.map(|sent| parse(&sent).ok_or_else(invalid))
+            .transpose()
     }
 
     /// The base URL by which the client reached this sandbox.
@@ -280,16 +330,5 @@ impl<'a> Call<'a> {
 }
 
 pub(crate) fn parse(body: &[u8]) -> Result<Json<'_>, ApiError> {
-    Json::parse(body).map_err(not_json)
-}
-
-pub(crate) fn too_large() -> ApiError {
-    ApiError::new(RuleId::BodySize, "Request exceeds the maximum size")
-}
-
-fn not_json(error: serde_json::Error) -> ApiError {
-    ApiError::new(
-        RuleId::JsonSyntax,
-        format!("The request body is not valid JSON: {error}"),
-    )
+    Ok(Json::parse(body).map_err(refusal::not_json)?)
 }

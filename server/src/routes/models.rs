@@ -8,30 +8,61 @@ use super::page::page;
 use crate::framing::Reply;
 use crate::models::Model;
 use crate::routes::Context;
+use crate::rules::Violation;
 use crate::rules::catalog::RuleId;
 
 /// Stands in where the date is unknown, which is so for the newest models.
 const UNDATED: &str = "2026-12-01";
 
 pub(super) fn list(context: &Context, call: &Call) -> Result<Reply, ApiError> {
-    let mut models: Vec<&Model> = context
-        .fake
-        .models
+    let stages = call.parameters("lifecycle");
+    if !stages
         .iter()
-        .filter(|model| !model.retired)
-        .collect();
+        .all(|stage| ["active", "deprecated", "retired"].contains(&&**stage))
+    {
+        return Err(ApiError::at(
+            RuleId::FieldInvalid,
+            "lifecycle",
+            "Input should be 'active', 'deprecated' or 'retired'",
+        ));
+    }
+    let is_wanted = |model: &&Model| {
+        if stages.is_empty() {
+            !model.retired
+        } else {
+            stages.iter().any(|stage| stage == lifecycle(model))
+        }
+    };
+    let mut models: Vec<&Model> = context.fake.models.iter().filter(is_wanted).collect();
     models.sort_by_key(|model| released(model));
     models.reverse();
     page(call, &models, |model| &model.id, |model| describe(model))
 }
 
-pub(super) fn get(context: &Context, name: &str) -> Result<Reply, ApiError> {
+pub(super) fn get(context: &mut Context, name: &str) -> Result<Reply, ApiError> {
     let model = context
         .fake
         .models
         .get(name)
         .ok_or_else(|| ApiError::at(RuleId::ModelUnknown, "model", name))?;
+    if model.retired {
+        context.refuse(Violation::new(
+            RuleId::ModelRetired,
+            "model",
+            format_args!("model: {name}"),
+        ))?;
+    }
     Ok(Reply::json(&describe(model)))
+}
+
+fn lifecycle(model: &Model) -> &'static str {
+    if model.retired {
+        "retired"
+    } else if model.deprecated {
+        "deprecated"
+    } else {
+        "active"
+    }
 }
 
 fn released(model: &Model) -> &str {
@@ -41,13 +72,17 @@ fn released(model: &Model) -> &str {
 fn describe(model: &Model) -> Value {
     let has = |supported: bool| json!({ "supported": supported });
     let effort = |level: &str| has(model.effort.iter().flatten().any(|known| known == level));
-    let thinking = |kind: &str| has(!model.refuses_thinking.iter().any(|refused| refused == kind));
+    let thinking = |kind: &str| has(model.takes_thinking(kind));
+    let mut lines = ["haiku", "sonnet", "opus", "fable", "mythos"].into_iter();
     json!({
         "type": "model",
         "id": model.id,
         "display_name": model.name.as_ref().unwrap_or(&model.id),
         "created_at": format!("{}T00:00:00Z", released(model)),
-        "lifecycle": if model.retired { "retired" } else { "active" },
+        "lifecycle": lifecycle(model),
+        "line": lines.find(|line| model.id.contains(line)),
+        "deprecated_at": null,
+        "retires_at": null,
         "max_input_tokens": model.context,
         "max_tokens": model.output,
         "capabilities": {
@@ -59,10 +94,10 @@ fn describe(model: &Model) -> Value {
                 "supported": true,
                 "clear_tool_uses_20250919": has(true),
                 "clear_thinking_20251015": has(true),
-                "compact_20260112": has(!model.prefill),
+                "compact_20260112": has(model.compaction),
             },
             "effort": {
-                "supported": model.effort.is_some(),
+                "supported": model.effort.as_ref().is_some_and(|levels| !levels.is_empty()),
                 "low": effort("low"),
                 "medium": effort("medium"),
                 "high": effort("high"),

@@ -4,10 +4,9 @@ use std::collections::HashSet;
 use std::time::Instant;
 
 use axum::http::{HeaderName, HeaderValue, Method};
-use bytes::Bytes;
 
 use super::engine::{self, Headers};
-use super::{Call, Context, parse, too_large};
+use super::{Call, Context, parse, refusal};
 use crate::fake::Fake;
 use crate::framing::{Frame, sse};
 use crate::limits::MAX_BODY_BYTES;
@@ -50,7 +49,7 @@ impl Fake {
     /// Every rule that a saved request breaks.
     pub fn review_saved(&self, saved: &SavedRequest) -> Review {
         let parsed = if saved.body.len() > MAX_BODY_BYTES {
-            Err(too_large())
+            Err(refusal::too_large(MAX_BODY_BYTES).into())
         } else {
             parse(saved.body)
         };
@@ -142,7 +141,8 @@ impl Fake {
             route: "/messages",
             query: "",
             headers: &headers.into_iter().collect(),
-            body: Some(&Bytes::copy_from_slice(body)),
+            body,
+            review: &Review::default(),
             sandbox_path: "",
             now: Moment {
                 at: Instant::now(),

@@ -8,6 +8,7 @@ use super::State;
 use super::arrivals::Arrivals;
 use super::batches::Batch;
 use super::cache::Writes;
+use super::files::File;
 use super::rate_limit::Limiter;
 use super::threads::Thread;
 use crate::protocol::ids::Digest;
@@ -43,6 +44,10 @@ pub(crate) enum Change {
     DeleteBatch {
         id: String,
     },
+    AddFile(Arc<File>),
+    DeleteFile {
+        id: String,
+    },
 }
 
 impl State {
@@ -53,6 +58,7 @@ impl State {
             Change::Arrive { served_before, .. } => self.arrivals.served != *served_before,
             Change::Charge { before, .. } => self.limiter != *before,
             Change::AddBatch(batch) => !self.batches.has_room_for(batch.weight),
+            Change::AddFile(file) => !self.files.has_room_for(file),
             _ => false,
         }
     }
@@ -78,6 +84,8 @@ impl State {
             Change::AddBatch(batch) => self.batches.add(batch),
             Change::CancelBatch { id } => self.batches.cancel(&id, self.now_ms),
             Change::DeleteBatch { id } => self.batches.delete(&id),
+            Change::AddFile(file) => self.files.add(file),
+            Change::DeleteFile { id } => self.files.delete(&id),
         }
     }
 }

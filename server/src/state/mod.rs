@@ -8,6 +8,7 @@ pub(crate) mod batches;
 pub(crate) mod bounded;
 pub(crate) mod cache;
 mod change;
+pub(crate) mod files;
 pub(crate) mod rate_limit;
 pub(crate) mod threads;
 
@@ -18,6 +19,7 @@ use self::batches::Batches;
 use self::bounded::Bounded;
 use self::cache::Cache;
 pub(crate) use self::change::{Change, Draft};
+use self::files::Files;
 use self::rate_limit::Limiter;
 use self::threads::Thread;
 use crate::limits::{MAX_FAULT_COUNTERS, MAX_THREAD_BYTES};
@@ -34,6 +36,7 @@ pub(crate) struct State {
     pub limiter: Limiter,
     pub threads: Bounded<String, Arc<Thread>>,
     pub batches: Batches,
+    pub files: Files,
 }
 
 impl Default for State {
@@ -46,6 +49,7 @@ impl Default for State {
             limiter: Limiter::default(),
             threads: Bounded::new(MAX_THREAD_BYTES),
             batches: Batches::default(),
+            files: Files::default(),
         }
     }
 }

@@ -38,7 +38,7 @@ async fn situations() -> Vec<(&'static str, Answer)> {
     vec![
         (
             "body-size",
-            api.send("POST", "/v1/messages", " ".repeat((32 << 20) + 1))
+            api.send("POST", "/v1/messages", " ".repeat((128 << 20) + 1))
                 .await,
         ),
         (
@@ -177,6 +177,10 @@ async fn every_rule_refuses_its_examples_in_the_expected_words() {
     let examples = crate::rule_examples::examples();
     let mut answers = situations().await;
     answers.extend(managed_agents().await);
+    answers.extend(crate::files::refusals().await);
+    answers.extend(crate::http::refusals().await);
+    answers.extend(crate::platforms::refusals().await);
+
     for example in &examples {
         answers.push((&example.rule, example.refused().to(&mut api).await));
     }
@@ -189,7 +193,9 @@ async fn every_rule_refuses_its_examples_in_the_expected_words() {
             "{rule}"
         );
         let body = answer.json();
-        assert_eq!(body["request_id"], answer.header("request-id"));
+        if *rule != "body-size" {
+            assert_eq!(body["request_id"], answer.header("request-id"));
+        }
         let [kind, message] = ["type", "message"].map(|key| body["error"][key].as_str().unwrap());
         lines.push(format!("{rule}: {} {kind}\n  {message}", answer.status));
     }

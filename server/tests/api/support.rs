@@ -63,6 +63,15 @@ impl Api {
         }
     }
 
+    pub fn with(mut self, header: &'static str, value: &'static str) -> Self {
+        self.headers.insert(header, value);
+        self
+    }
+
+    pub fn exchanges(&self) -> Vec<mockvisor_server::Exchange> {
+        self.server.transcript().exchanges
+    }
+
     pub fn without(mut self, header: &str) -> Self {
         self.headers.remove(header);
         self
@@ -73,7 +82,7 @@ impl Api {
         &self,
         method: &str,
         path: &str,
-        body: String,
+        body: impl Into<Bytes>,
     ) -> hyper::Response<hyper::body::Incoming> {
         let request = hyper::Request::builder()
             .method(method)
@@ -82,12 +91,16 @@ impl Api {
             request.header(*name, *value)
         });
         self.client
-            .request(request.body(Full::from(body)).unwrap())
+            .request(request.body(Full::new(body.into())).unwrap())
             .await
             .unwrap()
     }
 
     pub async fn send(&self, method: &str, path: &str, body: String) -> Answer {
+        self.send_bytes(method, path, body.into()).await
+    }
+
+    pub async fn send_bytes(&self, method: &str, path: &str, body: Vec<u8>) -> Answer {
         let (head, mut body) = self.open(method, path, body).await.into_parts();
         let (mut bytes, mut broken) = (Vec::new(), false);
         while !broken && let Some(frame) = body.frame().await {

@@ -23,7 +23,7 @@ use crate::routes::{self, Answer, Call, Context};
 use crate::script::Script;
 use crate::state::{Change, State};
 
-/// After so many tries a request's changes are applied even though they are stale, so that it ends.
+/// After so many tries a request is answered under the lock, so that it ends however busy its sandbox is.
 const MOST_TRIES: usize = 32;
 
 pub(crate) struct SandboxState {
@@ -34,7 +34,7 @@ pub(crate) struct SandboxState {
     pub opened: Timestamp,
     pub script: Mutex<Script>,
     pub records: Mutex<Records>,
-    /// Locked only to take a copy or to apply changes, never while a request is worked on.
+    /// Locked to take a copy or to apply changes. Requests work on their copies.
     state: Mutex<Arc<State>>,
     /// A session is a sequence of events, so the calls of Managed Agents take turns.
     agents: Mutex<Store>,
@@ -73,19 +73,18 @@ impl SandboxState {
         if routes::agents::is_route(call.route) {
             return self.answer_agents(fake, &script, call);
         }
-        let mut tries = 0;
-        loop {
+        for _ in 0..MOST_TRIES {
             let mut answer = routes::answer(Context::new(fake, &script, &self.state()), call);
-            let changes = std::mem::take(&mut answer.changes);
-            tries += 1;
-            if tries == MOST_TRIES {
-                self.apply(changes);
-                return answer;
-            }
-            if self.apply_unless_stale(changes) {
+            if self.apply_unless_stale(std::mem::take(&mut answer.changes)) {
                 return answer;
             }
         }
+        let state = &mut lock(&self.state);
+        let mut answer = routes::answer(Context::new(fake, &script, state), call);
+        for change in answer.changes.drain(..) {
+            Arc::make_mut(state).apply(change);
+        }
+        answer
     }
 
     fn answer_agents(&self, fake: &Fake, script: &Script, call: &Call) -> Answer {

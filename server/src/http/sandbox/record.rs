@@ -9,9 +9,10 @@ use std::time::Instant;
 use axum::http::request::Parts;
 use bytes::Bytes;
 
-use crate::framing::head::{Head, Media};
+use crate::framing::head::Head;
 use crate::framing::{Frame, Reply};
-use crate::limits::{MAX_ALL_TRANSCRIPTS_BYTES, MAX_TRANSCRIPT_BYTES, MAX_TRANSCRIPT_EXCHANGES};
+use crate::limits::{MAX_TRANSCRIPT_BYTES, MAX_TRANSCRIPT_EXCHANGES};
+use crate::platforms::Target;
 use crate::protocol::cut::Cut;
 use crate::protocol::event::pings_during;
 use crate::protocol::exchange::{PlayedSteps, Wait};
@@ -50,6 +51,8 @@ pub(crate) struct Remarks {
     pub subscription: Option<Arc<Mutex<Subscription>>>,
     pub advice: Vec<(String, String)>,
     pub waits: Vec<Wait>,
+    /// The id of the platform that it was meant for, and the Claude API's path for the same.
+    pub platform: Option<(&'static str, String)>,
 }
 
 impl Remarks {
@@ -61,6 +64,7 @@ impl Remarks {
                 cut: None,
                 expanded: None,
                 subscription: None,
+                platform: None,
                 ..
             }
         ) && self.notes.is_empty()
@@ -72,6 +76,7 @@ impl Remarks {
 impl Record {
     pub fn new(
         request: &Parts,
+        target: &Target,
         request_body: Bytes,
         answer: Answer,
         received: Instant,
@@ -81,7 +86,7 @@ impl Record {
             mut annotations,
             ..
         } = answer;
-        let streamed = reply.head.media == Media::EventStream;
+        let streamed = reply.head.media.is_stream();
         let message = annotations.message.take();
         // The reply is the message's JSON, unless it was streamed or cut.
         let rewritten = message
@@ -123,6 +128,12 @@ impl Record {
                 .map(|subscription| Arc::new(Mutex::new(subscription))),
             advice: annotations.advice,
             waits,
+            platform: target.platform.map(|platform| {
+                (
+                    platform.id,
+                    format!("{}/v1{}", target.sandbox_path, target.route),
+                )
+            }),
         };
         let remarks = (!remarks.is_empty()).then(|| Box::new(remarks));
         let frames = if streamed {
@@ -178,7 +189,7 @@ impl Record {
 
 fn credentials_hash(request: &Parts) -> u64 {
     let mut hasher = DefaultHasher::new();
-    for name in ["x-api-key", "authorization"] {
+    for name in ["x-api-key", "api-key", "authorization"] {
         request.headers.get(name).hash(&mut hasher);
     }
     hasher.finish()
@@ -227,18 +238,24 @@ pub(crate) struct Records {
     weight: usize,
     /// The weight of every sandbox's records.
     shared_weight: Arc<AtomicUsize>,
-    /// Replaces all the usual bounds.
-    allowance: Option<usize>,
+    bounds: Bounds,
+}
+
+/// Which bounds hold for one sandbox's records. The one on all sandboxes together always does.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Bounds {
+    Usual,
+    Lifted,
 }
 
 impl Records {
-    pub fn new(shared_weight: Arc<AtomicUsize>, allowance: Option<usize>) -> Self {
+    pub fn new(shared_weight: Arc<AtomicUsize>, bounds: Bounds) -> Self {
         Self {
             kept: VecDeque::new(),
             dropped: 0,
             weight: 0,
             shared_weight,
-            allowance,
+            bounds,
         }
     }
 
@@ -247,23 +264,27 @@ impl Records {
         self.weight += weight;
         self.shared_weight.fetch_add(weight, Ordering::Relaxed);
         self.kept.push_back((record, weight));
-        while self.is_overfull()
-            && let Some((_, weight)) = self.kept.pop_front()
-        {
-            self.dropped += 1;
-            self.weight -= weight;
-            self.shared_weight.fetch_sub(weight, Ordering::Relaxed);
+        // The newest stays even if it is over the bound alone.
+        while self.is_overfull() && self.kept.len() > 1 {
+            self.drop_oldest();
         }
     }
 
     fn is_overfull(&self) -> bool {
-        match self.allowance {
-            Some(bytes) => self.shared_weight.load(Ordering::Relaxed) > bytes,
-            None => {
-                self.kept.len() > MAX_TRANSCRIPT_EXCHANGES
-                    || self.weight > MAX_TRANSCRIPT_BYTES
-                    || self.shared_weight.load(Ordering::Relaxed) > MAX_ALL_TRANSCRIPTS_BYTES
-            }
+        self.bounds == Bounds::Usual
+            && (self.kept.len() > MAX_TRANSCRIPT_EXCHANGES || self.weight > MAX_TRANSCRIPT_BYTES)
+    }
+
+    /// When the oldest one arrived.
+    pub fn oldest(&self) -> Option<Instant> {
+        self.kept.front().map(|(record, _)| record.received)
+    }
+
+    pub fn drop_oldest(&mut self) {
+        if let Some((_, weight)) = self.kept.pop_front() {
+            self.dropped += 1;
+            self.weight -= weight;
+            self.shared_weight.fetch_sub(weight, Ordering::Relaxed);
         }
     }
 

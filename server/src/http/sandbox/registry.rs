@@ -1,13 +1,14 @@
 //! The sandboxes of one server.
 
-use std::collections::{BTreeMap, HashSet};
-use std::sync::atomic::AtomicUsize;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap, HashSet};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::SandboxState;
-use super::record::Records;
+use super::record::{Bounds, Records};
 use crate::http::lock::lock;
-use crate::limits::{MAX_SANDBOX_SCRIPT_BYTES, MAX_SANDBOXES, MB};
+use crate::limits::{MAX_ALL_TRANSCRIPTS_BYTES, MAX_SANDBOX_SCRIPT_BYTES, MAX_SANDBOXES, MB};
 use crate::protocol::ids::Digest;
 use crate::script::Script;
 
@@ -68,7 +69,10 @@ impl Registry {
     }
 
     fn open(&self, id: &str, script: Script, speed: f64) -> Arc<SandboxState> {
-        let records = Records::new(self.recorded.clone(), self.transcript_bytes);
+        let bounds = self
+            .transcript_bytes
+            .map_or(Bounds::Usual, |_| Bounds::Lifted);
+        let records = Records::new(self.recorded.clone(), bounds);
         Arc::new(SandboxState::new(id.into(), script, speed, records))
     }
 
@@ -123,6 +127,27 @@ impl Registry {
 
     pub fn all(&self) -> Vec<Arc<SandboxState>> {
         lock(&self.inner).sandboxes.values().cloned().collect()
+    }
+
+    /// Keeps all transcripts together within their bound. The oldest exchanges go, whichever sandbox has them.
+    pub fn trim_transcripts(&self) {
+        let most = self.transcript_bytes.unwrap_or(MAX_ALL_TRANSCRIPTS_BYTES);
+        let recorded = || self.recorded.load(Ordering::Relaxed);
+        if recorded() <= most {
+            return;
+        }
+        let sandboxes = [self.all(), self.retired()].concat();
+        let oldest =
+            |index: usize| Some((Reverse(lock(&sandboxes[index].records).oldest()?), index));
+        let mut queue: BinaryHeap<_> = (0..sandboxes.len()).filter_map(oldest).collect();
+        // Some room is made, so that not every request has to look at every sandbox.
+        let goal = most - most / 64;
+        while recorded() > goal
+            && let Some((_, index)) = queue.pop()
+        {
+            lock(&sandboxes[index].records).drop_oldest();
+            queue.extend(oldest(index));
+        }
     }
 
     pub fn retired(&self) -> Vec<Arc<SandboxState>> {

@@ -10,8 +10,9 @@ use crate::framing::Frame;
 use crate::framing::head::Media;
 use crate::http::lock::lock;
 use crate::limits::MAX_JSON_VALUES;
+use crate::platforms::event_stream;
 use crate::protocol::exchange::{
-    CutAt, Exchange, Refusal, SentRequest, ServedResponse, Transcript,
+    CutAt, Exchange, PlatformCall, Refusal, SentRequest, ServedResponse, Transcript,
 };
 use crate::protocol::json;
 use crate::text::redact_keys;
@@ -53,9 +54,14 @@ fn exchange(sandbox: &SandboxState, number: u64, record: &Record) -> Exchange {
     let head = text(record.request_head());
     let mut lines = head.lines().filter_map(|line| line.split_once(' '));
     let (method, path) = lines.next().unwrap_or_default();
+    let platform = remarks.platform.as_ref();
     let request = SentRequest {
         method: method.into(),
-        path: path.into(),
+        path: platform.map_or(path.into(), |(_, path)| text(path.as_bytes())),
+        platform: platform.map(|(name, _)| PlatformCall {
+            name: (*name).into(),
+            path: path.into(),
+        }),
         headers: header_map(lines),
         body: value(&record.request_body),
         expanded: remarks.expanded.as_deref().map(value),
@@ -76,12 +82,16 @@ fn exchange(sandbox: &SandboxState, number: u64, record: &Record) -> Exchange {
         .into_iter()
         .flatten()
         .chain(remarks.advice.iter().cloned());
-    let streamed = record.response_head.media == Media::EventStream;
+    let stream = match record.response_head.media {
+        Media::EventStream => Some(fed.unwrap_or_else(|| Frame::join(&record.frames))),
+        Media::AwsEventStream => Some(event_stream::to_sse(&Frame::join(&record.frames))),
+        Media::Json | Media::JsonLines => None,
+    };
     let response = ServedResponse {
         status: record.response_head.status,
         headers: header_map(headers),
         body: value(record.response_body()),
-        stream: streamed.then(|| text(&fed.unwrap_or_else(|| Frame::join(&record.frames)))),
+        stream: stream.as_deref().map(text),
         advice: said.map(|(id, said)| (id, text(said.as_bytes()))).collect(),
         waits: remarks.waits.clone(),
         cut: remarks.cut.map(|cut| CutAt {

@@ -34,7 +34,7 @@ pub(super) fn create(request: &mut AgentsCall) -> Result<Reply, ApiError> {
         created_ms: context.state.now_ms,
     };
     let reply = Reply::json(&agent.describe(&store.agents)?);
-    store.make_room(call.bytes().len())?;
+    store.make_room(call.body.len())?;
     store.agents.put(id, agent);
     Ok(reply)
 }

@@ -16,7 +16,7 @@ pub(super) fn create(request: &mut AgentsCall) -> Result<Reply, ApiError> {
         store,
     } = request;
     let id = store.environments.next_id(context)?;
-    store.make_room(call.bytes().len())?;
+    store.make_room(call.body.len())?;
     let now = time(context.state.now_ms);
     let own = json!({
         "id": id, "type": "environment", "config": config(&sent["config"]),

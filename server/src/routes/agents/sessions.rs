@@ -36,7 +36,7 @@ pub(super) fn create(request: &mut AgentsCall) -> Result<Reply, ApiError> {
     });
     let mut shown = over(fill(echoed, &sent), &own);
     shown["archived_at"] = Value::Null;
-    store.make_room(call.bytes().len() + json::to_vec(&shown).len())?;
+    store.make_room(call.body.len() + json::to_vec(&shown).len())?;
     store.sessions.put(
         id.clone(),
         Session::new(shown, &agent, model, context.state.now_ms),
@@ -53,7 +53,7 @@ pub(super) fn send(request: &mut AgentsCall, id: &str) -> Result<Reply, ApiError
     let sent = request.accept(&body, rules::agents::events(&body))?;
     let events = items(&sent["events"]);
     request.session(id, |session, _| input::check(session, events))?;
-    request.store.make_room(call.bytes().len())?;
+    request.store.make_room(call.body.len())?;
     request.session(id, |session, context| {
         let accepted = input::apply(session, events, context, call.now);
         Ok(Reply::json(&json!({ "data": accepted })))

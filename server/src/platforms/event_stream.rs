@@ -1,0 +1,104 @@
+//! AWS's binary event stream, in which Bedrock streams a message.
+//!
+//! A frame is its length, the length of its headers, a checksum of those two, the headers, the
+//! payload, and a checksum of all that. The payload holds the event's JSON in base64.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
+
+use super::bedrock;
+use crate::framing::head::Media;
+use crate::framing::stream::{Encoder, Framing};
+use crate::protocol::error::usual;
+use crate::protocol::event::Data;
+use crate::protocol::json;
+
+pub(super) const EVENT_STREAM: Framing = Framing {
+    media: Media::AwsEventStream,
+    encoder: |_, _| Box::new(EventStream),
+};
+
+const PRELUDE_BYTES: usize = 12;
+const CHECKSUM_BYTES: usize = 4;
+/// The type of a header whose value is a string.
+const STRING: u8 = 7;
+
+struct EventStream;
+
+impl Encoder for EventStream {
+    fn encode(&mut self, data: &Data, out: &mut Vec<u8>) -> usize {
+        if let Data::Error { status } = *data {
+            let headers = [
+                (":exception-type", bedrock::exception(status)),
+                (":message-type", "exception"),
+            ];
+            return frame(headers, &json!({ "message": usual(status).1 }), out);
+        }
+        let mut event = Vec::new();
+        data.write_json(&mut event);
+        let headers = [(":event-type", "chunk"), (":message-type", "event")];
+        frame(headers, &json!({ "bytes": STANDARD.encode(event) }), out)
+    }
+}
+
+/// Appends one frame, and returns where its payload starts.
+fn frame([kind, message_type]: [(&str, &str); 2], payload: &Value, out: &mut Vec<u8>) -> usize {
+    let mut headers = Vec::new();
+    for (name, value) in [kind, (":content-type", "application/json"), message_type] {
+        headers.push(name.len() as u8);
+        headers.extend(name.as_bytes());
+        headers.push(STRING);
+        headers.extend((value.len() as u16).to_be_bytes());
+        headers.extend(value.as_bytes());
+    }
+    let payload = json::to_vec(payload);
+    let length = PRELUDE_BYTES + headers.len() + payload.len() + CHECKSUM_BYTES;
+
+    let start = out.len();
+    out.extend((length as u32).to_be_bytes());
+    out.extend((headers.len() as u32).to_be_bytes());
+    out.extend(crc32fast::hash(&out[start..]).to_be_bytes());
+    out.extend(headers);
+    let payload_start = out.len();
+    out.extend(payload);
+    out.extend(crc32fast::hash(&out[start..]).to_be_bytes());
+    payload_start
+}
+
+/// The same events as server-sent ones, for the transcript. A frame that was cut short is left out.
+pub(crate) fn to_sse(mut stream: &[u8]) -> Vec<u8> {
+    let mut text = Vec::new();
+    while let Some((payload, rest)) = split_frame(stream) {
+        let payload: Value = serde_json::from_slice(payload).unwrap_or_default();
+        let event = match payload["bytes"].as_str() {
+            Some(encoded) => STANDARD.decode(encoded).unwrap_or_default(),
+            None => {
+                let mut errors = (400..600).map(usual);
+                let kind = errors
+                    .find(|(_, message)| payload["message"] == *message)
+                    .map(|(kind, _)| kind);
+                json::to_vec(
+                    &json!({ "type": "error", "error": { "type": kind, "message": payload["message"] } }),
+                )
+            }
+        };
+        let parsed: Value = serde_json::from_slice(&event).unwrap_or_default();
+        let name = parsed["type"].as_str().unwrap_or_default();
+        for part in [b"event: ", name.as_bytes(), b"\ndata: ", &event, b"\n\n"] {
+            text.extend(part);
+        }
+        stream = rest;
+    }
+    text
+}
+
+/// The first frame's payload, and the frames after it.
+fn split_frame(stream: &[u8]) -> Option<(&[u8], &[u8])> {
+    let number_at =
+        |offset: usize| Some(u32::from_be_bytes(*stream.get(offset..)?.first_chunk()?) as usize);
+    let (frame, rest) = stream.split_at_checked(number_at(0)?)?;
+    let payload =
+        frame.get(PRELUDE_BYTES + number_at(4)?..frame.len().checked_sub(CHECKSUM_BYTES)?)?;
+    Some((payload, rest))
+}
