@@ -42,7 +42,7 @@ fn a_body_past_a_limit_is_refused_with_an_answer_that_can_be_read() {
     let refused = |body: &str, status, explanation| {
         assert_refused(&server, "POST /v1/messages", body, status, explanation)
     };
-    refused(&" ".repeat(32 * MB + 1), 413, "request_too_large");
+    refused(&" ".repeat(128 * MB + 1), 413, "request_too_large");
     refused(&"[".repeat(MB), 400, "recursion limit");
     refused(
         &format!("[{}0]", "0,".repeat(4_000_000)),

@@ -73,7 +73,7 @@ async fn a_body_that_cannot_be_unpacked_has_an_error_code() {
         ),
         (
             "/model/m/invoke",
-            gzip(&vec![b' '; MB]).repeat(5000),
+            gzip(&vec![b' '; MB]).repeat(1000),
             413,
             "request_body_too_large_after_decoding",
         ),

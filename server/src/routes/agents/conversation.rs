@@ -132,6 +132,8 @@ fn readable(content: &Value) -> Vec<Value> {
         "text" if !text(&sent["text"]).trim().is_empty() => {
             Some(json!({ "type": "text", "text": sent["text"] }))
         }
+        // A file may be deleted while the session goes on.
+        "image" | "document" if sent["source"]["type"] == "file" => Some(filler()),
         kind @ ("image" | "document") => Some(json!({ "type": kind, "source": sent["source"] })),
         _ => None,
     };
