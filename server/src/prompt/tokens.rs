@@ -148,7 +148,7 @@ fn of_server_content(model: &Model, content: &Json) -> u64 {
 }
 
 pub(crate) fn of_content(model: &Model, block: &Json) -> u64 {
-    if let Some(text) = block.block_text() {
+    if let Some(text) = block.block_text_as_sent() {
         return of_bytes(model, text.len());
     }
     match block

@@ -48,9 +48,9 @@ fn is_result(block: &&Block) -> bool {
 }
 
 fn with_content(digest: Digest, block: &Json) -> Digest {
-    match block.block_text() {
-        Some(text) if text.trim_start().is_empty() => digest,
-        Some(text) => digest.with(text),
+    match block.block_text_as_sent() {
+        Some(text) if text.is_blank() => digest,
+        Some(text) => text.add_to(digest),
         None => with_json(digest, block),
     }
 }
@@ -72,7 +72,7 @@ pub(crate) fn with_json(digest: Digest, json: &Json) -> Digest {
         Json::Null => digest.with("null"),
         Json::Bool(value) => digest.with([u8::from(*value)]),
         Json::Number(_) => digest.with_number(json.as_number().unwrap_or_default().to_bits()),
-        Json::Text(text) => digest.with(text.as_bytes()),
+        Json::Text(text) => text.add_to(digest),
         Json::List(items) => items.iter().fold(digest.with("["), with_json),
         Json::Object(entries) => {
             let meant = entries

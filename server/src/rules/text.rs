@@ -2,7 +2,7 @@
 
 use super::Review;
 use crate::protocol::block::BlockKind;
-use crate::protocol::json::Json;
+use crate::protocol::json::{Json, Text};
 use crate::request::Request;
 use crate::request::history::Block;
 use crate::rule_catalog::RuleId;
@@ -60,7 +60,7 @@ pub(super) fn check(request: &Request, review: &mut Review) {
 /// An empty block is refused wherever it is, and whitespace only where its message has nothing else.
 fn blank_blocks<'b>(blocks: impl Iterator<Item = &'b Block<'b>> + Clone, review: &mut Review) {
     let is_blank = |block: &Block| {
-        block.kind == BlockKind::Text && block.json.block_text_value().is_some_and(Json::is_blank)
+        block.kind == BlockKind::Text && block.json.block_text_as_sent().is_some_and(Text::is_blank)
     };
     for block in blocks.clone().filter(|block| is_blank(block)) {
         if is_empty_text(block.json) {
@@ -104,8 +104,8 @@ fn system_prompt(request: &Request, review: &mut Review) {
     }
     let is_whitespace = |block: &Json| {
         block
-            .block_text_value()
-            .is_some_and(|text| text.is_blank() && !text.is_empty_text())
+            .block_text_as_sent()
+            .is_some_and(|text| text.is_blank() && !text.is_empty())
     };
     if !blocks.is_empty() && blocks.iter().all(is_whitespace) {
         review.refuse_at(RuleId::TextBlank, "system", BLANK);
