@@ -60,6 +60,7 @@ pub mod internal {
     pub const STOP_REASONS: &[&str] = StopReason::NAMES;
     pub use crate::document::{Document, read_file, to_yaml};
     pub use crate::fake::Fake;
+    pub use crate::http::fixtures::{FixtureSupport, VerdictOptions};
     pub use crate::leniency::Leniency;
     pub use crate::models::{Model, Models, Pair};
     pub use crate::pages::{page_script, page_style};

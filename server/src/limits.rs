@@ -30,6 +30,9 @@ pub const MAX_WAIT_MS: u64 = 24 * 60 * 60 * 1000;
 pub const MAX_SANDBOXES: usize = 10_000;
 pub const MAX_SANDBOX_SCRIPT_BYTES: usize = 128 * MB;
 pub const MAX_ALL_TRANSCRIPTS_BYTES: usize = 512 * MB;
+/// The transcripts of deleted sandboxes, which only the inspector reads. The oldest makes way.
+pub const MAX_CLOSED_SANDBOXES: usize = 1_000;
+pub const MAX_CLOSED_TRANSCRIPTS_BYTES: usize = 64 * MB;
 
 pub const MAX_ALL_FILES_BYTES: usize = 256 * MB;
 

@@ -30,7 +30,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let text = if args.markdown {
         markdown::table(&reports)
     } else {
-        html::page(&reports)
+        let names = args.reports.iter().filter_map(|path| path.file_name());
+        let names: Vec<String> = names.map(|name| name.display().to_string()).collect();
+        html::page_of_files(&reports, &names)
     };
     if args.markdown && args.output.is_none() {
         print_result(text.trim_end())?;

@@ -75,6 +75,7 @@ test("a reset or a restart closes a sandbox, and what was read stays", async (t)
     await shown(page, ".conversation", "After the restart.");
     await shown(page, "#status", "live");
     await shown(page, "#reader h2", "Before the reset.");
+    await shown(page, ".notice", "no longer has this sandbox");
     assert.equal(await page.locator("#sandboxes h2", { hasText: "closed" }).count(), 2);
   };
   await visit(fake.inspector, check, { tolerated: FAILED_POLL });

@@ -78,7 +78,7 @@ test("each report is a column, and each grade has its own words and sign", async
     }
     const border = (column) =>
       cell(page, "text-reported", column).evaluate(
-        (button) => getComputedStyle(button.firstChild).borderStyle,
+        (button) => getComputedStyle(button.querySelector(".badge")).borderStyle,
       );
     assert.deepEqual([await border(0), await border(1)], ["solid", "dashed"]);
 
@@ -109,14 +109,127 @@ test("a cell opens the exchange with the fault marked, by keyboard or by link", 
 });
 
 test("a fault in the client's report is marked there, and markup stays text", async () => {
-  await visit(`${pageOf("reported.html", ...reports)}#check=text-reported&client=1`, async (page) => {
-    await shown(page, ".fault .marked", /^text"&lt;\/script>/);
-    assert.equal(await page.locator(".step.user .words").textContent(), MARKUP);
-    assert.equal(await page.locator(".step.executor .words").textContent(), MARKUP);
-    assert.equal(
-      (await (await shown(page, "dialog pre", "Logged")).textContent()).trim(),
-      `Logged: ${MARKUP}`,
-    );
+  await visit(
+    `${pageOf("reported.html", ...reports)}#${new URLSearchParams({ client: `careless ${MARKUP}@1`, check: "text-reported" })}`,
+    async (page) => {
+      await shown(page, ".fault .marked", /^text"&lt;\/script>/);
+      assert.equal(await page.locator(".step.user .words").textContent(), MARKUP);
+      assert.equal(await page.locator(".step.executor .words").textContent(), MARKUP);
+      assert.equal(
+        (await (await shown(page, "dialog pre", "Logged")).textContent()).trim(),
+        `Logged: ${MARKUP}`,
+      );
+    },
+  );
+});
+
+const found = (check, level, more) => ({ check, level, message: `It broke ${check}.`, ...more });
+const passing = (id) => ({ id, verdict: "pass", findings: [], exercised: ["text-reported"] });
+const failing = (id, ...findings) => ({ ...passing(id), verdict: "fail", findings });
+const runOf = (file, ...cases) => save(file, { format: 1, client: { name: "sdk", version: "1" }, cases });
+const before = runOf(
+  "before.json",
+  failing("mended", found("text-reported", "must")),
+  passing("broken"),
+  failing("still-broken", found("usage-reported", "must")),
+  failing("unplayed", found("text-reported", "must")),
+);
+const afterwards = runOf(
+  "after.json",
+  passing("mended"),
+  failing("broken", found("usage-reported", "must")),
+  failing("still-broken", found("usage-reported", "must"), found("usage-reported", "should")),
+  { ...failing("warned", found("usage-reported", "should")), verdict: "warn", about: "Counts tokens." },
+  { id: "unplayed", verdict: "skip", findings: [], lacks: "threads" },
+);
+const caseIds = (page) => page.locator(".results .check").allTextContents();
+
+test("cases can be searched and filtered by verdict, and the address keeps both", async () => {
+  await visit(pageOf("search.html", afterwards), async (page) => {
+    await shown(page, ".verdict", "2 of 4 cases failed");
+    await page.getByRole("searchbox").pressSequentially("BROKEN still");
+    assert.deepEqual(await caseIds(page), ["still-broken"]);
+    await page.getByRole("searchbox").fill("tokens");
+    assert.deepEqual(await caseIds(page), ["warned"]);
+    await page.getByRole("searchbox").fill("usage-reported");
+    await page.getByLabel("Filter by verdict").selectOption("Failures");
+    await page.reload();
+    assert.deepEqual(await caseIds(page), ["broken", "still-broken"]);
+    await page.goBack();
+    await shown(page, ".results", "3 of 5 cases");
+    await page.getByRole("searchbox").fill("no such words");
+    await shown(page, ".results", "No case matches");
+  });
+});
+
+test("a finding's address names its client, case and check, in any order of columns", async () => {
+  let hash;
+  await visit(pageOf("address.html", afterwards, minimal), async (page) => {
+    await cell(page, "usage-reported", 0).click();
+    await (await shown(page, ".case > summary", "warned")).click();
+    hash = new URL(page.url()).hash;
+    assert.equal(hash, "#client=sdk&check=usage-reported&case=warned");
+    await page.goBack();
+    await page.locator("dialog").waitFor({ state: "hidden" });
+    await page.goForward();
+    await shown(page, ".case[open]", "Counts tokens.");
+    await page.getByRole("button", { name: "Close" }).click();
+    await page.waitForURL((url) => url.hash === "");
+    await page.goBack();
+    await shown(page, ".case[open]", "Counts tokens.");
+  });
+  await visit(pageOf("reordered.html", minimal, afterwards) + hash, async (page) => {
+    await shown(page, "dialog h2", "usage-reported sdk 1");
+    assert.deepEqual(await page.locator(".case[open] > summary > code").allTextContents(), ["warned"]);
+    await page.evaluate(() => location.assign("#client=nobody&check=usage-reported"));
+    await shown(page, "#lost", "does not have");
+    assert.equal(await page.locator("dialog").isVisible(), false);
+  });
+});
+
+test("a report in which all passed says so, and calls no passed check unexercised", async () => {
+  assert.equal(mockvisor("run", ...cases, "--json", "good.json", "--snapshots", "s", "--update").status, 0);
+  assert.equal(mockvisor("run", ...cases, "--json", "good.json", "--snapshots", "s").status, 0);
+  await visit(pageOf("good.html", "good.json"), async (page) => {
+    await shown(page, ".verdict.good", /All \d+ cases passed/);
+    const passed = ["adapter-answers", "case-valid", "request-sent", "request-valid", "snapshot-matches"];
+    for (const check of passed) assert.equal(await cell(page, check, 0).textContent(), "✓", check);
+    assert.equal(await cell(page, "pause-resumed", 0).textContent(), "–");
+  });
+  // The first release's `exec` wrote no list of the checks that it applied.
+  const listless = runOf("listless.json", { id: "app", verdict: "pass", findings: [] });
+  await visit(pageOf("listless.html", listless), async (page) => {
+    await shown(page, ".verdict.good", "The case passed");
+    assert.match(await cell(page, "request-valid", 0).getAttribute("aria-label"), /: no finding$/);
+  });
+});
+
+test("two runs of one client are labelled, and what changed is marked", async () => {
+  await visit(pageOf("two-runs.html", before, afterwards), async (page) => {
+    const labels = await page.locator(".client .run").allTextContents();
+    assert.deepEqual(labels, ["run 1 · before.json", "run 2 · after.json"]);
+    // The case that was skipped is not fixed.
+    assert.deepEqual((await page.locator(".since").allTextContents()).sort(), ["1 fixed", "2 new"]);
+    await cell(page, "text-reported", 1).click();
+    await (await shown(page, ".case", "Fixed since")).getByText("mended").click();
+    await shown(page, "dialog h2", "run 1");
+    await shown(page, ".case[open]", "It broke text-reported.");
+    await page.keyboard.press("Escape");
+    await page.waitForURL((url) => url.hash === "");
+    await page.getByLabel("Filter by verdict").selectOption("Changed");
+    assert.deepEqual(await caseIds(page), ["mended", "broken", "still-broken", "unplayed", "warned"]);
+    await shown(await shown(page, "tr", "mended"), ".change", "was fail");
+  });
+});
+
+test("a cell counts its failures and its warnings, and skips have their reasons", async () => {
+  await visit(pageOf("counts.html", afterwards), async (page) => {
+    const mixed = cell(page, "usage-reported", 0);
+    assert.match(await mixed.getAttribute("aria-label"), /: fails in 2 cases, warning in 2 cases$/);
+    assert.deepEqual(await mixed.locator(".count").allTextContents(), ["✕ 1in 2 cases", "! 1in 2 cases"]);
+    await page.getByText("1 case skipped").click();
+    await (await shown(page, ".skipped", "since the client lacks threads")).getByText("unplayed").click();
+    await shown(page, "dialog", "It was not played, since the client lacks threads");
   });
 });
 

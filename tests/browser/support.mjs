@@ -23,13 +23,11 @@ after(() => browser.close());
 /** Runs `use` on a page, and fails if that logs an error or asks for anything outside its own address. */
 export async function visit(url, use, { tolerated, ...options } = {}) {
   const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, ...options });
+  const own = url.startsWith("file:") ? url.split("#")[0] : `${new URL(url).origin}/`;
   const problems = [];
   page.on("pageerror", (error) => problems.push(error.stack));
   page.on("console", (message) => tolerated?.test(message.text()) || problems.push(message.text()));
-  page.on(
-    "request",
-    (request) => request.url().startsWith(url.split("#")[0]) || problems.push(request.url()),
-  );
+  page.on("request", (request) => request.url().startsWith(own) || problems.push(request.url()));
   try {
     await page.goto(url);
     await use(page);
@@ -52,8 +50,8 @@ export function overflowsSideways(page, selector) {
 }
 
 /** Starts a fake that stops with the test. */
-export async function serve(test, scripts = [], port = 0) {
-  const words = ["serve", ...scripts, "--port", String(port), "--speed", "100000", "--quiet"];
+export async function serve(test, scripts = [], port = 0, speed = 100000) {
+  const words = ["serve", ...scripts, "--port", String(port), "--speed", String(speed), "--quiet"];
   const child = spawn(process.env.MOCKVISOR, words, { stdio: ["ignore", "pipe", "inherit"] });
   const exited = once(child, "exit");
   const stop = () => {
@@ -68,14 +66,19 @@ export async function serve(test, scripts = [], port = 0) {
 }
 
 /** Posts the body, or gets the address if there is none. */
-export function send(url, body) {
+export function send(url, body, options) {
   const headers = {
     "x-api-key": "any",
     "content-type": "application/json",
     "anthropic-version": "2023-06-01",
     "anthropic-beta": url.includes("/messages") ? "advisor-tool-2026-03-01" : "managed-agents-2026-04-01",
   };
-  return fetch(url, { method: body === undefined ? "GET" : "POST", headers, body: JSON.stringify(body) });
+  return fetch(url, {
+    method: body === undefined ? "GET" : "POST",
+    headers,
+    body: JSON.stringify(body),
+    ...options,
+  });
 }
 
 export const ADVISOR = { type: "advisor_20260301", name: "advisor", model: "claude-opus-5" };
@@ -113,4 +116,12 @@ export class Chat {
     if (reply.content) this.messages.push({ role: "assistant", content: reply.content });
     return reply;
   }
+}
+
+/** Whether the middle of an element is on the screen, with nothing over it. */
+export function isInSight(locator) {
+  return locator.evaluate((element) => {
+    const { x, y, width, height } = element.getBoundingClientRect();
+    return element.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+  });
 }

@@ -35,7 +35,8 @@ function start(testCase: Case): Play {
       system: testCase.system ?? undefined,
       thinking: testCase.thinking ?? undefined,
     };
-    if (!helpers) return playDocumentedLoop(client, testCase, params as Anthropic.MessageStreamParams, report);
+    if (!helpers)
+      return playDocumentedLoop(client, testCase, params as Anthropic.MessageStreamParams, report);
 
     const tools = testCase.tools.map((tool) =>
       helpers.betaTool({
@@ -91,7 +92,11 @@ async function playDocumentedLoop(
     const content: Anthropic.ToolResultBlockParam[] = [];
     for (const call of message.content.filter((block) => block.type === "tool_use")) {
       const tool = testCase.tools.find(({ name }) => name === call.name);
-      content.push({ type: "tool_result", tool_use_id: call.id, content: tool && report.run(tool, call.input) });
+      content.push({
+        type: "tool_result",
+        tool_use_id: call.id,
+        content: tool && report.run(tool, call.input),
+      });
     }
     params.messages.push({ role: "user", content });
   }

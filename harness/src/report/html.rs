@@ -5,16 +5,26 @@ use serde_json::json;
 
 use super::{Report, matrix};
 
+/// The page of reports that were not read from files.
 pub fn page(reports: &[Report]) -> String {
-    let data = json!({ "reports": reports, "rows": matrix::rows(reports) }).to_string();
+    page_of_files(reports, &[])
+}
+
+/// `files` has a name for each report, by which two runs of one client are told apart.
+pub fn page_of_files(reports: &[Report], files: &[String]) -> String {
+    let rows = matrix::rows(reports);
+    let data = json!({ "reports": reports, "files": files, "rows": rows }).to_string();
     format!(
         include_str!("page/index.html"),
         style = page_style(include_str!("page/report.css")),
         data = inert(&redact_keys(&data)),
         script = page_script(&[
             include_str!("page/grades.js"),
+            include_str!("page/columns.js"),
+            include_str!("page/summary.js"),
             include_str!("page/cases.js"),
             include_str!("page/matrix.js"),
+            include_str!("page/case-table.js"),
             include_str!("page/main.js"),
         ]),
     )

@@ -46,7 +46,7 @@ fn heading(client: &ClientInfo) -> String {
 }
 
 fn mark(cell: &Cell) -> String {
-    let count = cell.causes;
+    let count = cell.causes.get(&cell.grade).unwrap_or(&0);
     match cell.grade {
         Grade::Unexercised => "–".into(),
         Grade::Pass => "✓".into(),

@@ -1,10 +1,12 @@
 //! How each client did on each check.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::{CaseResult, Report, causes};
 use crate::judge::Finding;
-use crate::judge::catalog::{self, CHECKS, Check, Level};
+use crate::judge::catalog::{self, CASE_VALID, CHECKS, Check, Level};
 
 /// From best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -30,8 +32,8 @@ pub(super) struct Row<'a> {
 pub(super) struct Cell {
     /// That of its worst case.
     pub grade: Grade,
-    /// How many causes have that grade.
-    pub causes: usize,
+    /// How many causes have each grade of finding.
+    pub causes: BTreeMap<Grade, usize>,
     /// The cases that exercised the check, by their place in the report, worst first.
     pub cases: Vec<(usize, Grade)>,
 }
@@ -80,11 +82,15 @@ fn cell(report: &Report, check: &str) -> Cell {
     let worst = cases
         .first()
         .map_or(Grade::Unexercised, |(_, grade)| *grade);
-    let is_counted =
-        |_: &CaseResult, finding: &Finding| finding.check == check && grade_of(finding) == worst;
+    let count = |grade| {
+        let is_counted = |_: &CaseResult, finding: &Finding| {
+            finding.check == check && grade_of(finding) == grade
+        };
+        (grade, causes::of(&report.cases, is_counted).len())
+    };
     Cell {
         grade: worst,
-        causes: causes::of(&report.cases, is_counted).len(),
+        causes: [Grade::Fail, Grade::Known, Grade::Warn].map(count).into(),
         cases,
     }
 }
@@ -103,7 +109,11 @@ fn grade(case: &CaseResult, check: &str) -> Grade {
         .iter()
         .filter(|finding| finding.check == check);
     let worst = findings.map(grade_of);
-    let exercised = case.exercised.iter().any(|id| id == check);
+    // The judge is never asked whether a case is valid, since it sees only those that are.
+    let exercised = case
+        .exercised
+        .iter()
+        .any(|id| id == check || check == CASE_VALID.id);
     worst.max().unwrap_or(if exercised {
         Grade::Pass
     } else {

@@ -12,7 +12,7 @@ use self::baseline::Baseline;
 use crate::case::{Case, Run};
 use crate::edition::Edition;
 use crate::files::FileError;
-use crate::judge::catalog::ADAPTER_ANSWERS;
+use crate::judge::catalog::{ADAPTER_ANSWERS, SNAPSHOT_MATCHES};
 use crate::known::KnownFailures;
 use crate::report::{CaseResult, FORMAT, Report};
 use crate::run::{Played, Runner, play_all};
@@ -154,6 +154,9 @@ impl<'a> Suite<'a> {
         result.findings = baseline.hold(entry, &result.id, &played)?;
         let exercised = played.judgement.exercised.into_iter();
         result.exercised = exercised.map(String::from).collect();
+        if self.snapshots.is_some() && played.reports.is_some() {
+            result.exercised.push(SNAPSHOT_MATCHES.id.into());
+        }
         if !result.findings.is_empty() {
             result.rerun = (self.rerun)(entry, &result.id);
             result.exchanges = played.transcript.exchanges;

@@ -4,12 +4,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use axum::http::header::{
-    ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_METHODS, ACCESS_CONTROL_ALLOW_ORIGIN,
-    ACCESS_CONTROL_EXPOSE_HEADERS, ACCESS_CONTROL_REQUEST_HEADERS, ORIGIN,
+    ACCEPT, ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_METHODS,
+    ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_EXPOSE_HEADERS, ACCESS_CONTROL_REQUEST_HEADERS,
+    ORIGIN,
 };
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, Request, StatusCode};
-use axum::response::{IntoResponse, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 use bytes::Bytes;
 use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
@@ -21,16 +22,17 @@ use super::{Shared, session_stream};
 use crate::framing::Reply;
 use crate::http::lock::lock;
 use crate::http::sandbox::SandboxState;
+use crate::http::sandbox::activity::Delivery;
 use crate::http::sandbox::record::Record;
 use crate::http::sandbox::registry::DEFAULT;
 use crate::limits::{MAX_ALL_FILES_BYTES, MB};
 use crate::platforms::{Target, translate};
 use crate::protocol::ids::Digest;
 use crate::protocol::time::{Moment, real_time};
-use crate::routes::Call;
 use crate::routes::agents::subscription::Subscription;
 use crate::routes::credentials::api_keys;
 use crate::routes::error::ApiError;
+use crate::routes::{Annotations, Answer, Call};
 use crate::routes::{agents, refusal};
 use crate::rules::Violation;
 use crate::rules::catalog::RuleId;
@@ -40,6 +42,8 @@ pub(super) async fn handle(shared: &Arc<Shared>, request: Request<Incoming>) -> 
     let from_browser = request.headers().contains_key(ORIGIN);
     let mut response = if request.method() == Method::OPTIONS {
         preflight(&request)
+    } else if let Some(page) = page_for_visitor(&request) {
+        Redirect::temporary(&page).into_response()
     } else {
         answer(shared, request).await
     };
@@ -51,6 +55,25 @@ pub(super) async fn handle(shared: &Arc<Shared>, request: Request<Incoming>) -> 
         }
     }
     response
+}
+
+/// Where to send a person who opens a base URL in a browser: to the inspector.
+fn page_for_visitor(request: &Request<Incoming>) -> Option<String> {
+    if request.method() != Method::GET || api_keys(request.headers()).next().is_some() {
+        return None;
+    }
+    let accepted = request.headers().get(ACCEPT)?.to_str().ok()?;
+    let target = Target::of(request.uri().path(), request.headers());
+    match (target.sandbox_path, target.route) {
+        ("", "/favicon.ico") => Some("/_mock/icon.svg".into()),
+        (sandbox_path, "" | "/" | "/v1") if accepted.contains("text/html") => {
+            Some(match sandbox_path.strip_prefix("/s/") {
+                Some(id) => format!("/_mock/#filter={id}"),
+                None => "/_mock/".into(),
+            })
+        }
+        _ => None,
+    }
 }
 
 fn preflight(request: &Request<Incoming>) -> Response {
@@ -92,7 +115,11 @@ async fn answer(shared: &Arc<Shared>, request: Request<Incoming>) -> Response {
     )
     .decode_utf8_lossy();
     let Some(sandbox) = shared.registry.get(&id) else {
-        return unknown_sandbox(shared, &id);
+        let answer = answer_of(unknown_sandbox(shared, &id));
+        let body = body.map(|(body, _room)| body).unwrap_or_default();
+        let (record, reply) = Record::new(&parts, &target, body, answer, received);
+        lock(&shared.archive.strays.records).push(Arc::new(record));
+        return body::respond(&reply, 1.0);
     };
 
     let (body, room) = match body {
@@ -105,7 +132,7 @@ async fn answer(shared: &Arc<Shared>, request: Request<Incoming>) -> Response {
         body,
         received,
     };
-    let (reply, subscription) = if may_be_slow {
+    let (reply, subscription, delivery) = if may_be_slow {
         let (shared, sandbox, uri) = (shared.clone(), sandbox.clone(), uri.clone());
         let work = move || {
             let target = Target::of(uri.path(), &arrival.parts.headers);
@@ -128,6 +155,12 @@ async fn answer(shared: &Arc<Shared>, request: Request<Incoming>) -> Response {
     let mut response = body::respond(&reply, sandbox.speed);
     if let Some(subscription) = subscription {
         *response.body_mut() = session_stream::body(shared.clone(), &sandbox, subscription);
+    } else if let Some(delivery) = delivery {
+        if body::is_timed(&reply) {
+            response = response.map(|timed| body::counted(timed, delivery));
+        } else {
+            delivery.finish();
+        }
     }
     response
 }
@@ -151,7 +184,7 @@ fn play(
     sandbox: &SandboxState,
     mut target: Target,
     arrival: Arrival,
-) -> (Reply, Option<Arc<Mutex<Subscription>>>) {
+) -> (Reply, Option<Arc<Mutex<Subscription>>>, Option<Delivery>) {
     let Arrival {
         mut parts,
         body,
@@ -207,9 +240,14 @@ fn play(
         .remarks
         .as_ref()
         .and_then(|remarks| remarks.subscription.clone());
-    lock(&sandbox.records).push(Arc::new(record));
+    let record = Arc::new(record);
+    // What goes out at once gives a client no time to hang up, and a session's stream has no end.
+    let takes_time = reply.delay_ms > 0 || body::is_timed(&reply);
+    let delivery =
+        (takes_time && subscription.is_none()).then(|| Delivery::new(sandbox, &record, &reply));
+    lock(&sandbox.records).push(record);
     shared.registry.trim_transcripts();
-    (reply, subscription)
+    (reply, subscription, delivery)
 }
 
 fn too_many_files(shared: &Shared) -> Option<Violation> {
@@ -228,7 +266,8 @@ fn too_many_files(shared: &Shared) -> Option<Violation> {
     })
 }
 
-pub(super) fn unknown_sandbox(shared: &Shared, id: &str) -> Response {
+/// Logs the error too, since no sandbox will.
+pub(super) fn unknown_sandbox(shared: &Shared, id: &str) -> ApiError {
     let id = redact_keys(id);
     let id = excerpt(&id, 100);
     let sandboxes = shared.registry.all();
@@ -239,7 +278,18 @@ pub(super) fn unknown_sandbox(shared: &Shared, id: &str) -> Response {
     if let Some(log) = &shared.log {
         log(&printable(&message).replace('\n', "\\n"));
     }
-    refuse(&ApiError::new(RuleId::SandboxUnknown, message))
+    ApiError::new(RuleId::SandboxUnknown, message)
+}
+
+fn answer_of(error: ApiError) -> Answer {
+    Answer {
+        reply: error.reply(Digest::default()),
+        annotations: Annotations {
+            violation: error.into_violation(),
+            ..Annotations::default()
+        },
+        changes: Vec::new(),
+    }
 }
 
 /// An error that belongs to no sandbox.

@@ -10,6 +10,7 @@ use futures_util::{FutureExt, stream};
 use http_body_util::BodyExt;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
+use super::sandbox::activity::Delivery;
 use crate::framing::Reply;
 use crate::framing::head::Media;
 use crate::framing::writes::writes;
@@ -73,18 +74,22 @@ where
 #[error("the script cut the response")]
 pub(super) struct Broken(pub Break);
 
-pub(super) fn respond(reply: &Reply, speed: f64) -> Response {
+/// Whether a reply's body is more than one write that is due at once.
+pub(super) fn is_timed(reply: &Reply) -> bool {
     let is_divided = reply.wire.write_bytes.is_some() || reply.wire.split_characters;
+    let is_one_frame = matches!(&reply.frames[..], [only] if only.wait_ms == 0);
+    !is_one_frame || reply.broken.is_some() || is_divided
+}
+
+pub(super) fn respond(reply: &Reply, speed: f64) -> Response {
     let body = match &reply.frames[..] {
-        [only] if only.wait_ms == 0 && reply.broken.is_none() && !is_divided => {
-            match reply.head.media {
-                // A stream has no length, even when all of it is ready.
-                Media::EventStream | Media::AwsEventStream => {
-                    Body::from_stream(stream::iter([Ok::<_, Broken>(only.bytes.clone())]))
-                }
-                Media::Json | Media::JsonLines => Body::from(only.bytes.clone()),
+        [only] if !is_timed(reply) => match reply.head.media {
+            // A stream has no length, even when all of it is ready.
+            Media::EventStream | Media::AwsEventStream => {
+                Body::from_stream(stream::iter([Ok::<_, Broken>(only.bytes.clone())]))
             }
-        }
+            Media::Json | Media::JsonLines => Body::from(only.bytes.clone()),
+        },
         _ => timed(reply, speed),
     };
     let mut response = Response::new(body);
@@ -92,6 +97,14 @@ pub(super) fn respond(reply: &Reply, speed: f64) -> Response {
         StatusCode::from_u16(reply.head.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     *response.headers_mut() = reply.head.headers();
     response
+}
+
+/// Has a timed body tell how far it gets.
+pub(super) fn counted(body: Body, mut delivery: Delivery) -> Body {
+    Body::new(body.map_frame(move |frame| {
+        delivery.count(frame.data_ref().map_or(0, Bytes::len));
+        frame
+    }))
 }
 
 /// Each write is due at a time counted from the start, so that lateness does not add up.

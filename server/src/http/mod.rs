@@ -2,13 +2,13 @@
 //!
 //! [`listener`] accepts connections, [`api`] hands API requests to a [`sandbox`], and [`body`] moves
 //! their bytes, or [`session_stream`] a session's events. [`control`] is the `/_mock` routes,
-//! [`inspector`] their page, and [`server`] is the handle that users hold.
+//! [`fixtures`] what they need from the harness, and [`server`] is the handle that users hold.
 
 mod api;
 mod body;
 mod control;
+pub(crate) mod fixtures;
 mod gzip;
-mod inspector;
 mod listener;
 mod lock;
 mod log_line;
@@ -17,7 +17,12 @@ pub(crate) mod server;
 mod session_stream;
 
 use std::net::SocketAddr;
+use std::time::Instant;
 
+use jiff::Timestamp;
+
+use self::fixtures::FixtureSupport;
+use self::sandbox::activity::Archive;
 use self::sandbox::registry::Registry;
 use crate::fake::Fake;
 
@@ -27,6 +32,10 @@ type Log = Box<dyn Fn(&str) + Send + Sync>;
 pub(crate) struct Shared {
     fake: Fake,
     registry: Registry,
+    archive: Archive,
+    /// One moment by both clocks, so that the inspector can date a request. No answer reads it.
+    started: (Timestamp, Instant),
+    fixture_support: Option<FixtureSupport>,
     address: SocketAddr,
     log: Option<Log>,
 }

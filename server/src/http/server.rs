@@ -3,9 +3,13 @@
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
+use std::time::Instant;
 
+use jiff::Timestamp;
 use tokio::task::JoinHandle;
 
+use super::fixtures::FixtureSupport;
+use super::sandbox::activity::Archive;
 use super::{Log, Shared, listener};
 use crate::fake::Fake;
 use crate::http::sandbox::SandboxState;
@@ -34,6 +38,7 @@ pub struct Builder {
     scripts: Vec<(String, Script)>,
     library: Option<Library>,
     transcript_bytes: Option<usize>,
+    fixture_support: Option<FixtureSupport>,
     log: Option<Log>,
 }
 
@@ -107,6 +112,15 @@ impl Builder {
         }
     }
 
+    /// Turns on the parts of the control routes that test fixtures use.
+    #[doc(hidden)]
+    pub fn fixture_support(self, support: FixtureSupport) -> Self {
+        Self {
+            fixture_support: Some(support),
+            ..self
+        }
+    }
+
     /// Calls `log` with one line for each request.
     #[doc(hidden)]
     pub fn log(self, log: impl Fn(&str) + Send + Sync + 'static) -> Self {
@@ -150,6 +164,9 @@ impl Builder {
         let shared = Arc::new(Shared {
             fake,
             registry,
+            archive: Archive::new(),
+            started: (Timestamp::now(), Instant::now()),
+            fixture_support: self.fixture_support,
             address: socket.local_addr()?,
             log: self.log,
         });
@@ -179,6 +196,7 @@ impl Server {
             scripts: Vec::new(),
             library: None,
             transcript_bytes: None,
+            fixture_support: None,
             log: None,
         }
     }

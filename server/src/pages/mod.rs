@@ -2,11 +2,15 @@
 //!
 //! The scripts are plain ES modules. A page gets them joined into one, so their top-level names must differ.
 
-const VIEW_MODULES: [&str; 9] = [
+const VIEW_MODULES: [&str; 13] = [
+    include_str!("view/address.js"),
     include_str!("view/dom.js"),
     include_str!("view/values.js"),
     include_str!("view/tree.js"),
     include_str!("view/history.js"),
+    include_str!("view/changes.js"),
+    include_str!("view/served.js"),
+    include_str!("view/conversations.js"),
     include_str!("view/blocks.js"),
     include_str!("view/tokens.js"),
     include_str!("view/request.js"),
@@ -23,7 +27,7 @@ pub(crate) const INSPECTOR_ICON: &str = include_str!("inspector/icon.svg");
 
 pub(crate) fn inspector_script() -> String {
     page_script(&[
-        include_str!("inspector/conversations.js"),
+        include_str!("inspector/problems.js"),
         include_str!("inspector/store.js"),
         include_str!("inspector/sidebar.js"),
         include_str!("inspector/reader.js"),

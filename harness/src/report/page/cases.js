@@ -1,49 +1,116 @@
-// What a cell opens: the check, the cases behind its grade, and each one's exchanges with the fault marked.
+// What a cell opens: a check and the cases behind its grade, or one case. Each fault is marked in its exchange.
 
+import { addressOf, amendPlace } from "../../../../server/src/pages/view/address.js";
+import { Conversations } from "../../../../server/src/pages/view/conversations.js";
 import { batched, chip, clamped, el, facts, fold, prose } from "../../../../server/src/pages/view/dom.js";
-import { isMessages } from "../../../../server/src/pages/view/history.js";
 import { faultPanel } from "../../../../server/src/pages/view/request.js";
-import { adviceIn, exchangeCard } from "../../../../server/src/pages/view/transcript.js";
+import { exchangeCard } from "../../../../server/src/pages/view/transcript.js";
 import { jsonTree } from "../../../../server/src/pages/view/tree.js";
 import { counted } from "../../../../server/src/pages/view/values.js";
-import { badge, clientName, GRADES, isFinding } from "./grades.js";
+import { cellOf, changeIn, changesTo, columnTitle, findingsOf, hasChanged } from "./columns.js";
+import { badge, GRADES, skipReason, verdictChip, worstGrade } from "./grades.js";
 
 const IN_REPORT = /^report\./;
 
-export function cellDetails(row, cell, report) {
-  const { check } = row;
-  const found = cell.cases.filter(([, grade]) => isFinding(grade));
-  const passed = cell.cases.filter(([, grade]) => !isFinding(grade)).map(([index]) => report.cases[index]);
-  const drawFound = (entry) => foundCase(report.cases[entry[0]], entry[1], row, entry === found[0]);
-  const drawPassed = ({ id, about }) => el("p.passed", el("code", id), el("span.faint", prose(about ?? "")));
-  const passes = [badge("pass"), el("span", `Passes in ${counted(passed.length, "case")}`)];
+function drawerParts(name, column, chips, ...content) {
   return [
     el(
       "header",
-      badge(cell.grade),
-      el("h2", { id: "opened" }, el("code", row.id), el("span.faint", ` ${clientName(report.client)}`)),
-      chip(GRADES[cell.grade].word, GRADES[cell.grade].tone),
+      el("h2", { id: "opened" }, el("code", name), el("span.faint", ` ${columnTitle(column)}`)),
+      chips,
       el("form", { method: "dialog" }, el("button.button", "Close")),
     ),
-    el(
-      "div.cases",
-      { tabindex: -1, autofocus: "" },
-      check
-        ? facts({ Expects: prose(check.expects), Evidence: prose(check.evidence) })
-        : el("p.faint", "This release of Mockvisor has no such check."),
-      cell.cases.length === 0 &&
-        el("p.faint", "The report names no case that gave this check anything to look at."),
-      batched(found, drawFound),
-      passed.length > 0 && fold(".case", passes, () => batched(passed, drawPassed), found.length === 0),
-    ),
+    el("div.cases", { tabindex: -1, autofocus: "" }, content),
   ];
 }
 
-function foundCase(result, grade, row, isOpen) {
-  const findings = result.findings.filter(({ check }) => check === row.id);
-  const summary = [badge(grade), el("code", result.id), el("span.faint", prose(findings[0].message))];
-  const faults = () => findings.map((finding) => findingFault(finding, row.check));
-  return fold(".case", summary, () => caseDetails(result, row.id, faults()), isOpen);
+function linkTo(column, place, ...content) {
+  return el("a", { href: addressOf({ client: column.name, ...place }) }, content);
+}
+
+/** `linkedId` is the case that the address names, if any. */
+export function checkDrawer(row, column, linkedId) {
+  const { check } = row;
+  const { grade, counts, found, passed } = cellOf(row, column);
+  const linked = found.find(({ id }) => id === linkedId);
+  const drawFound = (result) => {
+    const drawn = foundCase(result, row, column, result === (linked ?? found[0]));
+    drawn.classList.toggle("linked", result === linked && result !== found[0]);
+    return drawn;
+  };
+  const caseLine = (place) => (result) =>
+    el(
+      "p.passed",
+      linkTo(place.column, { case: result.id, check: place.check }, el("code", result.id)),
+      el("span.faint", prose(result.about ?? "")),
+    );
+  const caseList = (words, results, place, isOpen) => {
+    const summary = [badge("pass"), el("span", `${words} ${counted(results.length, "case")}`)];
+    return results.length > 0 && fold(".case", summary, () => batched(results, caseLine(place)), isOpen);
+  };
+  const fixed = changesTo(column, row.id).get("fixed") ?? [];
+  const gradeChip = ({ grade, cases }) =>
+    chip(`${GRADES[grade].word}${cases ? ` in ${counted(cases, "case")}` : ""}`, GRADES[grade].tone);
+  const nothingSeen =
+    grade === "unrecorded"
+      ? "No case broke this check. The report does not say which cases exercised it."
+      : "No case gave this check anything to look at.";
+  return drawerParts(
+    row.id,
+    column,
+    (counts.length > 0 ? counts : [{ grade }]).map(gradeChip),
+    check
+      ? facts({ Expects: prose(check.expects), Evidence: prose(check.evidence) })
+      : el("p.faint", "This release of Mockvisor has no such check."),
+    linkedId && !linked && el("p.faint", "The case ", el("code", linkedId), " has no such finding here."),
+    found.length + passed.length === 0 && el("p.faint", nothingSeen),
+    batched(found, drawFound, Math.max(100, found.indexOf(linked) + 1)),
+    caseList("Fixed since the run before in", fixed, { column: column.earlier, check: row.id }, true),
+    caseList("Passes in", passed, { column }, found.length === 0),
+  );
+}
+
+export function caseDrawer(id, column, rows) {
+  const result = column.byId.get(id);
+  if (!result) return drawerParts(id, column, chip("not run"), el("p.faint", "This run has no such case."));
+  const checkOf = (finding) => rows.find((row) => row.id === finding.check)?.check;
+  const faults = result.findings.map((finding) => {
+    const fault = findingFault(finding, checkOf(finding));
+    const link = linkTo(column, { case: id, check: finding.check }, el("code", finding.check));
+    return { ...fault, details: { Check: link, ...fault.details } };
+  });
+  const before = column.earlier?.byId.get(id);
+  const passed = result.exercised?.filter((check) => findingsOf(result, check).length === 0) ?? [];
+  const more = {
+    Skipped: result.verdict === "skip" && prose(`It was not played, since ${skipReason(result)}.`),
+    Before: before && hasChanged(column, id) && linkTo(column.earlier, { case: id }, verdictChip(before)),
+    Passes: passed.length > 0 && passed.map((check) => [el("code", check), " "]),
+  };
+  return drawerParts(id, column, verdictChip(result), caseDetails(result, faults, more));
+}
+
+function foundCase(result, row, column, isOpen) {
+  const findings = findingsOf(result, row.id);
+  const change = changeIn(column, result.id, row.id);
+  const summary = [
+    badge(worstGrade(findings)),
+    el("code", result.id),
+    change && chip(change, "change"),
+    el("span.faint", prose(findings[0].message)),
+  ];
+  const link = (check, content) => linkTo(column, { case: result.id, check }, content);
+  const others = [...new Set(result.findings.map(({ check }) => check))].filter((check) => check !== row.id);
+  const details = () => {
+    const faults = findings.map((finding) => findingFault(finding, row.check));
+    return caseDetails(result, faults, {
+      Also: others.length > 0 && others.map((check) => [link(check, el("code", check)), " "]),
+      Address: link(row.id, "Link to this finding"),
+    });
+  };
+  const drawn = fold(".case", summary, details, isOpen);
+  // The click comes before the element opens or closes.
+  drawn.firstChild.addEventListener("click", () => amendPlace({ case: drawn.open ? "" : result.id }));
+  return drawn;
 }
 
 function findingFault({ level, known, message, request, path, expected, actual, rule }, check) {
@@ -64,14 +131,12 @@ function findingFault({ level, known, message, request, path, expected, actual, 
   };
 }
 
-function caseDetails({ about, rerun, stderr, findings, exchanges = [], reported = [] }, checkId, faults) {
+/** `more` has further facts, to stand under those of the case. */
+function caseDetails({ about, rerun, stderr, exchanges = [], reported = [] }, faults, more) {
   const inReport = faults.filter(({ path }) => IN_REPORT.test(path));
   const faultsOn = ({ number }) =>
     faults.filter((fault) => fault.request === number && !inReport.includes(fault));
   const placed = exchanges.flatMap(faultsOn);
-  const others = findings
-    .filter(({ check }) => check !== checkId)
-    .map(({ check }) => [el("code", check), " "]);
   const turns = { turns: reported };
   const apart = (fault) =>
     inReport.includes(fault)
@@ -81,7 +146,7 @@ function caseDetails({ about, rerun, stderr, findings, exchanges = [], reported 
     facts({
       About: about && prose(about),
       Rerun: rerun && el("code.rerun", rerun),
-      Also: others.length && others,
+      ...more,
     }),
     faults
       .filter((fault) => !placed.includes(fault))
@@ -96,11 +161,13 @@ function caseDetails({ about, rerun, stderr, findings, exchanges = [], reported 
 
 /** The exchange at fault comes in sight at once. Those around it are a click away. */
 function exchangeCards(exchanges, faultsOn) {
-  const advice = adviceIn(exchanges);
-  const card = (exchange) => {
-    const previous = exchanges.findLast((other) => other.number < exchange.number && isMessages(other));
-    return exchangeCard(exchange, { previous, advice, findings: faultsOn(exchange) });
-  };
+  const conversations = new Conversations();
+  const before = new Map(
+    exchanges.map((exchange) => [exchange, conversations.add(exchange).exchanges.at(-2)]),
+  );
+  const { served } = conversations;
+  const card = (exchange) =>
+    exchangeCard(exchange, { previous: before.get(exchange), served, findings: faultsOn(exchange) });
   const first = exchanges.findIndex((exchange) => faultsOn(exchange).length > 0);
   if (first < 0) return batched(exchanges, card, 20);
   const last = exchanges.findLastIndex((exchange) => faultsOn(exchange).length > 0);

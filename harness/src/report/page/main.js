@@ -1,38 +1,86 @@
-// Draws the report. The address names the open cell, so that a link can lead to it.
+// Draws the report. The address holds the filters and what is open, by client, case and check.
 
+import { amendPlace, pushPlace, readPlace } from "../../../../server/src/pages/view/address.js";
 import { el } from "../../../../server/src/pages/view/dom.js";
-import { counted } from "../../../../server/src/pages/view/values.js";
-import { cellDetails } from "./cases.js";
+import { parseJson } from "../../../../server/src/pages/view/values.js";
+import { caseTable, VERDICT_FILTERS } from "./case-table.js";
+import { caseDrawer, checkDrawer } from "./cases.js";
+import { columnsOf, findColumn } from "./columns.js";
 import { legend, matrixTable } from "./matrix.js";
+import { verdictBanner } from "./summary.js";
 
-const { reports, rows } = JSON.parse(document.getElementById("data").textContent);
+const { reports, files, rows } = parseJson(document.getElementById("data").textContent);
+const columns = columnsOf(reports, files);
 const drawer = document.querySelector("dialog");
+const searchBox = document.getElementById("search");
+const verdictMenu = document.getElementById("verdict");
+const tableArea = document.getElementById("table");
+const NOTHING_OPEN = { client: "", case: "", check: "" };
+/** The filters that the table was drawn for. It is kept while they stay, and so is the focus in it. */
+let drawnFor;
 
-function openCell(row, column) {
-  drawer.replaceChildren(...cellDetails(row, row.cells[column], reports[column]));
-  if (!drawer.open) drawer.showModal();
-  history.replaceState(null, "", `#${new URLSearchParams({ check: row.id, client: column + 1 })}`);
+function goTo(changes) {
+  pushPlace({ ...readPlace(), ...changes });
+  drawPage();
 }
 
-function openLinkedCell() {
-  const link = new URLSearchParams(location.hash.slice(1));
-  const [row, column] = [rows.find(({ id }) => id === link.get("check")), Number(link.get("client")) - 1];
-  if (row?.cells[column]) openCell(row, column);
+function openCell(place) {
+  goTo({ ...NOTHING_OPEN, ...place });
 }
 
-const caseCount = reports.reduce((sum, { cases }) => sum + cases.length, 0);
-const scope = `${counted(reports.length, "client")}, ${counted(caseCount, "case")} in all.`;
-document
-  .querySelector("main")
-  .append(
-    el("p.faint", `${scope} A number counts the cases with that finding. Open a cell to see them.`),
-    legend(reports),
-    matrixTable(rows, reports, openCell),
+function drawTable({ view, search = "", verdict = "" }) {
+  const showsCases = view === "cases" || Boolean(search || verdict);
+  searchBox.value = search;
+  verdictMenu.value = verdict;
+  document.getElementById("checks").setAttribute("aria-pressed", !showsCases);
+  document.getElementById("cases").setAttribute("aria-pressed", showsCases);
+  const filters = JSON.stringify([showsCases, search, verdict]);
+  if (drawnFor === filters) return;
+  drawnFor = filters;
+  if (showsCases) tableArea.replaceChildren(caseTable(columns, { search, verdict }, openCell));
+  else tableArea.replaceChildren(legend(rows, columns), matrixTable(rows, columns, openCell));
+}
+
+function drawDrawer(place) {
+  const column = findColumn(columns, place.client);
+  const row = rows.find(({ id }) => id === place.check);
+  const isKnown = column && (place.check ? row : place.case);
+  document.getElementById("lost").hidden = !place.client || Boolean(isKnown);
+  if (!isKnown) return drawer.close();
+  drawer.replaceChildren(
+    ...(row ? checkDrawer(row, column, place.case) : caseDrawer(place.case, column, rows)),
   );
-document.querySelector("main").style.setProperty("--clients", reports.length);
+  if (!drawer.open) drawer.showModal();
+  drawer.querySelector(".linked")?.scrollIntoView({ block: "start" });
+}
 
-drawer.addEventListener("close", () => drawer.open || history.replaceState(null, "", "#"));
+function drawPage() {
+  drawTable(readPlace());
+  drawDrawer(readPlace());
+}
+
+const hasEarlierRuns = columns.some(({ earlier }) => earlier);
+for (const [value, { words }] of Object.entries(VERDICT_FILTERS)) {
+  if (value !== "changed" || hasEarlierRuns) verdictMenu.append(el("option", { value }, words));
+}
+document.querySelector("h1").after(verdictBanner(columns));
+document.querySelector("main").style.setProperty("--clients", columns.length);
+
+document
+  .getElementById("checks")
+  .addEventListener("click", () => goTo({ view: "", search: "", verdict: "" }));
+document.getElementById("cases").addEventListener("click", () => goTo({ view: "cases" }));
+verdictMenu.addEventListener("change", () => goTo({ view: "cases", verdict: verdictMenu.value }));
+searchBox.addEventListener("input", () => {
+  const changes = { view: "cases", search: searchBox.value };
+  if (readPlace().search) amendPlace(changes);
+  goTo(changes);
+});
+drawer.addEventListener("close", () => {
+  // The page closes it too, for an address that names nothing, and that is no step.
+  if (!drawer.open && document.getElementById("lost").hidden) openCell({});
+});
 // Its content fills it, so only the backdrop is the dialog itself.
 drawer.addEventListener("pointerdown", (event) => event.target === drawer && drawer.close());
-addEventListener("hashchange", openLinkedCell);
-openLinkedCell();
+addEventListener("popstate", drawPage);
+drawPage();

@@ -1,8 +1,9 @@
 //! Sandboxes: each is one script with its own state and transcript.
 //!
 //! [`registry`] finds them by id. [`record`] keeps exchanges cheaply as they happen, and
-//! [`transcript`] reads them back.
+//! [`transcript`] reads them back. [`activity`] is what only the inspector needs.
 
+pub(crate) mod activity;
 pub(crate) mod record;
 pub(crate) mod registry;
 mod transcript;
@@ -34,6 +35,8 @@ pub(crate) struct SandboxState {
     pub opened: Timestamp,
     pub script: Mutex<Script>,
     pub records: Mutex<Records>,
+    /// How many clients have hung up before the end of a response.
+    pub hangups: Arc<AtomicU64>,
     /// Locked to take a copy or to apply changes. Requests work on their copies.
     state: Mutex<Arc<State>>,
     /// A session is a sequence of events, so the calls of Managed Agents take turns.
@@ -51,6 +54,7 @@ impl SandboxState {
             opened: Timestamp::now(),
             script: Mutex::new(script),
             records: Mutex::new(records),
+            hangups: Arc::default(),
             state: Mutex::default(),
             agents: Mutex::default(),
             agents_changed: watch::Sender::new(()),

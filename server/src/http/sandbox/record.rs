@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use axum::http::request::Parts;
@@ -39,6 +39,8 @@ pub(crate) struct Record {
     pub received: Instant,
     /// Tells one request's credentials from another's. It never leaves the process.
     pub credentials_hash: u64,
+    /// Set if the client hung up before the end of the response.
+    pub bytes_before_hangup: OnceLock<usize>,
 }
 
 #[derive(Default)]
@@ -152,6 +154,7 @@ impl Record {
                 remarks,
                 received,
                 credentials_hash: credentials_hash(request),
+                bytes_before_hangup: OnceLock::new(),
             },
             reply,
         )
@@ -286,6 +289,20 @@ impl Records {
             self.weight -= weight;
             self.shared_weight.fetch_sub(weight, Ordering::Relaxed);
         }
+    }
+
+    /// Takes in all that another keeps, under the same numbers, and returns its weight.
+    pub fn copy_from(&mut self, other: &Self) -> usize {
+        self.dropped = other.dropped;
+        for (record, _) in &other.kept {
+            self.push(record.clone());
+        }
+        self.weight
+    }
+
+    /// When the request of the newest exchange arrived.
+    pub fn latest_arrival(&self) -> Option<Instant> {
+        self.kept.back().map(|(record, _)| record.received)
     }
 
     /// How many exchanges there have been.

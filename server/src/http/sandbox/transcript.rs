@@ -133,7 +133,7 @@ fn header_map<'a>(headers: impl Iterator<Item = (&'a str, &'a str)>) -> BTreeMap
     map
 }
 
-fn text(bytes: &[u8]) -> String {
+pub(super) fn text(bytes: &[u8]) -> String {
     redact_keys(&String::from_utf8_lossy(bytes)).into_owned()
 }
 

@@ -1,5 +1,6 @@
-// Polls the server and draws the page.
+// Polls the server and draws the page. The address says what is read: a request, or else the newest.
 
+import { amendPlace, pushPlace, readPlace } from "../view/address.js";
 import { setText } from "../view/dom.js";
 import { Reader } from "./reader.js";
 import { Sidebar } from "./sidebar.js";
@@ -9,48 +10,64 @@ const POLL_MS = 400;
 
 const follow = document.getElementById("follow");
 const store = new Store();
-const reader = new Reader();
-const sidebar = new Sidebar({ onSelect: pin, onChange: drawPage });
-/** What is being read, and what was last added to. Each is `{ sandbox, conversation }`. */
+const reader = new Reader({ onGo: goTo });
+const sidebar = new Sidebar({ onGo: goTo, onChange: drawPage });
+/** What is being read, as `{ sandbox, conversation }`. */
 let selection;
-let newest;
-/** What the address named when the page was loaded, until it has been read. */
-let bookmark = new URLSearchParams(location.hash.slice(1));
+/** Whether the address names a request that has yet to be brought into sight. */
+let isSeeking = false;
 
-function pin(chosen) {
-  selection = chosen;
-  bookmark = null;
+function placeOf(sandbox, request) {
+  return { ...readPlace(), sandbox: sandbox.id, opened: sandbox.opened, request };
+}
+
+function goTo(sandbox, request) {
+  pushPlace(placeOf(sandbox, request));
+  openAddress();
+}
+
+/** Stays on what is being read, and moves nothing. */
+function stopFollowing() {
   follow.checked = false;
-  const place = { sandbox: chosen.sandbox.id, request: chosen.conversation.exchanges[0].number };
-  history.replaceState(null, "", `#${new URLSearchParams(place)}`);
+  if (selection) pushPlace(placeOf(selection.sandbox, selection.conversation.exchanges.at(-1).number));
+}
+
+function openAddress() {
+  const place = readPlace();
+  isSeeking = Boolean(place.sandbox);
+  follow.checked = !isSeeking;
+  sidebar.setFilters(place);
   drawPage();
 }
 
 function drawPage() {
-  if (follow.checked || !selection) selection = newest;
-  document.getElementById("welcome").hidden = Boolean(selection);
-  for (const part of document.querySelectorAll("nav, main")) part.hidden = !selection;
-  sidebar.draw(store.sandboxes, selection);
-  if (selection) reader.draw(selection, follow.checked);
-}
+  const place = readPlace();
+  const request = Number(place.request);
+  const named = isSeeking ? store.find(place) : undefined;
+  const found = named?.conversationWith(request);
+  if (found) selection = { sandbox: named, conversation: found };
+  else if (follow.checked) selection = store.newest();
+  else if (isSeeking) selection = undefined;
 
-function openBookmark(sandbox) {
-  const isMarked = ({ number }) => number === Number(bookmark.get("request"));
-  const conversation = sandbox?.conversations.all.find(({ exchanges }) => exchanges.some(isMarked));
-  if (conversation) pin({ sandbox, conversation });
-  else if (!sandbox || sandbox.read >= sandbox.total) bookmark = null;
+  const isGone = isSeeking && !found && store.hasListed && !named?.isBehind();
+  const isEmpty = store.sandboxes.length === 0;
+  document.getElementById("gone").hidden = !isGone;
+  document.getElementById("welcome").hidden = !isEmpty || isGone || !store.hasListed;
+  for (const part of document.querySelectorAll("nav, main")) part.hidden = isEmpty && !isGone;
+  sidebar.draw(store.sandboxes, selection);
+  reader.draw(selection, { isFollowing: follow.checked, goal: found ? request : undefined });
+  if (found) {
+    isSeeking = false;
+    sidebar.showSelected();
+  }
 }
 
 async function readNews() {
   await store.list(selection?.sandbox);
-  const bookmarked = store.sandboxes.find(({ id }) => id === bookmark?.get("sandbox"));
-  const listed = sidebar.listed(store.sandboxes, bookmarked ?? selection?.sandbox);
-  for (const sandbox of listed.filter(({ isClosed }) => !isClosed).reverse()) {
-    const conversation = await sandbox.catchUp(follow.checked ? null : selection?.conversation);
-    if (conversation) newest = { sandbox, conversation };
-  }
-  if (bookmark) openBookmark(bookmarked);
-  if (selection && !selection.sandbox.isClosed) await selection.sandbox.rereadStreams(selection.conversation);
+  const first = [store.find(readPlace()), selection?.sandbox];
+  const wanted = [...first, ...sidebar.wanted(store.sandboxes)].filter(Boolean);
+  await store.catchUp(wanted, follow.checked ? null : selection?.conversation);
+  await selection?.sandbox.rereadStreams(selection.conversation);
 }
 
 function showStatus(text, tone, reason = "") {
@@ -84,11 +101,18 @@ function showWelcome() {
 for (const type of ["pointerdown", "wheel", "keydown"]) {
   document
     .querySelector("main")
-    .addEventListener(type, () => follow.checked && pin(selection), { passive: true });
+    .addEventListener(type, () => follow.checked && stopFollowing(), { passive: true });
 }
 follow.addEventListener("change", () => {
-  if (follow.checked) history.replaceState(null, "", location.pathname);
+  if (!follow.checked) return stopFollowing();
+  pushPlace(sidebar.filters());
+  openAddress();
+});
+document.getElementById("filters").addEventListener("input", () => {
+  amendPlace(sidebar.filters());
   drawPage();
 });
+addEventListener("popstate", openAddress);
 showWelcome();
+openAddress();
 poll();

@@ -1,80 +1,128 @@
-// The conversation being read. Cards are only ever added, so scroll and opened details stay as they are.
+// The conversation being read. Cards are kept between draws, so scroll and opened details stay as they are.
 
-import { arrange, el, setText } from "../view/dom.js";
+import { arrange, el, pointOut, setText } from "../view/dom.js";
 import { appendEvents } from "../view/response.js";
-import { adviceIn, exchangeCard } from "../view/transcript.js";
+import { exchangeCard } from "../view/transcript.js";
 import { counted, digits } from "../view/values.js";
+import { problemsOf } from "./problems.js";
 
 const CARD_STEP = 50;
+const MOST_PROBLEM_LINKS = 8;
+
+const CLOSED_NOTICES = {
+  closed: "This sandbox was deleted or reset.",
+  forgotten: "The server no longer has this sandbox. What was read from it stays until you reload.",
+};
 
 export class Reader {
   #root = document.getElementById("reader");
-  #title = el("h2");
+  #title = el("h2", { dir: "auto" });
   #subtitle = el("p.faint");
-  #header = el("header", this.#title, this.#subtitle);
-  #closed = el(
-    "p.notice",
-    "This sandbox was deleted or reset, or its server was restarted. What was read from it stays until you reload.",
-  );
+  #problems = el("p.problems");
+  #header = el("header", this.#title, this.#subtitle, this.#problems);
+  #closed = el("p.notice");
   #dropped = el("p.notice");
   #earlier = el("button.button", { click: () => this.#extend(-CARD_STEP, 0) });
   #later = el("button.button", { click: () => this.#extend(0, CARD_STEP) });
+  #onGo;
   #selection;
-  #cards;
-  #streams;
+  /** For each exchange: its card, and the stream and the hang-up that the card shows. */
+  #drawn;
+  #problemsDrawn;
   /** The span of the conversation's exchanges that may be drawn. */
   #from;
   #to;
 
-  draw(selection, isFollowing) {
+  /** `onGo` is given a sandbox and the number of a request. */
+  constructor({ onGo }) {
+    this.#onGo = onGo;
+  }
+
+  /** `goal` is the number of a request to bring into sight. */
+  draw(selection, { isFollowing, goal } = {}) {
+    const isNew = selection?.conversation !== this.#selection?.conversation;
+    this.#selection = selection;
+    if (!selection) return this.#root.replaceChildren();
     const { sandbox, conversation } = selection;
     const { exchanges } = conversation;
-    const isNew = conversation !== this.#selection?.conversation;
-    this.#selection = selection;
-    if (isNew) [this.#cards, this.#streams] = [new WeakMap(), new WeakMap()];
-    if (isNew || isFollowing) {
-      this.#from = Math.max(0, exchanges.length - CARD_STEP);
-      this.#to = exchanges.length + 4 * CARD_STEP;
+    if (isNew) {
+      this.#drawn = new WeakMap();
+      this.#problemsDrawn = undefined;
+    }
+    const goalAt = exchanges.findIndex(({ number }) => number === goal);
+    if (isNew || isFollowing || goalAt >= 0) {
+      this.#from = Math.max(0, (goalAt >= 0 ? goalAt + 1 : exchanges.length) - CARD_STEP);
+      this.#to = this.#from + 5 * CARD_STEP;
     }
     const shown = exchanges.slice(this.#from, this.#to);
-    const hasGrown = !this.#cards.has(shown.at(-1));
-    const advice = shown.some((exchange) => !this.#cards.has(exchange)) && adviceIn(exchanges);
-    const cards = shown.map((exchange, at) => this.#card(exchange, exchanges[this.#from + at - 1], advice));
+    const hasGrown = !this.#drawn.has(shown.at(-1));
+    const cards = shown.map((exchange, at) => this.#card(exchange, exchanges[this.#from + at - 1]));
     const later = exchanges.length - this.#to;
 
-    setText(this.#title, conversation.title);
-    setText(this.#subtitle, `${counted(exchanges.length, "request")} in the sandbox ${sandbox.id}`);
-    setText(
-      this.#dropped,
-      `The server has dropped this sandbox's oldest ${counted(sandbox.dropped, "request")}.`,
-    );
+    this.#drawHeader();
     setText(this.#earlier, `Show earlier requests (${digits(this.#from)} left)`);
     setText(this.#later, `Show later requests (${digits(later)} left)`);
     arrange(this.#root, [
       this.#header,
-      sandbox.isClosed && this.#closed,
+      sandbox.isClosed() && this.#closed,
       sandbox.dropped > 0 && this.#dropped,
       this.#from > 0 && this.#earlier,
       ...cards,
       later > 0 && this.#later,
     ]);
-    if (isNew) this.#root.parentElement.scrollTop = 0;
-    if (isFollowing && hasGrown) cards.at(-1).scrollIntoView({ block: "nearest" });
+    if (isNew || goalAt === 0) this.#root.parentElement.scrollTop = 0;
+    if (goalAt >= 0) showCard(cards[goalAt - this.#from], goalAt);
+    else if (isFollowing && hasGrown) cards.at(-1).scrollIntoView({ block: "nearest" });
   }
 
-  #card(exchange, previous, advice) {
-    if (!this.#cards.has(exchange)) this.#cards.set(exchange, exchangeCard(exchange, { previous, advice }));
-    const card = this.#cards.get(exchange);
-    if (this.#streams.get(card) !== exchange.response.stream) {
-      this.#streams.set(card, exchange.response.stream);
-      for (const list of card.querySelectorAll(".events")) appendEvents(list, exchange);
+  #drawHeader() {
+    const { sandbox, conversation } = this.#selection;
+    const where = sandbox.state === "strays" ? "that reached no sandbox" : `in the sandbox ${sandbox.id}`;
+    const oldest = counted(sandbox.dropped, "request");
+    setText(this.#title, conversation.title);
+    setText(this.#subtitle, `${counted(conversation.exchanges.length, "request")} ${where}`);
+    setText(this.#closed, CLOSED_NOTICES[sandbox.state] ?? "");
+    setText(this.#dropped, `The server has dropped this sandbox's oldest ${oldest}.`);
+
+    const problems = problemsOf(conversation);
+    if (this.#problemsDrawn === JSON.stringify(problems)) return;
+    this.#problemsDrawn = JSON.stringify(problems);
+    const links = problems.flatMap(({ name, tone, requests }) =>
+      requests
+        .slice(0, MOST_PROBLEM_LINKS)
+        .map((request) =>
+          el(`button.chip.${tone}`, { click: () => this.#onGo(sandbox, request) }, `#${request} ${name}`),
+        ),
+    );
+    this.#problems.replaceChildren(...links);
+  }
+
+  #card(exchange, previous) {
+    const { sandbox } = this.#selection;
+    let drawn = this.#drawn.get(exchange);
+    if (!drawn || drawn.hangup !== exchange.hangup) {
+      const onNumber = () => this.#onGo(sandbox, exchange.number);
+      const card = exchangeCard(exchange, { previous, served: sandbox.conversations.served, onNumber });
+      drawn = { card, hangup: exchange.hangup };
+      this.#drawn.set(exchange, drawn);
     }
-    return card;
+    if (drawn.stream !== exchange.response.stream) {
+      drawn.stream = exchange.response.stream;
+      for (const list of drawn.card.querySelectorAll(".events")) appendEvents(list, exchange);
+    }
+    return drawn.card;
   }
 
   #extend(earlier, later) {
     this.#from = Math.max(0, this.#from + earlier);
     this.#to += later;
-    this.draw(this.#selection, false);
+    this.draw(this.#selection);
   }
+}
+
+/** Brings a card into sight, and then its problem, which may lie far down in it. */
+function showCard(card, place) {
+  const problem = card.querySelector(".fault, .step.cut");
+  if (place > 0) card.scrollIntoView({ block: "start" });
+  if (place > 0 || problem) pointOut(problem ?? card);
 }

@@ -2,6 +2,7 @@
 
 import { arrange, chip, el, setText } from "../view/dom.js";
 import { counted, digits } from "../view/values.js";
+import { firstMatch, problemsOf } from "./problems.js";
 
 const LIST_STEP = 30;
 
@@ -13,31 +14,74 @@ export class Sidebar {
   #limit = LIST_STEP;
   #more = el("button.more", { click: () => this.#widen(() => (this.#limit += LIST_STEP)) });
   #nothing = el("p.faint.nothing", "Nothing matches.");
-  #onSelect;
+  #searching = el("p.faint.nothing", "Reading the other sandboxes…");
+  #onGo;
   #onChange;
 
-  constructor({ onSelect, onChange }) {
-    this.#onSelect = onSelect;
+  /** `onGo` is given a sandbox and the number of a request. `onChange` asks for a new draw. */
+  constructor({ onGo, onChange }) {
+    this.#onGo = onGo;
     this.#onChange = onChange;
-    for (const input of [this.#search, this.#problems]) input.addEventListener("input", onChange);
     this.#root.addEventListener("keydown", (event) => this.#move(event));
   }
 
-  /** The sandboxes that were last used, since a server may hold thousands. A search by id reaches any of them. */
-  listed(sandboxes, selected) {
-    const query = this.#query();
-    const named = query ? sandboxes.filter(({ id }) => id.toLowerCase().includes(query)) : [];
-    const active = sandboxes.toSorted((left, right) => right.activeAt - left.activeAt);
-    const wanted = new Set([...active.slice(0, this.#limit), ...named.slice(0, this.#limit), selected]);
-    return sandboxes.filter((sandbox) => wanted.has(sandbox));
+  /** The filters, as the address holds them. */
+  filters() {
+    return { filter: this.#search.value, problems: this.#problems.checked && "only" };
+  }
+
+  setFilters({ filter = "", problems }) {
+    this.#search.value = filter;
+    this.#problems.checked = Boolean(problems);
+  }
+
+  /** The sandboxes to read, latest request first. A server may hold thousands, so only a filter needs all. */
+  wanted(sandboxes) {
+    const byLatest = sandboxes.toSorted((left, right) => right.latestAt - left.latestAt);
+    return this.#isFiltered() ? byLatest : byLatest.slice(0, this.#limit);
   }
 
   draw(sandboxes, selection) {
-    const listed = this.listed(sandboxes, selection?.sandbox);
-    const sections = listed.map((sandbox) => this.#section(sandbox, selection?.conversation)).filter(Boolean);
-    const rest = sandboxes.length - listed.length;
-    setText(this.#more, `Show more sandboxes (${digits(rest)} left)`);
-    arrange(this.#root, [...sections, sections.length === 0 && this.#nothing, rest > 0 && this.#more]);
+    const wanted = this.wanted(sandboxes);
+    const matching = wanted.filter(({ id, conversations }) =>
+      conversations.all.some((conversation) => this.#matches(id, conversation)),
+    );
+    const listed = new Set([...matching.slice(0, this.#limit), selection?.sandbox]);
+    const sections = sandboxes
+      .filter((sandbox) => listed.has(sandbox))
+      .map((sandbox) => this.#section(sandbox, selection?.conversation))
+      .filter(Boolean);
+    const others = (this.#isFiltered() ? matching : sandboxes).filter((sandbox) => !listed.has(sandbox));
+    const isReading = wanted.some((sandbox) => sandbox.read === 0 && sandbox.isBehind());
+    setText(this.#more, `Show more sandboxes (${digits(others.length)} left)`);
+    arrange(this.#root, [
+      ...sections,
+      isReading ? this.#searching : sections.length === 0 && this.#nothing,
+      others.length > 0 && this.#more,
+    ]);
+  }
+
+  showSelected() {
+    this.#root.querySelector('[aria-current="true"]')?.scrollIntoView({ block: "nearest" });
+  }
+
+  #isFiltered() {
+    return this.#query() !== "" || this.#problems.checked;
+  }
+
+  #matches(sandboxId, conversation) {
+    if (this.#problems.checked && problemsOf(conversation).length === 0) return false;
+    const query = this.#query();
+    const isNamed = [sandboxId, conversation.title].some((name) => name.toLowerCase().includes(query));
+    return isNamed || Boolean(firstMatch(conversation, query));
+  }
+
+  /** The request that a click leads to: that of a problem, or else what the filters found, or the first. */
+  #goal(conversation, clicked) {
+    const problem = Number(clicked.closest("[data-request]")?.dataset.request);
+    const filtered = this.#problems.checked && problemsOf(conversation)[0]?.requests[0];
+    const found = this.#query() && firstMatch(conversation, this.#query())?.number;
+    return problem || filtered || found || conversation.exchanges[0].number;
   }
 
   #query() {
@@ -66,14 +110,10 @@ export class Sidebar {
         limit: LIST_STEP,
       };
     });
-    const query = this.#query();
-    const matches = ({ title, problems }) =>
-      (problems.size > 0 || !this.#problems.checked) &&
-      (!query || [sandbox.id, title, ...problems].some((text) => text.toLowerCase().includes(query)));
-    const matching = sandbox.conversations.all.filter(matches).reverse();
+    const matching = sandbox.conversations.all.filter((one) => this.#matches(sandbox.id, one)).reverse();
     const shown = matching.filter((conversation, index) => index < parts.limit || conversation === selected);
     const rest = matching.length - shown.length;
-    setText(parts.count, sandbox.isClosed ? "closed" : counted(sandbox.total, "request"));
+    setText(parts.count, sandbox.isClosed() ? "closed" : counted(sandbox.total, "request"));
     setText(parts.more, `Show older (${digits(rest)} left)`);
     const items = shown.map((conversation) => this.#item(sandbox, conversation, conversation === selected));
     arrange(parts.root, [parts.heading, ...items, rest > 0 && parts.more]);
@@ -83,19 +123,24 @@ export class Sidebar {
   #item(sandbox, conversation, isSelected) {
     const parts = this.#partsOf(conversation, () => {
       const summary = el("span.summary");
-      const click = () => this.#onSelect({ sandbox, conversation });
+      const click = ({ target }) => this.#onGo(sandbox, this.#goal(conversation, target));
+      const title = el("span.title", { dir: "auto" }, conversation.title);
       return {
-        root: el("button.conversation", { click }, el("span.title", conversation.title), summary),
+        root: el("button.conversation", { click }, title, summary),
         summary,
       };
     });
-    const { exchanges, consultations, problems } = conversation;
-    if (parts.last !== exchanges.at(-1)) {
-      parts.last = exchanges.at(-1);
+    const { exchanges } = conversation;
+    const version = `${exchanges[0].number} ${exchanges.length} ${sandbox.hangupsRead}`;
+    if (parts.version !== version) {
+      parts.version = version;
+      const consultations = new Set(exchanges.flatMap(({ response }) => Object.keys(response.advice ?? {})));
+      const problemChip = ({ name, tone, requests: [request] }) =>
+        el(`span.chip.${tone}`, { "data-request": request, title: `Go to request ${request}` }, name);
       parts.summary.replaceChildren(
         counted(exchanges.length, "request"),
         consultations.size > 0 ? chip(`advice ×${consultations.size}`, "advisor") : "",
-        ...[...problems].map((problem) => chip(problem, problem === "cut" ? "warn" : "bad")),
+        ...problemsOf(conversation).map(problemChip),
       );
     }
     parts.root.setAttribute("aria-current", isSelected);

@@ -9,14 +9,14 @@ export function step(kind, label, ...content) {
   return el(`div.step.${kind}`, el("div.label", label), el("div.content", content));
 }
 
-/** `advice` maps the id of each advisor call to what the advisor said. */
-export function blockStep(block, role, advice) {
-  const drawn = drawBlock(block, role, advice);
+/** `served` is the sandbox's `Served`, which can open redacted advice. */
+export function blockStep(block, role, served) {
+  const drawn = drawBlock(block, role, served);
   if (block?.cache_control) drawn.lastChild.append(chip("cache mark"));
   return drawn;
 }
 
-function drawBlock(block, role, advice) {
+function drawBlock(block, role, served) {
   const type = asText(block?.type);
   switch (type) {
     case "text":
@@ -34,7 +34,7 @@ function drawBlock(block, role, advice) {
     case "server_tool_use":
       return callStep(block);
     case "advisor_tool_result":
-      return adviceStep(block, advice.get(block.tool_use_id));
+      return adviceStep(block, served);
     case "tool_result":
       return step("tool", "tool result", block.is_error && chip("error", "bad"), toolOutput(block.content));
     default:
@@ -72,7 +72,7 @@ function toolOutput(content) {
   return content.map((part) => (part?.type === "text" ? words(part.text) : data(asText(part?.type), part)));
 }
 
-function adviceStep(block, opened) {
+function adviceStep(block, served) {
   const content = isBranch(block.content) ? block.content : {};
   const truncated = content.stop_reason === "max_tokens" && chip("cut at max_tokens", "warn");
   const card = (...parts) => step("advisor", "advice", el("div.advice", parts));
@@ -81,9 +81,10 @@ function adviceStep(block, opened) {
       return card(words(content.text), truncated);
     case "advisor_redacted_result": {
       const blob = asText(content.encrypted_content);
+      const opened = served.adviceIn(blob);
       const summary = [chip("redacted", "advisor"), " The client sees only ", el("code", excerpt(blob, 24))];
       return card(
-        opened === undefined ? el("p.faint", "Not issued in this conversation") : words(opened),
+        opened === undefined ? el("p.faint", "What this blob holds is not in the transcript") : words(opened),
         fold(".data", [summary, " ", truncated], () => el("code.blob", clamped(blob))),
       );
     }

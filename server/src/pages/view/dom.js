@@ -81,6 +81,13 @@ export function arrange(parent, children) {
   }
 }
 
+/** Scrolls to an element, and outlines it for a moment. */
+export function pointOut(element) {
+  element.scrollIntoView({ block: "nearest" });
+  const outlines = ["2px solid var(--executor)", "2px solid transparent"];
+  element.animate({ outline: outlines }, { duration: 1500, easing: "ease-in" });
+}
+
 /** Sets an element's text only if it differs, which would otherwise end a selection in it. */
 export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;

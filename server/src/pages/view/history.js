@@ -1,4 +1,4 @@
-// What an exchange's history holds, and how it differs from the exchange before.
+// What an exchange's history holds.
 
 import { asList, asText } from "./values.js";
 
@@ -15,8 +15,9 @@ export function bodyOf({ request }) {
   return request.expanded ?? request.body;
 }
 
-export function isAnswered({ response }) {
-  return response.status < 400 && !response.cut;
+/** Whether the client got a whole reply. Only the inspector knows of a `hangup`. */
+export function isAnswered({ response, hangup }) {
+  return response.status < 400 && !response.cut && !hangup;
 }
 
 /** Every block of the request's messages, as `{ role, block, path, key }`. */
@@ -38,18 +39,4 @@ function entry(role, block, path) {
   const id = block?.id ?? block?.tool_use_id ?? block?.signature;
   const identity = id ?? block?.text ?? block?.data ?? block?.source ?? block?.content;
   return { role, block, path, hasId: Boolean(id), key: `${role} ${asText(block?.type)} ${asText(identity)}` };
-}
-
-/** Divides a request's blocks into those that the exchange before held and those that it adds. */
-export function compareHistory(exchange, previous) {
-  const before = previous ? sentBlocks(previous) : [];
-  const reply = previous ? servedBlocks(previous) : [];
-  const unmatched = Map.groupBy([...before, ...reply].reverse(), (one) => one.key);
-  const [kept, added] = [[], []];
-  for (const one of sentBlocks(exchange)) (unmatched.get(one.key)?.pop() ? kept : added).push(one);
-  // Nobody is expected to send back a reply that broke off, or empty text.
-  const owed = previous && isAnswered(previous) ? [...before, ...reply] : before;
-  const left = new Set([...unmatched.values()].flat());
-  const isLost = (one) => left.has(one) && !(one.block?.type === "text" && !asText(one.block.text).trim());
-  return { kept, added, lost: owed.filter(isLost) };
 }

@@ -26,25 +26,56 @@ const CUT_PLACES = {
   after_delta: "just before message_stop",
 };
 
-export function responseSteps({ response }, advice) {
+export function responseSteps({ response, hangup }, served) {
   const blocks = asList(response.body.content);
   const waits = new Map(asList(response.waits).map((wait) => [wait.before_block, wait]));
-  const sent = blocksBeforeCut(response, blocks.length);
-  const reachesEnd = !response.cut || response.stream === undefined || response.cut.at === "after_delta";
+  const ending = hangup ? hangupEnding(response, hangup, waits) : cutEnding(response, blocks.length);
   const draw = (index) => {
     const block = blocks[index];
-    const isUnsent = index >= sent;
+    const isUnsent = index >= ending.sent;
     const wait = waits.has(index) && waitStep(waits.get(index), block);
-    const cut = response.cut && index === sent && cutStep(response);
-    const drawn = block !== undefined && blockStep(block, "assistant", advice);
+    const drawn = block !== undefined && blockStep(block, "assistant", served);
     if (drawn && isUnsent) {
       drawn.classList.add("unsent");
       drawn.lastChild.prepend(chip("never sent"));
     }
-    return [(!isUnsent || reachesEnd) && wait, cut, drawn];
+    return [index < ending.waited && wait, index === ending.sent && ending.step, drawn];
   };
   // One more than the blocks, for a wait or a cut after the last.
-  return batched([...blocks.keys(), blocks.length], draw, 200);
+  return batched([...blocks.keys(), blocks.length], draw, Math.max(200, ending.step ? ending.sent + 1 : 0));
+}
+
+/** How many blocks were begun (`sent`), how many waits (`waited`), and the `step` that tells why no more. */
+function cutEnding(response, total) {
+  const sent = blocksBeforeCut(response, total);
+  const reachesEnd = !response.cut || response.stream === undefined || response.cut.at === "after_delta";
+  return { sent, waited: reachesEnd ? total + 1 : sent, step: response.cut && cutStep(response) };
+}
+
+/** The same, from the part of the stream that had been written when the client went. */
+function hangupEnding({ stream }, hangup, waits) {
+  const events = eventTexts(stream ?? "")
+    .slice(0, hangup.events)
+    .map(parsed);
+  const count = (type) => events.filter((event) => event?.type === type).length;
+  const sent = count("content_block_start");
+  const isInside = sent > count("content_block_stop");
+  const deltas = events.filter((event) => event?.index === sent - 1).map(({ delta }) => delta);
+  const text = deltas.map((delta) => delta?.text ?? delta?.thinking ?? delta?.partial_json ?? "").join("");
+  const lastWords = `${text.length > 80 ? "…" : ""}${text.slice(-80).toWellFormed()}`;
+
+  let place = "at this point";
+  if (events.length === 0)
+    place = stream === undefined ? "before it had the response" : "before the first event";
+  else if (isInside) place = ["inside the block above", text && [", after ", el("q", el("bdi", lastWords))]];
+  else if (waits.has(sent)) place = "during this wait";
+  const said = el("p", "The client hung up ", place, ".");
+  return { sent, waited: isInside ? sent : sent + 1, step: step("cut", "client left", said) };
+}
+
+function eventTexts(stream) {
+  const lines = stream.split("\n").filter((line) => line.startsWith("data:"));
+  return lines.map((line) => line.slice("data:".length));
 }
 
 function blocksBeforeCut({ cut, stream }, total) {
@@ -81,8 +112,7 @@ export function errorStep({ response }) {
 
 /** Adds to a list the events of a session's stream that it lacks, since such a stream grows. */
 export function appendEvents(list, { response }) {
-  const lines = response.stream.split("\n").filter((line) => line.startsWith("data:"));
-  const events = lines.slice(list.childElementCount).map((line) => parsed(line.slice("data:".length)));
+  const events = eventTexts(response.stream).slice(list.childElementCount).map(parsed);
   for (const event of events) list.append(eventStep(event, response.advice));
   return list;
 }

@@ -25,13 +25,17 @@ export function tokenTable({ usage, model }) {
   return el("div.scrolls", table);
 }
 
+function tokenCount(iteration, key) {
+  return Number(asText(iteration?.[key])) || 0;
+}
+
 function tokenTotal(iteration) {
-  return TOKEN_KINDS.reduce((sum, [key]) => sum + (iteration[key] ?? 0), 0);
+  return TOKEN_KINDS.reduce((sum, [key]) => sum + tokenCount(iteration, key), 0);
 }
 
 function tokenRow(iteration, model, most) {
   const who = iteration.type === "advisor_message" ? "advisor" : "executor";
-  const counts = TOKEN_KINDS.map(([key, kind]) => [kind, iteration[key] ?? 0]);
+  const counts = TOKEN_KINDS.map(([key, kind]) => [kind, tokenCount(iteration, key)]);
   const segment = ([kind, count]) => {
     const bar = el(`i.swatch.${kind}`);
     bar.style.width = `${(100 * count) / most}%`;

@@ -9,13 +9,11 @@ import { tokenTable } from "./tokens.js";
 import { jsonTree } from "./tree.js";
 import { asList, asText, parsed } from "./values.js";
 
-/** What the advisor said in these exchanges, by call, so that a blob in a later request can be shown opened. */
-export function adviceIn(exchanges) {
-  return new Map(exchanges.flatMap(({ response }) => Object.entries(response.advice ?? {})));
-}
-
-/** `previous` is the conversation's exchange before. `findings` are faults to mark besides a refusal. */
-export function exchangeCard(exchange, { previous, advice, findings = [] }) {
+/**
+ * `previous` is the conversation's exchange before, and `served` the sandbox's `Served`. `findings` are
+ * faults to mark besides a refusal. With `onNumber`, the request's number can be clicked.
+ */
+export function exchangeCard(exchange, { previous, served, findings = [], onNumber }) {
   const { response, rule, notes } = exchange;
   const refusal = rule && refusalFault(exchange);
   const faults = [...findings, refusal].filter(Boolean);
@@ -24,30 +22,34 @@ export function exchangeCard(exchange, { previous, advice, findings = [] }) {
   const panels = faults.map((fault) => faultPanel(fault, isMarked(fault) ? bodyOf(exchange) : undefined));
   const isMessage = response.body?.type === "message" && Array.isArray(response.body.content);
   const sent = isMessages(exchange)
-    ? requestSteps(exchange, previous, advice, faults)
+    ? requestSteps(exchange, previous, served, faults)
     : otherRequest(exchange);
-  const served = isMessage ? responseSteps(exchange, advice) : otherResponse(exchange);
+  const answer = isMessage ? responseSteps(exchange, served) : otherResponse(exchange);
   const noted = asList(notes).map((note) => step("note", "note", el("p.words", prose(note))));
   return el(
     `article.exchange.${faults[0]?.tone ?? ""}`,
     { "data-number": exchange.number, "aria-label": `Request ${exchange.number}` },
-    cardHeader(exchange),
+    cardHeader(exchange, onNumber),
     el("div.timeline.sent", sent),
     panels,
-    el("div.timeline.served", served, noted),
+    el("div.timeline.served", answer, noted),
     isMessage && response.body.usage && tokenTable(response.body),
     rawParts(exchange),
   );
 }
 
-function cardHeader(exchange) {
-  const { number, request, response } = exchange;
-  const outcome = response.cut ? `cut: ${response.cut.how}` : asText(response.body?.stop_reason ?? "");
+function cardHeader(exchange, onNumber) {
+  const { number, request, response, hangup } = exchange;
+  const broken = hangup ? "client left" : response.cut && `cut: ${response.cut.how}`;
+  const outcome = broken || asText(response.body?.stop_reason ?? "");
+  const numbered = onNumber
+    ? el("button.number.link", { click: onNumber, title: "Put this request in the address" }, `#${number}`)
+    : el("span.number", `#${number}`);
   return el(
     "header",
-    el("h3", el("span.number", `#${number}`), `${request.method} ${routeOf(exchange)}`),
+    el("h3", numbered, `${request.method} ${routeOf(exchange)}`),
     el("span.settings", isMessages(exchange) && settingChips(exchange)),
-    outcome && chip(outcome, response.cut ? "warn" : ""),
+    outcome && chip(outcome, broken ? "warn" : ""),
     chip(String(response.status), response.status < 400 ? "good" : "bad"),
   );
 }

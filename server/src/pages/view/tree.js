@@ -59,7 +59,7 @@ function branch(key, value, trail, opens) {
 
 function leaf(value) {
   const text = JSON.stringify(value) ?? "null";
-  return el(`span.value.${typeof value}`, clamped(text, TREE_STRING));
+  return el(`span.value.${typeof value === "string" ? "string" : ""}`, clamped(text, TREE_STRING));
 }
 
 function preview(value) {

@@ -1,7 +1,7 @@
 // Reads and words values. A request may hold anything anywhere, so nothing here trusts a type.
 
 export function isBranch(value) {
-  return typeof value === "object" && value !== null;
+  return typeof value === "object" && value !== null && !JSON.isRawJSON?.(value);
 }
 
 export function asList(value) {
@@ -13,7 +13,7 @@ export function asText(value) {
 }
 
 export function excerpt(text, length) {
-  return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text;
+  return text.length > length ? `${text.slice(0, length).replace(/\p{Surrogate}$/u, "")}…` : text;
 }
 
 export function digits(number) {
@@ -31,10 +31,32 @@ export function duration(ms) {
   return `${Math.floor(seconds / 60)} min${seconds % 60 ? ` ${seconds % 60} s` : ""}`;
 }
 
+/** A number that equal texts share, and others all but never do. */
+export function fingerprint(text) {
+  let low = 0;
+  let high = 0;
+  for (let at = 0; at < text.length; at++) {
+    low = Math.imul(low ^ text.charCodeAt(at), 0x01000193) + 1;
+    high = Math.imul(high ^ (high >>> 15) ^ text.charCodeAt(at), 0x5bd1e995);
+  }
+  return (high >>> 11) * 2 ** 32 + (low >>> 0);
+}
+
+/** Like `JSON.parse`, but a number that JavaScript would round keeps its digits. */
+export function parseJson(text) {
+  const keepDigits = (_key, value, context) => {
+    const isRounded =
+      typeof value === "number" && context?.source.length > 15 && `${value}` !== context.source;
+    return isRounded ? JSON.rawJSON(context.source) : value;
+  };
+  // A reviver makes parsing several times slower.
+  return JSON.parse(text, /[\d.]{16}/.test(text) ? keepDigits : undefined);
+}
+
 /** JSON if the text is JSON, and else the text. */
 export function parsed(text) {
   try {
-    return JSON.parse(text);
+    return parseJson(text);
   } catch {
     return text;
   }

@@ -1,0 +1,174 @@
+//! The routes that make, read, judge and delete sandboxes.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{FromRequestParts, Path, State};
+use axum::http::header::HOST;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{delete, get, post};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::answers::{Problem, Query, json_response, on_own_thread};
+use crate::http::api::{refuse, unknown_sandbox};
+use crate::http::fixtures::VerdictOptions;
+use crate::http::lock::lock;
+use crate::http::sandbox::SandboxState;
+use crate::http::{Shared, body};
+use crate::limits::{MAX_SCRIPT_BYTES, MB};
+use crate::protocol::time::timestamp;
+use crate::script::Script;
+use crate::state::Change;
+use crate::text::excerpt;
+
+pub(super) fn router() -> Router<Arc<Shared>> {
+    Router::new()
+        .route("/_mock/sandboxes", get(list).post(create))
+        .route("/_mock/sandboxes/{id}", delete(remove))
+        .route("/_mock/sandboxes/{id}/transcript", get(transcript))
+        .route("/_mock/sandboxes/{id}/verdict", get(verdict))
+        .route("/_mock/sandboxes/{id}/clock", post(advance_clock))
+}
+
+/// The sandbox that the path names.
+struct Named(Arc<SandboxState>);
+
+impl FromRequestParts<Arc<Shared>> for Named {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self, Response> {
+        let Path(id) = Path::<String>::from_request_parts(parts, shared)
+            .await
+            .map_err(IntoResponse::into_response)?;
+        shared
+            .registry
+            .get(&id)
+            .map(Named)
+            .ok_or_else(|| refuse(&unknown_sandbox(shared, &id)))
+    }
+}
+
+async fn create(
+    State(shared): State<Arc<Shared>>,
+    query: Query,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, Problem> {
+    const SPEED: &str = "a number above 0";
+    let script = match query.all("script").next() {
+        Some(name) => script_named(&shared, name)?,
+        None => read_script(body).await?,
+    };
+    let speed = query.parsed("speed", SPEED)?;
+    let speed = speed.unwrap_or(shared.registry.speed);
+    if speed.is_nan() || speed <= 0.0 {
+        return Err(Problem(400, format!("`speed` is {SPEED}.")));
+    }
+    let own_key = script.file().api_key.clone();
+    let sandbox = shared.registry.create(script, speed);
+    let sandbox = sandbox.map_err(|full| Problem(429, full.to_string()))?;
+
+    // The caller's own name for us also works from inside a container.
+    let host = headers.get(HOST).and_then(|host| host.to_str().ok());
+    let origin = host.map_or_else(|| shared.base_url(), |host| format!("http://{host}"));
+    let id = &sandbox.id;
+    let base_url = format!("{origin}/s/{id}");
+    let api_key = own_key.unwrap_or_else(|| format!("mock-{id}"));
+    let mut created = json!({ "id": id, "base_url": base_url, "api_key": api_key });
+    if let Some(support) = shared.fixture_support {
+        created["environment"] = (support.environment)(&base_url, &api_key);
+    }
+    Ok((StatusCode::CREATED, json_response(&created)).into_response())
+}
+
+fn script_named(shared: &Shared, name: &str) -> Result<Script, Problem> {
+    let Some(sandbox) = shared.registry.get(name) else {
+        let name = excerpt(name, 100);
+        let advice = "`mockvisor list` shows the built-in ones.";
+        return Err(Problem(
+            404,
+            format!("there is no script `{name}`. {advice}"),
+        ));
+    };
+    Ok(lock(&sandbox.script).clone())
+}
+
+async fn read_script(body: Body) -> Result<Script, Problem> {
+    let Ok(bytes) = body::read(body, MAX_SCRIPT_BYTES).await else {
+        let limit = MAX_SCRIPT_BYTES / MB;
+        return Err(Problem(413, format!("a script is at most {limit} MB.")));
+    };
+    on_own_thread(move || match std::str::from_utf8(&bytes) {
+        Ok(text) => Script::parse(text).map_err(|mistake| Problem(400, mistake.to_string())),
+        Err(_) => Err(Problem(400, "the script is not UTF-8 text.".into())),
+    })
+    .await
+}
+
+async fn list(State(shared): State<Arc<Shared>>) -> Response {
+    let describe = |sandbox: &Arc<SandboxState>| {
+        let exchanges = lock(&sandbox.records).total();
+        json!({ "id": sandbox.id, "exchanges": exchanges, "opened_us": sandbox.opened.as_microsecond() })
+    };
+    json_response(
+        &json!({ "sandboxes": shared.registry.all().iter().map(describe).collect::<Vec<_>>() }),
+    )
+}
+
+async fn remove(State(shared): State<Arc<Shared>>, Named(sandbox): Named) -> StatusCode {
+    shared.registry.delete(&sandbox);
+    shared.archive.keep(&sandbox);
+    StatusCode::NO_CONTENT
+}
+
+async fn transcript(Named(sandbox): Named, query: Query) -> Result<Response, Problem> {
+    let (after, limit) = query.page()?;
+    on_own_thread(move || Ok(json_response(&sandbox.transcript_page(after, limit)))).await
+}
+
+async fn verdict(
+    State(shared): State<Arc<Shared>>,
+    Named(sandbox): Named,
+    query: Query,
+) -> Result<Response, Problem> {
+    let Some(support) = shared.fixture_support else {
+        return Err(Problem(
+            404,
+            "only `mockvisor serve` gives verdicts.".into(),
+        ));
+    };
+    let is_on = |name| Ok(query.parsed(name, "true or false")?.unwrap_or(true));
+    let options = VerdictOptions {
+        allowed: query.all("allow").map(String::from).collect(),
+        check_requests: is_on("check_requests")?,
+        check_script: is_on("check_script")?,
+    };
+    on_own_thread(move || {
+        let script = lock(&sandbox.script).clone();
+        match (support.verdict)(&script, &sandbox.transcript(0), &options) {
+            Ok(verdict) => Ok(json_response(&verdict)),
+            Err(problem) => Err(Problem(400, problem)),
+        }
+    })
+    .await
+}
+
+async fn advance_clock(Named(sandbox): Named, request: Body) -> Response {
+    #[derive(Deserialize)]
+    struct Advance {
+        advance_ms: u64,
+    }
+
+    let bytes = body::read(request, MB).await.unwrap_or_default();
+    let Ok(Advance { advance_ms }) = serde_json::from_slice(&bytes) else {
+        let advice = r#"send a body such as {"advance_ms": 300000}."#;
+        return Problem(400, advice.into()).into_response();
+    };
+    sandbox.apply(vec![Change::AdvanceClock { ms: advance_ms }]);
+    let state = sandbox.state();
+    json_response(&json!({ "now": timestamp(state.now_ms).to_string() }))
+}

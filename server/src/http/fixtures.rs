@@ -1,0 +1,26 @@
+//! What a test fixture asks of the server and only the harness knows. The command that starts the
+//! server hands it these functions, so a fixture in any language is a few HTTP calls.
+
+use serde_json::Value;
+
+use crate::protocol::exchange::Transcript;
+use crate::script::Script;
+
+/// The functions behind a sandbox's `environment` and its `verdict` route.
+#[derive(Clone, Copy)]
+pub struct FixtureSupport {
+    /// Given a base URL and a key, the changes to a client's environment that lead it there.
+    pub environment: fn(&str, &str) -> Value,
+    /// The verdict on one sandbox, or why the options are wrong.
+    pub verdict: fn(&Script, &Transcript, &VerdictOptions) -> Result<Value, String>,
+}
+
+/// What may fail a test.
+pub struct VerdictOptions {
+    /// The ids of checks that the test breaks on purpose.
+    pub allowed: Vec<String>,
+    /// Whether a broken `must` does.
+    pub check_requests: bool,
+    /// Whether a step that never played does, or a request that the script has no answer for.
+    pub check_script: bool,
+}
