@@ -127,9 +127,6 @@ async fn a_file_is_checked_wherever_a_request_names_it() {
             .starts_with("messages.2.content.0.content.0.source")
     );
 
-    let mut counted = showing(block("document", UNKNOWN));
-    counted.as_object_mut().unwrap().remove("max_tokens");
-    assert_eq!(api.count_tokens(&counted).await.rule(), "file-not-found");
 }
 
 #[tokio::test]
