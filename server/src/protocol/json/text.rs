@@ -16,7 +16,7 @@ pub(crate) enum Text<'a> {
 
 #[derive(Debug)]
 pub(crate) struct Escaped<'a> {
-    /// As sent, with its quotes. The parser has checked every escape.
+    /// As sent, with its quotes, and with every escape checked. Empty for a text that was never sent.
     pub(super) quoted: &'a str,
     /// In bytes, once unescaped.
     pub(super) length: usize,
@@ -39,7 +39,9 @@ impl Text<'_> {
 
     /// Whether it has nothing but whitespace.
     pub fn is_blank(&self) -> bool {
-        if let Text::Escaped(escaped) = self {
+        if let Text::Escaped(escaped) = self
+            && escaped.is_canonical
+        {
             let mut rest = escaped.quoted[1..].trim_start();
             while let Some(after) = [r"\n", r"\t", r"\r"]
                 .iter()
@@ -64,6 +66,17 @@ impl Text<'_> {
                 inside(&serde_json::to_string(&**self).expect("a string serializes"))
             }
         }
+    }
+}
+
+impl From<String> for Text<'_> {
+    fn from(text: String) -> Self {
+        Text::Escaped(Box::new(Escaped {
+            quoted: "",
+            length: text.len(),
+            is_canonical: false,
+            unescaped: text.into(),
+        }))
     }
 }
 
