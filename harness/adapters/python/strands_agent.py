@@ -1,13 +1,19 @@
 """Strands Agents, on its agent. It has no advisor, always streams, and keeps a window of the history."""
 
+import asyncio
 from typing import Any
 
 from protocol import Case, Report, Tool, Turn, serve
 
+from anthropic import DefaultAsyncHttpxClient
 from strands import Agent
 from strands.models.anthropic import AnthropicModel
 from strands.tools.tools import PythonAgentTool
 from strands.types.tools import ToolResult, ToolSpec, ToolUse
+
+# The connection pool belongs to one event loop, so every case runs on the same one.
+LOOP = asyncio.new_event_loop()
+HTTP = DefaultAsyncHttpxClient()
 
 
 class Conversation:
@@ -20,6 +26,7 @@ class Conversation:
                 "api_key": case.api_key,
                 "max_retries": case.max_retries,
                 "timeout": case.timeout_ms / 1000,
+                "http_client": HTTP,
             },
             model_id=case.model,
             max_tokens=case.max_tokens,
@@ -38,8 +45,10 @@ class Conversation:
     def play(self, turn: Turn, report: Report) -> None:
         self.report = report
         self.model.update_config(model_id=turn.model or self.case.model)
-        result = self.agent(turn.user, limits={"turns": self.case.max_requests})
-        report.stop_reason = STOP_REASONS.get(result.stop_reason, result.stop_reason)
+        run = self.agent.invoke_async(turn.user, limits={"turns": self.case.max_requests})
+        stop_reason = LOOP.run_until_complete(run).stop_reason
+        # Its own limits end a run with words that the API doesn't have.
+        report.stop_reason = None if stop_reason.startswith("limit_") else stop_reason
 
     def record(self, data: str = "", **_: Any) -> None:
         self.report.text += data
@@ -56,9 +65,6 @@ class Conversation:
         }
         return PythonAgentTool(tool.name, spec, run)
 
-
-# Where Strands has words of its own.
-STOP_REASONS: dict[str, str | None] = {"content_filtered": "refusal", "limit_turns": None}
 
 if __name__ == "__main__":
     serve(
