@@ -42,11 +42,13 @@ enum Command {
     Report(commands::report::Args),
     /// List what is new and what is fixed, from one JSON report to another
     Diff(commands::diff::Args),
-    /// Say why the API would refuse a saved request
+    /// Judge saved traffic: request bodies, cassettes, HAR files, transcripts and conversation logs
     Check(commands::check::Args),
     /// Write a starter script
     Init(commands::init::Args),
-    /// Turn a saved response or a VCR cassette into a script
+    /// Pass requests on to an upstream, and write them down as HAR
+    Record(commands::record::Args),
+    /// Turn saved traffic into scripts
     Import(commands::import::Args),
     /// List the built-in scripts
     List,
@@ -101,6 +103,7 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Diff(args) => commands::diff::run(args),
         Command::Check(args) => commands::check::run(args),
         Command::Init(args) => commands::init::run(args),
+        Command::Record(args) => commands::record::run(args).await,
         Command::Import(args) => commands::import::run(args),
         Command::List => printed(Ok(commands::list::text())),
         Command::Show(args) => printed(commands::show::text(args)),

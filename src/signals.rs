@@ -4,25 +4,42 @@ use std::io;
 
 use tokio::process::Command;
 
+/// Leaves out the signals that were ignored when we started, as SIGHUP is under `nohup`. With no handler of ours
+/// they stay ignored, in our children too. Only Linux tells which those are without unsafe code.
+#[cfg(unix)]
+fn heeded(signals: &[i32]) -> Vec<i32> {
+    use std::sync::LazyLock;
+
+    static IGNORED: LazyLock<u64> = LazyLock::new(|| {
+        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+        let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+        mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok())
+            .unwrap_or(0)
+    });
+    let is_heeded = |signal: &i32| *IGNORED & (1 << (signal - 1)) == 0;
+    signals.iter().copied().filter(is_heeded).collect()
+}
+
 /// Resolves to the number of the first signal that asks us to stop. It listens from this call on.
 #[cfg(unix)]
 pub fn stop_request() -> io::Result<impl Future<Output = i32>> {
+    use std::task::Poll;
+
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
     use tokio::signal::unix::{SignalKind, signal};
 
-    let [interrupt, terminate, hangup] = [
-        SignalKind::interrupt(),
-        SignalKind::terminate(),
-        SignalKind::hangup(),
-    ];
-    let mut streams = (signal(interrupt)?, signal(terminate)?, signal(hangup)?);
-    Ok(async move {
-        let kind = tokio::select! {
-            _ = streams.0.recv() => interrupt,
-            _ = streams.1.recv() => terminate,
-            _ = streams.2.recv() => hangup,
-        };
-        kind.as_raw_value()
-    })
+    let mut streams = Vec::new();
+    for number in heeded(&[SIGINT, SIGTERM, SIGHUP]) {
+        streams.push((number, signal(SignalKind::from_raw(number))?));
+    }
+    Ok(std::future::poll_fn(move |context| {
+        for (number, stream) in &mut streams {
+            if stream.poll_recv(context).is_ready() {
+                return Poll::Ready(*number);
+            }
+        }
+        Poll::Pending
+    }))
 }
 
 #[cfg(not(unix))]
@@ -42,27 +59,30 @@ pub fn exit_code(signal: i32) -> u8 {
 }
 
 /// Runs a program to its end, passing on the signals that we are sent, and gives its exit code.
+/// If we are killed, so is the program.
 #[cfg(unix)]
 pub async fn run_forwarding(command: &mut Command) -> io::Result<u8> {
     use std::os::unix::process::ExitStatusExt;
 
+    use mockvisor_harness::internal::Lifeline;
     use nix::sys::signal::{Signal, kill};
     use nix::unistd::Pid;
     use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
     use signal_hook::iterator::SignalsInfo;
     use signal_hook::iterator::exfiltrator::WithOrigin;
 
-    let mut signals =
-        SignalsInfo::<WithOrigin>::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2])?;
-    let mut child = command.spawn()?;
-    let (pid, listening) = (
-        child.id().map(|id| Pid::from_raw(id.cast_signed())),
-        signals.handle(),
-    );
+    let forwarded = heeded(&[SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2]);
+    let mut signals = SignalsInfo::<WithOrigin>::new(forwarded)?;
+    let mut child = command.kill_on_drop(true).spawn()?;
+    let _lifeline = Lifeline::for_process(&child)?;
+    let pid = child.id().map(|id| Pid::from_raw(id.cast_signed()));
+    let listening = signals.handle();
     std::thread::spawn(move || {
         // What the terminal sends has no sender, and has reached the program already.
         for origin in signals.forever().filter(|origin| origin.process.is_some()) {
-            pid.inspect(|pid| _ = kill(*pid, Signal::try_from(origin.signal).ok()));
+            if let Some(pid) = pid {
+                _ = kill(pid, Signal::try_from(origin.signal).ok());
+            }
         }
     });
     let status = child.wait().await?;

@@ -1,20 +1,31 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use mockvisor_server::internal::{ADVISOR_BETA, Fake, printable};
+use anyhow::{Result, bail, ensure};
+use clap::builder::PossibleValuesParser;
+use mockvisor_harness::internal::{
+    CHECKS, Checked, Checker, Counts, html, is_same_file, junit, terminal, write_file,
+};
+use mockvisor_server::internal::{Fake, Review, printable};
 
-use crate::options::ModelOptions;
-use crate::output::print;
+use crate::options::{ModelOptions, log};
+use crate::output::{indented, print, verdict_line};
+
+const MOST_NOTES_SHOWN: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A saved body of a Messages request, or - for stdin
-    file: PathBuf,
-    /// The request's anthropic-beta header
-    #[arg(long, value_name = "LIST", default_value = ADVISOR_BETA)]
-    betas: String,
-    /// The seed of the fake that sealed its blobs. Those from the real API pass unchecked
+    /// Request bodies, cassettes, HAR files, transcripts or conversation logs, folders of them, or - for stdin
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    /// The anthropic-beta header of requests that were saved without headers [default: any beta that they need]
+    #[arg(long, value_name = "LIST")]
+    betas: Option<String>,
+    /// Excuse a check that the client breaks on purpose. May be repeated
+    #[arg(long, value_name = "CHECK", hide_possible_values = true,
+          value_parser = PossibleValuesParser::new(CHECKS.iter().map(|check| check.id)))]
+    allow: Vec<String>,
+    /// The seed of the fake that sealed a lone body's blobs. Those from the real API pass unchecked
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     /// Let every blob pass unchecked
@@ -22,41 +33,184 @@ pub struct Args {
     accept_foreign_blobs: bool,
     #[command(flatten)]
     models: ModelOptions,
+    /// Write the report as JSON, which `mockvisor report` turns into a page
+    #[arg(long, value_name = "FILE", help_heading = "Results")]
+    json: Option<PathBuf>,
+    /// Write the report as JUnit XML
+    #[arg(long, value_name = "FILE", help_heading = "Results")]
+    junit: Option<PathBuf>,
+    /// Write the report as a page
+    #[arg(long, value_name = "FILE", help_heading = "Results")]
+    html: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let text = if args.file.as_os_str() == "-" {
-        std::io::read_to_string(std::io::stdin())
-    } else {
-        std::fs::read_to_string(&args.file)
+    let models = args.models.load()?;
+    let fake = |takes_any_blob| {
+        Fake::new(args.seed, models.clone(), takes_any_blob).with_leniency(args.models.leniency())
     };
-    let text = text.with_context(|| format!("cannot read {}", args.file.display()))?;
-    let fake = Fake::new(args.seed, args.models.load()?, args.accept_foreign_blobs);
-    let review = fake.review(text.trim_start_matches('\u{feff}').as_bytes(), &args.betas);
-    for violation in &review.violations {
-        let (rule, place) = (
-            violation.rule,
-            if violation.path.is_empty() {
-                "the request"
-            } else {
-                &violation.path
-            },
-        );
-        let message = violation.message.replace('\n', "\\n");
-        print(&printable(&format!(
-            "{} at {place}\n  {}: {message}\n  fix: {}\n",
-            rule.as_str(),
-            rule.facts().status,
-            rule.facts().fix
-        )));
+    let checker = Checker {
+        fake: &fake(args.accept_foreign_blobs),
+        trusting_fake: &fake(true),
+        betas: args.betas.as_deref(),
+        allowed: &args.allow,
+    };
+    let mut checked = checker.check(&args.paths)?;
+    let last_error = checked.errors.pop();
+    for error in &checked.errors {
+        log(&printable(&format!("error: {error}")));
     }
-    review
-        .notes
-        .iter()
-        .for_each(|note| print(&printable(&format!("note: {note}"))));
-    print(&match review.violations.len() {
+    if !checked.report.cases.is_empty() {
+        write_reports(&args, &checked)?;
+        print(&printable(&match &checked.lone_request {
+            Some(review) => lone_request(review),
+            None => overview(&checked),
+        }));
+    }
+    if let Some(error) = last_error {
+        return Err(error.into());
+    }
+    if checked.report.cases.is_empty() {
+        bail!(
+            "found no request of the Messages API to check.{}",
+            remarks(&checked.counts)
+        );
+    }
+    let has_failed = checked.report.cases.iter().any(|case| case.has_failed());
+    Ok(ExitCode::from(u8::from(has_failed)))
+}
+
+fn write_reports(args: &Args, checked: &Checked) -> Result<()> {
+    let report = &checked.report;
+    let views: [(&Option<PathBuf>, &dyn Fn() -> String); 3] = [
+        (&args.json, &|| report.to_json()),
+        (&args.junit, &|| junit::xml(report)),
+        (&args.html, &|| html::page(std::slice::from_ref(report))),
+    ];
+    for (path, view) in views {
+        let Some(path) = path else { continue };
+        let is_input = report
+            .cases
+            .iter()
+            .any(|case| is_same_file(path, case.id.as_ref()));
+        ensure!(
+            !is_input,
+            "{} is one of the files that were checked. Write the report to another file.",
+            path.display()
+        );
+        write_file(path, &view())?;
+    }
+    Ok(())
+}
+
+fn lone_request(review: &Review) -> String {
+    let mut text = String::new();
+    for violation in &review.violations {
+        let rule = violation.rule.facts();
+        let place = if violation.path.is_empty() {
+            "the request"
+        } else {
+            &violation.path
+        };
+        let message = violation.message.replace('\n', "\\n");
+        text += &format!(
+            "{} at {place}\n  {}: {message}\n  fix: {}\n\n",
+            rule.id, rule.status, rule.fix
+        );
+    }
+    for note in &review.notes {
+        text += &format!("note: {note}\n");
+    }
+    text + &match review.violations.len() {
         0 => "This request breaks no rule that Mockvisor knows.".into(),
         count => format!("The API would refuse this request. Broken rules: {count}"),
-    });
-    Ok(ExitCode::from(u8::from(!review.violations.is_empty())))
+    }
+}
+
+fn overview(checked: &Checked) -> String {
+    let Checked { report, counts, .. } = checked;
+    let mut text = String::new();
+    for case in report.cases.iter().filter(|case| !case.findings.is_empty()) {
+        text += &format!(
+            "{}\n{}\n\n",
+            console::strip_ansi_codes(&verdict_line(case)),
+            indented(&terminal::details(case))
+        );
+    }
+    let mut notes: Vec<(&String, &usize)> = checked.notes.iter().collect();
+    notes.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
+    for (note, count) in notes.iter().take(MOST_NOTES_SHOWN) {
+        text += &format!("note ({}): {note}\n", counted(**count, "request"));
+    }
+    if notes.len() > MOST_NOTES_SHOWN {
+        text += &format!("Notes not shown: {}.\n", notes.len() - MOST_NOTES_SHOWN);
+    }
+    let what = match (counts.requests, counts.conversations) {
+        (requests, 0) => counted(requests, "request"),
+        (0, conversations) => counted(conversations, "logged conversation"),
+        (requests, conversations) => {
+            format!(
+                "{} and {}",
+                counted(requests, "request"),
+                counted(conversations, "logged conversation")
+            )
+        }
+    };
+    let verdicts = report
+        .counts()
+        .into_iter()
+        .map(|(verdict, count)| format!("{count} {}", verdict.word()));
+    let verdicts: Vec<String> = verdicts.collect();
+    let files = counted(report.cases.len(), "file");
+    format!(
+        "{text}Checked {what} in {files}: {}.{}",
+        verdicts.join(", "),
+        remarks(counts)
+    )
+}
+
+fn remarks(counts: &Counts) -> String {
+    let remarks = [
+        (
+            counts.stale,
+            "request",
+            "",
+            " would be refused today, but not when recorded",
+        ),
+        (
+            counts.other_files,
+            "file",
+            "Skipped ",
+            " with no Messages traffic",
+        ),
+        (
+            counts.other_exchanges,
+            "exchange",
+            "Skipped ",
+            " with other routes or vendors",
+        ),
+        (
+            counts.incomplete,
+            "request",
+            "Skipped ",
+            " that the recorder left out or cut short",
+        ),
+        (
+            counts.excused,
+            "finding",
+            "Set aside ",
+            " on what the recorder replaced or shortened",
+        ),
+    ];
+    let mut text = String::new();
+    for (count, noun, before, after) in remarks {
+        if count > 0 {
+            text += &format!("\n{before}{}{after}.", counted(count, noun));
+        }
+    }
+    text
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

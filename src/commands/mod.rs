@@ -8,6 +8,7 @@ pub mod fuzz;
 pub mod import;
 pub mod init;
 pub mod list;
+pub mod record;
 pub mod report;
 pub mod run;
 pub mod schema;

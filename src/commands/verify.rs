@@ -2,22 +2,20 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use mockvisor_harness::recordings;
+use mockvisor_harness::internal::verify;
 use mockvisor_server::internal::printable;
+
+use crate::output::print_result;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A folder of exchanges recorded from the real API, one in each .json file
-    #[arg(value_name = "DIR")]
-    folder: PathBuf,
+    /// Traffic recorded from the real API: cassettes, HAR files, recordings, or folders of them
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let proof = recordings::prove(&args.folder).await?;
-    console::Term::stdout().write_str(&printable(&proof.to_string()))?;
-    Ok(if proof.meets_targets() {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    let proof = verify(&args.paths).await?;
+    print_result(printable(&proof.to_string()).trim_end())?;
+    Ok(ExitCode::from(u8::from(!proof.meets_targets())))
 }

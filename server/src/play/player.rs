@@ -237,7 +237,7 @@ impl Player<'_> {
             Op::Wait(ms) => self.wait(*ms),
             Op::Ping(spot) => self.effects.pings.push(self.mark(*spot)),
             Op::Extra(keys) => self.add_extra(keys),
-            Op::Usage { counts, .. } => self.scripted_usage = Some(*counts),
+            Op::Usage { counts, .. } => self.scripted_usage = Some(counts.clone()),
             Op::Server(_) | Op::Client(_) | Op::Raw(_) | Op::Branch { .. } | Op::Jump(_) => {}
         }
     }
@@ -451,12 +451,15 @@ impl Player<'_> {
         let identity = digest::with_tools(conversation, request)
             .with(&model.id)
             .with(stop_reason.as_str());
+        // These keys are in every message, so `extra` replaces them.
+        let mut scripted = |key: &str| Some(self.extra.shift_remove(key)?.as_str()?.to_owned());
         let message = Message {
-            model: model.id.clone(),
-            id: ids::timed("msg", identity.with_number(usage.total().output)),
+            model: scripted("model").unwrap_or_else(|| model.id.clone()),
+            id: scripted("id")
+                .unwrap_or_else(|| ids::timed("msg", identity.with_number(usage.total().output))),
             blocks: self.blocks,
             stop_reason,
-            stop_sequence: self.stop_sequence,
+            stop_sequence: scripted("stop_sequence").or(self.stop_sequence),
             usage,
             extra: self.extra,
             final_wait_ms: self.silence_ms,

@@ -1,10 +1,14 @@
 //! Puts the counts of a `usage` step in place of the estimates.
 
-use crate::protocol::usage::{ServerToolUse, Tokens, Usage};
+use crate::protocol::usage::{CacheCreation, Iteration, ServerToolUse, Tokens, Usage};
 use crate::script::step;
 
-/// The totals become the script's. The advisor's iterations are no part of those, and stay as they are.
+/// The totals become the script's. The advisor's iterations are no part of those.
 pub(super) fn apply(scripted: &step::Usage, usage: &mut Usage) {
+    if !scripted.iterations.is_empty() {
+        usage.iterations = scripted.iterations.iter().map(iteration).collect();
+        usage.lists_iterations = true;
+    }
     let written = match scripted.cache_creation {
         Some(parts) => Some((
             parts.ephemeral_5m_input_tokens,
@@ -33,6 +37,22 @@ pub(super) fn apply(scripted: &step::Usage, usage: &mut Usage) {
             web_search_requests: counts.web_search_requests,
             web_fetch_requests: counts.web_fetch_requests,
         });
+    }
+}
+
+fn iteration(scripted: &step::Iteration) -> Iteration {
+    let tokens = Tokens {
+        input: scripted.input_tokens,
+        output: scripted.output_tokens,
+        cache_read: scripted.cache_read_input_tokens,
+        cache_creation: CacheCreation {
+            ephemeral_5m_input_tokens: scripted.cache_creation_input_tokens,
+            ephemeral_1h_input_tokens: 0,
+        },
+    };
+    Iteration {
+        tokens,
+        advisor: scripted.advisor.clone(),
     }
 }
 

@@ -64,7 +64,7 @@ pub(super) fn compile(step: &Step) -> Result<Op, String> {
         Step::Usage(counts) => {
             counts.check()?;
             Op::Usage {
-                counts: *counts,
+                counts: counts.clone(),
                 trails_a_call: false,
             }
         }

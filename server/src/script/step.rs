@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 pub use super::branch::{If, While};
 use super::is_default;
-pub use super::usage::{CacheCreation, OutputDetails, ServerToolUse, Usage};
+pub use super::usage::{CacheCreation, Iteration, OutputDetails, ServerToolUse, Usage};
 pub use crate::protocol::cut::{Break, Spot};
 
 /// One thing that the models do, or that happens to a response.

@@ -9,7 +9,7 @@ use super::is_default;
 const MAX_SCRIPTED_TOKENS: u64 = 1_000_000_000_000;
 
 /// The counts of a response, under the API's own names. One that is left out is estimated as usual.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Usage {
     /// The input that was neither read from the cache nor written to it.
@@ -33,6 +33,56 @@ pub struct Usage {
     /// How often server tools ran.
     #[serde(skip_serializing_if = "is_default")]
     pub server_tool_use: Option<ServerToolUse>,
+    /// Each call of a model, in order. The executor's are scaled to any totals that are given.
+    #[serde(skip_serializing_if = "is_default")]
+    pub iterations: Vec<Iteration>,
+}
+
+/// The tokens of one call of a model.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Iteration {
+    /// The advisor's model. Leave it out for a call of the executor.
+    #[serde(skip_serializing_if = "is_default")]
+    pub advisor: Option<String>,
+    /// The input that was neither read from the cache nor written to it.
+    pub input_tokens: u64,
+    /// The output, thinking included.
+    pub output_tokens: u64,
+    /// The input that was read from the cache.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cache_read_input_tokens: u64,
+    /// The input that was written to the cache.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cache_creation_input_tokens: u64,
+}
+
+impl Iteration {
+    /// `None` for a kind of iteration that a script cannot state.
+    fn of_response(iteration: &serde_json::Value) -> Option<Self> {
+        let count = |key: &str| iteration[key].as_u64().unwrap_or(0);
+        let advisor = match iteration["type"].as_str()? {
+            "advisor_message" => Some(iteration["model"].as_str()?.into()),
+            "message" => None,
+            _ => return None,
+        };
+        Some(Self {
+            advisor,
+            input_tokens: count("input_tokens"),
+            output_tokens: count("output_tokens"),
+            cache_read_input_tokens: count("cache_read_input_tokens"),
+            cache_creation_input_tokens: count("cache_creation_input_tokens"),
+        })
+    }
+
+    fn counts(&self) -> [u64; 4] {
+        [
+            self.input_tokens,
+            self.output_tokens,
+            self.cache_read_input_tokens,
+            self.cache_creation_input_tokens,
+        ]
+    }
 }
 
 /// The input that was written to the cache, by how long it stays there.
@@ -69,7 +119,10 @@ impl Usage {
         fn read<T: serde::de::DeserializeOwned>(usage: &serde_json::Value, key: &str) -> Option<T> {
             T::deserialize(usage.get(key)?).ok()
         }
+        let iterations = usage["iterations"].as_array().into_iter().flatten();
+        let iterations: Option<Vec<Iteration>> = iterations.map(Iteration::of_response).collect();
         Self {
+            iterations: iterations.unwrap_or_default(),
             input_tokens: read(usage, "input_tokens"),
             output_tokens: read(usage, "output_tokens"),
             cache_read_input_tokens: read(usage, "cache_read_input_tokens"),
@@ -96,9 +149,16 @@ impl Usage {
         if counts
             .into_iter()
             .flatten()
+            .chain(self.iterations.iter().flat_map(Iteration::counts))
             .any(|count| count > MAX_SCRIPTED_TOKENS)
         {
             return Err(format!("a count is at most {MAX_SCRIPTED_TOKENS}."));
+        }
+        if !self.iterations.is_empty() && self.iterations.iter().all(|call| call.advisor.is_some())
+        {
+            return Err(
+                "`iterations` needs a call of the executor, which is one without `advisor`.".into(),
+            );
         }
         match (self.cache_creation_input_tokens, written) {
             (Some(total), Some(sum)) if total != sum => Err(format!(

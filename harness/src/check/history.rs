@@ -1,0 +1,43 @@
+//! Applies the rules to a conversation from a log.
+
+use mockvisor_server::internal::{Fake, RuleId, Violation};
+
+use crate::traffic::{History, redaction, review};
+
+/// A log has the messages, but not the tools, settings and headers that went with them. Any model will do for the
+/// rules that need only the messages.
+const REQUEST_START: &str = r#"{"model":"claude-sonnet-5","max_tokens":1024,"messages":"#;
+
+/// Each broken rule, with its line in the log.
+pub(super) fn violations(fake: &Fake, history: &History) -> Vec<(usize, Violation)> {
+    let body = format!("{REQUEST_START}{}}}", history.messages);
+    let mut found = Vec::new();
+    for violation in review::bare(fake, body.as_bytes(), None).violations {
+        let mut indexes = violation
+            .path
+            .split('.')
+            .filter_map(|key| key.parse::<usize>().ok());
+        let Some(message) = indexes.next() else {
+            continue;
+        };
+        let is_shown_by_log =
+            redaction::is_about_pairing(violation.rule) || violation.rule == RuleId::TextEmpty;
+        // The log may have been read while a tool was running.
+        let is_missing = matches!(
+            violation.rule,
+            RuleId::ToolResultMissing | RuleId::ServerResultMissing
+        );
+        let is_last = violation.rule == RuleId::ToolResultMissing
+            && Some(message) >= history.last_response
+            || message + 1 == history.lines.len();
+        if is_shown_by_log && !(is_missing && is_last) {
+            let lines = history.lines.get(message).map_or(&[][..], Vec::as_slice);
+            let line = indexes
+                .next()
+                .and_then(|block| lines.get(block))
+                .or(lines.first());
+            found.push((line.copied().unwrap_or(1), violation));
+        }
+    }
+    found
+}

@@ -1,0 +1,178 @@
+//! The little that a script needs to know of one saved exchange.
+
+use mockvisor_server::internal::Wait;
+use mockvisor_server::internal::step::Fail;
+use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::steps;
+use crate::traffic::Saved;
+use crate::traffic::stream::Assembled;
+
+/// What a client is taken to ask for when its request was not saved.
+const MODEST_MAX_TOKENS: u64 = 1024;
+/// The start of a longer text tells it from others well enough.
+const KEPT_CHARS: usize = 4_000;
+
+pub(super) struct Call {
+    /// `None` if the request was not saved.
+    pub asked: Option<Asked>,
+    pub answer: Answer,
+}
+
+pub(super) struct Asked {
+    pub opening: Opening,
+    /// Equal for requests with equal histories.
+    pub history: u64,
+    /// How many messages the conversation has so far.
+    pub length: usize,
+}
+
+/// What tells one turn from another.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(super) struct Opening {
+    /// Counted from 1.
+    pub turn: usize,
+    pub user_text: String,
+    pub system_text: String,
+    pub model: String,
+}
+
+pub(super) enum Answer {
+    Failure(Fail),
+    Reply(Reply),
+}
+
+pub(super) struct Reply {
+    pub message: Assembled,
+    pub waits: Vec<Wait>,
+    /// `say` fits its text to the request, which must not change what the API let through.
+    pub needs_exact_text: bool,
+    /// `None` if the request was not saved.
+    pub asked_model: Option<String>,
+}
+
+impl Call {
+    /// `previous` is the call that a thread's continuation goes on from.
+    pub fn of(saved: &Saved, previous: Option<&Call>) -> Result<Self, String> {
+        let body = saved.asked();
+        let answer = if saved.response.status >= 400 {
+            Answer::Failure(steps::of_failure(&saved.response))
+        } else {
+            let message = saved.response.message()?;
+            Answer::Reply(Reply {
+                needs_exact_text: may_be_cut_short(&message, body) || has_prefill(body),
+                asked_model: body["model"].as_str().map(Into::into),
+                waits: saved.response.waits.clone(),
+                message,
+            })
+        };
+        let previous = previous.and_then(|previous| previous.asked.as_ref());
+        Ok(Self {
+            asked: body["messages"]
+                .as_array()
+                .map(|messages| Asked::of(body, messages, previous)),
+            answer,
+        })
+    }
+
+    /// Roughly the bytes that it takes.
+    pub fn size(&self) -> usize {
+        let asked = self.asked.as_ref().map(|asked| &asked.opening);
+        let asked = asked.map_or(0, |opening| {
+            opening.user_text.len() + opening.system_text.len() + opening.model.len()
+        });
+        let answer = match &self.answer {
+            Answer::Failure(fail) => fail.message.as_ref().map_or(0, String::len),
+            Answer::Reply(Reply { message, waits, .. }) => {
+                let json = serde_json::to_vec(&(&message.head, &message.blocks, waits));
+                json.map_or(0, |json| json.len()) + 16 * message.pings.as_ref().map_or(0, Vec::len)
+            }
+        };
+        // What is asked is mostly not written to the script.
+        64 + asked / 8 + answer
+    }
+}
+
+impl Asked {
+    /// Stands for a request that was not saved.
+    pub const UNKNOWN: Self = Self {
+        opening: Opening {
+            turn: 0,
+            user_text: String::new(),
+            system_text: String::new(),
+            model: String::new(),
+        },
+        history: 0,
+        length: 0,
+    };
+
+    fn of(body: &Value, messages: &[Value], previous: Option<&Asked>) -> Self {
+        let continued = previous.filter(|_| body["thread"]["type"] == "continue");
+        let mut opening = continued
+            .map(|asked| asked.opening.clone())
+            .unwrap_or_default();
+        let spoken: Vec<&Value> = messages
+            .iter()
+            .filter(|message| message["role"] != "system")
+            .collect();
+        for run in spoken.chunk_by(|one, next| one["role"] == next["role"]) {
+            let blocks = run
+                .iter()
+                .flat_map(|message| blocks_of(&message["content"]));
+            if run[0]["role"] == "user"
+                && blocks.clone().all(|block| block["type"] != "tool_result")
+            {
+                let text = blocks
+                    .filter_map(text_of)
+                    .rfind(|text| !text.trim().is_empty());
+                opening.turn += 1;
+                opening.user_text = text.unwrap_or_default().chars().take(KEPT_CHARS).collect();
+            }
+        }
+        let system: Vec<&str> = blocks_of(&body["system"])
+            .iter()
+            .filter_map(text_of)
+            .collect();
+        opening.system_text = system.join("\n").chars().take(KEPT_CHARS).collect();
+        opening.model = body["model"].as_str().unwrap_or_default().into();
+        Self {
+            opening,
+            history: xxh3_64(format!("{}{}", body["messages"], body["thread"]).as_bytes()),
+            length: continued.map_or(0, |asked| asked.length + 1) + messages.len(),
+        }
+    }
+}
+
+fn blocks_of(content: &Value) -> &[Value] {
+    content
+        .as_array()
+        .map_or(std::slice::from_ref(content), Vec::as_slice)
+}
+
+fn text_of(block: &Value) -> Option<&str> {
+    block.as_str().or(block["text"].as_str())
+}
+
+/// `say` obeys `max_tokens` by an estimate.
+fn may_be_cut_short(message: &Assembled, asked: &Value) -> bool {
+    let usage = message.head.get("usage");
+    let spent = usage
+        .and_then(|usage| usage["output_tokens"].as_u64())
+        .unwrap_or(0);
+    message.stop_reason() == "max_tokens"
+        || spent > asked["max_tokens"].as_u64().unwrap_or(MODEST_MAX_TOKENS) / 2
+}
+
+/// `say` leaves out a start that repeats the prefill.
+fn has_prefill(asked: &Value) -> bool {
+    let last = asked["messages"]
+        .as_array()
+        .and_then(|messages| messages.last());
+    let last = last.filter(|message| message["role"] == "assistant");
+    last.is_some_and(|message| {
+        blocks_of(&message["content"])
+            .iter()
+            .all(|block| text_of(block).is_some())
+    })
+}

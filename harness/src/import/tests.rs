@@ -1,0 +1,275 @@
+use std::io::Write;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use insta::assert_snapshot;
+use mockvisor_server::Script;
+use serde_json::{Value, json};
+
+use super::{Imported, Order, import};
+use crate::traffic::Request;
+use crate::traffic::samples::{asking, call, error, message, recording, stream, text, user};
+use crate::verify::loopback::{Loopback, usual_headers};
+
+fn try_import(bytes: impl AsRef<[u8]>) -> Result<Imported, String> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    import(file.path(), Order::ByHistory).map_err(|error| {
+        error
+            .to_string()
+            .replace(file.path().to_str().unwrap(), "FILE")
+    })
+}
+
+fn yaml(bytes: impl AsRef<[u8]>) -> String {
+    try_import(bytes).unwrap().yaml
+}
+
+fn gzip(text: &str) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(text.as_bytes()).unwrap();
+    encoder.finish().unwrap()
+}
+
+fn cassette(interactions: &[Value]) -> String {
+    json!({ "interactions": interactions }).to_string()
+}
+
+fn greeting() -> Value {
+    asking(&[user("Hi")])
+}
+
+async fn play(yaml: &str, body: Value) -> Value {
+    let request = Request::post("/v1/messages", usual_headers(), body);
+    let response = Loopback::start()
+        .await
+        .unwrap()
+        .send(Script::parse(yaml).unwrap(), &request)
+        .await
+        .unwrap();
+    response.body.json().clone()
+}
+
+#[test]
+fn every_format_gives_the_same_script() {
+    let (asked, answer) = (
+        greeting().to_string(),
+        message(&[text("Héllo")], "end_turn").to_string(),
+    );
+    let packed = STANDARD.encode(gzip(&answer));
+    let (start, rest) = packed.split_at(40);
+    let target = "https://api.example.com/v1/messages";
+    let vcrpy = |response: &str| {
+        format!(
+            "interactions:\n- request: {{ method: POST, uri: '{target}', body: '{asked}' }}\n  response:\n{response}"
+        )
+    };
+    let ruby = |body: &str| {
+        format!(
+            "---\nhttp_interactions:\n- request: {{ method: post, uri: '{target}', body: {{ string: '{asked}' }} }}\n  \
+             response:\n    status: {{ code: 200 }}\n    body:\n      {body}\n"
+        )
+    };
+    let events = stream("[ ping Hé llo ] end");
+    let lines: Vec<&str> = events
+        .lines()
+        .filter_map(|line| line.strip_prefix("data: "))
+        .collect();
+    let files: Vec<Vec<u8>> = vec![
+        answer.clone().into(),
+        format!("\u{feff}\r\n{answer}\r\n").into(),
+        events.clone().into(),
+        events.replace('\n', "\r\n").replace("data: ", "data:").into(),
+        lines.join("\n").into(),
+        format!("[{}]", lines.join(",")).into(),
+        recording(greeting(), 200, events.as_str().into()).to_string().into(),
+        vcrpy(&format!("    status: {{ code: 200 }}\n    body: {{ string: '{answer}' }}")).into(),
+        vcrpy(&format!("    status: {{ code: 200 }}\n    body:\n      string: !!binary |\n        {start}\n        {rest}\n")).into(),
+        vcrpy(&format!("    status: {{ code: 200 }}\n    parsed_body: {answer}")).into(),
+        vcrpy(&format!("    status_code: 200\n    content: '{answer}'")).into(),
+        gzip(&vcrpy(&format!("    code: 200\n    status: 200 OK\n    body: '{answer}'"))),
+        ruby(&format!("string: !binary |-\n        {start}\n        {rest}")).into(),
+        ruby(&format!("base64_string: {}", STANDARD.encode(&answer))).into(),
+        format!("requests: [{{ uri: '{target}' }}]\nresponses: [{{ status: {{ code: 200 }}, body: {{ string: !!binary {packed} }} }}]").into(),
+    ];
+    for file in files {
+        assert_eq!(
+            yaml(&file),
+            "otherwise:\n  - say: Héllo\n",
+            "{}",
+            String::from_utf8_lossy(&file)
+        );
+    }
+}
+
+#[test]
+fn text_that_yaml_could_misread_survives() {
+    for said in [
+        "no",
+        "null",
+        "012",
+        "1e3",
+        "a: b # c",
+        " lead\r\n\ttrail \n",
+        "\u{1b}[2J\u{85}\u{2028}",
+        "",
+    ] {
+        let script = Script::parse(&yaml(message(&[text(said)], "end_turn").to_string())).unwrap();
+        assert_eq!(json!(script.file().otherwise), json!([{ "say": said }]));
+    }
+}
+
+#[test]
+fn an_error_event_keeps_its_type() {
+    let imported =
+        try_import(stream("[ One error").replace("overloaded_error", "api_error")).unwrap();
+    assert!(imported.yaml.contains("status: 500"));
+    assert!(imported.warnings.concat().contains("message of a 500"));
+}
+
+#[test]
+fn an_api_key_in_a_response_stays_out_of_the_script() {
+    assert!(
+        !yaml(message(&[text("Use sk-ant-abc123.")], "end_turn").to_string()).contains("abc123")
+    );
+}
+
+#[tokio::test]
+async fn a_conversation_becomes_turns_that_play_in_order() {
+    let calls = [
+        text("Looking."),
+        call("toolu_a"),
+        call("toolu_b"),
+        text("Both at once."),
+    ];
+    let results =
+        ["toolu_a", "toolu_b"].map(|id| json!({ "type": "tool_result", "tool_use_id": id }));
+    let assistant = |content: &[Value]| json!({ "role": "assistant", "content": content });
+    let history = [
+        user("Hi"),
+        assistant(&calls),
+        user(results.to_vec()),
+        assistant(&[text("Seen.")]),
+        user("More"),
+    ];
+    let answers = [
+        message(&calls, "tool_use"),
+        message(&[text("Seen.")], "end_turn"),
+        message(&[text("N")], "max_tokens"),
+    ];
+    let requests = [1, 3, 5].map(|length| asking(&history[..length]));
+    let saved: Vec<Value> = requests
+        .iter()
+        .zip(&answers)
+        .map(|(asked, answer)| recording(asked.clone(), 200, answer.clone()))
+        .collect();
+
+    let script = yaml(cassette(&saved));
+    assert_snapshot!(script);
+    for (asked, answer) in requests.into_iter().zip(answers) {
+        let served = play(&script, asked).await;
+        assert_eq!(
+            [&served["content"], &served["stop_reason"]],
+            [&answer["content"], &answer["stop_reason"]]
+        );
+    }
+}
+
+#[tokio::test]
+async fn separate_conversations_are_told_apart_by_what_the_user_says() {
+    let exchange = |asked: &str| {
+        recording(
+            asking(&[user(asked)]),
+            200,
+            message(&[text(asked)], "end_turn"),
+        )
+    };
+    let script = yaml(cassette(&[exchange("Hi"), exchange("Hi there")]));
+    for asked in ["Hi there", "Hi"] {
+        assert_eq!(
+            play(&script, asking(&[user(asked)])).await["content"][0]["text"],
+            asked
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_empty_response_after_a_tool_call_leaves_the_call_whole() {
+    let result = json!([{ "type": "tool_result", "tool_use_id": "toolu_a" }]);
+    let resumed = asking(&[
+        user("Hi"),
+        json!({ "role": "assistant", "content": [call("toolu_a")] }),
+        user(result),
+    ]);
+    let script = yaml(cassette(&[
+        recording(greeting(), 200, message(&[call("toolu_a")], "tool_use")),
+        recording(resumed.clone(), 200, message(&[], "max_tokens")),
+    ]));
+    assert_eq!(
+        play(&script, greeting()).await["content"],
+        json!([call("toolu_a")])
+    );
+    assert_eq!(play(&script, resumed).await["stop_reason"], "max_tokens");
+}
+
+#[test]
+fn errors_and_a_broken_attempt_come_before_the_retry_that_worked() {
+    let mut limited = recording(greeting(), 429, error("rate_limit_error", "Slow down"));
+    limited["response"]["headers"] = json!({ "Retry-After": ["2"], "X-Should-Retry": ["true"] });
+    let broken = recording(greeting(), 200, stream("[ ping Hel error").into());
+    let whole = recording(greeting(), 200, stream("[ ping Hello ] end").into());
+    assert_snapshot!(yaml(cassette(&[limited.clone(), limited, broken, whole])));
+}
+
+#[test]
+fn a_saved_error_gets_the_status_of_its_type() {
+    assert_snapshot!(yaml(error("overloaded_error", "Overloaded").to_string()));
+}
+
+#[test]
+fn a_stream_that_stops_inside_a_line_becomes_a_cut() {
+    let events = stream("[ ping One ] [ Two Three");
+    let imported = try_import(&events[..events.len() - 20]).unwrap();
+    assert_snapshot!(imported.yaml);
+    assert_eq!(
+        imported.warnings,
+        ["the stream ends before `message_stop`, so the script cuts it there"]
+    );
+}
+
+#[test]
+fn what_a_script_cannot_hold_is_left_out_with_a_warning() {
+    let exchange = recording(greeting(), 200, message(&[text("Hello")], "end_turn"));
+    let mut other = recording(greeting(), 200, json!({ "input_tokens": 8 }));
+    other["request"]["path"] = "/v1/messages/count_tokens".into();
+    let resumed = message(
+        &[json!({ "type": "advisor_tool_result", "tool_use_id": "srvtoolu_1" })],
+        "end_turn",
+    );
+    assert!(
+        try_import(resumed.to_string()).unwrap().warnings[0].contains("an earlier response's call")
+    );
+    let imported = try_import(cassette(&[other, exchange.clone(), exchange])).unwrap();
+    assert_eq!(imported.yaml, "otherwise:\n  - say: Hello\n");
+    assert_snapshot!(imported.warnings.join("\n"));
+}
+
+#[test]
+fn a_file_that_cannot_be_imported_gets_an_error_that_says_why() {
+    let files: [Vec<u8>; 11] = [
+        "HTTP/2 200\r\ncontent-type: application/json\r\n\r\n{}".into(),
+        "".into(),
+        "{\"content\": [".into(),
+        "{\"choices\": []}".into(),
+        vec![0xff, 0xfe, b'{', 0],
+        "interactions: []".into(),
+        "interactions:\n- request: {}\n  response: {}".into(),
+        cassette(&[recording(greeting(), 200, json!({ "id": 1 }))]).into(),
+        stream("[ One ] end").replace("\"One\"", "One").into(),
+        stream("[ One [ Two ] end").into(),
+        "data: {\"object\": \"chat.completion.chunk\"}\n\n".into(),
+    ];
+    assert_snapshot!(files.map(|file| try_import(file).err().unwrap()).join("\n"));
+}

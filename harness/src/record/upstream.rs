@@ -1,0 +1,98 @@
+//! The one server that the proxy talks to.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http_body_util::combinators::UnsyncBoxBody;
+use hyper::Uri;
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::{Client, ResponseFuture};
+use hyper_util::rt::TokioExecutor;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub(super) type RequestBody = UnsyncBoxBody<Bytes, hyper::Error>;
+
+/// A base URL, and a client for it that follows no redirect and asks no other proxy.
+pub struct Upstream {
+    /// Without a final slash.
+    base_url: String,
+    client: Client<HttpsConnector<HttpConnector>, RequestBody>,
+}
+
+impl Upstream {
+    /// Trusts the public certificate authorities, and those in the file that `SSL_CERT_FILE` names.
+    pub fn new(url: &str) -> Result<Self, String> {
+        if url.contains(['@', '?', '#']) {
+            return Err("the upstream's URL may hold no password, query or fragment. The caller sends its own credentials".into());
+        }
+        let uri = url.parse::<Uri>().ok();
+        let uri = uri.filter(|uri| uri.host().is_some_and(|host| !host.is_empty()));
+        let roots = match uri.as_ref().and_then(Uri::scheme_str) {
+            Some("https") => roots()?,
+            Some("http") => RootCertStore::empty(),
+            _ => {
+                return Err(format!(
+                    "the upstream `{url}` is no URL that starts with https:// or http://"
+                ));
+            }
+        };
+        // The other provider adds post-quantum key exchange, and is far slower to build.
+        #[allow(deprecated)]
+        let provider = rustls::crypto::ring::default_provider();
+        let tls = ClientConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions()
+            .map_err(|error| error.to_string())?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+        let connector = HttpsConnectorBuilder::new()
+            .with_tls_config(tls)
+            .https_or_http()
+            .enable_http1()
+            .wrap_connector(tcp);
+        Ok(Self {
+            base_url: url.trim_end_matches('/').into(),
+            client: Client::builder(TokioExecutor::new()).build(connector),
+        })
+    }
+
+    /// Only the target's path and query count, so no request can name another server.
+    pub(super) fn url_for(&self, target: &Uri) -> Option<Uri> {
+        let rest = target.path_and_query()?.as_str();
+        let url = rest
+            .starts_with('/')
+            .then(|| format!("{}{rest}", self.base_url))?;
+        url.parse().ok()
+    }
+
+    pub(super) fn is_at(&self, address: SocketAddr) -> bool {
+        let own = [address.to_string(), format!("localhost:{}", address.port())];
+        let authority = self.base_url.split('/').nth(2);
+        own.iter().any(|own| authority == Some(own))
+    }
+
+    pub(super) fn send(&self, request: hyper::Request<RequestBody>) -> ResponseFuture {
+        self.client.request(request)
+    }
+}
+
+fn roots() -> Result<RootCertStore, String> {
+    let mut roots = RootCertStore::from_iter(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
+    if let Some(path) = std::env::var_os("SSL_CERT_FILE").filter(|path| !path.is_empty()) {
+        let more =
+            CertificateDer::pem_file_iter(&path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        let more = more
+            .map_err(|error| format!("cannot read SSL_CERT_FILE, {}: {error}", path.display()))?;
+        roots.add_parsable_certificates(more);
+    }
+    Ok(roots)
+}

@@ -1,0 +1,130 @@
+//! VCR cassettes and single recordings. Recorders differ mostly in what they call things.
+
+use serde_json::{Value, json};
+
+use super::{Body, Headers, Request, Response, Route, Saved, Unpacker};
+
+/// Where recorders keep a body, the likeliest first.
+const BODY_PLACES: [&str; 6] = [
+    "/sse",
+    "/parsed_body",
+    "/body/base64_string",
+    "/body/string",
+    "/body",
+    "/content",
+];
+const STATUS_PLACES: [&str; 4] = ["/status/code", "/code", "/status_code", "/status"];
+
+pub(super) fn interaction(mut both: Value, unpacker: &mut Unpacker) -> Result<Saved, String> {
+    let notes = both["notes"].as_array().into_iter().flatten();
+    let notes = notes.filter_map(Value::as_str).map(Into::into).collect();
+    let status = status(&both["response"]).ok_or("the response has no status code")?;
+    let mut sent = both["request"].take();
+    let mut answered = both["response"].take();
+
+    let target = ["uri", "url", "path"]
+        .iter()
+        .find_map(|key| sent[key].as_str());
+    let mut request = target.map(|target| Request {
+        method: sent["method"].as_str().unwrap_or("POST").to_uppercase(),
+        ..Request::post(target, headers(&sent), Value::Null)
+    });
+    let mut response = Response {
+        status,
+        headers: headers(&answered),
+        ..Response::default()
+    };
+    if request
+        .as_ref()
+        .is_none_or(|request| request.route() != Route::Other)
+    {
+        if let Some(request) = &mut request {
+            match take_body(&mut sent) {
+                Value::String(text) => {
+                    request.set_body(unpacker.body(&text, &request.headers)?, Some(&text))
+                }
+                json => request.body = json,
+            }
+        }
+        response.body = match take_body(&mut answered) {
+            Value::String(text) => unpacker.body(&text, &response.headers)?,
+            Value::Null => Body::missing(),
+            json => Body::of(json),
+        };
+    }
+    Ok(Saved {
+        request,
+        response,
+        notes,
+        ..Saved::default()
+    })
+}
+
+/// Whether it is a recording, though it may lack its request.
+pub(super) fn has_status(recording: &Value) -> bool {
+    status(&recording["response"]).is_some()
+}
+
+/// The interactions of a cassette that keeps `requests` and `responses` apart.
+pub(super) fn zip_lists(cassette: &mut Value) -> Option<Vec<Value>> {
+    cassette["responses"].as_array()?;
+    let mut take = |key: &str| cassette.get_mut(key)?.as_array_mut().map(std::mem::take);
+    let pairs = take("requests")?.into_iter().zip(take("responses")?);
+    let pair = |(request, response)| {
+        let mut both = json!({});
+        both["request"] = request;
+        both["response"] = response;
+        both
+    };
+    Some(pairs.map(pair).collect())
+}
+
+fn status(response: &Value) -> Option<u16> {
+    STATUS_PLACES.iter().find_map(|place| {
+        let code = text(response.pointer(place)?)?;
+        code.trim_end_matches(".0").parse().ok()
+    })
+}
+
+fn take_body(message: &mut Value) -> Value {
+    let is_filled = |value: &Value| !value.is_null() && value != "";
+    // Ruby's recorder and vcrpy wrap even an empty body.
+    let is_wrapper = |value: &Value| value.get("string").or(value.get("base64_string")).is_some();
+    let place = BODY_PLACES.iter().find(|place| {
+        let body = message.pointer(place);
+        body.is_some_and(|body| is_filled(body) && !is_wrapper(body))
+    });
+    place
+        .and_then(|place| message.pointer_mut(place))
+        .map_or(Value::Null, Value::take)
+}
+
+fn text(scalar: &Value) -> Option<String> {
+    match scalar {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(scalar.to_string()),
+        _ => None,
+    }
+}
+
+/// Headers are a map to texts or to lists of them, or a list of names with values.
+pub(super) fn headers(message: &Value) -> Headers {
+    let mapped = message["headers"].as_object().into_iter().flatten();
+    let mapped = mapped.map(|(name, value)| (name.as_str(), value));
+    let listed = message["headers"].as_array().into_iter().flatten();
+    let listed = listed.filter_map(|header| Some((header["name"].as_str()?, &header["value"])));
+    let mut headers = Headers::new();
+    for (name, values) in mapped.chain(listed) {
+        let values = values
+            .as_array()
+            .map_or(std::slice::from_ref(values), Vec::as_slice);
+        for value in values.iter().filter_map(text) {
+            let joined = headers.entry(name.to_lowercase()).or_default();
+            if !joined.is_empty() {
+                joined.push(',');
+            }
+            joined.push_str(&value);
+        }
+    }
+    headers
+}

@@ -1,0 +1,187 @@
+//! Reads saved traffic, in any format, as one kind of [`Entry`].
+//!
+//! [`files`] finds the files. [`scanner`] cuts JSON into pieces, so that a large file is never in memory at once,
+//! and [`formats`] tells what each piece is. [`cassette`], [`har`], [`transcript`] and [`log`] each turn one
+//! format into [`Saved`] exchanges. [`body`] unpacks their bodies, and [`stream`] puts a streamed message together.
+//! [`review`] applies the API's rules to a saved request, and [`redaction`] tells what a recorder did to it.
+
+mod body;
+mod cassette;
+pub(crate) mod files;
+mod formats;
+mod har;
+mod log;
+pub(crate) mod redaction;
+pub(crate) mod review;
+#[cfg(test)]
+pub(crate) mod samples;
+mod saved;
+mod scanner;
+pub(crate) mod stream;
+#[cfg(test)]
+mod tests;
+mod transcript;
+
+use std::fmt::Display;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use flate2::read::MultiGzDecoder;
+
+pub(crate) use self::body::{Body, Unpacker};
+use self::formats::Sorter;
+pub(crate) use self::log::History;
+pub(crate) use self::saved::{
+    Headers, Request, Response, Route, Saved, Source, error_type, status_of,
+};
+
+const MB: usize = 1024 * 1024;
+/// One exchange, one line of a log, one unpacked body, or a file that is read whole.
+pub(crate) const MAX_ENTRY_BYTES: usize = 128 * MB;
+/// A value takes up to some hundred bytes in memory, however few it has in the file.
+const MAX_ENTRY_VALUES: usize = 1_000_000;
+const MAX_UNPACKED_FILE_BYTES: usize = 1024 * MB;
+/// How much of a file's start is looked at to tell its format.
+const SNIFFED_BYTES: usize = 64 * 1024;
+
+/// One thing that a file holds.
+pub(crate) enum Entry {
+    Exchange(Box<Saved>),
+    Request(BareRequest),
+    /// A conversation from a log, as it would be sent when it is resumed.
+    History(History),
+}
+
+/// A request body that was saved alone. It need not be valid JSON.
+pub(crate) struct BareRequest {
+    /// Empty if the file holds nothing else.
+    pub place: String,
+    pub bytes: Vec<u8>,
+    /// It has messages and names Claude, so it is no other vendor's request and no settings file.
+    pub is_certain: bool,
+}
+
+/// Why a file could not be read, with the cause.
+#[derive(Debug)]
+pub(crate) enum Problem {
+    /// It is in no format that we know. A folder may hold such files.
+    NotTraffic(String),
+    /// It is traffic, and is broken or over a limit.
+    Unreadable(String),
+}
+
+impl Display for Problem {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let (Problem::NotTraffic(cause) | Problem::Unreadable(cause)) = self;
+        formatter.write_str(cause)
+    }
+}
+
+/// Why saved traffic could not be checked, imported or verified. It names the file.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct TrafficError(pub(crate) String);
+
+impl TrafficError {
+    pub(crate) fn at(path: &Path, problem: impl Display) -> Self {
+        Self(format!("{}: {problem}", path.display()))
+    }
+}
+
+/// Takes each entry as it is read. An error stops the reading.
+pub(crate) type Sink<'a> = &'a mut dyn FnMut(Entry) -> Result<(), String>;
+
+/// Reads a file, or stdin for `-`.
+pub(crate) fn read_file(path: &Path, sink: Sink) -> Result<(), Problem> {
+    if path == Path::new("-") {
+        return read(std::io::stdin().lock(), sink);
+    }
+    read(std::fs::File::open(path).map_err(unreadable)?, sink)
+}
+
+/// Reads traffic in any format, which may be packed with gzip.
+pub(crate) fn read(mut source: impl Read, sink: Sink) -> Result<(), Problem> {
+    let start = sniff(&mut source)?;
+    let mut whole = start.as_slice().chain(source);
+    if !start.starts_with(&body::GZIP_MAGIC) {
+        return read_text(&mut whole, sink);
+    }
+    let mut unpacked = MultiGzDecoder::new(whole).take(MAX_UNPACKED_FILE_BYTES as u64);
+    let outcome = read_text(&mut unpacked, sink);
+    if unpacked.limit() == 0 {
+        let cause = "it unpacks to over the limit of 1 GB. Unpack it first";
+        return Err(Problem::Unreadable(cause.into()));
+    }
+    outcome
+}
+
+fn read_text(mut source: &mut dyn Read, sink: Sink) -> Result<(), Problem> {
+    let start = sniff(&mut source)?;
+    let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start);
+    let mut whole = BufReader::with_capacity(SNIFFED_BYTES, start.chain(source));
+    let mut sorter = Sorter::new(sink);
+    let text = String::from_utf8_lossy(start);
+    let text = text.trim_start();
+    if text.starts_with(['{', '[']) {
+        sorter.json(&mut whole)?;
+    } else if stream::is_event_stream(text) {
+        sorter.event_stream(&whole_text(&mut whole)?)?;
+    } else if formats::may_be_yaml_traffic(text) {
+        sorter.yaml(&whole_text(&mut whole)?)?;
+    } else {
+        return Err(Problem::NotTraffic(why_not_traffic(start).into()));
+    }
+    sorter.finish()
+}
+
+fn why_not_traffic(start: &[u8]) -> &'static str {
+    if start.trim_ascii().is_empty() {
+        "it is empty, so it is no request or other traffic"
+    } else if start.starts_with(b"HTTP/") {
+        "it starts with HTTP headers. Keep only the body, as curl saves it without -i"
+    } else if start.starts_with(&[0xff, 0xfe]) || start.starts_with(&[0xfe, 0xff]) {
+        NOT_UTF8
+    } else {
+        formats::UNKNOWN
+    }
+}
+
+const NOT_UTF8: &str = "it is neither UTF-8 text nor gzip. Save it as UTF-8";
+
+fn sniff(source: &mut impl Read) -> Result<Vec<u8>, Problem> {
+    let mut start = Vec::new();
+    let mut source = source.take(SNIFFED_BYTES as u64);
+    source.read_to_end(&mut start).map_err(unreadable)?;
+    Ok(start)
+}
+
+fn whole_text(source: &mut dyn BufRead) -> Result<String, Problem> {
+    let mut bytes = Vec::new();
+    let mut source = source.take(MAX_ENTRY_BYTES as u64 + 1);
+    source.read_to_end(&mut bytes).map_err(unreadable)?;
+    if bytes.len() > MAX_ENTRY_BYTES {
+        return Err(unreadable(format!("it is {}. Split it", over_the_limit())));
+    }
+    String::from_utf8(bytes).map_err(|_| unreadable(NOT_UTF8))
+}
+
+fn over_the_limit() -> String {
+    format!("over the limit of {} MB", MAX_ENTRY_BYTES / MB)
+}
+
+fn unreadable(cause: impl Display) -> Problem {
+    Problem::Unreadable(cause.to_string())
+}
+
+/// Reads any bytes as traffic, and gives the number of entries. For fuzzers.
+pub fn count_entries(bytes: &[u8]) -> Option<usize> {
+    let mut count = 0;
+    let mut sink = |entry| {
+        if let Entry::Exchange(saved) = entry {
+            saved.into_exchange();
+        }
+        count += 1;
+        Ok(())
+    };
+    read(bytes, &mut sink).ok().map(|()| count)
+}

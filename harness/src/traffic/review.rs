@@ -1,0 +1,103 @@
+//! Applies the API's rules to a saved request. This is the only place that asks the fake for them.
+
+use mockvisor_server::internal::{Fake, Purpose, Review, SavedRequest};
+use serde_json::Value;
+
+use super::{Request, Route, Saved, Source, redaction};
+
+/// Which day's rules count.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum AsOf {
+    Today,
+    /// What has been retired since is no fault.
+    Recording,
+}
+
+/// Reviews a body that came with no headers. `betas` is `None` if they are not known.
+pub(crate) fn bare(fake: &Fake, body: &[u8], betas: Option<&str>) -> Review {
+    fake.review_saved(&SavedRequest {
+        body,
+        betas,
+        ..SavedRequest::default()
+    })
+}
+
+/// `None` if the exchange has no request that the rules are for, or its body was not kept.
+/// `assumed_betas` stand in for headers that the recorder took out.
+pub(crate) fn exchange(
+    fake: &Fake,
+    saved: &Saved,
+    as_of: AsOf,
+    assumed_betas: Option<&str>,
+) -> Option<Review> {
+    let request = saved
+        .request
+        .as_ref()
+        .filter(|_| saved.source != Source::Log)?;
+    let sent = request.expanded.as_ref().unwrap_or(&request.body);
+    let betas = recorded_betas(saved, request);
+    let review = |body: &[u8], purpose| {
+        fake.review_saved(&SavedRequest {
+            body,
+            betas: betas.as_deref().or(assumed_betas),
+            version: request
+                .headers
+                .get("anthropic-version")
+                .map(String::as_str)
+                .filter(|version| version.starts_with("20")),
+            purpose,
+            by_its_own_time: as_of == AsOf::Recording,
+        })
+    };
+    let purpose = match request.route() {
+        Route::Messages => Purpose::Message,
+        Route::CountTokens => Purpose::TokenCount,
+        Route::CreateBatch => return batch(sent, |params| review(params, Purpose::BatchItem)),
+        Route::OtherApi | Route::Other => return None,
+    };
+    match &request.malformed {
+        // Unless the API complained of its JSON too, it is the recorder that cut it short.
+        Some(text) => saved
+            .response
+            .error_message()
+            .contains("JSON")
+            .then(|| review(text.as_bytes(), purpose)),
+        None if sent.as_object().is_none_or(|keys| keys.is_empty()) => None,
+        None => {
+            let body = request.body_for_the_claude_api();
+            Some(review(
+                body.as_ref().unwrap_or(sent).to_string().as_bytes(),
+                purpose,
+            ))
+        }
+    }
+}
+
+/// `None` if the recorder took them out.
+fn recorded_betas(saved: &Saved, request: &Request) -> Option<String> {
+    let is_stripped = request.has_lost_headers() && saved.source != Source::Transcript;
+    if is_stripped || saved.has_note("request-headers-stripped") || request.is_for_platform() {
+        return None;
+    }
+    let betas = request
+        .headers
+        .get("anthropic-beta")
+        .cloned()
+        .unwrap_or_default();
+    (!redaction::is_placeholder(&betas)).then_some(betas)
+}
+
+fn batch(body: &Value, review: impl Fn(&[u8]) -> Review) -> Option<Review> {
+    const MOST_REPORTED: usize = 200;
+    let mut all = Review::default();
+    for (index, item) in body["requests"].as_array()?.iter().enumerate() {
+        let mut violations = review(item["params"].to_string().as_bytes()).violations;
+        for violation in &mut violations {
+            let path = format!("requests.{index}.params.{}", violation.path);
+            violation.path = path.trim_end_matches('.').into();
+        }
+        all.violations.extend(violations);
+        all.violations.truncate(MOST_REPORTED);
+    }
+    Some(all)
+}
