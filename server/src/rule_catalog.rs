@@ -88,7 +88,7 @@ impl RuleId {
         match self {
             Self::ModelUnknown | Self::ModelRetired | Self::AuthMissing | Self::AuthInvalid => true,
             Self::JsonSyntax | Self::BatchInvalid | Self::BatchNotEnded | Self::AgentsBeta => false,
-            Self::SessionAwaitsResults | Self::SessionResultOrphan => false,
+            Self::FileId | Self::SessionAwaitsResults | Self::SessionResultOrphan => false,
             Self::BrowserAccess | Self::FileNotFound | Self::PlatformRoute => true,
             Self::BodyEncoding | Self::FileUpload | Self::FileNotDownloadable => false,
             _ => is_about_the_request,
@@ -266,6 +266,8 @@ rules! {
         "A file source whose id does not have the form of one." "Send the `id` that the upload returned.";
     CountTokensFile "count-tokens-file" 400 Reported Reported
         "A file source in a token count." "Count with the file's bytes in its place.";
+    CountTokensServerTool "count-tokens-server-tool" 400 Reported Reported
+        "A server tool other than the advisor in a token count." "Count without it.";
     CitationsMixed "citations-mixed" 400 Reported Reported
         "Citations that are on for some documents or search results, and off for others."
         "Turn them on for all, or for none.";
@@ -291,6 +293,9 @@ rules! {
         "Two calls with one id in one message." "Add each response to the history once.";
     ToolErrorContent "tool-error-content" 400 Reported Reported
         "A result with `is_error` that is empty, or holds more than text." "Say in text what went wrong.";
+    ToolResultStatus "tool-result-status" 400 Documented Inferred
+        "A result's `status` beside `is_error`, or `running` without the wait tool."
+        "Send one of the two keys, and declare the wait tool for calls that keep running.";
     ToolReference "tool-reference" 400 Probed Reported
         "A `tool_reference` to a tool that is not declared, or beside another kind of block."
         "Declare the tool, and give references a result of their own.";

@@ -65,6 +65,8 @@ pub struct Model {
     pub fast_mode: bool,
     /// The tool types that it refuses.
     pub refuses_tools: Vec<String>,
+    /// Keywords from outside JSON Schema that it refuses in a strict tool or an output schema.
+    pub refuses_schema_keywords: Vec<String>,
     /// What `usage.inference_geo` says by default. With `not_available`, it refuses the parameter.
     pub inference_geo: String,
     /// Whether its advice comes encrypted.

@@ -28,6 +28,7 @@ claude-3-haiku-20240307:
   compaction: false
   fast_mode: false
   refuses_tools: []
+  refuses_schema_keywords: []
 claude-instant-1.2:
   like: claude-3-haiku-20240307
   aliases: [claude-instant-1, claude-instant-1.1, claude-instant-1.1-100k]
@@ -256,10 +257,13 @@ claude-sonnet-5-6:
   like: claude-opus-5
   name: Claude Sonnet 5.6
   released: 2026-12-21
+  refuses_schema_keywords: [nullable]
   refuses_thinking: [enabled, disabled, between_tools]
 claude-opus-5-6:
   like: claude-opus-5
   name: Claude Opus 5.6
+  refuses_tools: [computer_20241022, computer_20250124, computer_20251124]
   released: 2026-12-21
+  refuses_schema_keywords: [nullable]
   refuses_thinking: [enabled, disabled, between_tools]
   forced_tool_choice: false

@@ -85,6 +85,9 @@ pub(crate) fn review(prompt: &Prompt, context: Context) -> Review {
 
     advisor::models(request, context, &mut review);
     server_tools::check(request, &declared, &mut review);
+    if context.purpose == Purpose::TokenCount {
+        server_tools::in_token_count(request, &mut review);
+    }
     tools::choice(request, &mut review);
     strict::check(request, &mut review);
 

@@ -24,6 +24,25 @@ pub(super) fn check(request: &Request, declared: &Declared, review: &mut Review)
     }
 }
 
+/// The advisor is the one server tool that a token count takes.
+pub(super) fn in_token_count(request: &Request, review: &mut Review) {
+    let is_refused =
+        |tool: &&Tool| !tool.runs_on_client() && !tool.is_advisor() && !tool.is_mcp_toolset();
+    let refused: Vec<&str> = request
+        .tools
+        .iter()
+        .filter(is_refused)
+        .map(|tool| tool.kind)
+        .collect();
+    if !refused.is_empty() {
+        let message = format_args!(
+            "Server tools are not supported in the count_tokens endpoint: {}. Use the /v1/messages endpoint instead.",
+            refused.join(", ")
+        );
+        review.refuse(RuleId::CountTokensServerTool, "tools", message);
+    }
+}
+
 fn model_support(request: &Request, model: &Model, review: &mut Review) {
     let refused = request
         .tools

@@ -23,6 +23,9 @@ struct Tally {
 
 pub(super) fn check(request: &Request, review: &mut Review) {
     let mut tally = Tally::default();
+    let refused = request
+        .model
+        .map_or(&[][..], |model| &model.refuses_schema_keywords);
     // A deferred tool is not compiled until it is loaded.
     let strict = request.tools.iter().enumerate().filter(|(_, tool)| {
         tool.is_custom() && tool.json.is_true("strict") && !tool.json.is_true("defer_loading")
@@ -33,11 +36,11 @@ pub(super) fn check(request: &Request, review: &mut Review) {
                 format_args!("tools.{index}.input_schema"),
                 format_args!("tools.{index}.custom"),
             );
-            inspect(schema, &path, &shown, &mut tally, review);
+            inspect(schema, &path, &shown, refused, &mut tally, review);
         }
     }
     if let Some((path, schema)) = request.output_schema() {
-        inspect(schema, &path, &path, &mut tally, review);
+        inspect(schema, &path, &path, refused, &mut tally, review);
     }
 
     let tools = strict.count();
@@ -72,6 +75,7 @@ fn inspect(
     root: &Json,
     path: &dyn Display,
     shown: &dyn Display,
+    refused_keywords: &[String],
     tally: &mut Tally,
     review: &mut Review,
 ) {
@@ -84,7 +88,7 @@ fn inspect(
     });
     walk(root, &mut |schema| {
         if problem.is_none() {
-            problem = super::strict_keywords::fault(schema);
+            problem = super::strict_keywords::fault(schema, refused_keywords);
         }
         // What the API makes of an object that gets its shape from elsewhere is not known.
         let is_composed = ["$ref", "anyOf", "allOf", "oneOf"]

@@ -33,7 +33,15 @@ const UNSUPPORTED: [(&[&str], &[&str]); 3] = [
 ];
 
 /// The API's words for what is wrong with one schema, leaving aside the schemas inside it.
-pub(super) fn fault(schema: &Json) -> Option<String> {
+pub(super) fn fault(schema: &Json, refused_by_model: &[String]) -> Option<String> {
+    if let Some(keyword) = refused_by_model
+        .iter()
+        .find(|keyword| schema.get(keyword).is_some())
+    {
+        return Some(format!(
+            "Invalid schema: the keyword '{keyword}' is not supported on this model."
+        ));
+    }
     for kind in schema
         .get("type")
         .map_or(&[][..], Json::blocks)

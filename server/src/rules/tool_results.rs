@@ -34,6 +34,7 @@ pub(super) fn check(request: &Request, review: &mut Review) {
                     review,
                 );
                 error_content(block, review);
+                status(request, block, review);
                 references(request, block, review);
                 last_call_from_code = call
                     .filter(|call| is_from_code(call))
@@ -90,6 +91,23 @@ fn error_content(result: &Block, review: &mut Review) {
         &path,
         format_args!("{path}.tool_result: {problem}"),
     );
+}
+
+fn status(request: &Request, result: &Block, review: &mut Review) {
+    let can_wait = || {
+        request
+            .tools
+            .iter()
+            .any(|tool| tool.kind.starts_with("wait_"))
+    };
+    let problem = match result.json.text("status") {
+        Some(_) if result.json.get("is_error").is_some() => {
+            "`status` and `is_error` cannot be sent together."
+        }
+        Some("running") if !can_wait() => "a `status` of `running` needs the `wait_20261101` tool.",
+        _ => return,
+    };
+    review.refuse_at(RuleId::ToolResultStatus, result.path(), problem);
 }
 
 fn references(request: &Request, result: &Block, review: &mut Review) {

@@ -156,13 +156,14 @@ async fn a_running_call_takes_later_results_until_one_ends_it() {
 
 #[tokio::test]
 async fn a_beta_can_raise_a_limit() {
-    let mut api = Api::unscripted().await;
+    let mut api = Api::playing("{allow_rules: [model-retired], otherwise: []}").await;
     api.headers.insert(
         "anthropic-beta",
         "interleaved-thinking-2025-05-14, output-128k-2025-02-19",
     );
     let thinking = json!({ "type": "enabled", "budget_tokens": 150_000 });
-    let keys = json!({ "model": "claude-haiku-4-5", "max_tokens": 128_000, "thinking": thinking });
+    let keys =
+        json!({ "model": "claude-3-7-sonnet-latest", "max_tokens": 128_000, "thinking": thinking });
     assert_eq!(api.post(&greeting_with(keys)).await.status, 200);
 }
 

@@ -126,7 +126,6 @@ async fn a_file_is_checked_wherever_a_request_names_it() {
             .unwrap()
             .starts_with("messages.2.content.0.content.0.source")
     );
-
 }
 
 #[tokio::test]

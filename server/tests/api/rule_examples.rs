@@ -1,6 +1,6 @@
 //! The examples of the rules that a body and its headers decide, each with a near miss.
 
-use mockvisor_server::internal::{Document, Fake, Models, Purpose, SavedRequest};
+use mockvisor_server::internal::{Document, Fake, Models, Purpose, RuleId, SavedRequest};
 use mockvisor_server::{Script, Server};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -168,7 +168,8 @@ async fn each_near_miss_is_served() {
 
 #[tokio::test]
 async fn each_example_is_served_with_a_note_once_its_rule_is_allowed() {
-    for example in examples() {
+    let can_be_allowed = |example: &Example| RuleId::named(&example.rule).unwrap().can_be_allowed();
+    for example in examples().into_iter().filter(can_be_allowed) {
         let mut api = Api::start(
             Server::builder().allow_rule(&example.rule),
             Script::default(),

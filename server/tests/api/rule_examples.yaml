@@ -272,6 +272,11 @@
   refused: { tools: [{ name: look, strict: true, input_schema: &listing { type: object, additionalProperties: false, properties: { at: { type: array, maxItems: 3 } } } }] }
   accepted: { tools: [{ name: look, input_schema: *listing }] }
 
+- rule: strict-schema
+  both: { output_config: { format: { type: json_schema, schema: { type: string, nullable: true } } } }
+  refused: { model: claude-opus-5-6 }
+  accepted: { model: claude-opus-5-5 }
+
 - rule: cache-marks
   both: { system: [&marked { type: text, text: Hello, cache_control: &mark { type: ephemeral } }, *marked, *marked, *marked] }
   refused: { cache_control: *mark }
@@ -306,6 +311,10 @@
   both: { path: /v1/messages/count_tokens }
   refused: { messages: [{ role: user, content: [{ type: document, source: { type: file, file_id: file_011CTea } }] }] }
   accepted: { messages: [{ role: user, content: [*note] }] }
+- rule: count-tokens-server-tool
+  both: { path: /v1/messages/count_tokens }
+  refused: { tools: [*code] }
+  accepted: { tools: [{ type: bash_20250124, name: bash }] }
 - rule: citations-mixed
   refused: { messages: [{ role: user, content: [&citable { type: document, source: *plain, citations: { enabled: true } }, *note] }] }
   accepted: { messages: [{ role: user, content: [*citable, *citable] }] }
@@ -354,6 +363,9 @@
 - rule: tool-error-content
   refused: { messages: [*ask, *call, { role: user, content: [{ type: tool_result, tool_use_id: a, is_error: true, content: [] }] }] }
   accepted: { messages: [*ask, *call, { role: user, content: [{ type: tool_result, tool_use_id: a, is_error: false, content: [] }] }] }
+- rule: tool-result-status
+  both: { messages: [*ask, *call, { role: user, content: [{ type: tool_result, tool_use_id: a, status: running }] }] }
+  accepted: { tools: [{ type: wait_20261101, name: wait }] }
 - rule: tool-reference
   both: { messages: [*ask, *call, { role: user, content: [{ type: tool_result, tool_use_id: a, content: [{ type: tool_reference, tool_name: later }] }] }] }
   refused: { tools: [*look] }
