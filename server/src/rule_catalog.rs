@@ -88,7 +88,7 @@ impl RuleId {
         match self {
             Self::ModelUnknown | Self::ModelRetired | Self::AuthMissing | Self::AuthInvalid => true,
             Self::JsonSyntax | Self::BatchInvalid | Self::BatchNotEnded | Self::AgentsBeta => false,
-            Self::FileId | Self::SessionAwaitsResults | Self::SessionResultOrphan => false,
+            Self::SessionAwaitsResults | Self::SessionResultOrphan => false,
             Self::BrowserAccess | Self::FileNotFound | Self::PlatformRoute => true,
             Self::BodyEncoding | Self::FileUpload | Self::FileNotDownloadable => false,
             _ => is_about_the_request,
