@@ -1,10 +1,12 @@
 //! Plays a case with a client in this process, and has it judged.
 
+use std::time::Instant;
+
 use mockvisor_server::{Server, TooManySandboxes};
 
 use crate::case::{Case, task};
 use crate::judge::catalog::CASE_VALID;
-use crate::judge::{self, Finding};
+use crate::judge::{Assignment, Finding, judge};
 use crate::protocol::{Features, Task, TurnReport};
 
 impl Case {
@@ -34,7 +36,14 @@ impl Case {
             let sandbox = server.sandbox_at_speed(run.script_for(&features), run.case.speed())?;
             let task = task::of(run, &features, sandbox.base_url(), sandbox.api_key());
             let reports = client(task.clone()).await;
-            let judgement = judge::case(run, &task, &features, &sandbox.transcript(), Ok(&reports));
+            let assignment = Assignment {
+                run,
+                task: &task,
+                features: &features,
+                reports: Ok(&reports),
+                ended: Instant::now(),
+            };
+            let judgement = judge(&sandbox.transcript(), Some(assignment));
             findings.extend(judgement.findings);
         }
         Ok(findings)

@@ -23,14 +23,41 @@ live API, the vendor's *documented* word, an error *reported* by others, or *inf
 
 const CHECKS_PAGE: &str = "# Checks
 
-One judge applies every check to every case, written or generated. A `must` fails the run: the API would
-refuse the request, or the user gets a wrong result. A `should` only warns. In a case that plays what the
-real API never does, such as CRLF framing, every finding is a `should`.
+A check is one thing that a correct client does. One judge applies every check to every case, written or
+generated, and to the traffic that `exec` and `check` read. A broken check gives a finding. A `must` fails the
+run: the API would refuse the request, or the user gets a wrong result. A `should` only warns. In a case that
+plays what the real API never does, such as CRLF framing, every finding is a `should`.
 
-Judging a case stops at its first broken `must`, so one cause gives one finding. These differences in a
-history pass: added nulls, `caller: direct` or `is_error: false` added or dropped, paused and resumed parts
-merged or not, whitespace-only text dropped, string content for one text block, key order, tool order,
-`type: custom`, and cache marks. After a stream breaks off, the rest of its turn may go unstreamed.
+## One finding for each cause
+
+Judging goes on after a finding, so two independent faults give two findings. What follows from a fault gives
+none. A client that drops the advisor's result gets `server-blocks-kept`, with the API's refusal quoted in it,
+and no `request-valid`. One that garbles non-ASCII text gets one finding, though the damage shows in its history
+and in its report. A run has at most one finding for each check.
+
+## What passes
+
+- In a history: added nulls, `caller: direct` or `is_error: false` added or dropped, paused and resumed parts
+  merged or not, whitespace-only text dropped, string content for one text block, key order, tool order,
+  `type: custom`, cache marks, and a schema's default filled into a call's input.
+- After a stream breaks off: an error, a retry, which may be unstreamed, or a request that keeps the text so far
+  and asks for the rest.
+- After a 401: the same request with new credentials.
+- After a hang: giving up within twice the timeout, or within 4 s more than it if that is longer. A retry
+  gets 4 s more for each attempt so far, for its backoff.
+
+## Apps and recordings
+
+`exec` and `check` have no task and no report, so the checks that need one do not apply. An app may shorten its
+history on purpose. There a `must` means that the API refuses the request, or that the user loses something for
+sure: advice, thinking or another server block is dropped from a turn that is still going on, advice is
+replaced or made up, a paused turn is never resumed, or a call in a broken stream is acted on. All else warns.
+
+A program is not blamed for a script that has no answer, a route that is not faked, or a blob that it sent back
+unchanged and the server could not open. Nor is it blamed for what a recorder masked, as in `[REDACTED]`, or
+cut short.
+
+## The checks
 
 `mockvisor checks --markdown` writes this page.";
 

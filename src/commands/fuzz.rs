@@ -1,10 +1,12 @@
+//! `mockvisor fuzz`: plays generated cases, and saves the smallest that fail.
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use mockvisor_harness::internal::{
-    CHECKS, CaseResult, Fault, Progress, Search, Tally, Verdict, terminal, write_file,
+    CHECKS, CaseResult, Fault, Progress, Search, Tally, Verdict, is_same_file, terminal, write_file,
 };
 use mockvisor_server::internal::printable;
 
@@ -14,6 +16,8 @@ use crate::options::duration;
 use crate::output::{indented, print, progress_bar, verdict_line};
 
 const DEFAULT_CASES: u64 = 1000;
+/// With fewer, it may be chance that known failures end them all.
+const ENOUGH_CASES: u64 = 20;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,12 +36,27 @@ pub struct Args {
     /// Excuse every check that this file lists
     #[arg(long, value_name = "FILE")]
     known_failures: Option<PathBuf>,
+    /// Write the faults and the counts as JSON, which `mockvisor report` and `diff` read
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
     #[command(flatten)]
     client: ClientOptions,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let known = known_failures(args.known_failures.as_ref(), false)?;
+    if let Some(json) = &args.json {
+        let mut inputs = args
+            .known_failures
+            .as_deref()
+            .into_iter()
+            .chain(args.client.models_file());
+        ensure!(
+            !inputs.any(|input| is_same_file(json, input)),
+            "--json would overwrite {}, which this command reads.",
+            json.display()
+        );
+    }
     let seed = args.seed.unwrap_or_else(|| rand::random::<u32>().into());
     let cases = args.cases.or(args.time.is_none().then_some(DEFAULT_CASES));
     print(&format!("seed {seed}"));
@@ -50,30 +69,45 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             time: args.time,
             known: &known,
         };
+        let mut results = Vec::new();
         let tally = search.run(|progress| {
             match progress {
                 Progress::Played(cases) => bar.set_position(cases),
                 Progress::Shrinking(check) => bar.set_message(format!("shrinking {check}")),
-                Progress::Found(fault) => bar.suspend(|| save(fault, &args))?,
+                Progress::Found(fault) => results.push(bar.suspend(|| save(fault, &args))?),
             }
             anyhow::Ok(())
         });
-        Ok((tally.await?, started.elapsed()))
+        let tally = tally.await?;
+        Ok((tally, search.report(results), started.elapsed()))
     });
-    let (tally, elapsed) = searched.await?;
+    let (tally, report, elapsed) = searched.await?;
     ensure!(
         tally.cases > 0,
         "no case was played. Raise --cases or --time."
     );
+    if let Some(path) = &args.json {
+        write_file(path, &tally.to_json(seed, &report))?;
+    }
     print(&table(&tally));
+    if tally.cut_short > 0 {
+        print(&format!(
+            "A known failure ended {} of the cases early.",
+            tally.cut_short
+        ));
+    }
     let (cases, faults, seconds) = (tally.cases, tally.faults, elapsed.as_secs_f64());
     print(&format!(
         "{cases} cases in {seconds:.1} s with seed {seed}. Distinct faults: {faults}"
     ));
+    ensure!(
+        faults > 0 || tally.cases < ENOUGH_CASES || tally.cut_short * 20 < tally.cases * 19,
+        "known failures ended nearly every case early, so there is no verdict. Fix those first."
+    );
     Ok(ExitCode::from(u8::from(faults > 0)))
 }
 
-fn save(fault: &Fault, args: &Args) -> Result<()> {
+fn save(fault: &Fault, args: &Args) -> Result<CaseResult> {
     let (path, yaml) = (
         args.out.join(format!("{}.yaml", fault.case.name())),
         fault.case.script().to_yaml(),
@@ -95,7 +129,10 @@ fn save(fault: &Fault, args: &Args) -> Result<()> {
         verdict_line(&result),
         indented(&terminal::details(&result))
     ));
-    Ok(())
+    Ok(CaseResult {
+        id: fault.case.name().into(),
+        ..result
+    })
 }
 
 fn table(tally: &Tally) -> String {

@@ -3,11 +3,16 @@
 use serde_json::{Value, json};
 
 use crate::client::blocks::*;
+use crate::client::conversation::turn_boundary;
 use crate::client::{BASE_FEATURES, Quirk};
 
 type Group = &'static [(&'static str, Quirk)];
 
-pub const GROUPS: &[(&str, Group)] = &[("another-spelling", SPELLING), ("another-policy", POLICY)];
+pub const GROUPS: &[(&str, Group)] = &[
+    ("another-spelling", SPELLING),
+    ("another-policy", POLICY),
+    ("another-design", DESIGN),
+];
 
 /// The losses that real clients have today. Together they may only warn.
 pub const LOSSY: &str =
@@ -80,8 +85,16 @@ const SPELLING: Group = &[
     ("merges-a-pause-with-its-resume", |h| {
         h.sends(|r| r.merge_assistant_messages())
     }),
-    ("drops-blank-text", |h| {
-        h.worth_keeping = |b| b["type"] != "text" || !text(&b["text"]).trim().is_empty()
+    ("keeps-an-empty-reply", |h| {
+        h.sends(|r| {
+            if let Some(at) = r
+                .messages
+                .windows(2)
+                .position(|pair| pair.iter().all(starts_turn))
+            {
+                r.messages.insert(at + 1, message("assistant", Vec::new()));
+            }
+        })
     }),
     ("reverses-tools", |h| h.sends(|r| r.tools.reverse())),
     ("says-tools-are-custom", |h| {
@@ -139,6 +152,37 @@ const SPELLING: Group = &[
                     message["content"] = only["text"].clone();
                 }
             }
+        })
+    }),
+];
+
+/// A client that says what it lacks, and recovers in the ways that the vendor documents.
+const DESIGN: Group = &[
+    ("lacks-the-advisor", |h| {
+        h.features = vec!["stream", "tools", "thinking", "retries", "timeout", "usage"];
+        h.lacks.push("advisor");
+        h.on_case = |case| {
+            assert!(
+                list(&case["turns"])
+                    .iter()
+                    .all(|turn| turn["advisor"].is_null())
+            )
+        }
+    }),
+    ("always-streams", |h| {
+        h.lacks.push("unstreamed");
+        h.sends(|r| r.settings["stream"] = true.into())
+    }),
+    ("keeps-a-window-of-turns", |h| {
+        h.lacks.push("whole_history");
+        h.sends(|r| drop(r.messages.drain(..turn_boundary(&r.messages, 2))))
+    }),
+    ("asks-for-the-rest", |h| h.asks_for_the_rest = true),
+    ("renews-its-key", |h| {
+        h.retries = |f| f.is_retryable() || f.status == Some(401);
+        h.sends(|r| {
+            r.headers
+                .push(("authorization", format!("Bearer token-{}", r.attempt)))
         })
     }),
 ];

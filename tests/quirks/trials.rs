@@ -17,6 +17,55 @@ use crate::rare::{self, Rare};
 /// These are about a case or a file, and no client can trip them.
 const NOT_ABOUT_CLIENTS: [&str; 3] = ["case-valid", "snapshot-matches", "known-failure-current"];
 
+/// Quirks, a run, and its findings: one for each cause.
+const INDEPENDENT: [(&str, &str, &str); 9] = [
+    (
+        "uses-its-own-max-tokens,drops-advice",
+        "advisor-plain.stream",
+        "request-settings:must server-blocks-kept:must",
+    ),
+    (
+        "reports-no-advice,never-bills-the-advisor",
+        "advisor-plain.stream",
+        "advice-reported:must billing-reported:must",
+    ),
+    (
+        "drops-whole-pairs,drops-assistant-text",
+        "advisor-then-tool.stream",
+        "server-blocks-kept:must text-kept:must",
+    ),
+    (
+        "drops-whole-pairs,sends-the-system-prompt-once,drops-iterations",
+        "advisor-every-turn.stream",
+        "usage-reported:must request-settings:must server-blocks-kept:must",
+    ),
+    (
+        "omits-the-advisor,drops-client-calls",
+        "tool-long-loop.stream",
+        "advisor-tool-sent:must tool-calls-kept:must",
+    ),
+    (
+        "repeats-the-question-on-retry,reports-no-advice",
+        "retry-529.stream",
+        "user-text-kept:must advice-reported:must",
+    ),
+    (
+        "never-resumes,sends-the-system-prompt-once",
+        "pause-advisor.stream",
+        "pause-resumed:must request-settings:must",
+    ),
+    (
+        "drops-the-advice-stop-reason,reports-the-advisors-stop-reason",
+        "advisor-truncated.stream",
+        "stop-reason-reported:must details-kept:should",
+    ),
+    (
+        "decodes-each-read-alone",
+        "wire-split-characters.stream",
+        "server-blocks-unchanged:must",
+    ),
+];
+
 pub fn all() -> Vec<Trial> {
     let mut trials = vec![
         trial("the_plain_client_passes_every_case", || {
@@ -37,6 +86,14 @@ pub fn all() -> Vec<Trial> {
             a_known_failure_is_excused,
         ),
     ];
+    trials.push(trial(
+        "fuzz::a_known_failure_hides_no_other",
+        a_known_failure_hides_no_other,
+    ));
+    trials.push(trial(
+        "fuzz::known_failures_that_end_every_case_do_not_pass",
+        known_failures_that_end_every_case,
+    ));
     for (name, group) in harmless::GROUPS {
         let quirks = group
             .iter()
@@ -45,6 +102,20 @@ pub fn all() -> Vec<Trial> {
             .join(",");
         trials.push(trial(&format!("harmless::{name}"), move || {
             passes_every_case(&quirks)
+        }));
+    }
+    trials.push(trial(
+        "a_client_without_the_advisor_plays_most_cases",
+        plays_without_the_advisor,
+    ));
+    for (quirks, case, checks) in INDEPENDENT {
+        trials.push(trial(&format!("independent::{quirks}"), move || {
+            let (run, cases) = Run::cases(&["--only", case], quirks);
+            let expected: Vec<_> = checks
+                .split(' ')
+                .filter_map(|check| check.split_once(':'))
+                .collect();
+            run.assert_findings(&cases, &expected);
         }));
     }
     for fault in rare::FAULTS {
@@ -167,13 +238,28 @@ fn passes_every_case(quirks: &str) {
     let (run, cases) = Run::cases(&[], quirks);
     run.assert_findings(&cases, &[]);
     run.assert_exit(0);
-    if !quirks.contains("base-features") {
+    if !quirks.contains("base-features") && !quirks.contains("lacks") {
         assert!(
             cases.iter().all(|case| case["verdict"] == "pass"),
             "{}",
             run.output
         );
     }
+}
+
+fn plays_without_the_advisor() {
+    let (run, cases) = Run::cases(&[], "lacks-the-advisor");
+    let passed = cases
+        .iter()
+        .filter(|case| case["verdict"] == "pass")
+        .count();
+    assert!(passed >= 140, "{passed} passed\n{}", run.output);
+    run.assert_exit(0);
+    Run::new(
+        &["fuzz", "--seed=1", "--cases=40"],
+        "lacks-the-advisor,always-streams,keeps-a-window-of-turns",
+    )
+    .assert_exit(0);
 }
 
 fn lossy_differences_only_warn() {
@@ -262,6 +348,46 @@ fn the_same_seed_writes_the_same_file() {
         )
     });
     assert_eq!(first, second);
+}
+
+fn fuzz_with_known(check: &str, quirks: &str) -> Run {
+    let known = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&known, format!("some-case.stream {check}\n")).unwrap();
+    let path = known.path().to_str().unwrap();
+    Run::new(
+        &[
+            "fuzz",
+            "--seed=1",
+            "--cases=25",
+            "--json=fuzz.json",
+            "--known-failures",
+            path,
+        ],
+        quirks,
+    )
+}
+
+fn a_known_failure_hides_no_other() {
+    let run = fuzz_with_known("request-settings", "adds-a-stop-sequence,reports-no-advice");
+    run.assert_exit(1);
+    let report: Value =
+        serde_json::from_slice(&fs::read(run.folder.path().join("fuzz.json")).unwrap()).unwrap();
+    assert_eq!(
+        (&report["seed"], &report["played"]),
+        (&1.into(), &25.into())
+    );
+    assert_eq!(list(&report["cases"]).len(), 1);
+    assert_eq!(
+        report["cases"][0]["findings"][0]["check"],
+        "advice-reported"
+    );
+    assert!(report["checks"]["request-settings"]["known"].as_u64() > Some(20));
+}
+
+fn known_failures_that_end_every_case() {
+    let run = fuzz_with_known("request-valid", "sends-no-version");
+    run.assert_exit(2);
+    assert!(run.output.contains("no verdict"), "{}", run.output);
 }
 
 fn a_known_failure_is_excused() {

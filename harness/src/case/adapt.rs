@@ -1,7 +1,7 @@
 //! Rewrites a case for a client that lacks something by design, so that it still plays what the case is about.
 
 use mockvisor_server::Script;
-use mockvisor_server::internal::step::{Advisor, SearchResult, Step, WebSearch};
+use mockvisor_server::internal::step::{Advisor, If, SearchResult, Step, WebSearch, While};
 use mockvisor_server::internal::{ScriptFile, When};
 
 use super::{Case, task};
@@ -83,6 +83,15 @@ fn without_consultations(steps: &[Step]) -> Vec<Step> {
                 };
                 kept.push(Step::Together(calls.iter().map(replace).collect()));
             }
+            Step::If(branch) => kept.push(Step::If(If {
+                then: without_consultations(&branch.then),
+                otherwise: without_consultations(&branch.otherwise),
+                ..branch.clone()
+            })),
+            Step::While(repeat) => kept.push(Step::While(While {
+                steps: without_consultations(&repeat.steps),
+                ..repeat.clone()
+            })),
             other => kept.push(other.clone()),
         }
     }

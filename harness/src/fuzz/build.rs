@@ -5,18 +5,13 @@ use std::num::NonZeroUsize;
 use mockvisor_server::Script;
 use mockvisor_server::internal::case::{self, Client, Compact, Mode};
 use mockvisor_server::internal::settings::Wire;
-use mockvisor_server::internal::step::{
-    Advisor, Break, Cut, CutOptions, Fail, SearchResult, Step, Tool, WebSearch,
-};
 use mockvisor_server::internal::{Model, Models, Pair, ScriptFile, Turn, When};
 use serde_json::{Map, Value, json};
 
-use super::plan::{AdvisorPlan, Call, Ending, Extra, Move, Plan, TurnPlan};
+use super::plan::{AdvisorPlan, Ending, Extra, Move, Plan, TurnPlan};
 use crate::case::Case;
 use crate::protocol::Features;
 
-/// The executor's output in one case stays under this, so that `max_tokens` cuts only where the plan says.
-const OUTPUT_BYTES: usize = 45_000;
 const ROOMY_MAX_TOKENS: u64 = 20_000;
 /// Past this many bytes, the default `max_tokens` is too small and tiny writes take too long.
 const LARGE_BYTES: usize = 6_000;
@@ -56,14 +51,15 @@ pub(super) fn case(plan: &Plan, features: &Features, models: &Models) -> Case {
         .enumerate()
         .map(|(index, turn)| builder.turn(turn, index, index == last))
         .collect();
-    turns
-        .iter_mut()
-        .for_each(|turn| _ = turn.advisor.take_if(|own| *own == first_advisor));
+    for turn in &mut turns {
+        turn.advisor.take_if(|own| *own == first_advisor);
+    }
     // A turn that leaves nothing in the history, or a history cut short, would upset the count of turns.
     let loses_count = |turn: &TurnPlan| {
         matches!(turn.ending, Ending::Nothing) || matches!(turn.extra, Some(Extra::Compact(_)))
     };
-    if last > 0 && plan.turns.iter().any(loses_count) {
+    let continue_after_error = plan.continue_after_error && features.has("continue_after_error");
+    if last > 0 && (continue_after_error || plan.turns.iter().any(loses_count)) {
         for (index, turn) in turns.iter_mut().enumerate() {
             turn.when = Some(When {
                 user_says: Some(opening(index)),
@@ -102,6 +98,11 @@ pub(super) fn case(plan: &Plan, features: &Features, models: &Models) -> Case {
             Mode::Unstreamed
         }),
         cache: plan.cache && features.has("cache_marks"),
+        continue_after_error,
+        max_requests: plan
+            .max_requests
+            .and_then(NonZeroUsize::new)
+            .filter(|_| last == 0),
         ..Client::default()
     };
     let at_least = |size: Option<NonZeroUsize>, least| {
@@ -136,13 +137,13 @@ pub(super) fn case(plan: &Plan, features: &Features, models: &Models) -> Case {
     )
 }
 
-struct Builder<'a> {
-    features: &'a Features,
+pub(super) struct Builder<'a> {
+    pub features: &'a Features,
     models: &'a Models,
     thinking: Option<Value>,
     executor: &'a Model,
-    advisor: Option<&'a AdvisorPlan>,
-    output_bytes: usize,
+    pub advisor: Option<&'a AdvisorPlan>,
+    pub output_bytes: usize,
 }
 
 impl<'a> Builder<'a> {
@@ -183,9 +184,9 @@ impl<'a> Builder<'a> {
             model: other.map(|model| model.id.clone()),
             ..Turn::default()
         };
-        plan.moves
-            .iter()
-            .for_each(|step| self.add(step, &mut turn.steps));
+        for step in &plan.moves {
+            self.add(step, &mut turn.steps);
+        }
         self.end(&plan.ending, is_last, &mut turn.steps);
         match plan.extra {
             Some(Extra::Reminder) if self.features.has("reminder") => {
@@ -193,6 +194,14 @@ impl<'a> Builder<'a> {
             }
             Some(Extra::Compact(keep_last)) if index > 0 && self.features.has("compaction") => {
                 turn.compact = Some(Compact { keep_last });
+            }
+            Some(Extra::Prefill)
+                if executor.prefill
+                    && self.thinking.is_none()
+                    && plan.moves.is_empty()
+                    && self.features.has("prefill") =>
+            {
+                turn.prefill = Some("My plan:".into());
             }
             // Many loops force the call in every request, so the turn must need only one.
             Some(Extra::ForcedAdvisor)
@@ -210,7 +219,9 @@ impl<'a> Builder<'a> {
         let valid: Vec<&Model> = self
             .models
             .iter()
-            .filter(|advisor| self.models.pair(executor, advisor) == Pair::Valid)
+            .filter(|advisor| {
+                !advisor.retired && self.models.pair(executor, advisor) == Pair::Valid
+            })
             .collect();
         let caching = plan
             .caching
@@ -228,167 +239,16 @@ impl<'a> Builder<'a> {
         )
         .id;
         let mut setting = object(
-            json!({ "model": model, "max_uses": plan.max_uses, "max_tokens": plan.max_tokens, "caching": caching }),
+            json!({ "model": model, "max_uses": plan.max_uses, "max_tokens": plan.max_tokens, "caching": caching, "allowed_callers": plan.names_callers.then_some(["direct"]) }),
         )?;
         setting.retain(|_, value| !value.is_null());
         Some(setting)
-    }
-
-    fn add(&mut self, step: &Move, steps: &mut Vec<Step>) {
-        match step {
-            Move::Say(text) => steps.push(Step::Say(self.output(text))),
-            Move::Think(text) if self.features.has("thinking") => {
-                steps.push(Step::Think(self.output(text)))
-            }
-            Move::Call(call) => steps.extend(self.call(call)),
-            Move::Repeat(call, times) => steps.extend((0..*times).filter_map(|_| self.call(call))),
-            Move::Together(calls) => {
-                let mut calls: Vec<Step> =
-                    calls.iter().filter_map(|call| self.call(call)).collect();
-                steps.extend(if calls.len() > 1 {
-                    Some(Step::Together(calls))
-                } else {
-                    calls.pop()
-                });
-            }
-            Move::Pause if steps.last().is_some_and(can_pause_after) => {
-                steps.push(Step::Stop("pause_turn".into()))
-            }
-            &Move::Fail { status, times } => steps.push(fail(status, times)),
-            Move::FailedResume(call, status) => steps.extend(
-                self.call(&call.paused())
-                    .into_iter()
-                    .chain([fail(*status, 1)]),
-            ),
-            &Move::Cut {
-                how,
-                at,
-                times,
-                is_internal,
-            } if how != Break::Hang || self.features.has("timeout") => {
-                let times = if how == Break::Hang { 1 } else { times };
-                let status = (is_internal && how == Break::Error).then_some(500);
-                steps.push(Step::Cut(Cut(CutOptions {
-                    how,
-                    at,
-                    times,
-                    status,
-                })));
-            }
-            Move::Think(_) | Move::Pause | Move::Cut { .. } => {}
-        }
-    }
-
-    fn call(&mut self, call: &Call) -> Option<Step> {
-        self.output_bytes += 100;
-        match call.clone() {
-            Call::Advice {
-                text,
-                pause,
-                is_slow,
-                is_wordy,
-            } => self.advisor.map(|plan| {
-                let output_tokens = plan.max_tokens.filter(|_| is_wordy).map(|cap| cap + 500);
-                let takes_ms = if is_slow { 75_000 } else { 0 };
-                Step::Advisor(Advisor {
-                    advice: Some(text),
-                    pause,
-                    takes_ms,
-                    output_tokens,
-                    ..Advisor::default()
-                })
-            }),
-            Call::AdvisorError { code, pause } => self.advisor.map(|_| {
-                Step::Advisor(Advisor {
-                    error: Some(code.into()),
-                    pause,
-                    ..Advisor::default()
-                })
-            }),
-            Call::Tool { name, input } => self.features.has("tools").then(|| {
-                let fits = self.spend(json!(input).to_string().len());
-                Step::Tool(Tool {
-                    name: name.into(),
-                    input: if fits { input } else { Map::new() },
-                })
-            }),
-            Call::Search {
-                query,
-                fails,
-                pause,
-            } => {
-                let page = SearchResult {
-                    title: "A page".into(),
-                    url: "https://example.com/".into(),
-                };
-                let (results, error) = if fails {
-                    (Vec::new(), Some("unavailable".into()))
-                } else {
-                    (vec![page], None)
-                };
-                let query = if self.spend(json!(query).to_string().len()) {
-                    query
-                } else {
-                    "pools".into()
-                };
-                Some(Step::WebSearch(WebSearch {
-                    query,
-                    results,
-                    error,
-                    takes_ms: 0,
-                    pause,
-                }))
-            }
-        }
-    }
-
-    fn end(&mut self, ending: &Ending, is_last: bool, steps: &mut Vec<Step>) {
-        let stop = |reason: &str| Step::Stop(reason.into());
-        match ending {
-            Ending::Say(text) => steps.push(Step::Say(self.output(text))),
-            Ending::Nothing => {}
-            Ending::OutOfTokens(text) => {
-                steps.extend([Step::Say(self.output(text)), stop("max_tokens")])
-            }
-            Ending::CutCall(reason) if is_last && self.features.has("tools") => {
-                let input = object(json!({ "path": "build/output" })).unwrap_or_default();
-                steps.extend([
-                    Step::Tool(Tool {
-                        name: "run".into(),
-                        input,
-                    }),
-                    stop(reason),
-                ]);
-            }
-            Ending::Refusal if is_last => {
-                steps.extend([Step::Say("I can't help".into()), stop("refusal")])
-            }
-            Ending::Error(status) if is_last => {
-                steps.extend([fail(*status, 1), Step::Say("Done.".into())])
-            }
-            Ending::CutCall(_) | Ending::Refusal | Ending::Error(_) => {
-                steps.push(Step::Say("Done.".into()))
-            }
-        }
-    }
-
-    fn spend(&mut self, bytes: usize) -> bool {
-        let fits = self.output_bytes + bytes <= OUTPUT_BYTES;
-        self.output_bytes += if fits { bytes } else { 0 };
-        fits
-    }
-
-    fn output(&mut self, text: &str) -> String {
-        let room = OUTPUT_BYTES.saturating_sub(self.output_bytes).max(20);
-        let kept = &text[..text.floor_char_boundary(room)];
-        self.output_bytes += kept.len();
-        kept.into()
     }
 }
 
 /// Number 0 is the usual model, where that is among the choices.
 fn pick<'a>(choices: impl Iterator<Item = &'a Model>, usual: &str, number: usize) -> &'a Model {
-    let mut choices: Vec<&Model> = choices.collect();
+    let mut choices: Vec<&Model> = choices.filter(|model| !model.retired).collect();
     choices.sort_by_key(|model| model.id != usual);
     choices[number % choices.len()]
 }
@@ -404,29 +264,6 @@ fn opening(index: usize) -> String {
     format!("Task {}.", index + 1)
 }
 
-/// A pause must add something to the history that a client is bound to keep.
-fn can_pause_after(step: &Step) -> bool {
-    match step {
-        Step::Say(text) => !text.trim().is_empty(),
-        Step::Advisor(call) => !call.pause,
-        Step::WebSearch(call) => !call.pause,
-        _ => false,
-    }
-}
-
-fn fail(status: u16, times: u32) -> Step {
-    // Waits are real, so only one status asks for one that is long enough to judge.
-    let retry_after_ms =
-        crate::case::is_transient(status).then_some(if status == 503 { 150 } else { 1 });
-    Step::Fail(Fail {
-        status,
-        times,
-        retry_after_ms,
-        should_retry: None,
-        message: None,
-    })
-}
-
-fn object(value: Value) -> Option<Map<String, Value>> {
+pub(super) fn object(value: Value) -> Option<Map<String, Value>> {
     value.as_object().cloned()
 }

@@ -1,10 +1,12 @@
 //! Which features a run really reached, going by its transcript. A count of zero shows a blind spot.
 
 use mockvisor_server::Exchange;
+use mockvisor_server::internal::BlockKind;
+use mockvisor_server::internal::step::Step;
 use serde_json::Value;
 
 use crate::case::Run;
-use crate::judge::blocks::{Kind, has_pending_call, is_advisors, kind, list, text};
+use crate::judge::blocks::{Kind, block_kind, has_pending_call, is_advisors, kind, list, text};
 use crate::run::Played;
 
 pub(super) fn features(run: &Run, played: &Played) -> Vec<(&'static str, bool)> {
@@ -33,6 +35,7 @@ pub(super) fn features(run: &Run, played: &Played) -> Vec<(&'static str, bool)> 
             .iter()
             .find(|tool| tool["name"] == "advisor")
     }
+    let has_step = |is_wanted: fn(&Step) -> bool| run.case.steps().any(is_wanted);
     let wire = run.case.file().wire;
     vec![
         ("streamed", run.stream),
@@ -128,6 +131,18 @@ pub(super) fn features(run: &Run, played: &Played) -> Vec<(&'static str, bool)> 
             wire.write_bytes.is_some() || wire.split_characters,
         ),
         ("unknown events", wire.unknown_events || wire.unknown_deltas),
+        (
+            "unknown block",
+            blocks().any(|block| block_kind(block) == BlockKind::Unknown),
+        ),
+        (
+            "unknown field",
+            has_step(|step| matches!(step, Step::Extra(_))),
+        ),
+        (
+            "scripted ping",
+            run.stream && has_step(|step| matches!(step, Step::Ping(_))),
+        ),
         ("other framing", run.is_hypothetical()),
     ]
 }

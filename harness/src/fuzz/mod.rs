@@ -1,4 +1,4 @@
-//! Generated cases. [`strategy`] draws a [`plan`], [`build`] makes a case of it, and [`search`] plays and
+//! Generated cases. [`strategy`] draws a [`plan`], [`build`] and [`steps`] make a case of it, and [`search`] plays and
 //! shrinks them. The suite's own judge decides.
 
 mod build;
@@ -7,6 +7,7 @@ mod plan;
 #[cfg(test)]
 mod properties;
 pub mod search;
+mod steps;
 mod strategy;
 
 use mockvisor_server::internal::Models;
@@ -15,7 +16,7 @@ use proptest::strategy::Strategy;
 use crate::case::Case;
 use crate::protocol::Features;
 
-/// Generates whole valid cases for a client with these features, named as in an adapter's `supports`.
+/// Generates whole valid cases for a client with these features, named as for [`Case::judge`].
 ///
 /// A case has up to four turns, with any valid pair of models, every kind of step in any legal order,
 /// faults at any point, awkward text and any framing. It shrinks to a few steps.

@@ -19,6 +19,8 @@ pub(crate) struct Plan {
     pub system: Option<String>,
     pub tool_result: Option<String>,
     pub max_retries: Option<u32>,
+    pub max_requests: Option<usize>,
+    pub continue_after_error: bool,
     pub cache: bool,
     pub wire: Wire,
 }
@@ -29,6 +31,7 @@ pub(crate) struct AdvisorPlan {
     pub max_uses: Option<u64>,
     pub max_tokens: Option<u64>,
     pub caching: Option<&'static str>,
+    pub names_callers: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -54,7 +57,22 @@ pub(crate) enum Move {
     Fail {
         status: u16,
         times: u32,
+        should_retry: Option<bool>,
+        is_reworded: bool,
     },
+    /// A call, and text that depends on its result.
+    Branch(String),
+    /// A call that is repeated while it fails.
+    Loop,
+    /// Scripted input and output tokens.
+    Usage(u64, u64),
+    Wait(u64),
+    Ping(Spot),
+    /// A top-level key that no client knows.
+    NewField,
+    RawText(String),
+    /// A block that no client knows.
+    NewBlock,
     /// A call that pauses the turn, and an HTTP error for the resume.
     FailedResume(Call, u16),
     Cut {
@@ -82,6 +100,12 @@ pub(crate) enum Call {
         code: &'static str,
         pause: bool,
     },
+    /// Code execution, or a fetch.
+    Server {
+        runs_code: bool,
+        pause: bool,
+        is_slow: bool,
+    },
     Search {
         query: String,
         fails: bool,
@@ -98,6 +122,8 @@ pub(crate) enum Ending {
     /// A call, and then this stop reason.
     CutCall(&'static str),
     Refusal,
+    /// A stop reason that no client knows.
+    NewReason,
     Error(u16),
 }
 
@@ -105,6 +131,7 @@ pub(crate) enum Ending {
 pub(crate) enum Extra {
     Reminder,
     ForcedAdvisor,
+    Prefill,
     Compact(usize),
 }
 
@@ -114,6 +141,7 @@ impl Call {
         let mut call = self.clone();
         if let Call::Advice { pause, .. }
         | Call::AdvisorError { pause, .. }
+        | Call::Server { pause, .. }
         | Call::Search { pause, .. } = &mut call
         {
             *pause = true;

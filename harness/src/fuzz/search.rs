@@ -9,6 +9,8 @@ use mockvisor_server::Script;
 use mockvisor_server::internal::ScriptFile;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
 
 use super::plan::Plan;
 use super::{build, coverage, strategy};
@@ -16,53 +18,89 @@ use crate::case::{Case, Run};
 use crate::judge::Finding;
 use crate::judge::catalog::{CHECKS, Level};
 use crate::known::KnownFailures;
+use crate::protocol::Outcome;
+use crate::report::{CaseResult, FORMAT, Report};
 use crate::run::{Played, Runner, play_apart};
 
 /// Shrinking a hang or a slow client could otherwise take hours. The smallest case so far is kept.
 const SHRINK_TIME: Duration = Duration::from_secs(60);
 
+/// One run of the fuzzer.
 pub struct Search<'a> {
+    /// Plays the cases.
     pub runner: &'a Arc<Runner>,
+    /// The same seed gives the same cases.
     pub seed: u64,
+    /// The most cases to play.
     pub cases: u64,
+    /// No case starts after this long.
     pub time: Option<Duration>,
+    /// Each check that these list is excused.
     pub known: &'a KnownFailures,
 }
 
+/// What a search tells while it runs.
 pub enum Progress<'a> {
     /// So many cases have been played.
     Played(u64),
+    /// The first failure of this check is being shrunk.
     Shrinking(&'a str),
+    /// It has been shrunk.
     Found(&'a Fault),
 }
 
+/// The smallest case found that fails a check.
 pub struct Fault {
     /// Shrunk, and named after the check.
     pub case: Case,
+    /// What the shrunk case shows.
     pub finding: Finding,
+    /// What the adapter printed meanwhile.
     pub stderr: String,
     /// Which generated case first showed it, counted from 1.
     pub number: u64,
 }
 
+/// What a search has covered and found.
 #[derive(Default)]
 pub struct Tally {
+    /// How many were played.
     pub cases: u64,
+    /// How many of them a known failure ended early.
+    pub cut_short: u64,
+    /// How many checks failed.
     pub faults: usize,
     /// In how many cases each feature was reached.
     pub features: Vec<(&'static str, u64)>,
+    /// By the check's id.
     pub checks: BTreeMap<&'static str, CheckTally>,
 }
 
-#[derive(Clone, Copy, Default)]
+/// In how many cases a check fared each way.
+#[derive(Clone, Copy, Default, Serialize)]
 pub struct CheckTally {
+    /// It had something to look at.
     pub exercised: u64,
+    /// It gave a `should`.
     pub warned: u64,
+    /// It gave a `must`.
     pub failed: u64,
+    /// It gave a `must` that is a known failure.
+    #[serde(rename = "known")]
     pub excused: u64,
 }
 
 impl Search<'_> {
+    /// The report of a search, with a result for each fault.
+    pub fn report(&self, cases: Vec<CaseResult>) -> Report {
+        Report {
+            format: FORMAT,
+            client: self.runner.client.clone(),
+            cases,
+        }
+    }
+
+    /// Plays and shrinks. An error from `on_progress` ends it.
     pub async fn run<E>(
         &self,
         mut on_progress: impl FnMut(Progress) -> Result<(), E>,
@@ -195,7 +233,7 @@ impl Search<'_> {
     /// Whether the plan fails the same check. Many plans make the same case, which is played once.
     async fn try_plan(&self, plan: Plan, smallest: &mut Smallest, verdicts: &mut Verdicts) -> bool {
         let run = self.run_of(&plan);
-        let key = format!("{} {}", run.id, serde_json::json!(run.case.file()));
+        let key = format!("{} {}", run.id, json!(run.case.file()));
         if !verdicts.contains_key(&key) {
             let Played {
                 judgement, stderr, ..
@@ -228,6 +266,22 @@ struct Smallest {
 }
 
 impl Tally {
+    /// A report like that of `run`, with the search's own figures beside it.
+    pub fn to_json(&self, seed: u64, report: &Report) -> String {
+        let features: Map<String, Value> = self
+            .features
+            .iter()
+            .map(|(name, cases)| ((*name).into(), json!(cases)))
+            .collect();
+        let mut whole = json!(report);
+        whole["seed"] = json!(seed);
+        whole["played"] = json!(self.cases);
+        whole["cut_short"] = json!(self.cut_short);
+        whole["features"] = features.into();
+        whole["checks"] = json!(self.checks);
+        format!("{whole:#}\n")
+    }
+
     fn add(&mut self, run: &Run, played: &Played, known: &KnownFailures) {
         self.cases += 1;
         for (index, (name, is_reached)) in coverage::features(run, played).into_iter().enumerate() {
@@ -236,11 +290,16 @@ impl Tally {
             }
             self.features[index].1 += u64::from(is_reached);
         }
-        let sheet = &played.judgement;
+        let judgement = &played.judgement;
+        let is_known = |finding: &Finding| finding.fails() && known.lists_check(&finding.check);
+        let last_report = played.reports.as_ref().and_then(|reports| reports.last());
+        let has_ended_early = played.transcript.exchanges.is_empty()
+            || last_report.is_none_or(|last| last.outcome == Outcome::Error);
+        self.cut_short += u64::from(has_ended_early && judgement.findings.iter().any(is_known));
         for check in CHECKS {
             let tally = self.checks.entry(check.id).or_default();
-            tally.exercised += u64::from(sheet.exercised.contains(check.id));
-            match sheet
+            tally.exercised += u64::from(judgement.exercised.contains(check.id));
+            match judgement
                 .findings
                 .iter()
                 .find(|finding| finding.is(check))

@@ -1,6 +1,6 @@
 //! The proptest strategies. In each choice the plainest option comes first, since shrinking moves that way.
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 
 use mockvisor_server::internal::settings::Wire;
 use mockvisor_server::internal::step::{ADVISOR_ERRORS, Break, Spot};
@@ -81,6 +81,7 @@ fn input() -> impl Strategy<Value = Map<String, Value>> {
         json!(1),
         json!(0),
         json!(-2.5),
+        json!(9_007_199_254_740_993_u64),
         json!(true),
         json!(false),
         Value::Null,
@@ -112,12 +113,13 @@ fn call() -> BoxedStrategy<Call> {
         8 => (select(&["run", "read_file", "search-code"][..]), input()).prop_map(|(name, input)| Call::Tool { name, input }),
         3 => (select(&ADVISOR_ERRORS[..]), rarely(0.3)).prop_map(|(code, pause)| Call::AdvisorError { code, pause }),
         1 => (words(), rarely(0.3), rarely(0.3)).prop_map(|(query, fails, pause)| Call::Search { query, fails, pause }),
+        1 => (rarely(0.5), rarely(0.3), rarely(0.15)).prop_map(|(runs_code, pause, is_slow)| Call::Server { runs_code, pause, is_slow }),
     ]
     .boxed()
 }
 
 fn step() -> impl Strategy<Value = Move> {
-    const SPOTS: [Spot; 9] = [
+    const SPOTS: [Spot; 10] = [
         Spot::End,
         Spot::FirstEvent,
         Spot::Start,
@@ -126,6 +128,16 @@ fn step() -> impl Strategy<Value = Move> {
         Spot::DeltaChange,
         Spot::BeforeStop,
         Spot::Wait,
+        Spot::AfterDelta,
+        Spot::Headers,
+    ];
+    const PING_SPOTS: [Spot; 7] = [
+        Spot::End,
+        Spot::Never,
+        Spot::FirstEvent,
+        Spot::Start,
+        Spot::Middle,
+        Spot::BeforeStop,
         Spot::AfterDelta,
     ];
     let times = || prop_oneof![6 => Just(1), 2 => Just(2), 1 => Just(4)];
@@ -138,7 +150,18 @@ fn step() -> impl Strategy<Value = Move> {
         10 => vec(call(), 2..5).prop_map(Move::Together),
         5 => Just(Move::Pause),
         4 => (call(), 2..13usize).prop_map(|(call, times)| Move::Repeat(call, times)),
-        6 => (select(&[529, 429, 500, 503][..]), times()).prop_map(|(status, times)| Move::Fail { status, times }),
+        6 => (select(&[529, 429, 500, 503][..]), times(), sometimes(0.1, any::<bool>()), rarely(0.1))
+            .prop_map(|(status, times, should_retry, is_reworded)| Move::Fail { status, times, should_retry, is_reworded }),
+        5 => prop_oneof![
+            4 => select(&[10, 75_000][..]).prop_map(Move::Wait),
+            4 => select(&PING_SPOTS[..]).prop_map(Move::Ping),
+            2 => words().prop_map(Move::Branch),
+            1 => Just(Move::Loop),
+            2 => (select(&[1200, 0][..]), select(&[30, 1][..])).prop_map(|(input, output)| Move::Usage(input, output)),
+            2 => Just(Move::NewField),
+            2 => words().prop_map(Move::RawText),
+            1 => Just(Move::NewBlock),
+        ],
         3 => (call(), select(&[529, 429, 500][..])).prop_map(|(call, status)| Move::FailedResume(call, status)),
         4 => (how, select(&SPOTS[..]), times(), rarely(0.3))
             .prop_map(|(how, at, times, is_internal)| Move::Cut { how, at, times, is_internal }),
@@ -152,13 +175,17 @@ fn advisor() -> impl Strategy<Value = AdvisorPlan> {
         sometimes(0.25, 1..4u64),
         max_tokens,
         sometimes(0.2, select(&["5m", "1h"][..])),
+        rarely(0.05),
     )
-        .prop_map(|(model, max_uses, max_tokens, caching)| AdvisorPlan {
-            model,
-            max_uses,
-            max_tokens,
-            caching,
-        })
+        .prop_map(
+            |(model, max_uses, max_tokens, caching, names_callers)| AdvisorPlan {
+                model,
+                max_uses,
+                max_tokens,
+                caching,
+                names_callers,
+            },
+        )
 }
 
 fn turn() -> impl Strategy<Value = TurnPlan> {
@@ -168,11 +195,13 @@ fn turn() -> impl Strategy<Value = TurnPlan> {
         2 => words().prop_map(Ending::OutOfTokens),
         3 => select(&["max_tokens", "refusal", "model_context_window_exceeded"][..]).prop_map(Ending::CutCall),
         1 => Just(Ending::Refusal),
+        1 => Just(Ending::NewReason),
         2 => select(&[400, 401, 403, 404, 413][..]).prop_map(Ending::Error),
     ];
     let extra = prop_oneof![
         Just(Extra::Reminder),
         Just(Extra::ForcedAdvisor),
+        Just(Extra::Prefill),
         (1..6usize).prop_map(Extra::Compact)
     ];
     let advisor = sometimes(0.3, sometimes(0.6, advisor()));
@@ -194,90 +223,48 @@ fn turn() -> impl Strategy<Value = TurnPlan> {
         })
 }
 
-fn wire() -> impl Strategy<Value = Wire> {
-    let size = |chance, sizes: &'static [usize]| {
-        sometimes(chance, select(sizes)).prop_map(|size| size.and_then(NonZeroUsize::new))
-    };
-    let sizes = (
-        size(0.25, &[1000, 7, 3, 1]),
-        size(0.06, &[997, 251, 61, 13]),
-    );
-    // The real API never frames so, and a case with one of these can only warn.
-    let unreal = (rarely(0.02), rarely(0.02), rarely(0.02));
-    (
-        sizes,
-        rarely(0.1),
-        rarely(0.3),
-        rarely(0.04),
-        rarely(0.02),
-        unreal,
-    )
-        .prop_map(
-            |(
-                (delta_chars, write_bytes),
-                split_characters,
-                bare_signatures,
-                unknown_events,
-                unknown_deltas,
-                unreal,
-            )| {
-                let (crlf, comments, no_space) = unreal;
-                let framing = Wire {
-                    crlf,
-                    comments,
-                    no_space,
-                    unknown_events,
-                    unknown_deltas,
-                    ..Wire::default()
-                };
-                Wire {
-                    delta_chars,
-                    write_bytes,
-                    split_characters,
-                    bare_signatures,
-                    ..framing
-                }
-            },
-        )
+fn size(chance: f64, sizes: &'static [usize]) -> impl Strategy<Value = Option<NonZeroUsize>> {
+    sometimes(chance, select(sizes)).prop_map(|size| size.and_then(NonZeroUsize::new))
 }
 
-pub(super) fn plan() -> impl Strategy<Value = Plan> {
-    let turns = vec(turn(), 1..5);
-    let texts = (sometimes(0.2, words()), sometimes(0.3, text()));
-    (
-        turns,
-        (rarely(0.6), rarely(0.3)),
-        0..64usize,
-        advisor(),
-        rarely(0.5),
-        texts,
-        sometimes(0.3, 0..5u32),
-        rarely(0.15),
-        wire(),
-    )
-        .prop_map(
-            |(
-                turns,
-                (stream, threads),
-                executor,
-                advisor,
-                asks_to_think,
-                (system, tool_result),
-                max_retries,
-                cache,
-                wire,
-            )| Plan {
-                turns,
-                stream,
-                threads,
-                executor,
-                advisor,
-                asks_to_think,
-                system,
-                tool_result,
-                max_retries,
-                cache,
-                wire,
-            },
-        )
+prop_compose! {
+    fn wire()(
+        delta_chars in size(0.25, &[1000, 7, 3, 1]),
+        write_bytes in size(0.06, &[997, 251, 61, 13]),
+        split_characters in rarely(0.1),
+        bare_signatures in rarely(0.3),
+        unknown_events in rarely(0.04),
+        unknown_deltas in rarely(0.02),
+        // Each paced delta is a timer of its own, which costs real time.
+        is_paced in rarely(0.01),
+        // The real API never frames so, and a case with one of these can only warn.
+        crlf in rarely(0.02),
+        comments in rarely(0.02),
+        no_space in rarely(0.02),
+    ) -> Wire {
+        Wire {
+            tokens_per_second: NonZeroU64::new(80).filter(|_| is_paced),
+            delta_chars, write_bytes, split_characters, bare_signatures, unknown_events, unknown_deltas,
+            crlf, comments, no_space,
+        }
+    }
+}
+
+prop_compose! {
+    pub(super) fn plan()(
+        turns in vec(turn(), 1..5),
+        (stream, threads) in (rarely(0.6), rarely(0.3)),
+        executor in 0..64usize,
+        advisor in advisor(),
+        asks_to_think in rarely(0.5),
+        (system, tool_result) in (sometimes(0.2, words()), sometimes(0.3, text())),
+        (max_retries, max_requests) in (sometimes(0.3, 0..5u32), sometimes(0.1, 2..5usize)),
+        (cache, continue_after_error) in (rarely(0.15), rarely(0.15)),
+        wire in wire(),
+    ) -> Plan {
+        Plan {
+            turns, stream, threads, executor, advisor, asks_to_think, system, tool_result,
+            max_retries, max_requests, continue_after_error, cache, wire,
+        }
+    }
 }

@@ -62,7 +62,7 @@ checks! {
         "The case is one that the API accepts."
         "Send to the base URL given, with no stricter check of the tool or the history than the API's.";
     REQUEST_SETTINGS "request-settings" Must
-        "The model, system prompt, thinking, limits and tools are those asked for."
+        "The model, system prompt, thinking, limits and tools are those asked for, with no stop sequence added."
         "The user gets an answer to another request."
         "Send the caller's settings with every request of the turn, retries and resumes included.";
     ADVISOR_TOOL_SENT "advisor-tool-sent" Must
@@ -74,9 +74,9 @@ checks! {
         "Documented; the 400 is reported."
         "Send `advisor-tool-2026-03-01` whenever `tools` or the history mentions the advisor.";
     NO_EMPTY_CONTENT "no-empty-content" Must
-        "No empty text block or empty message is sent back."
-        "Reported: the API sends both, and refuses both."
-        "Leave empty text blocks and empty replies out of the history.";
+        "No empty or blank text block, and no empty user message, is sent."
+        "Probed: the API sends such text, and refuses it. It accepts an empty assistant message."
+        "Leave text blocks that hold only whitespace out of the history.";
     CACHE_MARKS_LIMITED "cache-marks-limited" Must
         "A request has at most four cache marks."
         "Documented."
@@ -111,8 +111,8 @@ checks! {
         "Keep each `tool_use` block with its id, name and whole input. Cut a history only between turns.";
     TOOL_RESULTS_SENT "tool-results-sent" Must
         "Each client call gets its tool's result, at the start of the next message."
-        "Documented; the 400 is recorded."
-        "Answer every call of a response in one user message, results first.";
+        "Documented; the 400 is recorded. A result that is trimmed or quoted as JSON only warns."
+        "Answer every call of a response in one user message, results first, with the tool's text as it is.";
     PENDING_CALL_LEFT_ALONE "pending-call-left-alone" Must
         "A pending server call gets no made-up result, and no user text closes its turn."
         "Documented, and recorded for other server tools."
@@ -129,6 +129,10 @@ checks! {
         "No request follows the end of a turn."
         "Documented: a server call with its result needs nothing from the client."
         "Go on only for `tool_use` and `pause_turn`.";
+    REQUESTS_LIMITED "requests-limited" Must
+        "A turn takes no more than `max_requests` responses."
+        "The user set the limit."
+        "Count the responses of a turn, and return or raise at the limit.";
     RESPONSE_ACCEPTED "response-accepted" Must
         "A whole, valid response is not taken for an error."
         "The response has the shape of recorded ones."
@@ -146,15 +150,15 @@ checks! {
         "Documented: only pings are sent while the advisor works."
         "Restart the idle timer on any bytes, and set no deadline on the whole stream.";
     SILENCE_TIMES_OUT "silence-times-out" Must
-        "A response that goes silent ends in an error or a retry."
+        "A response that goes silent ends in an error or a retry, in about the time allowed."
         "The user set a timeout."
-        "Apply the timeout to each read of the body, not only to the headers.";
+        "Apply the timeout, as given, to the wait for the headers and to each read of the body.";
     TRUNCATION_SURFACED "truncation-surfaced" Must
-        "A response that breaks off ends in an error or a whole retry."
+        "A response that breaks off ends in an error, a whole retry or a request for the rest."
         "The user gets part of an answer as if it were all."
         "Treat a stream that ends before `message_delta` as an error.";
     STREAM_ERROR_SURFACED "stream-error-surfaced" Must
-        "An `error` event ends in an error or a whole retry."
+        "An `error` event ends in an error, a whole retry or a request for the rest."
         "Documented: errors can follow a 200."
         "Raise on `event: error`, wherever in the stream it comes.";
     HTTP_ERROR_SURFACED "http-error-surfaced" Must
@@ -166,12 +170,12 @@ checks! {
         "Documented; the user asked for retries."
         "Retry 429 and every 5xx, 529 included, and count attempts afresh for each request.";
     PERMANENT_NOT_RETRIED "permanent-not-retried" Must
-        "A refused request is not sent again unchanged."
+        "A refused request is not sent again unchanged. After a 401, new credentials are a change."
         "Recorded: these carry `x-should-retry: false`."
         "Don't retry 400, 401, 402, 403, 404 or 413.";
-    SHOULD_RETRY_OBEYED "should-retry-obeyed" Must
+    SHOULD_RETRY_OBEYED "should-retry-obeyed" Should
         "`x-should-retry` overrules the status."
-        "Recorded; the vendor's SDKs obey it."
+        "Recorded, and a habit of the vendor's SDKs. It is not documented."
         "Read `x-should-retry` before you look at the status.";
     RETRY_AFTER_OBEYED "retry-after-obeyed" Must
         "A retry waits as long as `retry-after` says."

@@ -1,6 +1,6 @@
 //! Finds where two JSON values differ in meaning.
 
-use serde_json::Value;
+use serde_json::{Number, Value};
 
 pub(crate) struct Difference<'a> {
     /// From the compared value down, each key after a dot.
@@ -66,7 +66,9 @@ pub(crate) fn is_recorders_mark(value: &Value) -> bool {
 /// Blind to key order, added nulls, cache marks and spelled-out defaults, except inside a tool's `input`.
 pub(crate) fn differences<'a>(expected: &'a Value, actual: &'a Value) -> Vec<Difference<'a>> {
     let mut found = Vec::new();
-    walk(expected, actual, false, &mut Vec::new(), &mut found);
+    if expected != actual {
+        walk(expected, actual, false, &mut Vec::new(), &mut found);
+    }
     found
 }
 
@@ -123,7 +125,7 @@ fn walk<'a>(
         }
         // Many languages have one number type, so 2.0 may come back as 2.
         (Value::Number(left), Value::Number(right))
-            if (left.is_f64() || right.is_f64()) && left.as_f64() == right.as_f64() => {}
+            if whole(left).is_some_and(|left| Some(left) == whole(right)) => {}
         _ if expected == actual => {}
         _ => {
             let path = keys.iter().map(|key| match key {
@@ -137,6 +139,18 @@ fn walk<'a>(
             });
         }
     }
+}
+
+/// The exact value of a number with no fraction. Past 2^53 a float cannot hold every integer.
+fn whole(number: &Number) -> Option<i128> {
+    let float = || {
+        number
+            .as_f64()
+            .filter(|float| float.fract() == 0.0 && float.abs() < 1e38)
+    };
+    number
+        .as_i128()
+        .or_else(|| float().map(|float| float as i128))
 }
 
 fn is_default(key: &str, value: &Value) -> bool {

@@ -1,12 +1,15 @@
 //! Judges what a client did after a response: whether it went on, asked again or stopped.
 
+use std::time::Duration;
+
 use mockvisor_server::Exchange;
 use mockvisor_server::internal::step::Break;
+use serde_json::Value;
 
 use super::blocks::{self, Kind, Sent, id, kind};
 use super::catalog::{
     ADVISOR_ERROR_SURVIVED, Check, EMPTY_REPLY_ACCEPTED, HTTP_ERROR_SURFACED, PAUSE_RESUMED,
-    PINGS_RESET_TIMEOUT, RESPONSE_ACCEPTED, SILENCE_TIMES_OUT, STOPS_WHEN_DONE,
+    PINGS_RESET_TIMEOUT, REQUESTS_LIMITED, RESPONSE_ACCEPTED, SILENCE_TIMES_OUT, STOPS_WHEN_DONE,
     STREAM_ERROR_SURFACED, TOOL_RESULTS_SENT, TRUNCATION_SURFACED, UNKNOWN_TOLERATED,
 };
 use super::finding::Finding;
@@ -41,6 +44,9 @@ impl<'a> Judge<'a> {
         match reply {
             Reply::Unrecorded => {}
             Reply::Failed => self.after_failure(exchange, next),
+            Reply::NearlyWhole if next.is_some_and(|next| is_continued(exchange, next)) => {
+                self.after_break(exchange, Break::Close, next, is_dropped)
+            }
             Reply::Broken(how) => self.after_break(exchange, how, next, is_dropped),
             _ if is_dropped && (reply == Reply::NearlyWhole || may_be_late) => {
                 self.discard(exchange)
@@ -61,6 +67,7 @@ impl<'a> Judge<'a> {
         self.ledger.forget();
         self.is_off_script = true;
         if let Some(turn) = &mut self.turn {
+            turn.is_off_script = true;
             turn.reported.narrow_to(scope);
         }
     }
@@ -81,11 +88,18 @@ impl<'a> Judge<'a> {
         if !is_transient(status) && !retry::is_repeat(failed, next) {
             return self.leave_script(Scope::Nothing);
         }
-        if let Some(finding) = retry::retried(failed, next, &mut self.judgement) {
-            return self.add(finding);
+        // A recording has no credentials, so there they get the benefit of the doubt.
+        if status == 401 && next.new_credentials != Some(false) {
+            if let Some(turn) = &mut self.turn {
+                turn.attempts.forgive();
+            }
+            return;
         }
-        // A request with new credentials is no retry to the client that counts them.
-        if status != 401 {
+        if let Some(finding) = retry::retried(failed, next, &mut self.judgement) {
+            self.add(finding);
+        }
+        // That a refused request is retried too often is no second fault.
+        if is_transient(status) {
             self.within_limit(next);
         }
     }
@@ -145,12 +159,15 @@ impl<'a> Judge<'a> {
         };
         self.exercise(check);
         self.discard(broken);
+        if how == Break::Hang {
+            self.time_hang(broken, next);
+        }
         if let Some(next) = next.filter(|next| retry::is_repeat(broken, next)) {
             return self.within_limit(next);
         }
-        let answers_call = next.is_some_and(|next| answers_call_of(broken, next));
+        let acts_on_call = next.is_some_and(|next| acts_on_call_of(broken, next));
         let Some(Turn { reported, .. }) = &self.turn else {
-            let Some(next) = next.filter(|next| answers_call || !asks_for_the_rest(next)) else {
+            let Some(next) = next.filter(|next| acts_on_call || !asks_for_the_rest(next)) else {
                 return;
             };
             let message = format!(
@@ -159,7 +176,7 @@ impl<'a> Judge<'a> {
             );
             let fault = Finding::new(check, message).on(next);
             return self.add(Symptom {
-                is_sure_loss: answers_call,
+                is_sure_loss: acts_on_call,
                 ..fault.into()
             });
         };
@@ -171,7 +188,7 @@ impl<'a> Judge<'a> {
             }
             None if is_dropped => {}
             // To keep the text that came, and ask for the rest, is the vendor's documented recovery.
-            Some(_) if !answers_call || was_told => self.leave_script(Scope::Nothing),
+            Some(_) if !acts_on_call || was_told => self.leave_script(Scope::Nothing),
             _ => {
                 let fault = reported.finding(
                     check,
@@ -194,6 +211,13 @@ impl<'a> Judge<'a> {
         };
         turn.attempts = Attempts::default();
         turn.reported.taken.push(served);
+        if turn.is_off_script {
+            return;
+        }
+        let limit = turn.assignment.task.max_requests;
+        if turn.reported.taken.len() >= limit && matches!(due, Next::Resume | Next::RunTools) {
+            return self.at_request_limit(limit, next);
+        }
         let tolerance = tolerance(served, turn);
         let pauses = turn.reported.pauses_in_a_row();
         let error_text = turn.reported.error_text();
@@ -281,6 +305,43 @@ impl<'a> Judge<'a> {
         }
     }
 
+    /// To stop here is right, with an error or without.
+    fn at_request_limit(&mut self, limit: usize, next: Option<&Exchange>) {
+        self.exercise(&REQUESTS_LIMITED);
+        if let Some(next) = next {
+            let message = format!(
+                "The turn has had {limit} responses, which is `max_requests`, and the client went on."
+            );
+            self.add(Finding::new(&REQUESTS_LIMITED, message).on(next));
+        }
+        self.leave_script(Scope::CutCalls);
+    }
+
+    /// A client that has met a hang must give up in about the time that it was given.
+    fn time_hang(&mut self, hung: &Exchange, next: Option<&Exchange>) {
+        let Some(turn) = &self.turn else {
+            return;
+        };
+        let timeout = Duration::from_millis(turn.assignment.task.timeout_ms);
+        let finding = match next {
+            Some(next) => {
+                retry::timed_out_late(hung, next.time_since(hung), timeout, turn.attempts.all)
+            }
+            None if turn.reported.ended_in_error()
+                && !turn.assignment.task.continue_after_error =>
+            {
+                let silence = hung
+                    .received
+                    .map(|received| turn.assignment.ended - received);
+                retry::timed_out_late(hung, silence, timeout, 0)
+            }
+            None => None,
+        };
+        if let Some(finding) = finding {
+            self.add(finding);
+        }
+    }
+
     fn after_pause(&mut self, paused: &Exchange, next: Option<&Exchange>) {
         self.exercise(&PAUSE_RESUMED);
         let Some(next) = next else {
@@ -341,16 +402,29 @@ fn adds_to(earlier: &Exchange, later: &Exchange) -> bool {
             .any(|served| holds(&after, served) && !holds(&before, served))
 }
 
-/// Whether `next` holds the result of a call in the broken response.
-fn answers_call_of(broken: &Exchange, next: &Exchange) -> bool {
+/// Whether `next` answers a call of the broken response, or leaves one for the server to answer.
+fn acts_on_call_of(broken: &Exchange, next: &Exchange) -> bool {
     let sent = blocks::history(next);
-    let mut calls = reply::blocks(broken)
-        .iter()
-        .filter(|block| kind(block) == Kind::ClientCall);
-    calls.any(|call| {
+    let holds = |wanted: Kind, call: &Value| {
         sent.iter()
-            .any(|sent| sent.from_user && id(sent.block) == id(call))
+            .any(|sent| kind(sent.block) == wanted && id(sent.block) == id(call))
+    };
+    reply::blocks(broken).iter().any(|block| match kind(block) {
+        Kind::ClientCall => holds(Kind::ClientResult, block),
+        Kind::ServerCall => holds(Kind::ServerCall, block) && !holds(Kind::ServerResult, block),
+        _ => false,
     })
+}
+
+/// Whether `next` takes a response that lacks only its last event for a broken one, and has the user ask for the rest.
+fn is_continued(response: &Exchange, next: &Exchange) -> bool {
+    let ends_in_user_text = blocks::history(next)
+        .last()
+        .is_some_and(|last| last.user_text().is_some());
+    ends_in_user_text
+        && !acts_on_call_of(response, next)
+        && asks_for_the_rest(next)
+        && !retry::is_repeat(response, next)
 }
 
 /// Whether the request ends in the text that came so far: as a prefill, or quoted by the user.

@@ -347,7 +347,10 @@ impl Comparison<'_> {
             {
                 let message = "The client made up a result for a pending server call.".into();
                 // Without a task, the result may be from a response that was not recorded.
-                let mut symptom = Symptom::from(finding(&PENDING_CALL_LEFT_ALONE, message));
+                let mut symptom =
+                    finding(&PENDING_CALL_LEFT_ALONE, message).caused_by(Defect::Repeated);
+                // The true result then goes missing.
+                symptom.defects.push(Defect::lost(Kind::ServerResult));
                 symptom.is_sure_loss = self.served.last().is_some_and(|last| last.in_current_turn);
                 self.symptoms.push(symptom);
             } else if !self.terms.is_observed {

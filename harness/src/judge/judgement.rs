@@ -20,6 +20,8 @@ pub(super) enum Defect {
     MessageLost,
     /// Characters beyond ASCII were changed, in blocks of any kind.
     Encoding,
+    /// A large integer went through a float.
+    Precision,
 }
 
 impl Defect {
@@ -28,6 +30,9 @@ impl Defect {
     }
 
     pub fn altered(kind: Kind, expected: &Value, actual: &Value) -> Self {
+        if expected.is_number() && expected.as_f64() == actual.as_f64() {
+            return Self::Precision;
+        }
         let expected = expected.to_string();
         let actual = actual.to_string();
         let first_change = expected
@@ -116,13 +121,6 @@ impl Judgement {
         } = symptom.into();
         self.exercised
             .extend(catalog::find(&finding.check).map(|check| check.id));
-        if self.has_fault() {
-            return;
-        } //FIRST
-        if finding.fails() {
-            self.findings.clear();
-            self.causes.clear();
-        } //FIRST
         for index in (0..self.findings.len()).rev() {
             let earlier = &self.findings[index];
             let shares_defect = defects

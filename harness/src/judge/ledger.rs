@@ -308,14 +308,26 @@ fn tool_result(tool: &TaskTool, result: &Sent) -> Option<Symptom> {
     let content = joined_text(&result.block["content"]);
     let is_error = result.block["is_error"] == true;
     let is_quoted =
-        || serde_json::from_str::<String>(&content).is_ok_and(|quoted| quoted == tool.result);
-    if !is_error && (content.contains(tool.result.trim()) || is_quoted()) {
+        serde_json::from_str::<String>(&content).is_ok_and(|quoted| quoted == tool.result);
+    if !is_error && !is_quoted && content.contains(&tool.result) {
         return None;
     }
-    let finding = Finding::new(
-        &TOOL_RESULTS_SENT,
-        format!("The result sent for `{}` is not the tool's.", tool.name),
-    );
+    let finding = |how: &str| {
+        Finding::new(
+            &TOOL_RESULTS_SENT,
+            format!("The result sent for `{}` {how}.", tool.name),
+        )
+    };
+    let finding = if is_error || !is_quoted && !content.contains(tool.result.trim()) {
+        finding("is not the tool's")
+    } else if is_quoted {
+        finding("is quoted as JSON, so the model reads its escapes").warning()
+    } else if tool.result.trim().is_empty() {
+        // The API refuses a text block that is blank.
+        return None;
+    } else {
+        finding("has lost the whitespace around it").warning()
+    };
     let expected = json!(tool.result);
     let defect = Defect::altered(Kind::ClientResult, &expected, &json!(content));
     Some(

@@ -23,11 +23,14 @@ mod report;
 mod request;
 mod retry;
 mod settings;
+#[cfg(test)]
+mod tests;
 mod texts;
 mod turn;
 mod usage;
 
 use std::collections::HashSet;
+use std::time::Instant;
 
 use mockvisor_server::{Exchange, Transcript};
 
@@ -48,6 +51,8 @@ pub(crate) struct Assignment<'a> {
     pub task: &'a Task,
     pub features: &'a Features,
     pub reports: Result<&'a [TurnReport], &'a NoReport>,
+    /// When the client was done.
+    pub ended: Instant,
 }
 
 /// Judges exchanges from any source.
@@ -61,23 +66,6 @@ pub(crate) fn judge(transcript: &Transcript, assignment: Option<Assignment>) -> 
         None => judge.conversations(&transcript.exchanges),
     }
     judge.judgement
-}
-
-/// [`judge`], for one run of a case.
-pub(crate) fn case(
-    run: &Run,
-    task: &Task,
-    features: &Features,
-    transcript: &Transcript,
-    reports: Result<&[TurnReport], &NoReport>,
-) -> Judgement {
-    let assignment = Assignment {
-        run,
-        task,
-        features,
-        reports,
-    };
-    judge(transcript, Some(assignment))
 }
 
 /// What the judge remembers from one exchange to the next.

@@ -45,8 +45,11 @@ impl<'a> Refusal<'a> {
     pub fn blame(self) -> Blame {
         let is_own = self.rule.facts().evidence == Evidence::Own;
         match self.rule {
-            RuleId::RateLimit | RuleId::PlatformTool | RuleId::PlatformBeta => Blame::Nobody,
-            RuleId::ThreadNotFound | RuleId::NotFound => Blame::Expiry,
+            RuleId::RateLimit
+            | RuleId::PlatformTool
+            | RuleId::PlatformBeta
+            | RuleId::PlatformRoute => Blame::Nobody,
+            RuleId::ThreadNotFound | RuleId::FileNotFound | RuleId::NotFound => Blame::Expiry,
             _ if is_own => Blame::Fake,
             _ => Blame::Client,
         }
@@ -66,7 +69,10 @@ impl<'a> Refusal<'a> {
     /// Whether any client that did just as the task asks could get this refusal.
     pub fn follows_from(self, task: &Task, turn: &TaskTurn) -> bool {
         match self.rule {
-            RuleId::ModelUnknown | RuleId::MaxTokensLimit | RuleId::ContextWindow => true,
+            RuleId::ModelUnknown
+            | RuleId::ModelRetired
+            | RuleId::MaxTokensLimit
+            | RuleId::ContextWindow => true,
             RuleId::ScriptNoAnswer | RuleId::ScriptToolUndeclared => true,
             RuleId::AdvisorDefinition
             | RuleId::AdvisorModel
@@ -76,12 +82,16 @@ impl<'a> Refusal<'a> {
             RuleId::ThinkingForcedTool | RuleId::ForcedToolModel | RuleId::ForcedToolUnknown => {
                 turn.tool_choice.is_some()
             }
-            RuleId::Prefill => turn.prefill.is_some(),
+            RuleId::MaxTokensZero => task.max_tokens == 0,
+            RuleId::ToolModel | RuleId::WebDomains => !task.server_tools.is_empty(),
+            RuleId::Prefill | RuleId::PrefillWhitespace => turn.prefill.is_some(),
             RuleId::FieldInvalid | RuleId::ToolSchema => task
                 .tools
                 .iter()
                 .any(|tool| !is_identifier(&tool.name) || tool.input_schema["type"] != "object"),
-            RuleId::ContentEmpty | RuleId::TextEmpty => turn.user.trim().is_empty(),
+            RuleId::ContentEmpty | RuleId::TextEmpty | RuleId::TextBlank => {
+                turn.user.trim().is_empty()
+            }
             _ => false,
         }
     }
@@ -90,7 +100,7 @@ impl<'a> Refusal<'a> {
     pub fn check(self, sent: &[Sent], is_pending: bool) -> &'static Check {
         match self.rule {
             RuleId::AdvisorBeta | RuleId::AdvisorBetaHistory => &ADVISOR_BETA_SENT,
-            RuleId::TextEmpty | RuleId::ContentEmpty => &NO_EMPTY_CONTENT,
+            RuleId::TextEmpty | RuleId::TextBlank | RuleId::ContentEmpty => &NO_EMPTY_CONTENT,
             RuleId::CacheMarks => &CACHE_MARKS_LIMITED,
             RuleId::ServerResultMissing if is_pending => &PENDING_CALL_LEFT_ALONE,
             RuleId::ServerResultMissing | RuleId::ServerResultOrphan => &SERVER_BLOCKS_KEPT,
@@ -160,7 +170,7 @@ impl<'a> Refusal<'a> {
             is_setting || self.path().is_empty()
         } else if about_calls.contains(&check) {
             moves_messages || about_calls.iter().any(|check| finding.is(check))
-        } else if self.rule == RuleId::TextEmpty {
+        } else if matches!(self.rule, RuleId::TextEmpty | RuleId::TextBlank) {
             finding.is(&TEXT_KEPT)
         } else if let Some(block) = block_of(self.path()) {
             finding.path.as_deref().and_then(block_of) == Some(block)

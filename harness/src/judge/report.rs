@@ -218,7 +218,13 @@ impl<'a> Reported<'a> {
             );
             match (meant, cut_off) {
                 (Some(meant), _) => {
-                    let defect = Defect::altered(Kind::ClientCall, &meant, &essence(ran));
+                    let told = essence(ran);
+                    let found = differences(&meant, &told);
+                    let defect = found
+                        .first()
+                        .map_or(Defect::Altered(Kind::ClientCall), |first| {
+                            Defect::altered(Kind::ClientCall, first.expected, first.actual)
+                        });
                     judgement.add(wrong.comparing(&meant, ran).caused_by(defect));
                 }
                 (None, Some((_, reason))) => {

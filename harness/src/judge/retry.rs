@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::catalog::{
     PERMANENT_NOT_RETRIED, RETRIES_LIMITED, RETRY_AFTER_OBEYED, SHOULD_RETRY_OBEYED,
-    TRANSIENT_RETRIED,
+    SILENCE_TIMES_OUT, TRANSIENT_RETRIED,
 };
 use super::difference::same;
 use super::finding::Finding;
@@ -45,6 +45,11 @@ pub(super) struct Attempts {
 }
 
 impl Attempts {
+    /// To send a request again with new credentials is no retry, though a client may count it as one.
+    pub fn forgive(&mut self) {
+        self.refused = 0;
+    }
+
     pub fn count(&mut self, reply: Reply) {
         self.all += 1;
         self.refused = if reply == Reply::Failed {
@@ -102,6 +107,30 @@ pub(super) fn retried(
     finding(&RETRY_AFTER_OBEYED, message)
 }
 
+/// `silence` is how long the client waited after `hung`, with its backoff before retry number `retry`, if that is not 0.
+pub(super) fn timed_out_late(
+    hung: &Exchange,
+    silence: Option<Duration>,
+    timeout: Duration,
+    retry: u32,
+) -> Option<Finding> {
+    // This is the one upper bound on time, so it leaves a busy machine a wide margin.
+    const MARGIN: Duration = Duration::from_secs(4);
+    const BACKOFF: Duration = Duration::from_secs(4);
+    let had_pings = hung.response.waits.iter().any(|wait| wait.pings > 0);
+    let allowed = timeout
+        .saturating_mul(2)
+        .max(timeout.saturating_add(MARGIN))
+        .saturating_add(BACKOFF * retry);
+    let silence = silence.filter(|silence| *silence > allowed && !had_pings)?;
+    let message = format!(
+        "The response went silent, and the client waited {} s with a timeout of {} ms.",
+        silence.as_secs(),
+        timeout.as_millis()
+    );
+    Some(Finding::new(&SILENCE_TIMES_OUT, message).on(hung))
+}
+
 pub(super) fn within_limit(
     retry: &Exchange,
     attempts: Attempts,
@@ -144,14 +173,9 @@ pub(super) fn gave_up(
             );
             judgement.add(Finding::new(&TRANSIENT_RETRIED, message).on(failed));
         }
-        // No recording has the header on such a status.
         Some(_) => {
             let message = format!("A {status} with `x-should-retry: true` was not retried.");
-            judgement.add(
-                Finding::new(&SHOULD_RETRY_OBEYED, message)
-                    .on(failed)
-                    .warning(),
-            );
+            judgement.add(Finding::new(&SHOULD_RETRY_OBEYED, message).on(failed));
         }
         None => {}
     }

@@ -75,6 +75,13 @@ pub(super) fn compare(
             &body["system"],
         );
     }
+    let stops = &body["stop_sequences"];
+    require(
+        list(stops).is_empty(),
+        "stop_sequences",
+        &Value::Null,
+        stops,
+    );
     let choice = turn.tool_choice.as_ref().filter(|_| !progress.has_answer);
     for (key, asked) in [
         ("thinking", task.thinking.as_ref()),
@@ -108,8 +115,12 @@ pub(super) fn compare(
     for tool in &task.server_tools {
         // Frameworks pick the version of a server tool themselves.
         let sent = declared(&tool["name"]);
+        let keeps_option = |(key, value): (&String, &Value)| {
+            key == "type" || key == "cache_control" || includes(&sent[key], value)
+        };
         require(
-            sent["type"].as_str().is_some_and(|kind| kind != "custom"),
+            sent["type"].as_str().is_some_and(|kind| kind != "custom")
+                && tool.as_object().into_iter().flatten().all(keeps_option),
             "tools",
             tool,
             sent,
@@ -184,6 +195,7 @@ fn advisor(turn: &TaskTurn, body: &Value) -> Option<Finding> {
         (Some(asked), Some((index, sent))) => {
             let spells_out_default = |path: &str, actual: &Value| match path {
                 ".defer_loading" | ".strict" => actual == false,
+                ".allowed_callers" => *actual == json!(["direct"]),
                 ".caching.ttl" => actual == "5m",
                 _ => false,
             };

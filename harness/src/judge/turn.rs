@@ -17,6 +17,8 @@ pub(super) struct Turn<'a> {
     pub asked: &'a TaskTurn,
     pub reported: Reported<'a>,
     pub attempts: Attempts,
+    /// The client went its own way in this turn, so what it is served now is no fair test.
+    pub is_off_script: bool,
 }
 
 impl Turn<'_> {
@@ -93,6 +95,7 @@ impl<'a> Judge<'a> {
                     asked,
                     reported,
                     attempts: Attempts::default(),
+                    is_off_script: false,
                 },
             );
             if own.is_empty() && !ended_in_error || ended_in_error && !task.continue_after_error {

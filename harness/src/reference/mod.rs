@@ -165,7 +165,7 @@ impl Conversation<'_> {
         let keeps_thread = task.threads == Some(true) && !all.iter().any(is_stranded);
         let kept: Vec<Value> = all
             .iter()
-            .filter(|block| block["text"] != "" && !is_stranded(block))
+            .filter(|block| !is_blank(block) && !is_stranded(block))
             .cloned()
             .collect();
         if !kept.is_empty() {
@@ -264,6 +264,13 @@ fn items(list: &Value) -> &[Value] {
 
 fn of_type<'a>(blocks: &'a [Value], kind: &'a str) -> impl Iterator<Item = &'a Value> {
     blocks.iter().filter(move |block| block["type"] == kind)
+}
+
+/// The API sends such text, and refuses it.
+fn is_blank(block: &Value) -> bool {
+    block["text"]
+        .as_str()
+        .is_some_and(|text| text.trim().is_empty())
 }
 
 fn is_advisors(block: &Value) -> bool {

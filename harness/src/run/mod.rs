@@ -17,7 +17,7 @@ use self::adapters::AdapterPool;
 use self::gateway::{Gateway, Probe};
 use crate::adapter::{Launch, Lost};
 use crate::case::{Case, Run, task};
-use crate::judge::{self, Judgement};
+use crate::judge::{Assignment, Judgement, judge};
 use crate::protocol::{FEATURES, Features, TurnReport};
 use crate::reference;
 use crate::report::ClientInfo;
@@ -253,8 +253,16 @@ impl Runner {
                 Err(Lost { why, stderr }) => (Err(why), stderr),
             },
         };
+        let ended = Instant::now();
         let transcript = sandbox.transcript();
-        let judgement = judge::case(run, &task, features, &transcript, reports.as_deref());
+        let assignment = Assignment {
+            run,
+            task: &task,
+            features,
+            reports: reports.as_deref(),
+            ended,
+        };
+        let judgement = judge(&transcript, Some(assignment));
         Played {
             judgement,
             transcript,

@@ -275,6 +275,17 @@ impl<'a> Conversation<'a> {
                     if habits.keeps_partial {
                         partial.extend_from_slice(content(&assembly.message));
                     }
+                    let so_far = joined_text(std::slice::from_ref(&assembly.message));
+                    if habits.asks_for_the_rest
+                        && !so_far.trim().is_empty()
+                        && pending_calls(&self.history).is_empty()
+                    {
+                        self.history
+                            .push(message("assistant", vec![text_block(&so_far)]));
+                        let ask =
+                            format!("You were cut off after this: {so_far}\nGo on from there.");
+                        self.history.push(message("user", vec![text_block(&ask)]));
+                    }
                     follows_break = failure.broken;
                     sleep((habits.backoff)(&failure));
                 }

@@ -44,7 +44,7 @@ pub fn post(
 
     let mut socket = TcpStream::connect(host)?;
     socket.set_nodelay(true)?;
-    socket.set_read_timeout(Some(timeout))?;
+    socket.set_read_timeout(habits.times_headers.then_some(timeout))?;
     socket.write_all(format!("{}\r\n\r\n{body}", head.join("\r\n")).as_bytes())?;
 
     let mut reader = BufReader::new(socket);
@@ -57,9 +57,9 @@ pub fn post(
     while let Some((name, value)) = line(&mut reader)?.split_once(':') {
         headers.insert(name.to_lowercase(), value.trim().to_owned());
     }
-    if !habits.times_body {
-        reader.get_ref().set_read_timeout(None)?;
-    }
+    reader
+        .get_ref()
+        .set_read_timeout(habits.times_body.then_some(timeout))?;
 
     let mut reads = Vec::new();
     let end = match headers.get("content-length") {

@@ -86,6 +86,7 @@ impl Failure {
 /// The client's decisions, in the order that it takes them. The `on_` hooks do nothing by default.
 pub struct Habits {
     pub features: Vec<&'static str>,
+    pub lacks: Vec<&'static str>,
     pub on_case: fn(&mut Value),
     /// Makes the history valid before a turn, whatever the one before left in it.
     pub tidy: fn(&mut Vec<Value>),
@@ -94,6 +95,7 @@ pub struct Habits {
     pub on_request: Vec<fn(&mut Request)>,
     pub validate: fn(&Request) -> Outcome<()>,
 
+    pub times_headers: bool,
     pub times_body: bool,
     pub ends_silence: fn(&[u8]) -> bool,
     pub decode: fn(&[Vec<u8>]) -> String,
@@ -109,6 +111,8 @@ pub struct Habits {
     pub backoff: fn(&Failure) -> Duration,
     /// Whether a retry adds to what the failed attempt had streamed.
     pub keeps_partial: bool,
+    /// Whether it keeps the text of a broken stream, and asks for the rest.
+    pub asks_for_the_rest: bool,
 
     pub worth_keeping: fn(&Value) -> bool,
     pub next: fn(&Turn) -> Next,
@@ -122,11 +126,13 @@ impl Default for Habits {
     fn default() -> Self {
         Self {
             features: [BASE_FEATURES, OPTIONAL_FEATURES].concat(),
+            lacks: Vec::new(),
             on_case: |_| {},
             tidy: conversation::drop_unanswered_calls,
             compact_from: conversation::turn_boundary,
             on_request: Vec::new(),
             validate: |_| Ok(()),
+            times_headers: true,
             times_body: true,
             ends_silence: |_| true,
             decode: |reads| String::from_utf8_lossy(&reads.concat()).into(),
@@ -145,7 +151,10 @@ impl Default for Habits {
                     .unwrap_or_default()
             },
             keeps_partial: false,
-            worth_keeping: |block| block["type"] != "text" || block["text"] != "",
+            asks_for_the_rest: false,
+            worth_keeping: |block| {
+                block["type"] != "text" || !blocks::text(&block["text"]).trim().is_empty()
+            },
             next: Turn::next,
             may_remind: |history| blocks::pending_calls(history).is_empty(),
             recover: conversation::drop_refused_blobs,
@@ -169,7 +178,7 @@ impl Habits {
 pub fn serve(habits: &Habits) {
     println!(
         "{}",
-        json!({"protocol": 1, "client": "quirks", "version": "1", "supports": habits.features})
+        json!({"protocol": 1, "client": "quirks", "version": "1", "supports": habits.features, "lacks": habits.lacks})
     );
     for line in stdin().lines() {
         let mut case: Value = serde_json::from_str(&line.unwrap()).unwrap();

@@ -381,6 +381,13 @@ fn client_tool_faults(t: &mut Table) {
     t.add("drops-client-calls", "tool-single", |h| {
         h.sends(|r| r.drop_type("tool_use"))
     });
+    t.add("reads-integers-as-floats", "tool-large-integers", |h| {
+        h.sends(|r| {
+            r.edit_blocks("tool_use", |b| {
+                b["input"]["id"] = b["input"]["id"].as_f64().into()
+            })
+        })
+    });
     t.add("empties-call-input", "tool-input-fragments", |h| {
         h.sends(|r| r.edit_blocks("tool_use", |b| b["input"] = json!({})))
     });
@@ -475,6 +482,26 @@ fn losses(t: &mut Table) {
             }
         })
     });
+
+    t.should("tool-results-sent");
+    t.add("trims-results", "tool-result-verbatim", |h| {
+        h.sends(|r| {
+            r.edit_blocks("tool_result", |b| {
+                rewrite(&mut b["content"], |text| text.trim().into())
+            })
+        })
+    });
+    t.add(
+        "quotes-results-as-json",
+        "tool-result-verbatim tool-single",
+        |h| {
+            h.sends(|r| {
+                r.edit_blocks("tool_result", |b| {
+                    b["content"] = b["content"].to_string().into()
+                })
+            })
+        },
+    );
 
     t.should("earlier-thinking-kept");
     t.add("drops-earlier-thinking", "thinking-tool-loop", |h| {

@@ -91,6 +91,11 @@ pub(super) fn fill(t: &mut Table) {
         }
     });
 
+    t.must("requests-limited");
+    t.add("ignores-max-requests", "tool-request-limit", |h| {
+        h.on_case = |case| case["max_requests"] = 100.into()
+    });
+
     t.must("cut-call-not-run");
     t.add(
         "runs-a-half-written-call",
@@ -139,7 +144,7 @@ pub(super) fn fill(t: &mut Table) {
         h.retries = |f| f.is_retryable() || f.status == Some(404)
     });
 
-    t.must("should-retry-obeyed");
+    t.should("should-retry-obeyed");
     t.add("ignores-x-should-retry", "retry-forbidden", |h| {
         h.retries = |f| f.is_transient()
     });

@@ -22,6 +22,16 @@ pub(super) fn fill(t: &mut Table) {
     t.add("uses-its-own-max-tokens", "stop-max-tokens", |h| {
         h.sends(|r| r.settings["max_tokens"] = 999.into())
     });
+    t.add("adds-a-stop-sequence", "tool-single", |h| {
+        h.sends(|r| r.settings["stop_sequences"] = json!(["\nObservation:"]))
+    });
+    t.add("drops-a-server-tools-callers", "web-search-options", |h| {
+        h.sends(|r| {
+            r.tools
+                .iter_mut()
+                .for_each(|tool| remove(tool, "allowed_callers"))
+        })
+    });
     t.add("drops-the-thinking-setting", "thinking-budget", |h| {
         h.sends(|r| remove(&mut r.settings, "thinking"))
     });
@@ -157,6 +167,9 @@ pub(super) fn fill(t: &mut Table) {
     t.add("omits-max-uses", "advisor-max-uses", |h| {
         h.sends(|r| r.edit_advisor(|a| remove(a, "max_uses")))
     });
+    t.add("omits-allowed-callers", "advisor-allowed-callers", |h| {
+        h.sends(|r| r.edit_advisor(|a| remove(a, "allowed_callers")))
+    });
     t.add("omits-caching", "advisor-caching", |h| {
         h.sends(|r| r.edit_advisor(|a| remove(a, "caching")))
     });
@@ -263,21 +276,6 @@ pub(super) fn fill(t: &mut Table) {
         "keeps-empty-text",
         "text-empty-block.stream text-empty-after-advice.unstreamed",
         |h| h.worth_keeping = |_| true,
-    );
-    t.add(
-        "keeps-an-empty-reply",
-        "text-empty-reply.stream text-empty-reply.unstreamed",
-        |h| {
-            h.sends(|r| {
-                if let Some(at) = r
-                    .messages
-                    .windows(2)
-                    .position(|pair| pair.iter().all(starts_turn))
-                {
-                    r.messages.insert(at + 1, message("assistant", Vec::new()));
-                }
-            })
-        },
     );
 
     t.must("cache-marks-limited");

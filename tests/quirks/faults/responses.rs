@@ -59,6 +59,27 @@ pub(super) fn fill(t: &mut Table) {
     t.add("knows-only-lf", "wire-crlf", |h| {
         h.lines = |body| body.split_terminator('\n').collect()
     });
+    t.add(
+        "ends-a-line-at-a-cr-that-ends-a-read",
+        "wire-crlf-split",
+        |h| {
+            h.decode = |reads| {
+                let alone = |read: &Vec<u8>| {
+                    String::from_utf8_lossy(read)
+                        .replace("\r\n", "\n")
+                        .replace('\r', "\n")
+                };
+                reads.iter().map(alone).collect()
+            };
+            // Like most parsers, it needs an event's name and its data together.
+            h.lines = |body| {
+                body.split_inclusive("\n\n")
+                    .filter(|event| event.contains("\ndata:"))
+                    .flat_map(str::lines)
+                    .collect()
+            }
+        },
+    );
     t.add("needs-a-space-after-data", "wire-no-space", |h| {
         h.data = |line| line.strip_prefix("data: ")
     });
@@ -131,6 +152,14 @@ pub(super) fn fill(t: &mut Table) {
     });
 
     t.must("silence-times-out");
+    t.add_hanging("times-only-the-body", "hang-before-headers", |h| {
+        h.times_headers = false
+    });
+    t.add(
+        "waits-six-times-as-long",
+        "hang-without-retries.stream",
+        |h| h.on_case = |case| case["timeout_ms"] = (6 * number(&case["timeout_ms"])).into(),
+    );
     t.add_hanging("times-only-the-headers", "hang-mid-text", |h| {
         h.times_body = false
     });

@@ -1,0 +1,252 @@
+//! The judge on traffic with no task. `tests/quirks` in the repository's root tries it on cases.
+
+use mockvisor_server::{Exchange, Transcript};
+use serde_json::{Value, json};
+
+use super::judge;
+
+fn user(content: Value) -> Value {
+    json!({ "role": "user", "content": content })
+}
+
+fn assistant(content: Value) -> Value {
+    json!({ "role": "assistant", "content": content })
+}
+
+fn question() -> Value {
+    user(json!("Fix the pool."))
+}
+
+fn result() -> Value {
+    user(json!([{ "type": "tool_result", "tool_use_id": "toolu_1", "content": "ok" }]))
+}
+
+/// Text, a consultation and a client call.
+fn reply() -> Value {
+    json!([
+        { "type": "text", "text": "Let me ask first." },
+        { "type": "server_tool_use", "id": "srvtoolu_1", "name": "advisor", "input": {} },
+        { "type": "advisor_tool_result", "tool_use_id": "srvtoolu_1",
+          "content": { "type": "advisor_redacted_result", "encrypted_content": "c2VhbGVk" } },
+        { "type": "tool_use", "id": "toolu_1", "name": "edit", "input": { "path": "pool.go" } },
+    ])
+}
+
+fn without_advice() -> Value {
+    json!([reply()[0], reply()[3]])
+}
+
+/// Holds only what any recorder keeps.
+fn exchange(messages: &[Value], content: Value, stop_reason: &str) -> Value {
+    let edit = json!({ "name": "edit", "input_schema": { "properties": { "replace_all": { "default": false } } } });
+    let tools = json!([edit, { "type": "advisor_20260301", "name": "advisor" }]);
+    json!({
+        "request": { "method": "POST", "path": "/v1/messages", "body": { "tools": tools, "messages": messages } },
+        "response": { "status": 200, "body": { "content": content, "stop_reason": stop_reason } },
+    })
+}
+
+fn first() -> Value {
+    exchange(&[question()], reply(), "tool_use")
+}
+
+fn finished(messages: &[Value]) -> Value {
+    exchange(
+        messages,
+        json!([{ "type": "text", "text": "Done." }]),
+        "end_turn",
+    )
+}
+
+fn answered(sent_back: Value) -> Value {
+    finished(&[question(), assistant(sent_back), result()])
+}
+
+fn failed(mut exchange: Value, status: u16, rule: Option<&str>) -> Value {
+    exchange["response"] = json!({ "status": status, "body": { "error": { "message": "No." } } });
+    exchange["rule"] = json!(rule);
+    exchange
+}
+
+fn streamed(mut exchange: Value, last_event: &str) -> Value {
+    exchange["response"]["stream"] = json!(format!("data: {}\n\n", json!({ "type": last_event })));
+    exchange
+}
+
+fn verdict(exchanges: &[Value]) -> Vec<String> {
+    let mut transcript = Transcript::default();
+    for (number, exchange) in (1..).zip(exchanges) {
+        let mut exchange = exchange.clone();
+        exchange["number"] = json!(number);
+        transcript
+            .exchanges
+            .push(serde_json::from_value::<Exchange>(exchange).unwrap());
+    }
+    let findings = judge(&transcript, None).findings;
+    findings
+        .iter()
+        .map(|finding| format!("{} {}", finding.check, finding.level))
+        .collect()
+}
+
+const NONE: [&str; 0] = [];
+
+#[test]
+fn advice_must_stay_only_while_its_turn_goes_on() {
+    assert_eq!(verdict(&[first(), answered(reply())]), NONE);
+    assert_eq!(
+        verdict(&[first(), answered(without_advice())]),
+        ["server-blocks-kept must"]
+    );
+    let said = json!([reply()[0], reply()[1], reply()[2]]);
+    let later = finished(&[
+        question(),
+        assistant(json!([reply()[0]])),
+        user(json!("Thanks.")),
+    ]);
+    assert_eq!(
+        verdict(&[exchange(&[question()], said, "end_turn"), later]),
+        ["server-blocks-kept should"]
+    );
+}
+
+#[test]
+fn a_default_filled_into_a_call_passes_and_another_change_only_warns() {
+    let with = |key: &str, value: Value| {
+        let mut changed = reply();
+        changed[3]["input"][key] = value;
+        verdict(&[first(), answered(changed)])
+    };
+    assert_eq!(with("replace_all", json!(false)), NONE);
+    assert_eq!(with("replace_all", json!(true)), ["tool-calls-kept should"]);
+    assert_eq!(
+        with("path", json!("/src/pool.go")),
+        ["tool-calls-kept should"]
+    );
+}
+
+#[test]
+fn a_blob_that_the_server_cannot_open_is_not_the_programs_fault() {
+    let refused = failed(answered(reply()), 400, Some("advisor-blob"));
+    assert_eq!(verdict(&[first(), refused.clone()]), NONE);
+    assert_eq!(
+        verdict(&[first(), refused.clone(), answered(without_advice())]),
+        NONE
+    );
+    assert_eq!(
+        verdict(&[first(), refused.clone(), refused]),
+        ["refused-blob-dropped should"]
+    );
+    let mut damaged = reply();
+    damaged[2]["content"]["encrypted_content"] = json!("c2Vhb");
+    let refused = failed(answered(damaged), 400, Some("advisor-blob"));
+    assert_eq!(
+        verdict(&[first(), refused]),
+        ["server-blocks-unchanged must"]
+    );
+}
+
+#[test]
+fn a_fault_of_the_script_or_a_route_that_is_not_faked_is_not_the_programs() {
+    for (rule, status) in [
+        ("script-no-answer", 400),
+        ("script-tool-undeclared", 400),
+        ("not-found", 404),
+    ] {
+        assert_eq!(
+            verdict(&[failed(first(), status, Some(rule))]),
+            NONE,
+            "{rule}"
+        );
+    }
+    assert_eq!(
+        verdict(&[failed(first(), 400, Some("field-missing"))]),
+        ["request-valid must"]
+    );
+}
+
+#[test]
+fn nobody_is_accused_of_what_a_recorder_changed() {
+    let mut masked = first();
+    masked["response"]["body"]["content"][0]["text"] = json!("Let me [truncated]");
+    masked["response"]["body"]["content"][2]["content"]["encrypted_content"] = json!("x");
+    masked["response"]["body"]["content"][3]["input"]["path"] = json!("<REDACTED>");
+    assert_eq!(verdict(&[masked, answered(reply())]), NONE);
+    let shortened = exchange(&[question()], json!([reply()[0]]), "");
+    assert_eq!(
+        verdict(&[streamed(shortened, "content_block_stop"), answered(reply())]),
+        NONE
+    );
+}
+
+#[test]
+fn a_broken_stream_is_told_from_its_events() {
+    let after = |last_event| verdict(&[streamed(first(), last_event), answered(reply())]);
+    assert_eq!(after("message_stop"), NONE);
+    assert_eq!(after("message_delta"), NONE);
+    assert_eq!(after("content_block_stop"), ["truncation-surfaced must"]);
+    assert_eq!(after("error"), ["stream-error-surfaced must"]);
+}
+
+#[test]
+fn a_broken_stream_may_be_retried_or_continued() {
+    let partial = json!([reply()[0]]);
+    let broken = streamed(
+        exchange(&[question()], partial.clone(), ""),
+        "content_block_delta",
+    );
+    let then =
+        |more: &[Value]| verdict(&[broken.clone(), finished(&[&[question()], more].concat())]);
+    let kept = assistant(partial);
+    assert_eq!(then(&[]), NONE);
+    assert_eq!(then(std::slice::from_ref(&kept)), NONE);
+    assert_eq!(
+        then(&[kept.clone(), user(json!("Go on from: Let me ask first."))]),
+        NONE
+    );
+    assert_eq!(
+        then(&[kept, user(json!("Thanks."))]),
+        ["truncation-surfaced should"]
+    );
+}
+
+#[test]
+fn a_retry_is_timed_by_what_was_written_down() {
+    let retried_after = |ms: Option<u64>| {
+        let mut limited = failed(first(), 429, None);
+        limited["response"]["headers"] = json!({ "retry-after": "2" });
+        limited["received_ms"] = json!(100);
+        let mut retry = finished(&[question()]);
+        retry["received_ms"] = json!(ms);
+        verdict(&[limited, retry])
+    };
+    assert_eq!(retried_after(Some(300)), ["retry-after-obeyed should"]);
+    assert_eq!(retried_after(Some(2100)), NONE);
+    assert_eq!(retried_after(None), NONE);
+}
+
+#[test]
+fn a_401_may_be_retried_with_new_credentials() {
+    let retried = |is_new: bool| {
+        let mut retry = finished(&[question()]);
+        retry["new_credentials"] = json!(is_new);
+        verdict(&[failed(first(), 401, Some("auth-invalid")), retry])
+    };
+    assert_eq!(retried(true), NONE);
+    assert_eq!(retried(false), ["permanent-not-retried should"]);
+}
+
+#[test]
+fn each_pause_needs_a_resume_of_its_own() {
+    let call = json!([reply()[1]]);
+    let pause = exchange(&[question()], call.clone(), "pause_turn");
+    let resume = finished(&[question(), assistant(call)]);
+    assert_eq!(
+        verdict(&[pause.clone(), pause.clone(), resume.clone(), resume.clone()]),
+        NONE
+    );
+    assert_eq!(
+        verdict(&[pause.clone(), pause, resume]),
+        ["pause-resumed must"]
+    );
+}
