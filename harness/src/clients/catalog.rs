@@ -46,7 +46,7 @@ const NO_LANGSMITH: &[(&str, &str)] = &[
     ("LANGCHAIN_TRACING_V2", "false"),
 ];
 
-// .ci/lint reads each name and the default version on the line after it.
+// tests/clients/installed reads each name and the default version on the line after it.
 const CLIENTS: &[Client] = &[
     Client {
         name: "anthropic-python",

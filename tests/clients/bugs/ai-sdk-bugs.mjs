@@ -1,0 +1,64 @@
+import assert from "node:assert/strict";
+import { createAnthropic } from "@ai-sdk/anthropic";
+import { generateText, isStepCount, jsonSchema, streamText, tool } from "ai";
+import { bug, CLOSED_EARLY, echoedTypes, MODEL, sandbox, sent } from "./fake.mjs";
+
+const messages = [{ role: "user", content: "Hi." }];
+const advisor = createAnthropic({ apiKey: "dummy" }).tools.advisor_20260301({ model: "claude-opus-5" });
+const look = tool({ inputSchema: jsonSchema({ type: "object" }), execute: () => "ok" });
+const ask = (url, options) => ({
+  model: createAnthropic({ baseURL: `${url}/v1`, apiKey: "dummy" })(MODEL),
+  messages,
+  stopWhen: isStepCount(5),
+  ...options,
+});
+
+async function partTypes(options) {
+  const types = [];
+  for await (const part of streamText({ ...options, onError() {} }).stream) types.push(part.type);
+  return types;
+}
+
+await bug("truncation_surfaced", async () => {
+  assert(!(await partTypes(ask(await sandbox(CLOSED_EARLY)))).includes("error"));
+});
+
+await bug("advisor_beta_sent", async () => {
+  const url = await sandbox("[advisor: {advice: Go.}, say: Done.]");
+  const { responseMessages } = await generateText(ask(url, { tools: { advisor } }));
+  const history = [...messages, ...responseMessages, { role: "user", content: "More." }];
+  await assert.rejects(generateText(ask(url, { messages: history })), { statusCode: 400 });
+});
+
+await bug("pause_resumed", async () => {
+  const result = await generateText(ask(await sandbox("[say: Wait., stop: pause_turn, say: Done.]")));
+  assert.equal(result.text, "Wait.");
+});
+
+await bug("usage_reported", async () => {
+  const result = streamText(ask(await sandbox("[say: Hello., cut: {how: close, at: after_delta}]")));
+  assert.equal(await result.text, "Hello.");
+  assert.equal((await result.usage).inputTokens, undefined);
+});
+
+await bug("unknown_tolerated", async () => {
+  await assert.rejects(generateText(ask(await sandbox("[raw: {type: future_block}, say: Hello.]"))));
+});
+
+await bug("pings_reset_timeout", async () => {
+  // The fake runs at speed 100, so a ping comes every 300 ms.
+  const url = await sandbox("[say: Wait., wait: 300000, say: Done.]");
+  assert((await partTypes(ask(url, { timeout: { chunkMs: 1500 } }))).includes("abort"));
+});
+
+await bug("should_retry_obeyed", async () => {
+  const url = await sandbox("[fail: {status: 500, should_retry: false, retry_after_ms: 1}, say: Hello.]");
+  await generateText(ask(url));
+  assert.equal((await sent(url)).length, 2);
+});
+
+await bug("layout_kept", async () => {
+  const url = await sandbox("[together: [tool: {name: look}, advisor: {advice: Go.}], say: Done.]");
+  await generateText(ask(url, { tools: { advisor, look } }));
+  assert.deepEqual(await echoedTypes(url), ["server_tool_use", "tool_use"]);
+});

@@ -1,0 +1,62 @@
+import asyncio
+import json
+import tempfile
+
+import claude_agent_sdk as sdk
+from fake import MODEL, bug, echoed_types, sandbox, sent
+
+
+@sdk.tool("look", "Looks.", {})
+async def look(_arguments):
+    return {"content": [{"type": "text", "text": "ok"}]}
+
+
+def ask(url):
+    """The result of one turn, from a program with an empty home that talks to nothing else."""
+
+    async def result(home):
+        env = {"HOME": home, "CLAUDE_CONFIG_DIR": home, "ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "dummy"}
+        env |= {"CLAUDE_CODE_ENABLE_EXPERIMENTAL_ADVISOR_TOOL": "1"}
+        env |= {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+        options = sdk.ClaudeAgentOptions(
+            model=MODEL,
+            settings=json.dumps({"advisorModel": "claude-opus-5"}),
+            tools=[],
+            mcp_servers={"own": sdk.create_sdk_mcp_server("own", tools=[look])},
+            allowed_tools=["mcp__own"],
+            env=env,
+            cwd=home,
+        )
+        async with sdk.ClaudeSDKClient(options) as client:
+            await client.query("Hi.")
+            return [message async for message in client.receive_response()][-1]
+
+    with tempfile.TemporaryDirectory() as home:
+        return asyncio.run(result(home))
+
+
+@bug
+def pause_resumed():
+    url = sandbox("[advisor: {advice: Go., pause: true}, say: Done.]")
+    assert ask(url).stop_reason == "pause_turn" and len(sent(url)) == 1
+
+
+@bug
+def server_blocks_kept():
+    url = sandbox("[together: [advisor: {advice: Go.}, tool: {name: mcp__own__look}], say: Done.]")
+    ask(url)
+    assert echoed_types(url) == ["tool_use"]
+
+
+@bug
+def permanent_not_retried():
+    url = sandbox("[fail: {status: 400}, say: Hello.]")
+    ask(url)
+    assert sent(url)[0] == sent(url)[1]
+
+
+@bug
+def empty_reply_accepted():
+    url = sandbox("[stop: end_turn]")
+    ask(url)
+    assert len(sent(url)) == 2
