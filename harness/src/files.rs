@@ -1,7 +1,9 @@
 //! Reading and writing the files that users keep.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Component, Path, PathBuf};
+
+const MAX_BYTES: u64 = 500 << 20;
 
 /// An I/O error, or a mistake in a file, with the place in its message.
 #[derive(Debug, thiserror::Error)]
@@ -17,11 +19,26 @@ impl FileError {
 
 /// `None` if there is no such file. Drops a byte order mark.
 pub(crate) fn read(path: &Path) -> Result<Option<String>, FileError> {
-    match std::fs::read_to_string(path) {
+    match read_within_limit(path) {
         Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').into())),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(error) => Err(FileError::at(path)(error)),
     }
+}
+
+fn read_within_limit(path: &Path) -> io::Result<String> {
+    let too_large = || io::Error::other(format!("it is over the limit of {} MB.", MAX_BYTES >> 20));
+    let file = std::fs::File::open(path)?;
+    if file.metadata()?.len() > MAX_BYTES {
+        return Err(too_large());
+    }
+    // A pipe or a device has no length.
+    let mut limited = file.take(MAX_BYTES);
+    let text = io::read_to_string(&mut limited)?;
+    if limited.limit() == 0 {
+        return Err(too_large());
+    }
+    Ok(text)
 }
 
 /// Leaves the file old or new, even if we are killed meanwhile. A file keeps its mode, and a link stays a link.

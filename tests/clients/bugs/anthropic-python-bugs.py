@@ -24,6 +24,6 @@ def no_empty_content():
 
 @bug
 def text_reported():
-    url = sandbox("[say: Once., stop: pause_turn, cut: {how: close, at: after_delta}, say: Done.]")
+    url = sandbox("[say: Once., cut: {how: close, at: after_delta}, stop: pause_turn, say: Done.]")
     runner = messages(url).tool_runner(**ASK, tools=[], stream=True)
     assert [stream.get_final_text() for stream in runner] == ["Once.", "Once.", "Done."]

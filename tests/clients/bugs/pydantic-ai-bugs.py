@@ -1,5 +1,7 @@
+from contextlib import suppress
+
 from fake import CLOSED_EARLY, CUT_CALL, MODEL, REFUSED_CALL, UNKNOWN_BLOCK, bug, echoed_types, raises, sandbox
-from pydantic_ai import AdvisorTool, Agent
+from pydantic_ai import AdvisorTool, Agent, UnexpectedModelBehavior
 from pydantic_ai.capabilities import NativeTool
 from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.providers.anthropic import AnthropicProvider
@@ -31,9 +33,9 @@ def cut_call_not_run():
         return "ok"
 
     for steps in [CUT_CALL, REFUSED_CALL]:
-        with raises("output retries"):
+        with suppress(UnexpectedModelBehavior):
             agent(sandbox(steps), tools=[erase]).run_sync("Hi.")
-    assert erased == ["everything", "build"]
+    assert erased == ["everything", "build"], erased
 
 
 @bug
@@ -53,7 +55,8 @@ def pause_resumed():
 
 @bug
 def empty_reply_accepted():
-    assert agent(sandbox("[stop: end_turn]")).run_sync("Hi.").usage.requests == 2
+    with raises("output retries"):
+        agent(sandbox("[stop: end_turn]")).run_sync("Hi.")
 
 
 @bug

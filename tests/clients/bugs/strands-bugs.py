@@ -41,7 +41,7 @@ def unknown_tolerated():
 @bug
 def pause_resumed():
     steps = ", ".join(f"say: Part {number}., stop: pause_turn" for number in range(12))
-    with raises("pause"):
+    with raises("after 10 continuations"):
         agent(sandbox(f"[{steps}, say: Done.]"))("Hi.")
 
 

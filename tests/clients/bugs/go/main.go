@@ -60,7 +60,7 @@ func serverBlocksUnchanged() bool {
 }
 
 func textReported() bool {
-	service := messages("[say: Once., stop: pause_turn, cut: {how: close, at: after_delta}, say: Done.]")
+	service := messages("[say: Once., cut: {how: close, at: after_delta}, stop: pause_turn, say: Done.]")
 	text := ""
 	for events := range service.NewToolRunnerStreaming(nil, ask()).AllStreaming(ctx) {
 		for event := range events {
