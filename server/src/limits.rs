@@ -29,6 +29,7 @@ pub const MAX_WAIT_MS: u64 = 24 * 60 * 60 * 1000;
 
 pub const MAX_SANDBOXES: usize = 10_000;
 pub const MAX_SANDBOX_SCRIPT_BYTES: usize = 128 * MB;
+pub const MAX_ALL_THREADS_BYTES: usize = 256 * MB;
 pub const MAX_ALL_TRANSCRIPTS_BYTES: usize = 512 * MB;
 /// The transcripts of deleted sandboxes, which only the inspector reads. The oldest makes way.
 pub const MAX_CLOSED_SANDBOXES: usize = 1_000;
@@ -40,6 +41,7 @@ pub const MAX_ALL_FILES_BYTES: usize = 256 * MB;
 pub const MAX_TRANSCRIPT_EXCHANGES: usize = 2_000;
 pub const MAX_TRANSCRIPT_BYTES: usize = 64 * MB;
 pub const MAX_THREAD_BYTES: usize = 64 * MB;
+pub const MAX_THREAD_IDS: usize = 50_000;
 pub const MAX_CACHE_ENTRIES: usize = 50_000;
 pub const MAX_FAULT_COUNTERS: usize = 50_000;
 pub const MAX_BATCHES: usize = 1_000;

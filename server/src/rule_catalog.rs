@@ -88,6 +88,7 @@ impl RuleId {
         match self {
             Self::ModelUnknown | Self::ModelRetired | Self::AuthMissing | Self::AuthInvalid => true,
             Self::JsonSyntax | Self::BatchInvalid | Self::BatchNotEnded | Self::AgentsBeta => false,
+            Self::ThreadContinued => false,
             Self::SessionAwaitsResults | Self::SessionResultOrphan => false,
             Self::BrowserAccess | Self::FileNotFound | Self::PlatformRoute => true,
             Self::BodyEncoding | Self::FileUpload | Self::FileNotDownloadable => false,
@@ -203,8 +204,12 @@ rules! {
     ThinkingSignature "thinking-signature" 400 Documented Documented
         "A thinking block whose signature does not open."
         "Send the signature back unchanged. For a history from the real API, pass `--accept-foreign-blobs`.";
-    ThinkingEdited "thinking-edited" 400 Documented Documented
-        "Changed thinking in the latest assistant message." "Send thinking blocks back as they came.";
+        ThinkingEdited "thinking-edited" 400 Probed Documented
+        "A thinking block that one message holds twice, or beside one from the answer to another request."
+        "Send thinking blocks back as they came, each once.";
+    ThinkingPrefix "thinking-prefix" 400 Documented Documented
+        "Thinking whose system prompt, tools or earlier messages have changed, on a model that checks that."
+        "Only add to the history. Otherwise remove that block and all later thinking, or ask for `drop_block`.";
     ForcedToolModel "forced-tool-model" 400 Documented Documented
         "`tool_choice` of `tool` or `any` on a model that lacks them." "Ask for the call in the prompt instead.";
     ForcedToolUnknown "forced-tool-unknown" 400 Reported Reported
@@ -338,8 +343,40 @@ rules! {
         "The advisor beta, when the script says `refuse: advisor_beta`." "Leave the beta out on this platform.";
     RateLimit "rate-limit" 429 Recorded Recorded
         "A request over the script's `rate_limits` for the executor." "Wait for `retry-after`, then retry.";
-    ThreadNotFound "thread-not-found" 404 Documented Inferred
-        "A continuation of a thread that the server does not hold." "Resend the whole history in a new thread.";
+        ThreadNotFound "thread-not-found" 404 Documented Reported
+        "A continuation from a response that is unknown, has expired, is still being sent, or was never stored."
+        "Resend the whole history in a new thread.";
+    ThreadContinued "thread-continued" 400 Documented Inferred
+        "A second continuation from one response."
+        "Continue from the latest response, or resend the whole history in a new thread.";
+    ThreadFieldChanged "thread-field-changed" 400 Documented Inferred
+        "A continuation that changes the model, the betas or another field that is fixed for the thread."
+        "Send the values that the thread was created with, or create a new one.";
+    ThreadUnsupported "thread-unsupported" 400 Documented Inferred
+        "A thread with compaction, with an edit that clears anything, or with over four cache marks in one request."
+        "Send the whole history without `thread`.";
+    ThreadRequest "thread-request" 400 Documented Inferred
+        "`thread` in a token count or a batch, or a continuation with `system`, `tools`, or a user message after a pause."
+        "Send only the new messages, and none to resume a pause.";
+    CompactionRequest "compaction-request" 400 Documented Inferred
+        "A request for a summary with a setting that shapes a reply, with an unanswered call, or with nothing to summarize."
+        "Leave the setting out, and answer every call first.";
+    CompactionBlock "compaction-block" 400 Documented Inferred
+        "An empty compaction block, or a signed one that is changed, not first, not alone, or beside a compaction edit."
+        "Send the latest block back as it came, in place of the messages that it summarizes.";
+    ResumptionModel "resumption-model" 400 Documented Inferred
+        "`resumption` on a model before Opus 4.8." "Leave `resumption` out.";
+    ResumptionToken "resumption-token" 400 Documented Inferred
+        "A resumed request whose token is missing, invalid or expired, or that differs from the request which stopped."
+        "Repeat the request, with the response's whole blocks as a last assistant message, and its token.";
+    Fallbacks "fallbacks" 400 Documented Inferred
+        "`fallbacks` in a batch, or with a model that is repeated or may not take over."
+        "List each model once, and only those that the request's model allows.";
+    FallbackCredit "fallback-credit" 400 Documented Inferred
+        "A `fallback_credit_token` that is invalid or expired, is for another request or model, or goes with `fallbacks`."
+        "Within 5 minutes, repeat the refused request on a fallback model, with the token.";
+    ContainerExpired "container-expired" 400 Documented Inferred
+        "A container that is 30 days old." "Leave `container` out, to get a new one.";
     FileUpload "file-upload" 400 Documented Inferred
         "An upload that is no form, has no `file`, or has a filename or `expires_in_seconds` out of range."
         "Send `multipart/form-data` with the part that the message asks for.";

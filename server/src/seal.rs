@@ -1,4 +1,4 @@
-//! Seals redacted advice and thinking signatures with a key from the seed.
+//! Seals redacted advice, signatures and tokens with a key from the seed.
 
 use aes_gcm_siv::aead::{Aead, KeyInit, Payload};
 use aes_gcm_siv::{Aes256GcmSiv, Nonce};
@@ -25,6 +25,10 @@ pub(crate) enum Purpose {
     Thinking,
     /// Never opened: search results, and advice that is scripted to be unreadable.
     Opaque,
+    /// The `signature` or `encrypted_content` of a compaction block.
+    Compaction,
+    /// A resumption token or a fallback credit token.
+    Token,
 }
 
 #[derive(Clone)]

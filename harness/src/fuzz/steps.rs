@@ -285,6 +285,7 @@ fn fail(status: u16, times: u32) -> Fail {
         times,
         retry_after_ms,
         should_retry: None,
+        error_code: None,
         message: None,
     }
 }

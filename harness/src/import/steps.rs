@@ -37,6 +37,9 @@ pub(super) fn of_failure(response: &Response) -> Fail {
         message: response.body.json()["error"]["message"]
             .as_str()
             .map(Into::into),
+        error_code: response.body.json()["error"]["details"]["error_code"]
+            .as_str()
+            .map(Into::into),
     }
 }
 

@@ -225,6 +225,9 @@ fn play(
     };
     let mut answer = sandbox.answer(&target.settings(&shared.fake), &call);
     target.adapt(&mut answer.reply);
+    if let Some(bytes) = answer.annotations.thread_bytes {
+        shared.registry.count_thread(bytes);
+    }
     if let Some(log) = &shared.log {
         log(&format!(
             "{}: {}",

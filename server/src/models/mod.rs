@@ -43,6 +43,18 @@ pub struct Model {
     pub thinks_by_default: bool,
     /// Whether thinking from earlier turns stays in the prompt by default.
     pub keeps_thinking: bool,
+    /// Whether its thinking blocks have no text unless the request sets `display`.
+    pub hides_thinking: bool,
+    /// Whether it checks that its thinking comes back after the same prefix.
+    pub(crate) thinking_binding: ThinkingBinding,
+    /// Whether other models drop its thinking.
+    pub(crate) private_thinking: bool,
+    /// Whether it takes `resumption`.
+    pub(crate) resumption: bool,
+    /// The models that may take over when it refuses, where they are known.
+    pub(crate) fallbacks: Option<Vec<String>>,
+    /// The one that `fallbacks: default` stands for. Without one, its refusals have no token.
+    pub(crate) default_fallback: Option<String>,
     /// The effort levels that it takes, where they are known.
     pub effort: Option<Vec<String>>,
     /// Whether it takes an effort above `high` while thinking is off.
@@ -80,6 +92,18 @@ pub struct Model {
     pub bytes_per_token: f64,
     /// The tokens of the system prompt that explains tool use.
     pub tool_prompt_tokens: u64,
+}
+
+/// What a model does by default with thinking whose prefix has changed.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ThinkingBinding {
+    /// It neither binds its thinking nor checks any.
+    None,
+    /// It refuses for some accounts.
+    ByAccount,
+    /// It refuses.
+    Always,
 }
 
 impl Model {
@@ -219,7 +243,13 @@ impl Models {
             by_name,
         };
         for model in &table.models {
-            let mut partners = model.advisors.iter().flatten().chain(&model.advises);
+            let mut partners = model
+                .advisors
+                .iter()
+                .chain(&model.fallbacks)
+                .flatten()
+                .chain(&model.advises)
+                .chain(&model.default_fallback);
             if let Some(unknown) = partners.find(|name| table.get(name).is_none()) {
                 let problem = format!("there is no model `{unknown}`.{}", table.suggest(unknown));
                 return Err(mistake(&model.id, problem));

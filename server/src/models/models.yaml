@@ -12,6 +12,12 @@ claude-3-haiku-20240307:
   cache_minimum: 2048
   thinks_by_default: false
   keeps_thinking: false
+  hides_thinking: false
+  thinking_binding: none
+  private_thinking: false
+  resumption: false
+  fallbacks: null
+  default_fallback: null
   prefill: true
   temperature: true
   temperature_with_top_p: true
@@ -168,6 +174,7 @@ claude-opus-4-7:
 claude-opus-4-8:
   like: claude-opus-4-7
   name: Claude Opus 4.8
+  resumption: true
   released: 2026-05-28
   cache_minimum: 1024
   system_role: true
@@ -178,6 +185,7 @@ claude-opus-4-8:
 claude-sonnet-5:
   like: claude-opus-4-8
   name: Claude Sonnet 5
+  hides_thinking: true
   released: 2026-06-29
   thinks_by_default: true
   tool_prompt_tokens: 354
@@ -197,6 +205,8 @@ claude-opus-5:
 claude-fable-5:
   like: claude-opus-5
   name: Claude Fable 5
+  # Inferred from the first of Fable 5.2's.
+  default_fallback: claude-opus-4-8
   released: 2026-06-07
   refuses_thinking: [enabled, disabled, between_tools]
   advisors: [claude-fable-5, claude-fable-5-1, claude-fable-5-2, claude-mythos-5, claude-mythos-5-1,
@@ -215,11 +225,13 @@ claude-mythos-5:
 claude-fable-5-1:
   like: claude-fable-5
   name: Claude Fable 5.1
+  thinking_binding: by_account
   forced_tool_choice: false
   advisors: [claude-fable-5-1, claude-fable-5-2, claude-mythos-5-1, claude-mythos-5-2]
 claude-mythos-5-1:
   like: claude-fable-5-1
   name: Claude Mythos 5.1
+  thinking_binding: always
   advisors: [claude-fable-5-1, claude-fable-5-2, claude-mythos-5-1, claude-mythos-5-2]
 claude-opus-5-5:
   like: claude-fable-5-1
@@ -230,6 +242,7 @@ claude-opus-5-5:
 claude-sonnet-5-5:
   like: claude-opus-5
   name: Claude Sonnet 5.5
+  thinking_binding: by_account
   forced_tool_choice: false
   refuses_tools: [computer_20241022, computer_20250124, computer_20251124]
   refuses_thinking: [enabled, disabled]
@@ -238,6 +251,7 @@ claude-sonnet-5-5:
 claude-haiku-5-5:
   like: claude-opus-5
   name: Claude Haiku 5.5
+  thinking_binding: by_account
   refuses_tools: [computer_20241022, computer_20250124, computer_20251124]
   advisors: [claude-fable-5, claude-fable-5-1, claude-fable-5-2, claude-haiku-5-5, claude-mythos-5,
     claude-mythos-5-1, claude-mythos-5-2, claude-opus-4-7, claude-opus-4-8, claude-opus-5,
@@ -245,17 +259,23 @@ claude-haiku-5-5:
 claude-fable-5-2:
   like: claude-fable-5-1
   name: Claude Fable 5.2
+  thinking_binding: always
+  private_thinking: true
+  fallbacks: [claude-opus-4-8, claude-opus-5]
   refuses_tools: [computer_20241022, computer_20250124, computer_20251124]
   advisors: [claude-fable-5-2, claude-mythos-5-2]
 claude-mythos-5-2:
   like: claude-fable-5-1
   name: Claude Mythos 5.2
+  thinking_binding: always
+  private_thinking: true
   refuses_tools: [computer_20241022, computer_20250124, computer_20251124]
   advisors: [claude-fable-5-2, claude-mythos-5-2]
 # The advisor pairs of these two are not published, and nor is much else that they may refuse.
 claude-sonnet-5-6:
   like: claude-opus-5
   name: Claude Sonnet 5.6
+  thinking_binding: always
   released: 2026-12-21
   refuses_schema_keywords: [nullable]
   refuses_thinking: [enabled, disabled, between_tools]
@@ -263,6 +283,7 @@ claude-opus-5-6:
   like: claude-opus-5
   name: Claude Opus 5.6
   refuses_tools: [computer_20241022, computer_20250124, computer_20251124]
+  thinking_binding: always
   released: 2026-12-21
   refuses_schema_keywords: [nullable]
   refuses_thinking: [enabled, disabled, between_tools]

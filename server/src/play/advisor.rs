@@ -5,12 +5,14 @@ use serde_json::{Value, json};
 use super::player::{Context, Player};
 use crate::models::Model;
 use crate::prompt::{cache_keys, tokens};
+use crate::protocol::ADVISOR;
+use crate::protocol::block::{BlockKind, Family};
 use crate::protocol::ids::Digest;
-use crate::protocol::json::{self, Json};
+use crate::protocol::json::Json;
 use crate::protocol::message::Advice;
 use crate::protocol::stop_reason::StopReason;
-use crate::protocol::usage::{Iteration, Tokens};
-use crate::request::history::Block;
+use crate::protocol::usage::{Iteration, IterationKind, Tokens};
+use crate::script::settings::MaxUses;
 use crate::script::step::Advisor;
 use crate::seal::Purpose;
 use crate::state::cache::{Prefix, Ttl};
@@ -31,6 +33,47 @@ impl<'a> Player<'a> {
                 .unwrap_or(model),
             tool,
         )
+    }
+
+    /// Whether a server call is past its tool's `max_uses`, after `earlier` ones in this request.
+    ///
+    /// The specification counts the advisor's calls per request, and the newest page per turn.
+    pub(super) fn is_past_max_uses(&mut self, name: &str, earlier: u64) -> bool {
+        let Context {
+            request, script, ..
+        } = self.context;
+        let Some(most) = request
+            .server_tool(name)
+            .and_then(|tool| tool.json.count("max_uses"))
+        else {
+            return false;
+        };
+        if earlier >= most || name != ADVISOR || earlier + self.consultations_in_turn() < most {
+            return earlier >= most;
+        }
+        let is_per_turn = script.file().max_uses == MaxUses::PerTurn;
+        if !is_per_turn {
+            self.note(
+                "This consultation is within `max_uses` for the request, but past it for the turn, which is how \
+                 the vendor's newest page counts. To play that reading, set `max_uses: per_turn` in the script.".into(),
+            );
+        }
+        is_per_turn
+    }
+
+    /// Those in the history since the user last sent anything but tool results.
+    fn consultations_in_turn(&self) -> u64 {
+        let history = &self.context.request.history;
+        let turn = history.messages.iter().rev().take_while(|message| {
+            !message.from_user
+                || history
+                    .blocks_of(message)
+                    .all(|block| block.family == Family::ClientResult)
+        });
+        let blocks = turn.flat_map(|message| history.blocks_of(message));
+        blocks
+            .filter(|block| block.kind == BlockKind::AdvisorToolResult)
+            .count() as u64
     }
 
     /// The result's `content` and what it says, or an error code.
@@ -87,7 +130,8 @@ impl<'a> Player<'a> {
         );
         self.counter.iterations.push(Iteration {
             tokens: used,
-            advisor: Some(advisor.id.clone()),
+            kind: IterationKind::Advisor,
+            model: Some(advisor.id.clone()),
         });
 
         let mut content = if advisor.redacts_advice {
@@ -120,12 +164,7 @@ impl<'a> Player<'a> {
 
     /// A call reads only what the call before it wrote, so one call without `caching` breaks the chain.
     fn split_advisor_prompt(&mut self, input: u64, now_ms: u64) -> Tokens {
-        let Context {
-            fake,
-            prompt,
-            state,
-            ..
-        } = self.context;
+        let Context { prompt, state, .. } = self.context;
         let (advisor, tool) = self.advisor();
         let Some(ttl) = tool.get("caching").map(Ttl::of) else {
             return Tokens {
@@ -133,15 +172,9 @@ impl<'a> Player<'a> {
                 ..Tokens::default()
             };
         };
-        // The output so far must hash as it will when it comes back in a history, so it is read as one.
-        let output = json::to_vec(&self.blocks);
-        let output = Json::parse(&output).unwrap_or(Json::Null);
-        let output: Vec<Block> = output
-            .items()
-            .iter()
-            .map(|block| Block::read(block, &fake.sealer))
-            .collect();
-        let digests = cache_keys::advisor_prefixes(prompt, &output, advisor);
+        let digests = self.read_output(.., |output| {
+            cache_keys::advisor_prefixes(prompt, output, advisor)
+        });
         let previous = digests.previous.map(|digest| Prefix {
             digest,
             tokens: 0,
@@ -176,7 +209,8 @@ impl<'a> Player<'a> {
             };
             self.counter.iterations.push(Iteration {
                 tokens: used,
-                advisor: Some(advisor.id.clone()),
+                kind: IterationKind::Advisor,
+                model: Some(advisor.id.clone()),
             });
         }
     }

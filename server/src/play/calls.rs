@@ -4,6 +4,7 @@
 use serde_json::{Map, Value, json};
 
 use super::player::{Context, Player};
+use super::resumption::Truncation;
 use crate::protocol::ids::{Digest, Stamp};
 use crate::request::Request;
 use crate::rule_catalog::RuleId;
@@ -82,6 +83,9 @@ impl Player<'_> {
                 self.next = step;
                 break;
             }
+            if !matches!(op, Op::Ping(_)) {
+                self.step = step;
+            }
             let stamp = Stamp {
                 turn: place.turn,
                 program,
@@ -145,12 +149,23 @@ impl Player<'_> {
 
     fn play_trailing_steps(&mut self) {
         let program = self.program;
+        let call_step = self.step;
         while let Some(step) = program.trailing_op(self.next) {
             let op = &program.ops[step];
             self.progress.jump(self.next, step);
             self.next = step + 1;
+            // The call that this stop cut has been played again, and is now whole.
+            if self.context.request.passed_stop() == Some(step) {
+                continue;
+            }
             self.play_step(step, op);
             if matches!(op, Op::Stop(reason) if reason.is_out_of_room()) {
+                let whole_blocks = self.blocks.len().saturating_sub(1);
+                self.truncation = Some(Truncation {
+                    step: call_step,
+                    whole_blocks,
+                    stop_step: Some(step),
+                });
                 self.leave_last_call_half_written();
             }
         }
@@ -237,14 +252,10 @@ impl Player<'_> {
         let name = call.name.as_str();
         let earlier_uses = self.server_runs.iter().filter(|run| *run == name).count() as u64;
         self.server_runs.push(name.into());
-        let max_uses = self
-            .context
-            .request
-            .server_tool(name)
-            .and_then(|tool| tool.json.count("max_uses"));
+
         let salt = Digest::default().with(id);
 
-        let outcome = if max_uses.is_some_and(|most| earlier_uses >= most) {
+        let outcome = if self.is_past_max_uses(name, earlier_uses) {
             self.note(format!(
                 "The call of `{name}` is past the tool's `max_uses`."
             ));

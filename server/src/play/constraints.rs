@@ -4,16 +4,28 @@ use serde_json::{Map, Value};
 
 use super::branches::Branches;
 use super::stock_value;
-use crate::protocol::block::kind_of;
+use crate::protocol::block::{Family, kind_of};
 use crate::request::{Choice, Request};
 use crate::script::Script;
 use crate::script::program::{Op, Program, ServerCall};
-use crate::script::step::Tool;
+use crate::script::step::{Refusal, Tool};
 
 /// Why the request rules this step out, if it does.
 pub(super) fn is_skipped(op: &Op, script: &Script, request: &Request) -> Option<&'static str> {
     match op {
         Op::Think(_) if !request.thinks() => Some("thinking is off"),
+        Op::Think(_) => why_not_thinking(request),
+        Op::Compact(_)
+            if request.context_edit("compact").is_none()
+                && request.body.get("compaction").is_none() =>
+        {
+            Some("the request does not ask for compaction")
+        }
+        Op::Refusal(Refusal {
+            model: Some(name), ..
+        }) if !request.model.is_some_and(|model| model.is_called(name)) => {
+            Some("it is for another model")
+        }
         Op::Server(call)
             if request.server_tool(&call.name).is_none() && !script.assumes(&call.name) =>
         {
@@ -24,6 +36,20 @@ pub(super) fn is_skipped(op: &Op, script: &Script, request: &Request) -> Option<
         }
         _ => None,
     }
+}
+
+/// Where the API skips thinking without a word, although it is on.
+fn why_not_thinking(request: &Request) -> Option<&'static str> {
+    if matches!(request.tool_choice(), Choice::Any | Choice::Tool(_)) {
+        return Some("a forced call comes first");
+    }
+    let has_budget =
+        request.thinking_type() == Some("enabled") && !request.has_beta("interleaved-thinking");
+    let mut output = request.history.turn_output().peekable();
+    let lacks_thinking = has_budget
+        && output.peek().is_some()
+        && output.all(|block| block.family != Family::Thinking);
+    lacks_thinking.then_some("the turn has begun without a thinking block")
 }
 
 pub(super) fn call_name(op: &Op) -> Option<&str> {

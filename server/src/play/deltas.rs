@@ -59,7 +59,7 @@ pub(super) fn take_apart(block: &Block, wire: Wire) -> (Option<Cow<'_, Value>>, 
             for piece in pieces(thinking, size).chain(hidden) {
                 deltas.push(delta("thinking_delta", "thinking", piece));
             }
-            if whole.get("signature").is_some() {
+            if !text_of("signature").is_empty() {
                 empty("signature", json!(""));
                 deltas.push(delta("signature_delta", "signature", text_of("signature")));
             }
@@ -78,9 +78,15 @@ pub(super) fn take_apart(block: &Block, wire: Wire) -> (Option<Cow<'_, Value>>, 
                 deltas.push(delta("input_json_delta", "partial_json", piece.to_owned()));
             }
         }
-        BlockKind::Compaction if whole["content"].is_string() => {
+        // A signed summary is whole in its opening.
+        BlockKind::Compaction if whole["content"].is_string() && whole["signature"].is_null() => {
             empty("content", Value::Null);
-            deltas.push(delta("compaction_delta", "content", text_of("content")));
+            empty("encrypted_content", Value::Null);
+            deltas.push(Delta {
+                kind: "compaction_delta",
+                key: "content",
+                piece: Piece::Summary(whole),
+            });
         }
         _ => {}
     }

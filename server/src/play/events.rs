@@ -64,7 +64,9 @@ impl<'m> Unfolding<'m> {
             self.reach(Some(index), Spot::Wait)?;
             self.silence(block.wait_ms);
             match (self.delivery, &block.content) {
-                (Delivery::Streamed, _) => self.block(index, block)?,
+                (Delivery::Streamed, _) => {
+                    self.block(index, block, message.is_incomplete(index))?
+                }
                 (Delivery::Whole, Content::Text(text)) => self.write(text),
                 (Delivery::Whole, Content::Other(_)) => {}
             }
@@ -76,7 +78,12 @@ impl<'m> Unfolding<'m> {
         ControlFlow::Continue(())
     }
 
-    fn block(&mut self, index: usize, block: &'m Block) -> ControlFlow<()> {
+    fn block(
+        &mut self,
+        index: usize,
+        block: &'m Block,
+        incomplete: Option<bool>,
+    ) -> ControlFlow<()> {
         let at = Some(index);
         let (opening, deltas): (Option<Cow<_>>, _) = take_apart(block, self.wire);
         self.send(Data::BlockStart { index, opening });
@@ -115,7 +122,7 @@ impl<'m> Unfolding<'m> {
         }
 
         self.reach(at, Spot::BeforeStop)?;
-        self.send(Data::BlockStop { index });
+        self.send(Data::BlockStop { index, incomplete });
         if self.wire.unknown_events {
             self.send(Data::Unknown);
         }

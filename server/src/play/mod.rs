@@ -6,19 +6,27 @@
 //! returns the changes to the state. The response then unfolds as [`events`].
 
 mod advisor;
+mod bookmark;
 mod branches;
 mod calls;
+mod citations;
+mod compaction;
 mod constraints;
+mod container;
 mod deltas;
 mod entry;
 pub(crate) mod events;
+mod finish;
 mod in_order;
 pub(crate) mod place;
 mod player;
 mod progress;
+mod refusal;
 mod respond;
+mod resumption;
 mod scripted_usage;
 mod stock_value;
+mod thinking;
 mod usage_counter;
 
 pub(crate) use self::respond::{Failure, Served, respond};

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::bookmark::Bookmark;
 use super::branches::Branches;
 use super::constraints::{call_name, is_skipped};
 use super::entry::{self, Begun};
@@ -12,7 +13,8 @@ use crate::protocol::block::{BlockKind, kind_of};
 use crate::protocol::ids::Stamp;
 use crate::protocol::stop_reason::StopReason;
 use crate::request::Request;
-use crate::request::history::{Block, History};
+use crate::request::history::{Block, History, Message};
+use crate::request::token::TokenPlace;
 use crate::script::Script;
 use crate::script::program::{Op, Program};
 
@@ -34,7 +36,15 @@ pub(crate) struct Place {
 pub(crate) fn locate(script: &Script, request: &Request, models: &Models) -> Place {
     let history = &request.history;
     let programs = &script.0.programs;
-    let (turn, latest) = turn_number(history);
+    if let Some(place) = from_token(script, request) {
+        return place;
+    }
+    let bookmark = Bookmark::find(script, history, |messages| turn_number(history, messages));
+    let (turn, latest) = match &bookmark {
+        Some(bookmark) => turn_after_summary(script, history, bookmark),
+        None => turn_number(history, &history.messages),
+    };
+    let bookmark = bookmark.filter(|bookmark| bookmark.stamp.turn == turn);
     if script.file().in_order {
         let paused = history.ends_with_assistant && programs.iter().any(Program::can_pause);
         return Place {
@@ -53,6 +63,17 @@ pub(crate) fn locate(script: &Script, request: &Request, models: &Models) -> Pla
         };
         if let Some(index) = program {
             pass_calls(&mut place, &programs[index], history);
+            // A call after the summary may be an earlier step, but only in a loop.
+            if let Some(Bookmark { stamp, .. }) = bookmark
+                && stamp.program == index
+                && (latest == Some(stamp) || !programs[index].loops)
+            {
+                place.next = if latest == Some(stamp) {
+                    stamp.step
+                } else {
+                    place.next.max(stamp.step)
+                };
+            }
         }
         place
     };
@@ -82,7 +103,7 @@ pub(crate) fn locate(script: &Script, request: &Request, models: &Models) -> Pla
         let is_straight = program.arms.is_empty()
             && !was_handed_over
             && stamps.all(|stamp| stamp.program == index);
-        let output = if is_straight {
+        let output = if is_straight && bookmark.is_none() {
             Output::after_steps(history, &program.ops[..place.next])
         } else {
             Output::after_last_call(history)
@@ -92,10 +113,49 @@ pub(crate) fn locate(script: &Script, request: &Request, models: &Models) -> Pla
     place
 }
 
+/// A resumption or credit token says where the response that it came with stopped.
+fn from_token(script: &Script, request: &Request) -> Option<Place> {
+    let TokenPlace {
+        turn,
+        program,
+        next,
+        ..
+    } = request.token.as_ref()?.place;
+    let fits_script = next <= script.0.programs.get(program)?.ops.len();
+    fits_script.then_some(Place {
+        turn,
+        program: Some(program),
+        next,
+        paused: request.history.ends_with_assistant,
+    })
+}
+
+/// Counts from our latest id after the summary, or else from its bookmark.
+fn turn_after_summary(
+    script: &Script,
+    history: &History,
+    bookmark: &Bookmark,
+) -> (usize, Option<Stamp>) {
+    let later = &history.blocks[bookmark.block..];
+    if later.iter().any(|block| Stamp::read(block.id).is_some()) {
+        return turn_number(history, &history.messages);
+    }
+    // If the turn had not begun, what the user has said since may choose another entry.
+    let may_choose_again = bookmark.stamp.step == 0
+        && history
+            .messages
+            .last()
+            .is_some_and(|last| last.from_user && last.blocks.end > bookmark.block + 1);
+    (
+        bookmark.stamp.turn + bookmark.later_turns(script, history),
+        Some(bookmark.stamp).filter(|_| !may_choose_again),
+    )
+}
+
 /// Counts from our latest id, so that a history whose start was cut away keeps its numbering.
-fn turn_number(history: &History) -> (usize, Option<Stamp>) {
+fn turn_number(history: &History, messages: &[Message]) -> (usize, Option<Stamp>) {
     let mut starts = 0;
-    for message in history.messages.iter().rev() {
+    for message in messages.iter().rev() {
         if let Some(stamp) = history
             .blocks_of(message)
             .rev()
@@ -185,7 +245,13 @@ fn pass_stops(
     };
     let mut has_blocks = served;
     for (index, op) in Branches::new(program, request).path(place.next) {
+        let was_handed_over = output.other_types.contains(&"fallback");
         match op {
+            Op::Refusal(_) | Op::Stop(StopReason::Refusal) if was_handed_over => {
+                output.take_type("fallback");
+                served = true;
+                has_blocks = true;
+            }
             Op::Stop(reason) if served => {
                 place.next = index + 1;
                 place.paused = *reason == StopReason::PauseTurn;
@@ -202,6 +268,8 @@ fn pass_stops(
             }
             // A client may drop these and still be resuming, so the text beside them decides.
             Op::Think(_) | Op::Raw(_) if raw_identity(op).is_none() => has_blocks = true,
+            // A handover may have discarded it.
+            _ if was_handed_over => {}
             _ => break,
         }
     }
@@ -235,7 +303,9 @@ impl<'a> Output<'a> {
     /// For a turn whose earlier steps the place does not tell.
     fn after_last_call(history: &'a History<'a>) -> Self {
         let blocks: Vec<&Block> = history.turn_output().collect();
-        let last_call = blocks.iter().rposition(|block| block.family.is_call());
+        let last_call = blocks
+            .iter()
+            .rposition(|block| block.family.is_call() || block.summary().is_some());
         Self::of(blocks[last_call.unwrap_or(0)..].iter().copied())
     }
 
@@ -275,13 +345,18 @@ impl<'a> Output<'a> {
                     .inspect(|start| self.matched += start + text.len())
                     .is_some()
             }
-            None => {
-                let found = self.other_types.iter().position(|other| *other == kind);
-                found
-                    .map(|index| self.other_types.swap_remove(index))
-                    .is_some()
-            }
+            None => self.take_type(kind),
         }
+    }
+
+    fn take_type(&mut self, type_name: &str) -> bool {
+        let found = self
+            .other_types
+            .iter()
+            .position(|other| *other == type_name);
+        found
+            .map(|index| self.other_types.swap_remove(index))
+            .is_some()
     }
 }
 

@@ -1,33 +1,38 @@
 //! Turns steps into blocks until the response must end. It changes no state: its effects are returned,
 //! to be kept only if the response is served.
 
-use serde_json::{Map, Value, json};
+use std::slice::SliceIndex;
+use std::sync::LazyLock;
+
+use serde_json::{Map, Value};
 
 use super::branches::Branches;
 use super::constraints::{self, Forced, call_name, is_skipped};
 use super::place::Place;
 use super::progress::Progress;
-use super::scripted_usage;
+use super::resumption::Truncation;
+
 use super::stock_value;
+use super::thinking::HashedOutput;
 use super::usage_counter::UsageCounter;
 use crate::fake::Fake;
 use crate::models::Model;
 use crate::prompt::{Prompt, cache_keys, tokens};
-use crate::protocol::block::{BlockKind, Family};
+use crate::protocol::block::Family;
 use crate::protocol::cut::Position;
 use crate::protocol::exchange::PlayedSteps;
-use crate::protocol::ids::{self, Digest};
-use crate::protocol::json::Json;
-use crate::protocol::message::{Block, Content, Message};
+use crate::protocol::ids::Digest;
+use crate::protocol::json::{self, Json};
+use crate::protocol::message::{Block, Content, FirstAttempt, Message};
 use crate::protocol::stop_reason::StopReason;
-use crate::protocol::usage::{ServerToolUse, Usage};
+use crate::protocol::usage::ServerToolUse;
+use crate::request::Request;
 use crate::request::history::Block as SentBlock;
-use crate::request::{Request, digest};
 use crate::rules::Violation;
 use crate::script::Script;
 use crate::script::program::{Op, Program};
 use crate::script::step::{self, CutOptions, Fail, Spot};
-use crate::seal::Purpose;
+
 use crate::state::State;
 use crate::state::cache::Writes;
 use crate::state::rate_limit::Limiter;
@@ -41,10 +46,38 @@ pub(crate) struct Context<'a> {
     pub prompt: &'a Prompt<'a>,
     pub request: &'a Request<'a>,
     pub model: &'a Model,
+    /// The request as it came. After a handover, the three above are the fallback's.
+    pub sent: &'a Request<'a>,
+    /// The attempts that are left if the model refuses.
+    pub fallbacks: &'a [Prompt<'a>],
     pub place: Place,
     pub program: usize,
     pub conversation: Digest,
     pub in_batch: bool,
+}
+
+impl Context<'_> {
+    /// A counter for this model's calls, with its prompt looked up in the cache.
+    pub(super) fn usage_counter(&self, cache_writes: &mut Writes) -> UsageCounter {
+        let Self {
+            state,
+            prompt,
+            request,
+            model,
+            ..
+        } = *self;
+        let prefixes = cache_keys::executor_prefixes(prompt);
+        let input = state.cache.split(
+            &prefixes,
+            prompt.tokens,
+            model.cache_minimum,
+            state.now_ms,
+            cache_writes,
+        );
+        let mut counter = UsageCounter::new(input, request.body.count("max_tokens").unwrap_or(0));
+        counter.model = request.body.get("fallbacks").map(|_| model.id.clone());
+        counter
+    }
 }
 
 pub(crate) struct Played {
@@ -87,6 +120,11 @@ pub(super) struct Player<'a> {
     pub program: &'a Program,
     /// The first op that has not played.
     pub next: usize,
+    /// The op that is playing.
+    pub step: usize,
+    pub truncation: Option<Truncation>,
+    pub hashed_output: Option<HashedOutput>,
+    pub first_attempt: Option<FirstAttempt>,
     pub progress: Progress,
     /// The counts of a `usage` step.
     pub scripted_usage: Option<step::Usage>,
@@ -108,35 +146,31 @@ pub(super) struct Player<'a> {
 }
 
 pub(crate) fn play(context: Context) -> Result<Played, Violation> {
-    let Context {
-        request,
-        model,
-        state,
-        ..
-    } = context;
+    static NO_STEPS: LazyLock<Program> = LazyLock::new(Program::default);
     let mut effects = Effects {
-        limiter: state.limiter.clone(),
+        limiter: context.state.limiter.clone(),
         ..Effects::default()
     };
-    let prefixes = cache_keys::executor_prefixes(context.prompt);
-    let prompt = state.cache.split(
-        &prefixes,
-        context.prompt.tokens,
-        model.cache_minimum,
-        state.now_ms,
-        &mut effects.cache_writes,
-    );
     let mut player = Player {
         context,
-        program: &context.script.0.programs[context.program],
+        program: context
+            .script
+            .0
+            .programs
+            .get(context.program)
+            .unwrap_or(&NO_STEPS),
         next: context.place.next,
+        step: context.place.next,
+        truncation: None,
+        hashed_output: None,
+        first_attempt: None,
         progress: Progress::new(context.program, context.place.next),
         scripted_usage: None,
         blocks: Vec::new(),
         stop_reason: None,
         stop_sequence: None,
         extra: Map::new(),
-        counter: UsageCounter::new(prompt, request.body.count("max_tokens").unwrap_or(0)),
+        counter: context.usage_counter(&mut effects.cache_writes),
         thinking_tokens: 0,
         elapsed_ms: 0,
         silence_ms: 0,
@@ -157,7 +191,13 @@ impl Player<'_> {
             ..
         } = self.context;
         let ops = &self.program.ops;
-        if self.counter.room() == 0 {
+        if request.body.get("compaction").is_some() {
+            self.compact_on_demand();
+            return Ok(());
+        }
+        // One token is not enough for any block.
+        if self.counter.room() <= 1 {
+            self.counter.produce(1);
             self.end(StopReason::MaxTokens);
             return Ok(());
         }
@@ -168,9 +208,12 @@ impl Player<'_> {
                     .into(),
             );
         }
+        self.compact_if_due();
         // A forced call is the first thing that the model produces, so no text comes before it.
         let mut awaits_forced_call = false;
-        match constraints::forced(self.program, self.next, script, request).filter(|_| !resumed) {
+        match constraints::forced(self.program, self.next, script, request)
+            .filter(|_| !resumed && self.stop_reason.is_none())
+        {
             Some(Forced::Next) => awaits_forced_call = true,
             Some(Forced::Added(call)) => {
                 let name = call_name(&call).unwrap_or_default();
@@ -181,13 +224,8 @@ impl Player<'_> {
             }
             None => {}
         }
-        while self.stop_reason.is_none() && self.next < ops.len() {
+        while self.prepare_next_step() {
             let first = self.next;
-            if matches!(ops[first], Op::Branch { .. } | Op::Jump(_)) {
-                self.next = Branches::new(self.program, request).after(first);
-                self.progress.jump(first + 1, self.next);
-                continue;
-            }
             let group = first..self.program.group_ends[first];
             self.next = group.end;
             let steps: Vec<_> = group
@@ -210,13 +248,49 @@ impl Player<'_> {
         Ok(())
     }
 
+    /// Does what comes between steps. False if the response has ended, or no step is left.
+    fn prepare_next_step(&mut self) -> bool {
+        if self.stop_reason.is_some() {
+            return false;
+        }
+        self.pass_branches();
+        if self.next < self.program.ops.len() {
+            self.time_out_if_due();
+            self.compact_if_due();
+        }
+        self.stop_reason.is_none() && self.next < self.program.ops.len()
+    }
+
+    pub(super) fn pass_branches(&mut self) {
+        while let Some(Op::Branch { .. } | Op::Jump(_)) = self.program.ops.get(self.next) {
+            let target = Branches::new(self.program, self.context.request).after(self.next);
+            self.progress.jump(self.next + 1, target);
+            self.next = target;
+        }
+    }
+
+    /// Reads blocks of the response as a history, so that they hash as they will when they come back.
+    pub(super) fn read_output<T>(
+        &self,
+        range: impl SliceIndex<[Block], Output = [Block]>,
+        read: impl FnOnce(&[SentBlock]) -> T,
+    ) -> T {
+        let written = json::to_vec(&&self.blocks[range]);
+        let parsed = Json::parse(&written).unwrap_or(Json::Null);
+        let blocks = parsed
+            .items()
+            .iter()
+            .map(|block| SentBlock::read(block, &self.context.fake.sealer));
+        read(&Vec::from_iter(blocks))
+    }
+
     fn plays(&mut self, step: usize, op: &Op) -> bool {
         let reason = is_skipped(op, self.context.script, self.context.request);
         if let Some(reason) = reason.filter(|_| !self.program.unscripted) {
             self.progress.skipped.push(step);
             self.note(format!(
                 "Skipped `{}`: {reason}.",
-                call_name(op).unwrap_or("think")
+                call_name(op).unwrap_or(op.name())
             ));
         }
         reason.is_none()
@@ -224,7 +298,12 @@ impl Player<'_> {
 
     /// Plays any step but a call or a raw block.
     pub(super) fn play_step(&mut self, step: usize, op: &Op) {
+        self.step = step;
         match op {
+            Op::Cite(cite) => self.cite(cite),
+            Op::Compact(summary) => self.compact(Some(summary)),
+            Op::Refusal(refusal) => self.refuse(refusal),
+            Op::Stop(StopReason::Refusal) => self.refuse(&step::Refusal::default()),
             Op::Say(text) => self.say(text),
             Op::Answer => self.say(&stock_answer(self.context.request)),
             Op::Think(text) => self.think(step, text),
@@ -291,32 +370,6 @@ impl Player<'_> {
             .unwrap_or_default()
     }
 
-    pub(super) fn think(&mut self, step: usize, text: &str) {
-        let Context {
-            fake,
-            request,
-            model,
-            conversation,
-            ..
-        } = self.context;
-        let kept = self.produce(text);
-        self.thinking_tokens += tokens::of_bytes(model, kept.len());
-        let hidden = request
-            .body
-            .get("thinking")
-            .and_then(|thinking| thinking.text("display"))
-            == Some("omitted");
-        let shown = if hidden { "" } else { kept };
-        let signature = fake.sealer.seal(
-            Purpose::Thinking,
-            shown,
-            conversation.with_number(step as u64),
-        );
-        self.push(Content::Other(
-            json!({ "type": "thinking", "thinking": shown, "signature": signature }),
-        ));
-    }
-
     /// As much of the text as `max_tokens` allows.
     pub(super) fn produce<'t>(&mut self, text: &'t str) -> &'t str {
         let (needed, room) = (
@@ -333,6 +386,11 @@ impl Player<'_> {
 
     pub(super) fn run_out_of_tokens(&mut self) {
         self.note("The request's `max_tokens` cut the output.".into());
+        self.truncation = Some(Truncation {
+            step: self.step,
+            whole_blocks: self.blocks.len(),
+            stop_step: None,
+        });
         self.end(StopReason::MaxTokens);
     }
 
@@ -387,88 +445,6 @@ impl Player<'_> {
     pub(super) fn note(&mut self, note: String) {
         if !self.effects.notes.contains(&note) {
             self.effects.notes.push(note);
-        }
-    }
-
-    fn finish(mut self) -> Played {
-        let Context {
-            script,
-            request,
-            model,
-            conversation,
-            in_batch,
-            ..
-        } = self.context;
-        self.counter.end_call();
-        if request.body.get("context_management").is_some() {
-            self.extra
-                .entry("context_management")
-                .or_insert(json!({ "applied_edits": [] }));
-        }
-        let has_priority = script
-            .file()
-            .priority
-            .iter()
-            .any(|name| model.is_called(name))
-            && request.body.text("service_tier") != Some("standard_only");
-        let mut usage = Usage {
-            lists_iterations: request.advisor().is_some()
-                || request.context_edit("compact").is_some()
-                || request
-                    .body
-                    .get("output_config")
-                    .is_some_and(|config| config.get("task_budget").is_some())
-                || self.blocks.iter().any(|block| {
-                    matches!(
-                        block.content.kind(),
-                        BlockKind::AdvisorToolResult | BlockKind::Compaction
-                    )
-                }),
-            iterations: self.counter.iterations,
-            thinking_tokens: self.thinking_tokens,
-            service_tier: match (in_batch, has_priority) {
-                (true, _) => "batch",
-                (_, true) => "priority",
-                _ => "standard",
-            },
-            inference_geo: request
-                .body
-                .text("inference_geo")
-                .unwrap_or(&model.inference_geo)
-                .into(),
-            speed: if request.body.text("speed") == Some("fast") {
-                "fast"
-            } else {
-                "standard"
-            },
-            server_tool_use: self.server_tool_use,
-        };
-        if let Some(counts) = &self.scripted_usage {
-            scripted_usage::apply(counts, &mut usage);
-        }
-        let stop_reason = self.stop_reason.unwrap_or(StopReason::EndTurn);
-        // Threads are kept by message id, so responses that differ must not share one.
-        let identity = digest::with_tools(conversation, request)
-            .with(&model.id)
-            .with(stop_reason.as_str());
-        // These keys are in every message, so `extra` replaces them.
-        let mut scripted = |key: &str| Some(self.extra.shift_remove(key)?.as_str()?.to_owned());
-        let message = Message {
-            model: scripted("model").unwrap_or_else(|| model.id.clone()),
-            id: scripted("id")
-                .unwrap_or_else(|| ids::timed("msg", identity.with_number(usage.total().output))),
-            blocks: self.blocks,
-            stop_reason,
-            stop_sequence: scripted("stop_sequence").or(self.stop_sequence),
-            usage,
-            extra: self.extra,
-            final_wait_ms: self.silence_ms,
-        };
-        Played {
-            message,
-            effects: self.effects,
-            steps: self.progress.finish(self.next),
-            next: self.next,
         }
     }
 }

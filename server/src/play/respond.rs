@@ -4,7 +4,7 @@ use super::events::Response;
 use super::in_order::{self, Advance};
 use super::place::Place;
 use super::player::{self, Context, Fault, Played};
-use super::{entry, progress};
+use super::{bookmark, entry, progress};
 use crate::fake::Fake;
 use crate::prompt::Prompt;
 use crate::protocol::cut::Cut;
@@ -61,17 +61,20 @@ pub(crate) fn respond(
     script: &Script,
     state: &State,
     prompt: &Prompt,
+    fallbacks: &[Prompt],
     place: Place,
     purpose: Purpose,
 ) -> Outcome {
     let Prompt { request, model, .. } = *prompt;
     let is_in_order = script.file().in_order;
-    let place = if is_in_order {
+    let place = if is_in_order && request.token.is_none() {
         in_order::locate(script, request, &fake.models, &state.arrivals, place.turn)
     } else {
         place
     };
-    let Some(program) = place.program else {
+    // A summary on demand needs no entry of the script.
+    let summarizing = request.body.get("compaction").map(|_| bookmark::NO_PROGRAM);
+    let Some(program) = place.program.or(summarizing) else {
         let message = entry::no_answer(script, request, place.turn);
         return Outcome::refused(Violation::new(RuleId::ScriptNoAnswer, "", message));
     };
@@ -89,6 +92,8 @@ pub(crate) fn respond(
         prompt,
         request,
         model,
+        sent: request,
+        fallbacks,
         place,
         program,
         conversation: conversation.whole,
@@ -168,7 +173,11 @@ pub(crate) fn respond(
             None => None,
         };
 
-    if is_in_order && cut.is_none() && request.body.count("max_tokens") != Some(0) {
+    if is_in_order
+        && cut.is_none()
+        && place.program.is_some()
+        && request.body.count("max_tokens") != Some(0)
+    {
         let used = Advance {
             entry: program,
             next: next_in_order(&script.0.programs[program], next, &message),

@@ -1,6 +1,8 @@
 //! Puts the counts of a `usage` step in place of the estimates.
 
-use crate::protocol::usage::{CacheCreation, Iteration, ServerToolUse, Tokens, Usage};
+use crate::protocol::usage::{
+    CacheCreation, Iteration, IterationKind, ServerToolUse, Tokens, Usage,
+};
 use crate::script::step;
 
 /// The totals become the script's. The advisor's iterations are no part of those.
@@ -32,6 +34,7 @@ pub(super) fn apply(scripted: &step::Usage, usage: &mut Usage) {
         Some(details) => details.thinking_tokens,
         None => usage.thinking_tokens.min(usage.total().output),
     };
+    usage.details_output |= scripted.output_tokens_details.is_some();
     if let Some(counts) = scripted.server_tool_use {
         usage.server_tool_use = Some(ServerToolUse {
             web_search_requests: counts.web_search_requests,
@@ -52,7 +55,12 @@ fn iteration(scripted: &step::Iteration) -> Iteration {
     };
     Iteration {
         tokens,
-        advisor: scripted.advisor.clone(),
+        kind: if scripted.advisor.is_some() {
+            IterationKind::Advisor
+        } else {
+            IterationKind::Executor
+        },
+        model: scripted.advisor.clone(),
     }
 }
 
@@ -62,7 +70,7 @@ fn share(usage: &mut Usage, total: Option<u64>, count: fn(&mut Tokens) -> &mut u
     let calls = usage
         .iterations
         .iter_mut()
-        .filter(|iteration| iteration.advisor.is_none());
+        .filter(|iteration| iteration.kind.is_counted());
     let mut counts: Vec<&mut u64> = calls
         .map(|iteration| count(&mut iteration.tokens))
         .collect();

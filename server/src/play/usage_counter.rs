@@ -1,6 +1,6 @@
 //! Keeps the token count of a response: one iteration for each model call.
 
-use crate::protocol::usage::{Iteration, Tokens};
+use crate::protocol::usage::{Iteration, IterationKind, Tokens};
 
 pub(super) struct UsageCounter {
     pub iterations: Vec<Iteration>,
@@ -10,6 +10,8 @@ pub(super) struct UsageCounter {
     output: u64,
     /// `max_tokens` holds for each call on its own.
     limit: u64,
+    /// The executor, if its iterations are to name it.
+    pub model: Option<String>,
 }
 
 impl UsageCounter {
@@ -19,6 +21,7 @@ impl UsageCounter {
             prompt,
             output: 0,
             limit,
+            model: None,
         }
     }
 
@@ -46,7 +49,8 @@ impl UsageCounter {
                 output: self.output,
                 ..self.prompt
             },
-            advisor: None,
+            kind: IterationKind::Executor,
+            model: self.model.clone(),
         });
         self.prompt = Tokens {
             input: self.prompt.input + self.output,
@@ -54,6 +58,56 @@ impl UsageCounter {
             ..Tokens::default()
         };
         self.output = 0;
+    }
+
+    /// Ends the response. One that stops on a summary has no further call.
+    pub fn end_last_call(&mut self) {
+        let was_summarizing = self
+            .iterations
+            .last()
+            .is_some_and(|last| last.kind == IterationKind::Compaction);
+        if self.has_output() || !was_summarizing {
+            self.end_call();
+        }
+        let has_taken_over = self
+            .iterations
+            .iter()
+            .any(|call| call.kind == IterationKind::Declined);
+        if has_taken_over && let Some(last) = self.iterations.last_mut() {
+            last.kind = IterationKind::Fallback;
+        }
+    }
+
+    /// A call of its own reads the transcript and writes a summary. The prompt then has `left` tokens.
+    pub fn compact(&mut self, summary: u64, left: u64) {
+        if self.has_output() {
+            self.end_call();
+        }
+        let tokens = Tokens {
+            output: summary,
+            ..self.prompt
+        };
+        self.iterations.push(Iteration {
+            tokens,
+            kind: IterationKind::Compaction,
+            model: None,
+        });
+        self.prompt = Tokens {
+            input: left,
+            ..Tokens::default()
+        };
+    }
+
+    /// The executor has refused, and the one that `successor` counts for goes on.
+    pub fn hand_over(&mut self, mut successor: Self) {
+        self.end_call();
+        successor.iterations = std::mem::take(&mut self.iterations);
+        for iteration in &mut successor.iterations {
+            if iteration.kind == IterationKind::Executor {
+                iteration.kind = IterationKind::Declined;
+            }
+        }
+        *self = successor;
     }
 
     pub fn read_result(&mut self, tokens: u64) {

@@ -1,11 +1,12 @@
 //! The prefixes of a prompt, which are what the cache stores.
 //! A prompt is a sequence: the tools, then the system prompt, then the blocks of the messages.
 
-use super::{Prompt, tokens};
+use super::{Part, Prompt, tokens};
 use crate::models::Model;
+use crate::protocol::block::Family;
 use crate::protocol::ids::Digest;
 use crate::protocol::json::Json;
-use crate::request::digest::with_json;
+use crate::request::digest::{of_field, with_block, with_json};
 use crate::request::history::Block;
 use crate::state::cache::{Prefix, Ttl};
 
@@ -35,8 +36,15 @@ pub(crate) fn executor_prefixes(prompt: &Prompt) -> Vec<Prefix> {
         };
         prefixes.push(*tip);
     };
-    for tool in &request.tools {
-        let digest = with_json(tip.digest, tool.json);
+    // A tool that is deferred, or that a system message defines, reaches the model among the messages.
+    let listed = request.body.list("tools").len();
+    for (index, tool) in request.tools.iter().enumerate() {
+        let is_loaded_later = index >= listed || tool.json.is_true("defer_loading");
+        let digest = if is_loaded_later {
+            tip.digest
+        } else {
+            with_json(tip.digest, tool.json)
+        };
         extend(&mut tip, digest, tokens::of_tool(model, tool), tool.json);
     }
     for block in request.system() {
@@ -46,12 +54,23 @@ pub(crate) fn executor_prefixes(prompt: &Prompt) -> Vec<Prefix> {
     // These two change how the messages are laid out, and leave the tools and system prompt alone.
     for setting in ["tool_choice", "thinking"]
         .iter()
-        .filter_map(|key| request.body.get(key))
+        .filter_map(|key| of_field(request, key))
     {
-        tip.digest = with_json(tip.digest, setting);
+        tip.digest = tip.digest.with_number(setting.0);
     }
+    let start = prompt.parts.first().map_or(0, |part| part.index);
+    let messages = request.history.messages.iter();
+    let mut messages = messages
+        .filter(|message| message.blocks.end > start)
+        .peekable();
     for part in &prompt.parts {
-        let digest = with_block(tip.digest, part.block);
+        while messages
+            .next_if(|message| message.blocks.start <= part.index)
+            .is_some()
+        {
+            tip.tokens += tokens::MESSAGE;
+        }
+        let digest = with_part(tip.digest, part);
         extend(&mut tip, digest, part.tokens, part.block.json);
     }
     if let Some(last) = prefixes.last_mut() {
@@ -83,12 +102,34 @@ pub(crate) fn advisor_prefixes(
         with_json,
     );
     let system = request.system().iter().filter_map(Json::block_text);
+    let start = system.fold(start, Digest::with);
     let mut prefixes = AdvisorPrefixes {
         previous: None,
-        current: system.fold(start, Digest::with),
+        current: start,
     };
-    for block in prompt.parts.iter().map(|part| part.block).chain(output) {
-        if block.advice().is_some() {
+    let is_thinking = |block: &Block| block.family == Family::Thinking;
+    let thinking_start = if output.iter().any(is_thinking) {
+        prompt.thinking_start_after_a_thought
+    } else {
+        0
+    };
+    for part in prompt
+        .parts
+        .iter()
+        .filter(|part| part.index >= thinking_start || !is_thinking(part.block))
+    {
+        if part.block.advice().is_some() {
+            prefixes.previous = Some(prefixes.current);
+        }
+        prefixes.current = with_part(prefixes.current, part);
+    }
+    for block in output {
+        if block.summary().is_some() {
+            prefixes = AdvisorPrefixes {
+                previous: None,
+                current: start,
+            };
+        } else if block.advice().is_some() {
             prefixes.previous = Some(prefixes.current);
         }
         prefixes.current = with_block(prefixes.current, block);
@@ -96,12 +137,10 @@ pub(crate) fn advisor_prefixes(
     prefixes
 }
 
-fn with_block(digest: Digest, block: &Block) -> Digest {
-    match (block.text(), block.advice()) {
-        (Some(text), _) if text.trim_start().is_empty() => digest,
-        (Some(text), _) => digest.with(text),
-        // The model reads advice in the clear, however the client held it.
-        (_, Some(advice)) => digest.with(block.id).with(advice),
-        _ => with_json(digest, block.json),
+fn with_part(digest: Digest, part: &Part) -> Digest {
+    if part.is_cleared {
+        digest.with("cleared").with(part.block.id)
+    } else {
+        with_block(digest, part.block)
     }
 }

@@ -1,8 +1,9 @@
 //! Token estimates. The real tokenizer is not public, so these go by length, with fixed costs
 //! fitted to recorded traffic.
 
+use super::sources;
 use crate::models::Model;
-use crate::protocol::block::Family;
+use crate::protocol::block::{BlockKind, Family};
 use crate::protocol::json::Json;
 use crate::request::digest::means_nothing;
 use crate::request::history::Block;
@@ -22,6 +23,10 @@ pub(crate) const PROGRAMMATIC_PROMPT: u64 = 1000;
 pub(crate) const OUTPUT_SCHEMA: u64 = 120;
 pub(crate) const CALL: u64 = 26;
 const RESULT: u64 = 22;
+/// A result whose content an edit has replaced by a placeholder.
+pub(super) const CLEARED_RESULT: u64 = RESULT + 4;
+/// What explains how to cite.
+const CITATIONS_PROMPT: u64 = 775;
 const TOOL_DEFINITION: u64 = 20;
 const IMAGE: u64 = 1500;
 
@@ -46,6 +51,7 @@ pub(super) fn of_preamble(request: &Request, model: &Model) -> u64 {
     u64::from(!request.tools.is_empty()) * model.tool_prompt_tokens
         + u64::from(forced) * FORCED_CHOICE
         + u64::from(programmatic) * PROGRAMMATIC_PROMPT
+        + u64::from(sources::any_is_citable(request)) * CITATIONS_PROMPT
         + thinking
         + schema.unwrap_or(0)
 }
@@ -110,8 +116,19 @@ pub(crate) fn of_tool(model: &Model, tool: &Tool) -> u64 {
 pub(crate) fn of_block(model: &Model, block: &Block) -> u64 {
     let content = block.json.get("content");
     match block.family {
+        Family::Other if block.kind == BlockKind::Fallback => 0,
+        Family::Other if block.kind == BlockKind::Compaction => {
+            of_bytes(model, block.summary().map_or(0, str::len))
+        }
         Family::Text | Family::Other => of_content(model, block.json),
-        Family::Thinking => of_bytes(model, block.json.text("thinking").map_or(0, str::len)),
+        // The signature carries the thought. Only for one sealed elsewhere does the shown text stand in.
+        Family::Thinking => {
+            let thought = block.thought().map(|thought| thought.text);
+            of_bytes(
+                model,
+                thought.or(block.json.text("thinking")).map_or(0, str::len),
+            )
+        }
         Family::ClientCall | Family::ServerCall => {
             CALL + block
                 .json

@@ -29,6 +29,16 @@ pub(crate) enum Event<'m> {
     Cut(Cut),
 }
 
+impl Event<'_> {
+    /// In script time.
+    pub fn duration_ms(&self) -> u64 {
+        match self {
+            Self::Writing { ms } | Self::Silence { ms } => *ms,
+            Self::Data(_) | Self::Cut(_) => 0,
+        }
+    }
+}
+
 /// One event of the streaming protocol.
 pub(crate) enum Data<'m> {
     MessageStart(&'m Message),
@@ -41,8 +51,10 @@ pub(crate) enum Data<'m> {
         index: usize,
         delta: Delta<'m>,
     },
+    /// `incomplete` is sent only when resumption is enabled.
     BlockStop {
         index: usize,
+        incomplete: Option<bool>,
     },
     MessageDelta(&'m Message),
     MessageStop,
@@ -61,11 +73,11 @@ pub(crate) struct Delta<'m> {
     pub piece: Piece<'m>,
 }
 
-#[derive(Serialize)]
-#[serde(untagged)]
 pub(crate) enum Piece<'m> {
     Text(Cow<'m, str>),
     Json(&'m Value),
+    /// A summary comes whole, and its `encrypted_content` with it.
+    Summary(&'m Value),
 }
 
 impl Data<'_> {
@@ -109,10 +121,24 @@ impl Data<'_> {
                 for part in [r#","delta":{"type":""#, delta.kind, "\""] {
                     out.extend(part.as_bytes());
                 }
-                field(out, delta.key, &delta.piece);
+                match &delta.piece {
+                    Piece::Text(text) => field(out, delta.key, text),
+                    Piece::Json(value) => field(out, delta.key, value),
+                    Piece::Summary(block) => {
+                        field(out, delta.key, &block[delta.key]);
+                        if let Some(blob) = block.get("encrypted_content") {
+                            field(out, "encrypted_content", blob);
+                        }
+                    }
+                }
                 out.push(b'}');
             }
-            Self::BlockStop { index } => field(out, "index", index),
+            Self::BlockStop { index, incomplete } => {
+                field(out, "index", index);
+                if let Some(incomplete) = incomplete {
+                    field(out, "incomplete", incomplete);
+                }
+            }
             Self::MessageDelta(message) => write_ending(out, message),
             Self::MessageStop | Self::Ping => {}
             Self::Error { status } => {
@@ -133,11 +159,16 @@ fn write_ending(out: &mut Vec<u8>, message: &Message) {
     json::write(out, &message.stop_reason);
     field(out, "stop_sequence", &message.stop_sequence);
     field(out, "stop_details", message.extra("stop_details"));
-    field(out, "container", message.extra("container"));
+    field(out, "container", message.final_container());
     out.push(b'}');
     field(out, "usage", &message.usage.view(UsagePlace::Delta));
     if let Some(edits) = message.extra.get("context_management") {
         field(out, "context_management", edits);
+    }
+    if let Some(transformations) = message.extra.get("input_transformations")
+        && message.first_attempt.is_some()
+    {
+        field(out, "input_transformations", transformations);
     }
 }
 

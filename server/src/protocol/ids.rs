@@ -98,7 +98,7 @@ pub(crate) fn plain(prefix: &str, bits: u128) -> String {
     .concat()
 }
 
-fn decode(digits: &str) -> Option<u128> {
+pub(crate) fn decode(digits: &str) -> Option<u128> {
     if digits.len() != DIGITS {
         return None;
     }

@@ -2,7 +2,7 @@
 
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::block::{BlockKind, Family, kind_of};
 use super::stop_reason::StopReason;
@@ -20,6 +20,26 @@ pub(crate) struct Message {
     pub extra: Map<String, Value>,
     /// Script time that passes after the last block.
     pub final_wait_ms: u64,
+    /// The container that its code ran in. A `container` among the extra keys wins.
+    pub container: Value,
+    /// Set when resumption is enabled.
+    pub last_block: Option<Completeness>,
+    /// Set when a fallback model took over from one that had begun to stream.
+    pub first_attempt: Option<FirstAttempt>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Completeness {
+    Whole,
+    /// It is streamed, but goes in `incomplete_content` and not in `content`.
+    Cut,
+}
+
+/// What `message_start` says, where that differs from the finished message.
+#[derive(Debug)]
+pub(crate) struct FirstAttempt {
+    pub model: String,
+    pub input_transformations: Value,
 }
 
 #[derive(Debug)]
@@ -76,7 +96,46 @@ impl Serialize for Block {
     }
 }
 
+impl Block {
+    /// As `incomplete_content` lists it.
+    fn as_incomplete(&self) -> Value {
+        let block = json!(self);
+        let kind = format!("incomplete_{}", block["type"].as_str().unwrap_or_default());
+        match self.content.kind().family() {
+            Family::Text => {
+                json!({ "type": kind, "text": block["text"], "citations": block["citations"] })
+            }
+            Family::Thinking => json!({ "type": kind, "thinking": block["thinking"] }),
+            _ => {
+                let partial_json = self.partial_input.as_deref().unwrap_or_default();
+                let mut call = json!({ "type": kind, "tool_use_id": block["id"], "name": block["name"], "partial_json": partial_json });
+                for key in ["caller", "server_name", "toolset_name"] {
+                    if let Some(value) = block.get(key) {
+                        call[key] = value.clone();
+                    }
+                }
+                call
+            }
+        }
+    }
+}
+
 impl Message {
+    /// Its `content`.
+    pub fn whole_blocks(&self) -> &[Block] {
+        let is_cut = self.last_block == Some(Completeness::Cut);
+        &self.blocks[..self.blocks.len() - usize::from(is_cut)]
+    }
+
+    /// What the `content_block_stop` of this block says as `incomplete`.
+    pub fn is_incomplete(&self, index: usize) -> Option<bool> {
+        self.last_block.map(|_| index >= self.whole_blocks().len())
+    }
+
+    pub fn final_container(&self) -> &Value {
+        self.extra.get("container").unwrap_or(&self.container)
+    }
+
     pub fn total_wait_ms(&self) -> u64 {
         self.blocks.iter().map(|block| block.wait_ms).sum::<u64>() + self.final_wait_ms
     }
@@ -111,19 +170,28 @@ struct View<'a> {
 
 impl Serialize for View<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        const PLACED: [&str; 3] = ["container", "stop_details", "diagnostics"];
+        const PLACED: [&str; 4] = [
+            "container",
+            "stop_details",
+            "diagnostics",
+            "context_management",
+        ];
         let Self { message, opening } = *self;
         let finished = (!opening).then_some(message);
         let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("model", &message.model)?;
+        let first_attempt = message.first_attempt.as_ref().filter(|_| opening);
+        map.serialize_entry(
+            "model",
+            first_attempt.map_or(&message.model, |attempt| &attempt.model),
+        )?;
         map.serialize_entry("id", &message.id)?;
         map.serialize_entry("type", "message")?;
         map.serialize_entry("role", "assistant")?;
+        map.serialize_entry("content", finished.map_or(&[][..], Message::whole_blocks))?;
         map.serialize_entry(
-            "content",
-            finished.map_or(&[][..], |message| &message.blocks),
+            "container",
+            finished.map_or(message.extra("container"), Message::final_container),
         )?;
-        map.serialize_entry("container", message.extra("container"))?;
         map.serialize_entry("stop_reason", &finished.map(|message| &message.stop_reason))?;
         map.serialize_entry(
             "stop_sequence",
@@ -146,10 +214,24 @@ impl Serialize for View<'_> {
             .iter()
             .filter(|(key, _)| !PLACED.contains(&key.as_str()))
         {
-            let comes_last = opening && key == "context_management";
-            map.serialize_entry(key, if comes_last { &Value::Null } else { value })?;
+            match first_attempt.filter(|_| key == "input_transformations") {
+                Some(attempt) => map.serialize_entry(key, &attempt.input_transformations)?,
+                None => map.serialize_entry(key, value)?,
+            }
+        }
+        if message.last_block.is_some() {
+            let cut = finished.map_or(&[][..], |message| {
+                &message.blocks[message.whole_blocks().len()..]
+            });
+            map.serialize_entry(
+                "incomplete_content",
+                &Vec::from_iter(cut.iter().map(Block::as_incomplete)),
+            )?;
         }
         map.serialize_entry("diagnostics", message.extra("diagnostics"))?;
+        if let Some(edits) = message.extra.get("context_management") {
+            map.serialize_entry("context_management", &finished.map(|_| edits))?;
+        }
         map.end()
     }
 }

@@ -5,6 +5,7 @@
 //! An [`exchange`] is the record of both.
 
 pub(crate) mod block;
+pub(crate) mod container;
 pub(crate) mod cut;
 pub(crate) mod error;
 pub(crate) mod event;

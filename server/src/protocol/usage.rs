@@ -43,8 +43,36 @@ impl std::iter::Sum for Tokens {
 #[derive(Debug)]
 pub(crate) struct Iteration {
     pub tokens: Tokens,
-    /// The advisor's model, or `None` for the executor.
-    pub advisor: Option<String>,
+    pub kind: IterationKind,
+    /// Named for the advisor, and for every executor of a request with `fallbacks`.
+    pub model: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum IterationKind {
+    Executor,
+    /// A call of an executor that refused, and that another took over from.
+    Declined,
+    /// The last call of the executor that took over.
+    Fallback,
+    Advisor,
+    Compaction,
+}
+
+impl IterationKind {
+    /// Whether the top-level counts include it.
+    pub fn is_counted(self) -> bool {
+        matches!(self, Self::Executor | Self::Fallback)
+    }
+
+    fn type_name(self) -> &'static str {
+        match self {
+            Self::Executor | Self::Declined => "message",
+            Self::Fallback => "fallback_message",
+            Self::Advisor => "advisor_message",
+            Self::Compaction => "compaction",
+        }
+    }
 }
 
 impl Serialize for Iteration {
@@ -55,15 +83,8 @@ impl Serialize for Iteration {
         map.serialize_entry("cache_read_input_tokens", &self.tokens.cache_read)?;
         map.serialize_entry("cache_creation_input_tokens", &self.tokens.cache_written())?;
         map.serialize_entry("cache_creation", &self.tokens.cache_creation)?;
-        map.serialize_entry(
-            "type",
-            if self.advisor.is_some() {
-                "advisor_message"
-            } else {
-                "message"
-            },
-        )?;
-        if let Some(model) = &self.advisor {
+        map.serialize_entry("type", self.kind.type_name())?;
+        if let Some(model) = &self.model {
             map.serialize_entry("model", model)?;
         }
         map.end()
@@ -73,9 +94,13 @@ impl Serialize for Iteration {
 #[derive(Debug, Default)]
 pub(crate) struct Usage {
     pub iterations: Vec<Iteration>,
-    /// The API lists iterations only with the advisor, compaction or a task budget.
+    /// The API lists iterations only with the advisor, compaction, fallbacks or a task budget.
     pub lists_iterations: bool,
     pub thinking_tokens: u64,
+    /// Whether it has `output_tokens_details`.
+    pub details_output: bool,
+    /// What came of a `fallback_credit_token`.
+    pub fallback_credit: Option<serde_json::Value>,
     pub service_tier: &'static str,
     pub inference_geo: String,
     pub speed: &'static str,
@@ -100,7 +125,7 @@ impl Usage {
     fn executor(&self) -> impl Iterator<Item = Tokens> {
         self.iterations
             .iter()
-            .filter(|iteration| iteration.advisor.is_none())
+            .filter(|iteration| iteration.kind.is_counted())
             .map(|iteration| iteration.tokens)
     }
 
@@ -148,7 +173,7 @@ impl Serialize for UsageView<'_> {
             map.serialize_entry("iterations", &usage.iterations)?;
         }
         map.serialize_entry("output_tokens", &tokens.output)?;
-        if place != UsagePlace::Start {
+        if place != UsagePlace::Start && usage.details_output {
             map.serialize_entry(
                 "output_tokens_details",
                 &Details {
@@ -163,6 +188,9 @@ impl Serialize for UsageView<'_> {
         }
         if let Some(counts) = usage.server_tool_use.filter(|_| place != UsagePlace::Start) {
             map.serialize_entry("server_tool_use", &counts)?;
+        }
+        if let Some(credit) = &usage.fallback_credit {
+            map.serialize_entry("fallback_credit", credit)?;
         }
         if place == UsagePlace::Delta && usage.lists_iterations {
             map.serialize_entry("iterations", &usage.iterations)?;

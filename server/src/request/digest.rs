@@ -1,8 +1,10 @@
 //! Hashes of a request that are blind to the harmless differences between clients.
 
+use std::borrow::Cow;
+
 use super::Request;
 use super::history::Block;
-use crate::protocol::block::Family;
+use crate::protocol::block::{BlockKind, Family};
 use crate::protocol::ids::Digest;
 use crate::protocol::json::Json;
 
@@ -34,6 +36,7 @@ pub(crate) fn conversation(request: &Request, seed: Digest) -> Conversation {
             }));
         whole = others.fold(whole, |digest, block| match block.family {
             Family::ClientCall | Family::ServerCall | Family::ServerResult => digest.with(block.id),
+            Family::Thinking => digest.with(block.seal().unwrap_or_default()),
             _ => with_content(digest, block.json),
         });
         if message.from_user {
@@ -47,7 +50,59 @@ fn is_result(block: &&Block) -> bool {
     block.family == Family::ClientResult
 }
 
-fn with_content(digest: Digest, block: &Json) -> Digest {
+/// Adds what the model reads of a block, however the client spells it.
+pub(crate) fn with_block(digest: Digest, block: &Block) -> Digest {
+    let field = |key: &str| block.json.get(key).unwrap_or(&Json::Null);
+    match block.family {
+        Family::Text => with_content(digest, block.json),
+        Family::Thinking => digest.with(block.seal().unwrap_or_default()),
+        Family::ClientCall | Family::ServerCall => {
+            with_json(digest.with(block.id).with(block.name()), field("input"))
+        }
+        Family::ClientResult => {
+            let start = digest
+                .with(block.id)
+                .with([u8::from(block.json.is_true("is_error"))]);
+            field("content").blocks().iter().fold(start, with_content)
+        }
+        // The model reads advice in the clear, however the client held it.
+        Family::ServerResult => match block.advice() {
+            Some(advice) => digest.with(block.id).with(advice),
+            None => with_json(digest.with(block.id), field("content")),
+        },
+        Family::Other => match block.kind {
+            BlockKind::Fallback => digest,
+            BlockKind::Compaction => block
+                .summary()
+                .map_or(digest, |summary| digest.with(summary)),
+            _ => with_json(digest, block.json),
+        },
+    }
+}
+
+/// A top-level field, less the parts that may change in a thread or a resumed turn. `None` if it is absent.
+pub(crate) fn of_field(request: &Request, field: &str) -> Option<Digest> {
+    let start = Digest::default();
+    let without = |digest: Digest, object: &Json, free: &str| {
+        with_entries(
+            digest,
+            object.entries().iter().filter(|(key, _)| key != free),
+        )
+    };
+    let value = request.body.get(field)?;
+    Some(match field {
+        "model" => start.with(&request.model?.id),
+        "system" => value.blocks().iter().fold(start, with_content),
+        "thinking" => without(start, value, "block_binding"),
+        "container" => with_json(start, value.get("skills")?),
+        "mcp_servers" => value.items().iter().fold(start, |digest, server| {
+            without(digest, server, "authorization_token")
+        }),
+        _ => with_json(start, value),
+    })
+}
+
+pub(crate) fn with_content(digest: Digest, block: &Json) -> Digest {
     match block.block_text_as_sent() {
         Some(text) if text.is_blank() => digest,
         Some(text) => text.add_to(digest),
@@ -55,10 +110,11 @@ fn with_content(digest: Digest, block: &Json) -> Digest {
     }
 }
 
-/// The tools on offer. A thread keeps its tools under a message's id, so they must change that id.
+/// The tools on offer. A thread keeps their definitions under a message's id, so there those change the id.
 pub(crate) fn with_tools(digest: Digest, request: &Request) -> Digest {
+    let is_threaded = request.body.get("thread").is_some();
     digest.with_set(request.tools.iter().map(|tool| {
-        if tool.is_custom() {
+        if tool.is_custom() && !is_threaded {
             Digest::default().with(tool.name)
         } else {
             with_json(Digest::default(), tool.json)
@@ -74,15 +130,18 @@ pub(crate) fn with_json(digest: Digest, json: &Json) -> Digest {
         Json::Number(_) => digest.with_number(json.as_number().unwrap_or_default().to_bits()),
         Json::Text(text) => text.add_to(digest),
         Json::List(items) => items.iter().fold(digest.with("["), with_json),
-        Json::Object(entries) => {
-            let meant = entries
-                .iter()
-                .filter(|(key, value)| !means_nothing(key, value));
-            digest.with_set(
-                meant.map(|(key, value)| with_json(Digest::default().with(key.as_bytes()), value)),
-            )
-        }
+        Json::Object(entries) => with_entries(digest, entries.iter()),
     }
+}
+
+fn with_entries<'a>(
+    digest: Digest,
+    entries: impl Iterator<Item = &'a (Cow<'a, str>, Json<'a>)>,
+) -> Digest {
+    let meant = entries.filter(|(key, value)| !means_nothing(key, value));
+    digest.with_set(
+        meant.map(|(key, value)| with_json(Digest::default().with(key.as_bytes()), value)),
+    )
 }
 
 pub(crate) fn means_nothing(key: &str, value: &Json) -> bool {

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use super::thought::Thought;
 use crate::protocol::block::{BlockKind, Family};
 use crate::protocol::json::Json;
 use crate::seal::{Purpose, Sealer};
@@ -63,10 +64,10 @@ impl<'a> Block<'a> {
             sent_at: (0, 0),
             opened: None,
         };
-        let purpose = if family == Family::Thinking {
-            Purpose::Thinking
-        } else {
-            Purpose::Advice
+        let purpose = match kind {
+            BlockKind::AdvisorToolResult => Purpose::Advice,
+            BlockKind::Compaction => Purpose::Compaction,
+            _ => Purpose::Thinking,
         };
         block.opened = block.seal().and_then(|blob| sealer.open(purpose, blob));
         block
@@ -78,8 +79,25 @@ impl<'a> Block<'a> {
             BlockKind::Thinking => self.json.text("signature"),
             BlockKind::RedactedThinking => self.json.text("data"),
             BlockKind::AdvisorToolResult => self.json.get("content")?.text("encrypted_content"),
+            BlockKind::Compaction => self
+                .json
+                .text("signature")
+                .or(self.json.text("encrypted_content")),
             _ => None,
         }
+    }
+
+    /// What the signature of a thinking block holds, if we sealed it.
+    pub fn thought(&self) -> Option<Thought<'_>> {
+        self.opened
+            .as_deref()
+            .filter(|_| self.family == Family::Thinking)
+            .map(Thought::read)
+    }
+
+    /// The content of a compaction block. One that failed has none, and does nothing.
+    pub fn summary(&self) -> Option<&'a str> {
+        (self.kind == BlockKind::Compaction).then(|| self.json.text("content"))?
     }
 
     /// The advice in a result, whether plain or redacted.
@@ -176,6 +194,13 @@ impl<'a> History<'a> {
         self.blocks[message.blocks.clone()]
             .iter()
             .filter(|block| !block.aside)
+    }
+
+    /// The index of the last summary, which stands in for every block before it.
+    pub fn summary_index(&self) -> Option<usize> {
+        self.blocks
+            .iter()
+            .rposition(|block| block.summary().is_some())
     }
 
     pub fn starts_turn(&self, message: &Message) -> bool {

@@ -4,8 +4,12 @@
 
 pub(crate) mod digest;
 pub(crate) mod history;
+pub(crate) mod summary;
+pub(crate) mod thought;
+pub(crate) mod token;
 
 use self::history::History;
+use self::token::Token;
 use crate::models::{Model, Models};
 use crate::protocol::block::Family;
 use crate::protocol::json::Json;
@@ -20,6 +24,8 @@ pub(crate) struct Request<'a> {
     /// The entries of `tools`, then those that system messages define.
     pub tools: Vec<Tool<'a>>,
     pub history: History<'a>,
+    /// Its resumption or credit token, if we issued that.
+    pub token: Option<Token>,
 }
 
 #[derive(Clone, Copy)]
@@ -97,6 +103,7 @@ impl<'a> Request<'a> {
             model,
             tools,
             history,
+            token: Token::open(body, sealer),
         }
     }
 
@@ -202,6 +209,22 @@ impl<'a> Request<'a> {
                 self.body.get("output_format")?.get("schema")?,
             )),
         }
+    }
+
+    pub fn enables_resumption(&self) -> bool {
+        self.body
+            .get("resumption")
+            .is_some_and(|setting| setting.text("type") == Some("enabled"))
+    }
+
+    /// The `stop` step that its token has got past.
+    pub fn passed_stop(&self) -> Option<usize> {
+        self.token.as_ref()?.place.passed_stop
+    }
+
+    pub fn container_id(&self) -> Option<&'a str> {
+        let setting = self.body.get("container")?;
+        setting.as_text().or(setting.text("id"))
     }
 
     /// The `context_management` edit of this family, such as `clear_thinking`.

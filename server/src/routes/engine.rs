@@ -3,13 +3,15 @@
 
 use std::cell::OnceCell;
 
+use serde_json::{Value, json};
+
 use super::Context;
 use super::error::ApiError;
 use crate::fake::Fake;
 use crate::models::Model;
 use crate::play::place::{self, Place};
 use crate::play::{self, Failure, Served};
-use crate::prompt::Prompt;
+use crate::prompt::{Prompt, fallbacks};
 use crate::protocol::json::Json;
 use crate::request::Request;
 use crate::rules::{self, Purpose, Review, Violation};
@@ -34,11 +36,23 @@ pub(super) fn review(
 ) -> Review {
     let stand_in = OnceCell::new();
     let request = read(fake, body, headers, &stand_in);
-    examine(fake, script, &request, headers, purpose).2
+    let context = rules::Context {
+        fake,
+        script,
+        purpose,
+        version: headers.version,
+        paused: false,
+        now_ms: None,
+    };
+    let (_, _, mut review) = examine(&request, context);
+    with_fallbacks(&request, context, |_, overrides| {
+        review.violations.extend(overrides.violations)
+    });
+    review
 }
 
 /// A model that does not exist gets a stand-in, so that the later stages always have one.
-fn read<'a>(
+pub(super) fn read<'a>(
     fake: &'a Fake,
     body: &'a Json<'a>,
     headers: Headers<'a>,
@@ -52,35 +66,82 @@ fn read<'a>(
     request
 }
 
-fn examine<'a>(
-    fake: &Fake,
-    script: &Script,
-    request: &'a Request<'a>,
-    headers: Headers,
-    purpose: Purpose,
-) -> (Prompt<'a>, Place, Review) {
-    let prompt = Prompt::of(
+fn prompt_of<'a>(request: &'a Request<'a>) -> Prompt<'a> {
+    Prompt::of(
         request,
         request.model.expect("reading gives every request a model"),
+    )
+}
+
+fn examine<'a>(request: &'a Request<'a>, context: rules::Context) -> (Prompt<'a>, Place, Review) {
+    let prompt = prompt_of(request);
+    let place = place::locate(context.script, request, &context.fake.models);
+    let review = rules::review(
+        &prompt,
+        rules::Context {
+            paused: place.paused,
+            ..context
+        },
     );
-    let place = place::locate(script, request, &fake.models);
-    let context = rules::Context {
-        fake,
-        script,
-        purpose,
-        version: headers.version,
-        paused: place.paused,
-    };
-    let review = rules::review(&prompt, context);
     (prompt, place, review)
 }
 
-impl Context<'_> {
-    pub(super) fn count_tokens(&mut self, body: &Json, headers: Headers) -> Result<u64, ApiError> {
+/// Calls `then` with the prompt of each of the request's fallbacks, and the review of what they override.
+fn with_fallbacks<T>(
+    request: &Request,
+    context: rules::Context,
+    then: impl FnOnce(&[Prompt], Review) -> T,
+) -> T {
+    let Fake { models, sealer, .. } = context.fake;
+    let bodies = fallbacks::bodies(request, models);
+    let requests: Vec<Request> = bodies
+        .iter()
+        .map(|body| Request::read(body, request.betas, models, sealer))
+        .collect();
+    let prompts: Vec<Prompt> = requests.iter().map(prompt_of).collect();
+    let mut review = Review::default();
+    for (index, (entry, prompt)) in request
+        .body
+        .list("fallbacks")
+        .iter()
+        .zip(&prompts)
+        .enumerate()
+    {
+        rules::fallbacks::add_overrides(index, entry, rules::review(prompt, context), &mut review);
+    }
+    then(&prompts, review)
+}
+
+impl<'a> Context<'a> {
+    /// The body of the answer.
+    pub(super) fn count_tokens(
+        &mut self,
+        body: &Json,
+        headers: Headers,
+    ) -> Result<Value, ApiError> {
         let stand_in = OnceCell::new();
         let request = read(self.fake, body, headers, &stand_in);
-        let (prompt, _) = self.accept(&request, headers, Purpose::TokenCount)?;
-        Ok(prompt.tokens)
+        let (prompt, _) = self.accept(&request, self.for_rules(headers, Purpose::TokenCount))?;
+        let mut count = json!({ "input_tokens": prompt.tokens });
+        if body.get("context_management").is_some() {
+            count["context_management"] =
+                json!({ "original_input_tokens": prompt.original_tokens() });
+        }
+        Ok(count)
+    }
+
+    fn for_rules<'h>(&self, headers: Headers<'h>, purpose: Purpose) -> rules::Context<'h>
+    where
+        'a: 'h,
+    {
+        rules::Context {
+            fake: self.fake,
+            script: self.script,
+            purpose,
+            version: headers.version,
+            paused: false,
+            now_ms: Some(self.state.now_ms),
+        }
     }
 
     pub(super) fn create_message(
@@ -92,8 +153,21 @@ impl Context<'_> {
         let Self { fake, script, .. } = *self;
         let stand_in = OnceCell::new();
         let request = read(fake, body, headers, &stand_in);
-        let (prompt, place) = self.accept(&request, headers, purpose)?;
-        let outcome = play::respond(fake, script, &self.state, &prompt, place, purpose);
+        let context = self.for_rules(headers, purpose);
+        let (prompt, place) = self.accept(&request, context)?;
+        let outcome = with_fallbacks(&request, context, |fallbacks, overrides| {
+            self.pass(overrides).map(|()| {
+                play::respond(
+                    fake,
+                    script,
+                    &self.state,
+                    &prompt,
+                    fallbacks,
+                    place,
+                    purpose,
+                )
+            })
+        })?;
         for change in outcome.changes {
             self.state.change(change);
         }
@@ -111,10 +185,9 @@ impl Context<'_> {
     fn accept<'r>(
         &mut self,
         request: &'r Request<'r>,
-        headers: Headers,
-        purpose: Purpose,
+        context: rules::Context,
     ) -> Result<(Prompt<'r>, Place), ApiError> {
-        let (prompt, place, review) = examine(self.fake, self.script, request, headers, purpose);
+        let (prompt, place, review) = examine(request, context);
         self.pass(review)?;
         self.check_files(request)?;
         Ok((prompt, place))

@@ -22,6 +22,8 @@ struct Details {
     status: u16,
     message: String,
     violation: Option<Violation>,
+    /// Of a scripted failure.
+    error_code: Option<String>,
     should_retry: Option<bool>,
     retry_after_ms: Option<u64>,
     quotas: Option<[Quota; 3]>,
@@ -71,6 +73,7 @@ impl ApiError {
         );
         error.0.should_retry = fail.should_retry.or(error.0.should_retry);
         error.0.retry_after_ms = fail.retry_after_ms;
+        error.0.error_code.clone_from(&fail.error_code);
         error
     }
 
@@ -109,6 +112,8 @@ impl ApiError {
             .and_then(|violation| violation.details.as_ref())
         {
             error["details"] = json!(details);
+        } else if let Some(error_code) = &self.0.error_code {
+            error["details"] = json!({ "error_code": error_code });
         }
         json!({ "type": "error", "error": error, "request_id": request_id(identity) })
     }

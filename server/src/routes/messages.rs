@@ -1,44 +1,59 @@
 //! `POST /v1/messages`, and its token count.
 
-use std::sync::Arc;
-
-use serde_json::json;
-
+use super::engine::Headers;
 use super::error::ApiError;
+use super::threads::Membership;
 use super::{Call, Context, parse};
 use crate::framing::{Reply, stream, whole};
 use crate::play::Served;
 use crate::play::events::Delivery;
 use crate::prompt::thread;
 use crate::protocol::cut::Break;
+use crate::protocol::event::Event;
 use crate::protocol::ids::Digest;
 use crate::protocol::json::Json;
-use crate::rules::catalog::RuleId;
-use crate::rules::{Purpose, Violation};
-use crate::state::Change;
+use crate::protocol::time::real_time;
+use crate::rules::Purpose;
 
 pub(super) fn create(context: &mut Context, call: &Call) -> Result<Reply, ApiError> {
     let betas = call.betas();
-    let (Served { response, quotas }, delivery) =
-        with_full_request(context, call, |context, body| {
-            let served =
-                context.create_message(body, call.meaningful_headers(&betas), Purpose::Message)?;
-            if body.get("thread").is_some() {
-                let message = &served.response.message;
-                let thread = Arc::new(thread::after(body, message));
-                context.state.change(Change::StoreThread {
-                    id: message.id.clone(),
-                    thread,
-                });
-            }
-            let delivery = if body.is_true("stream") {
-                Delivery::Streamed
-            } else {
-                Delivery::Whole
-            };
-            Ok((served, delivery))
-        })?;
+    let headers = call.meaningful_headers(&betas);
+    let sent = call.json()?;
+    let membership = context.join_thread(&sent, headers, call.now.at)?;
+    let Some(continued) = membership
+        .as_ref()
+        .and_then(|membership| membership.continued.as_ref())
+    else {
+        return answer(context, call, &sent, headers, membership);
+    };
+    let expanded = thread::expand(&continued.conversation, &sent);
+    let reply = parse(&expanded).and_then(|body| answer(context, call, &body, headers, membership));
+    context.annotations.expanded = Some(expanded);
+    reply
+}
 
+/// `body` is the whole request, also where the client sent only a thread's new messages.
+fn answer(
+    context: &mut Context,
+    call: &Call,
+    body: &Json,
+    headers: Headers,
+    membership: Option<Membership>,
+) -> Result<Reply, ApiError> {
+    let Served {
+        mut response,
+        quotas,
+    } = context.create_message(body, headers, Purpose::Message)?;
+    // Inferred: a response that breaks off is not stored, so that a retry can go on from the same id.
+    let membership = membership.filter(|_| response.cut.is_none());
+    let storing =
+        membership.map(|membership| (membership, context.give_own_id(&mut response.message)));
+
+    let delivery = if body.is_true("stream") {
+        Delivery::Streamed
+    } else {
+        Delivery::Whole
+    };
     let wire = context.script.file().wire;
     let events = response.events(wire, delivery);
     let mut reply = match (delivery, response.cut) {
@@ -53,6 +68,11 @@ pub(super) fn create(context: &mut Context, call: &Call) -> Result<Reply, ApiErr
         }
         (Delivery::Whole, _) => whole::reply(&events, wire),
     };
+    if let Some((membership, plain_id)) = storing {
+        let finished =
+            call.now.at + real_time(events.iter().map(Event::duration_ms).sum(), call.now.speed);
+        context.store_thread(membership, body, &response.message, plain_id, finished);
+    }
     drop(events);
     reply.head.quotas = Some(quotas);
     context.annotations.cut = response.cut;
@@ -62,64 +82,6 @@ pub(super) fn create(context: &mut Context, call: &Call) -> Result<Reply, ApiErr
 
 pub(super) fn count_tokens(context: &mut Context, call: &Call) -> Result<Reply, ApiError> {
     let betas = call.betas();
-    let tokens = with_full_request(context, call, |context, body| {
-        context.count_tokens(body, call.meaningful_headers(&betas))
-    })?;
-    Ok(Reply::json(&json!({ "input_tokens": tokens })))
-}
-
-/// Parses the body, and expands it if it continues a thread.
-fn with_full_request<T>(
-    context: &mut Context,
-    call: &Call,
-    then: impl FnOnce(&mut Context, &Json) -> Result<T, ApiError>,
-) -> Result<T, ApiError> {
-    let sent = call.json()?;
-    let Some(expanded) = expand(context, &sent)? else {
-        return then(context, &sent);
-    };
-    let result = parse(&expanded).and_then(|body| then(context, &body));
-    context.annotations.expanded = Some(expanded);
-    result
-}
-
-/// The whole request that a continuation stands for, or `None` for any other request.
-fn expand(context: &mut Context, body: &Json) -> Result<Option<Vec<u8>>, ApiError> {
-    let Some(setting) = body.get("thread") else {
-        return Ok(None);
-    };
-    match setting.text("type") {
-        Some("create") => return Ok(None),
-        Some("continue") => {}
-        _ => {
-            return Err(ApiError::at(
-                RuleId::FieldInvalid,
-                "thread.type",
-                "Input should be 'create' or 'continue'",
-            ));
-        }
-    }
-    let Some(id) = setting.text("previous_message_id") else {
-        return Err(ApiError::at(
-            RuleId::FieldMissing,
-            "thread.continue.previous_message_id",
-            "Field required",
-        ));
-    };
-    let Some(held) = context.state.threads.get(id) else {
-        let path = "thread.previous_message_id";
-        let message = format_args!("{path}: no thread found for {id}");
-        return Err(Violation::new(RuleId::ThreadNotFound, path, message)
-            .with_code("thread_not_found")
-            .into());
-    };
-    for key in thread::KEPT_FIELDS
-        .iter()
-        .filter(|key| body.get(key).is_some())
-    {
-        context.annotations.notes.push(format!(
-            "A thread keeps the `{key}` it was created with. The real API may refuse a repeat."
-        ));
-    }
-    Ok(Some(thread::expand(held, body)))
+    let count = context.count_tokens(&call.json()?, call.meaningful_headers(&betas))?;
+    Ok(Reply::json(&count))
 }

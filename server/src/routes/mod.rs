@@ -15,6 +15,7 @@ mod multipart;
 mod page;
 pub(crate) mod refusal;
 pub(crate) mod saved;
+mod threads;
 
 use std::borrow::Cow;
 
@@ -116,6 +117,8 @@ pub(crate) struct Annotations {
     pub played: Vec<PlayedSteps>,
     /// The full request that a thread's continuation stood for.
     pub expanded: Option<Vec<u8>>,
+    /// The size of the thread that it stored, which counts towards a limit for the whole server.
+    pub thread_bytes: Option<usize>,
     /// The session events that the reply's body is to be made from, as they happen.
     pub subscription: Option<Subscription>,
     /// What the advisor said, with the id of its call or of its session event.

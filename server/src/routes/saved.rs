@@ -79,7 +79,7 @@ impl Fake {
             let is_about_ours = |violation: &Violation| {
                 matches!(
                     violation.rule,
-                    RuleId::AdvisorBlob | RuleId::ThinkingSignature | RuleId::ThinkingEdited
+                    RuleId::AdvisorBlob | RuleId::ThinkingSignature
                 ) && !foreign.contains(
                     violation
                         .path

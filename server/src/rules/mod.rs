@@ -5,9 +5,13 @@
 
 mod advisor;
 pub(crate) mod agents;
+mod binding;
 mod cache;
 mod citations;
+mod compaction;
+mod container;
 mod context_management;
+pub(crate) mod fallbacks;
 mod fields;
 mod headers;
 mod json_schema;
@@ -15,6 +19,7 @@ mod media;
 mod pairing;
 mod parameters;
 mod prefill;
+mod resumption;
 mod review;
 mod roles;
 mod sampling;
@@ -25,6 +30,7 @@ mod strict;
 mod strict_keywords;
 mod text;
 mod thinking;
+pub(crate) mod threads;
 mod tool_results;
 mod tools;
 mod window;
@@ -34,6 +40,8 @@ pub use self::headers::{KNOWLEDGE_DATE, every_beta};
 pub use self::review::{Review, Violation};
 use crate::fake::Fake;
 use crate::prompt::Prompt;
+use crate::protocol::json::Json;
+use crate::request::token::Token;
 
 pub(crate) use crate::rule_catalog as catalog;
 use crate::script::Script;
@@ -60,6 +68,16 @@ pub(crate) struct Context<'a> {
     pub version: Option<&'a str>,
     /// The script shows the final assistant message to be a paused turn.
     pub paused: bool,
+    /// The sandbox's clock. A saved request has none.
+    pub now_ms: Option<u64>,
+}
+
+impl Context<'_> {
+    /// Whether a token that we did not issue passes. Of a saved request's, only the API could tell.
+    fn trusts_token(self, body: &Json) -> bool {
+        self.now_ms.is_none()
+            || Token::sent(body).is_some_and(|(_, token)| seals::is_trusted(token, self))
+    }
 }
 
 /// The order of the families decides which error wins. Probes show the headers first, then the shape,
@@ -80,6 +98,11 @@ pub(crate) fn review(prompt: &Prompt, context: Context) -> Review {
     parameters::check(request, &declared, &mut review);
     thinking::check(request, &declared, &mut review);
     sampling::check(request, &declared, &mut review);
+    threads::check(request, context, &mut review);
+    compaction::check(request, context, &mut review);
+    resumption::check(request, context, &mut review);
+    fallbacks::check(request, context, &mut review);
+    container::check(request, context, &mut review);
     prefill::check(request, context, &mut review);
     context_management::check(request, &mut review);
 
@@ -99,6 +122,7 @@ pub(crate) fn review(prompt: &Prompt, context: Context) -> Review {
     pairing::client_calls(request, &mut review);
     pairing::server_calls(request, context, &mut review);
     tool_results::check(request, &mut review);
+    binding::check(prompt, context, &mut review);
     window::check(prompt, context, &mut review);
     note_unknown_script_models(context, &mut review);
     review

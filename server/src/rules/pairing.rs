@@ -11,6 +11,7 @@ use crate::protocol::block::Family;
 use crate::protocol::block::result_type;
 use crate::request::Request;
 use crate::request::history::{Block, History, Message};
+use crate::request::token::Token;
 
 struct Call {
     /// The number of the message that made it.
@@ -84,7 +85,13 @@ pub(super) fn client_calls(request: &Request, review: &mut Review) {
             );
         }
     }
-    if let Some(last) = history.messages.last().filter(|last| !last.from_user) {
+    // A resumed response is still to end, and so its calls are not due yet.
+    let is_resumed = request.enables_resumption() && Token::sent(request.body).is_some();
+    if let Some(last) = history
+        .messages
+        .last()
+        .filter(|last| !last.from_user && !is_resumed)
+    {
         unanswered(history, last, None, review);
     }
 }

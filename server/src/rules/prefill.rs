@@ -30,13 +30,10 @@ fn is_prefill(request: &Request) -> bool {
     let stopped_midway = history.blocks.last().is_some_and(|block| {
         block.family == Family::ServerResult || block.kind == BlockKind::Compaction
     });
-    let resumes = request
-        .body
-        .get("resumption")
-        .is_some_and(|resumption| resumption.text("type") == Some("enabled"));
+
     history.ends_with_assistant
         && !stopped_midway
-        && !resumes
+        && !request.enables_resumption()
         && history.pending().is_empty()
         && ["compaction", "fallback_credit_token"]
             .iter()

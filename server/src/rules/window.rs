@@ -5,11 +5,11 @@ use crate::prompt::Prompt;
 use crate::rule_catalog::RuleId;
 
 pub(super) fn check(prompt: &Prompt, context: Context, review: &mut Review) {
-    // Counting is how a client finds out, and the server may shrink the prompt before the model reads it.
-    let may_shrink = ["compact", "clear_tool_uses"]
-        .iter()
-        .any(|edit| prompt.request.context_edit(edit).is_some());
-    if context.purpose == Purpose::TokenCount || may_shrink {
+    // Counting is how a client finds out, and the server may compact the prompt before the model reads it.
+    let may_compact = prompt
+        .compaction_trigger()
+        .is_some_and(|trigger| prompt.tokens > trigger);
+    if context.purpose == Purpose::TokenCount || may_compact {
         return;
     }
     let mut window = prompt.model.context;

@@ -23,6 +23,7 @@ pub(super) fn program(
         patterns,
         response: Response::default(),
         loop_depth: 0,
+        summaries: HashSet::new(),
     };
     compiler.add_list(steps, path)?;
     check_raw_ids(&compiler.program)?;
@@ -34,6 +35,7 @@ struct Compiler<'a> {
     patterns: &'a mut Patterns,
     response: Response,
     loop_depth: usize,
+    summaries: HashSet<String>,
 }
 
 /// What is known of the response in which the next step stands.
@@ -94,6 +96,22 @@ impl Compiler<'_> {
                 path,
                 "this pause adds no block to the history, so its resume could not be told from the \
                  request before. Put a `say` or a server call before it.",
+            ));
+        }
+        if matches!(op, Op::Cite(_))
+            && !matches!(self.program.ops.last(), Some(Op::Say(_) | Op::Cite(_)))
+        {
+            return Err(Mistake::new(
+                path,
+                "`cite` adds to a text. Put a `say` just before it.",
+            ));
+        }
+        if let Op::Compact(summary) = &op
+            && !self.summaries.insert(summary.clone())
+        {
+            return Err(Mistake::new(
+                path,
+                "another `compact` step of this turn has the same summary, so a history could not tell them apart. Give each its own.",
             ));
         }
         // A response has one `usage`, so a second one opens the next response.

@@ -24,6 +24,13 @@ pub(super) fn compile(step: &Step) -> Result<Op, String> {
     Ok(match step {
         Step::Say(text) => Op::Say(text.clone()),
         Step::Think(text) => Op::Think(text.clone()),
+        Step::Cite(cite) if cite.quote.is_empty() => return Err("`quote` cannot be empty.".into()),
+        Step::Cite(cite) => Op::Cite(cite.clone()),
+        Step::Compact(compact) if compact.summary.is_empty() => {
+            return Err("`summary` cannot be empty.".into());
+        }
+        Step::Compact(compact) => Op::Compact(compact.summary.clone()),
+        Step::Refusal(refusal) => Op::Refusal(refusal.clone()),
         Step::Advisor(call) => server(
             ADVISOR,
             Map::new(),

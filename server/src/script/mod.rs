@@ -27,7 +27,7 @@ use serde_json::{Map, Value};
 use self::case::{AdvisorSetting, Client, Compact};
 use self::pattern::{Pattern, Patterns};
 use self::program::Program;
-use self::settings::{RateLimit, Refuse, Wire};
+use self::settings::{MaxUses, PrefixMismatch, RateLimit, Refuse, Wire};
 use self::step::Step;
 pub use self::when::When;
 use crate::document::{Document, LoadError, read_file};
@@ -70,6 +70,16 @@ pub struct ScriptFile {
     /// Server tools that play even though the request does not declare them.
     #[serde(skip_serializing_if = "is_default")]
     pub assume_tools: Vec<String>,
+    /// What the account does with thinking whose prefix has changed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub prefix_mismatch: PrefixMismatch,
+    /// What the advisor tool's `max_uses` counts.
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_uses: MaxUses,
+    /// The summary of every compaction that no `compact` step plays.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(length(min = 1))]
+    pub summary: Option<String>,
     /// The ids of rules that only note, and do not refuse.
     #[serde(alias = "allow_rule", skip_serializing_if = "is_default")]
     pub allow_rules: Vec<String>,
@@ -260,6 +270,9 @@ impl Script {
         }
         if let Some(steps) = &file.otherwise {
             programs.push(compile::program(steps, "otherwise", &mut patterns)?);
+        }
+        if file.summary.as_deref() == Some("") {
+            return Err(Mistake::new("summary", "a summary cannot be empty."));
         }
         for (index, id) in file.allow_rules.iter().enumerate() {
             Leniency::rule(id)

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::{Map, Value};
 
 use super::branch::Test;
-use super::step::{Advisor, CutOptions, Fail, SearchResult, Spot, Tool, Usage};
+use super::step::{Advisor, Cite, CutOptions, Fail, Refusal, SearchResult, Spot, Tool, Usage};
 use crate::protocol::block::{BlockKind, kind_of};
 use crate::protocol::stop_reason::StopReason;
 use crate::protocol::{ADVISOR, WEB_SEARCH};
@@ -49,6 +49,10 @@ pub(crate) enum Op {
     /// A stock answer that fits the request.
     Answer,
     Think(String),
+    Cite(Cite),
+    /// Holds the summary.
+    Compact(String),
+    Refusal(Refusal),
     Server(ServerCall),
     Client(Tool),
     Raw(Value),
@@ -107,6 +111,9 @@ impl Op {
         match self {
             Op::Say(_) | Op::Answer => "say",
             Op::Think(_) => "think",
+            Op::Cite(_) => "cite",
+            Op::Compact(_) => "compact",
+            Op::Refusal(_) => "refusal",
             Op::Server(call) => &call.name,
             Op::Client(_) => "tool",
             Op::Raw(_) => "raw",
@@ -150,7 +157,12 @@ impl Op {
     pub fn leaves_a_trace(&self) -> bool {
         match self {
             Op::Say(text) => !text.trim().is_empty(),
-            Op::Answer | Op::Think(_) | Op::Server(_) | Op::Client(_) | Op::Raw(_) => true,
+            Op::Answer
+            | Op::Think(_)
+            | Op::Compact(_)
+            | Op::Server(_)
+            | Op::Client(_)
+            | Op::Raw(_) => true,
             _ => false,
         }
     }
@@ -202,7 +214,7 @@ impl Program {
         &self.ops[self.group_ends.partition_point(|other| *other < end)..end]
     }
 
-    /// The signatures and blobs in its `raw` blocks.
+    /// The signatures and blobs in its `raw` blocks, and the tokens in its `extra` steps.
     pub fn raw_seals(&self) -> impl Iterator<Item = &str> {
         let blocks = self.ops.iter().filter_map(|op| match op {
             Op::Raw(block) => Some([
@@ -210,6 +222,14 @@ impl Program {
                 &block["data"],
                 &block["content"]["encrypted_content"],
             ]),
+            Op::Extra(keys) => {
+                let details = keys.get("stop_details")?;
+                Some([
+                    &details["fallback_credit_token"],
+                    &details["resumption"]["token"],
+                    &Value::Null,
+                ])
+            }
             _ => None,
         });
         blocks.flatten().filter_map(Value::as_str)

@@ -68,3 +68,25 @@ pub enum Refuse {
     /// Refuses the beta header.
     AdvisorBeta,
 }
+
+/// What an account does with thinking whose prefix has changed, on the models where that varies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PrefixMismatch {
+    /// Lets it through, with a note.
+    #[default]
+    Allow,
+    /// Refuses the request.
+    Error,
+}
+
+/// What the advisor tool's `max_uses` counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MaxUses {
+    /// The calls of one request, as the API's specification says.
+    #[default]
+    PerRequest,
+    /// The calls since the user last spoke, as the vendor's newest page says.
+    PerTurn,
+}

@@ -20,6 +20,12 @@ pub use crate::protocol::cut::{Break, Spot};
 pub enum Step {
     /// A text block.
     Say(String),
+    /// A citation on the `say` before it. Skipped when no source in the request has the quote.
+    Cite(Cite),
+    /// A compaction, however short the prompt. Skipped when the request does not ask for compaction.
+    Compact(Compact),
+    /// The model refuses. A fallback model plays the steps after it.
+    Refusal(Refusal),
     /// A signed thinking block. Skipped when thinking is off.
     Think(String),
     /// A consultation of the advisor. Skipped when the request offers none.
@@ -68,6 +74,43 @@ impl Step {
 }
 
 /// The codes with which a consultation can fail.
+/// A passage of a document or a search result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Cite {
+    /// The words, as the source has them.
+    pub quote: String,
+    /// The document to look in, counted from 0. By default, the first that has the quote.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub document: Option<usize>,
+    /// The page of a PDF, counted from 1.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub page: Option<std::num::NonZeroU16>,
+}
+
+/// A compaction that the script forces.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Compact {
+    /// The block's `content`.
+    pub summary: String,
+}
+
+/// Why a model refuses.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Refusal {
+    /// The policy, such as `cyber`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub category: Option<String>,
+    /// The reason in words.
+    #[serde(skip_serializing_if = "is_default")]
+    pub explanation: Option<String>,
+    /// The id of the one model that refuses here. By default any does.
+    #[serde(skip_serializing_if = "is_default")]
+    pub model: Option<String>,
+}
+
 pub const ADVISOR_ERRORS: [&str; 7] = [
     "max_uses_exceeded",
     "too_many_requests",
@@ -192,6 +235,9 @@ pub struct Fail {
     /// Replaces the usual message for the status.
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: Option<String>,
+    /// Sent as the error's `details.error_code`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub error_code: Option<String>,
 }
 
 /// Written as its `how` alone, or in full.

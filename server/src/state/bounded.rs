@@ -54,9 +54,21 @@ impl<K: Clone + Eq + Hash, V> Bounded<K, V> {
                 weight,
             },
         );
-        while self.weight > self.capacity
-            && let Some(oldest) = self.by_age.first().map(|(_, key)| key.clone())
-        {
+        while self.weight > self.capacity {
+            self.remove_oldest();
+        }
+    }
+
+    pub fn weight(&self) -> usize {
+        self.weight
+    }
+
+    pub fn oldest(&self) -> Option<&V> {
+        self.get(self.by_age.first()?.1)
+    }
+
+    pub fn remove_oldest(&mut self) {
+        if let Some(oldest) = self.by_age.first().map(|(_, key)| key.clone()) {
             self.remove(&oldest);
         }
     }

@@ -10,7 +10,7 @@ use super::batches::Batch;
 use super::cache::Writes;
 use super::files::File;
 use super::rate_limit::Limiter;
-use super::threads::Thread;
+use super::threads;
 use crate::protocol::ids::Digest;
 
 /// A change that depends on what the request saw carries that, so that it can be told when it is stale.
@@ -33,10 +33,9 @@ pub(crate) enum Change {
         before: Limiter,
         after: Limiter,
     },
-    StoreThread {
-        id: String,
-        thread: Arc<Thread>,
-    },
+    StoreThread(threads::Stored),
+    /// Makes room for other sandboxes' threads.
+    ForgetOldestThread,
     AddBatch(Arc<Batch>),
     CancelBatch {
         id: String,
@@ -56,6 +55,7 @@ impl State {
         match change {
             Change::CountAttempts { fault, before, .. } => self.attempts(*fault) != *before,
             Change::Arrive { served_before, .. } => self.arrivals.served != *served_before,
+            Change::StoreThread(stored) => self.threads.has_outdated(stored),
             Change::Charge { before, .. } => self.limiter != *before,
             Change::AddBatch(batch) => !self.batches.has_room_for(batch.weight),
             Change::AddFile(file) => !self.files.has_room_for(file),
@@ -77,10 +77,8 @@ impl State {
             Change::Arrive { after, .. } => self.arrivals = after,
             Change::WriteCache(writes) => self.cache.commit(writes),
             Change::Charge { after, .. } => self.limiter = after,
-            Change::StoreThread { id, thread } => {
-                let weight = thread.weight();
-                self.threads.insert(id, thread, weight);
-            }
+            Change::StoreThread(stored) => self.threads.store(stored),
+            Change::ForgetOldestThread => self.threads.forget_oldest(),
             Change::AddBatch(batch) => self.batches.add(batch),
             Change::CancelBatch { id } => self.batches.cancel(&id, self.now_ms),
             Change::DeleteBatch { id } => self.batches.delete(&id),

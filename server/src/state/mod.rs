@@ -12,8 +12,6 @@ pub(crate) mod files;
 pub(crate) mod rate_limit;
 pub(crate) mod threads;
 
-use std::sync::Arc;
-
 use self::arrivals::Arrivals;
 use self::batches::Batches;
 use self::bounded::Bounded;
@@ -21,8 +19,8 @@ use self::cache::Cache;
 pub(crate) use self::change::{Change, Draft};
 use self::files::Files;
 use self::rate_limit::Limiter;
-use self::threads::Thread;
-use crate::limits::{MAX_FAULT_COUNTERS, MAX_THREAD_BYTES};
+use self::threads::Threads;
+use crate::limits::MAX_FAULT_COUNTERS;
 use crate::protocol::ids::{Digest, EPOCH_MS};
 
 #[derive(Clone)]
@@ -34,7 +32,7 @@ pub(crate) struct State {
     pub arrivals: Arrivals,
     pub cache: Cache,
     pub limiter: Limiter,
-    pub threads: Bounded<String, Arc<Thread>>,
+    pub threads: Threads,
     pub batches: Batches,
     pub files: Files,
 }
@@ -47,7 +45,7 @@ impl Default for State {
             arrivals: Arrivals::default(),
             cache: Cache::default(),
             limiter: Limiter::default(),
-            threads: Bounded::new(MAX_THREAD_BYTES),
+            threads: Threads::default(),
             batches: Batches::default(),
             files: Files::default(),
         }

@@ -115,11 +115,6 @@ async fn the_known_features_pass_without_a_note() {
             greeting_with(json!({ "model": "claude-opus-4-7", "temperature": 1, "top_p": 0.99 })),
         ),
         (
-            "a prefill after a refusal",
-            asking([user("Hello"), assistant("Well,")])
-                .with(json!({ "fallback_credit_token": "t" })),
-        ),
-        (
             "a prefill before 4.6",
             older(json!({ "messages": [user("Hello"), assistant("Well,")] })),
         ),

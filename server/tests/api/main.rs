@@ -11,6 +11,7 @@ mod files;
 mod http;
 mod inspector;
 mod leniency;
+mod long_conversations;
 mod models;
 mod place;
 mod platforms;

@@ -7,23 +7,12 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn after(reply: impl Into<Value>, next: impl Into<Value>) -> Value {
-    asking([user("Hello"), assistant(reply), user(next)])
-}
-
 /// Refusals that depend on the script, on the server's state or on more than a body.
 async fn situations() -> Vec<(&'static str, Answer)> {
     let api = Api::unscripted().await;
     let lacking =
         async |header, request| Api::unscripted().await.without(header).post(&request).await;
     let scripted = async |script: &str, request| Api::playing(script).await.post(&request).await;
-
-    let lost_thread =
-        json!({ "thread": { "type": "continue", "previous_message_id": "msg_lost" } });
-
-    let thinker = Api::playing("otherwise: [think: Hm., say: Yes.]").await;
-    let mut edited = thinker.message(&greeting()).await["content"].take();
-    edited[0]["thinking"] = "Aha.".into();
 
     let limited =
         Api::playing("{rate_limits: {claude-sonnet-5: {requests: 1}}, otherwise: []}").await;
@@ -55,10 +44,6 @@ async fn situations() -> Vec<(&'static str, Answer)> {
             lacking("anthropic-version", greeting()).await,
         ),
         (
-            "thinking-edited",
-            thinker.post(&after(edited, "Go on")).await,
-        ),
-        (
             "platform-tool",
             scripted("{refuse: advisor_tool, otherwise: []}", equipped()).await,
         ),
@@ -67,10 +52,6 @@ async fn situations() -> Vec<(&'static str, Answer)> {
             scripted("{refuse: advisor_beta, otherwise: []}", greeting()).await,
         ),
         ("rate-limit", limited.post(&greeting()).await),
-        (
-            "thread-not-found",
-            api.post(&greeting_with(lost_thread)).await,
-        ),
         ("batch-invalid", api.submit_batch(json!([])).await),
         (
             "batch-invalid",
@@ -177,6 +158,7 @@ async fn every_rule_refuses_its_examples_in_the_expected_words() {
     let examples = crate::rule_examples::examples();
     let mut answers = situations().await;
     answers.extend(managed_agents().await);
+    answers.extend(crate::long_conversations::refusals().await);
     answers.extend(crate::files::refusals().await);
     answers.extend(crate::http::refusals().await);
     answers.extend(crate::platforms::refusals().await);

@@ -72,6 +72,11 @@ impl Api {
         self.server.transcript().exchanges
     }
 
+    pub fn with_betas(mut self, betas: &'static str) -> Self {
+        self.headers.insert("anthropic-beta", betas);
+        self
+    }
+
     pub fn without(mut self, header: &str) -> Self {
         self.headers.remove(header);
         self

@@ -4,8 +4,14 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
+const BETAS: &str = "advisor-tool-2026-03-01,message-threads-2026-08-12";
+
 fn creating() -> Value {
     equipped().with(json!({ "thread": { "type": "create" }, "system": "Be brief." }))
+}
+
+fn without_id(reply: &Value) -> Value {
+    reply.clone().with(json!({ "id": null }))
 }
 
 fn continuing(reply: &Value, messages: impl Into<Vec<Value>>) -> Value {
@@ -15,10 +21,13 @@ fn continuing(reply: &Value, messages: impl Into<Vec<Value>>) -> Value {
 
 #[tokio::test]
 async fn a_thread_answers_as_the_whole_history_would() {
-    let api = Api::playing("turns: [steps: [advisor: {advice: Go., pause: true}, tool: {name: look}, say: Done.], steps: [say: Next.]]").await;
+    let api = Api::playing("turns: [steps: [advisor: {advice: Go., pause: true}, tool: {name: look}, say: Done.], steps: [say: Next.]]").await.with_betas(BETAS);
     let mut whole = creating().with(json!({ "thread": null }));
     let mut reply = api.message(&creating()).await;
-    assert_eq!(reply, api.converse(&mut whole).await);
+    assert_eq!(
+        without_id(&reply),
+        without_id(&api.converse(&mut whole).await)
+    );
     for expected in [
         "advisor_result | look() | tool_use",
         "Done. | end_turn",
@@ -32,13 +41,18 @@ async fn a_thread_answers_as_the_whole_history_would() {
         new.iter().for_each(|message| whole.add(message.clone()));
         reply = api.message(&continuing(&reply, Vec::from_iter(new))).await;
         assert_eq!(outline(&reply), expected);
-        assert_eq!(reply, api.converse(&mut whole).await);
+        assert_eq!(
+            without_id(&reply),
+            without_id(&api.converse(&mut whole).await)
+        );
     }
 }
 
 #[tokio::test]
 async fn the_rules_see_the_threads_earlier_messages() {
-    let api = Api::playing("otherwise: [tool: {name: look}]").await;
+    let api = Api::playing("otherwise: [tool: {name: look}]")
+        .await
+        .with_betas(BETAS);
     let reply = api.message(&creating()).await;
     assert_eq!(
         api.post(&continuing(&reply, [user("Never mind")]))
@@ -50,7 +64,7 @@ async fn the_rules_see_the_threads_earlier_messages() {
 
 #[tokio::test]
 async fn a_response_outside_any_thread_cannot_be_continued() {
-    let api = Api::unscripted().await;
+    let api = Api::unscripted().await.with_betas(BETAS);
     let answer = api
         .post(&continuing(
             &api.message(&greeting()).await,
@@ -66,7 +80,9 @@ async fn a_response_outside_any_thread_cannot_be_continued() {
 
 #[tokio::test]
 async fn a_thread_whose_reply_was_empty_can_be_continued() {
-    let api = Api::playing("otherwise: [tool: {name: look}]").await;
+    let api = Api::playing("otherwise: [tool: {name: look}]")
+        .await
+        .with_betas(BETAS);
     let call = api.message(&creating()).await;
     let empty = api.message(&continuing(&call, [results(&call)])).await;
     assert_eq!(outline(&empty), "end_turn");

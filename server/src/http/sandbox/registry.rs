@@ -7,8 +7,11 @@ use std::sync::{Arc, Mutex};
 
 use super::SandboxState;
 use super::record::{Bounds, Records};
+use super::thread_limit::{self, ThreadLimit};
 use crate::http::lock::lock;
-use crate::limits::{MAX_ALL_TRANSCRIPTS_BYTES, MAX_SANDBOX_SCRIPT_BYTES, MAX_SANDBOXES, MB};
+use crate::limits::{
+    MAX_ALL_THREADS_BYTES, MAX_ALL_TRANSCRIPTS_BYTES, MAX_SANDBOX_SCRIPT_BYTES, MAX_SANDBOXES, MB,
+};
 use crate::protocol::ids::Digest;
 use crate::script::Script;
 
@@ -26,6 +29,7 @@ pub(crate) struct Registry {
     transcript_bytes: Option<usize>,
     /// What all transcripts weigh together.
     recorded: Arc<AtomicUsize>,
+    thread_limit: ThreadLimit,
     inner: Mutex<Inner>,
 }
 
@@ -62,6 +66,7 @@ impl Registry {
             library,
             transcript_bytes,
             recorded: Arc::default(),
+            thread_limit: ThreadLimit::default(),
             inner: Mutex::default(),
         };
         registry.load(&registry.default_id, Script::default());
@@ -147,6 +152,16 @@ impl Registry {
         {
             lock(&sandboxes[index].records).drop_oldest();
             queue.extend(oldest(index));
+        }
+    }
+
+    /// Makes room for a thread of this size that a sandbox has stored.
+    pub fn count_thread(&self, bytes: usize) {
+        if self.thread_limit.count(bytes) {
+            thread_limit::enforce(
+                &[self.all(), self.retired()].concat(),
+                MAX_ALL_THREADS_BYTES,
+            );
         }
     }
 

@@ -63,7 +63,7 @@ impl<'a> Parser<'a> {
             }
             let key = match self.string()? {
                 Text::Plain(key) => Cow::Borrowed(key),
-                escaped => Cow::Owned(escaped.to_owned()),
+                escaped => Cow::Owned(escaped.to_string()),
             };
             if !self.take(b':') {
                 return Err(UNEXPECTED);

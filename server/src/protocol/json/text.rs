@@ -7,14 +7,14 @@ use std::ops::Deref;
 
 use crate::protocol::ids::Digest;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Text<'a> {
     /// It has no escapes, so the bytes as sent are the text.
     Plain(&'a str),
     Escaped(Box<Escaped<'a>>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Escaped<'a> {
     /// As sent, with its quotes, and with every escape checked. Empty for a text that was never sent.
     pub(super) quoted: &'a str,

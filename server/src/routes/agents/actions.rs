@@ -68,7 +68,7 @@ impl Stop {
 pub(super) fn of_message(message: &Message) -> Vec<Action> {
     let mut iterations = message.usage.iterations.iter().peekable();
     let mut spent = |by_advisor: bool| {
-        let next = iterations.next_if(|iteration| iteration.advisor.is_some() == by_advisor);
+        let next = iterations.next_if(|iteration| iteration.kind.is_counted() != by_advisor);
         next.map(|iteration| iteration.tokens).unwrap_or_default()
     };
     let mut actions = Vec::new();

@@ -1,0 +1,55 @@
+//! The limit on the threads of all sandboxes together.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::SandboxState;
+use crate::limits::MB;
+use crate::state::Change;
+
+/// Weighing every sandbox is too slow for each request, so it waits until this much has been stored.
+const WEIGHING_INTERVAL_BYTES: usize = 8 * MB;
+
+#[derive(Default)]
+pub(crate) struct ThreadLimit {
+    stored_since_weighing: AtomicUsize,
+}
+
+impl ThreadLimit {
+    /// Counts a thread that was stored. True if the sandboxes are due to be weighed.
+    pub fn count(&self, bytes: usize) -> bool {
+        let is_due = self
+            .stored_since_weighing
+            .fetch_add(bytes, Ordering::Relaxed)
+            + bytes
+            >= WEIGHING_INTERVAL_BYTES;
+        if is_due {
+            self.stored_since_weighing.store(0, Ordering::Relaxed);
+        }
+        is_due
+    }
+}
+
+/// Forgets the threads that were used longest ago, whichever sandbox has them, until the rest stay
+/// within `limit` up to the next weighing.
+pub(super) fn enforce(sandboxes: &[Arc<SandboxState>], limit: usize) {
+    let weight = |index: usize| sandboxes[index].state().threads.weight();
+    let oldest = |index: usize| {
+        Some(Reverse((
+            sandboxes[index].state().threads.oldest()?.finished,
+            index,
+        )))
+    };
+    let mut total: usize = (0..sandboxes.len()).map(weight).sum();
+    let mut by_age: BinaryHeap<_> = (0..sandboxes.len()).filter_map(oldest).collect();
+    while total + WEIGHING_INTERVAL_BYTES > limit
+        && let Some(Reverse((_, index))) = by_age.pop()
+    {
+        let before = weight(index);
+        sandboxes[index].apply(vec![Change::ForgetOldestThread]);
+        total = (total + weight(index)).saturating_sub(before);
+        by_age.extend(oldest(index));
+    }
+}

@@ -1,0 +1,148 @@
+//! Makes the message of a response that has ended: its usage, its id, and what it says of the request.
+
+use serde_json::{Value, json};
+
+use super::player::{Context, Played, Player};
+use super::{scripted_usage, thinking};
+use crate::prompt::binding::BINDING_BETA;
+use crate::prompt::edits::AppliedEdit;
+use crate::protocol::block::BlockKind;
+use crate::protocol::ids;
+use crate::protocol::message::Message;
+use crate::protocol::stop_reason::StopReason;
+use crate::protocol::usage::Usage;
+use crate::request::digest;
+use crate::rules::fallbacks::credit_fault;
+
+impl Player<'_> {
+    pub(super) fn finish(mut self) -> Played {
+        let Context {
+            prompt,
+            request,
+            model,
+            conversation,
+            ..
+        } = self.context;
+        if request.body.get("context_management").is_some() {
+            let edits: Value = prompt
+                .applied_edits
+                .iter()
+                .map(AppliedEdit::to_json)
+                .collect();
+            self.extra
+                .entry("context_management")
+                .or_insert(json!({ "applied_edits": edits }));
+        }
+        if request.has_beta(BINDING_BETA) {
+            self.extra
+                .entry("input_transformations")
+                .or_insert(thinking::transformations(prompt));
+        }
+        let last_block = self.make_resumable();
+        let container = self.container();
+        let usage = self.usage();
+        let stop_reason = self.stop_reason.unwrap_or(StopReason::EndTurn);
+        // Threads are kept by message id, so responses that differ must not share one.
+        let identity = digest::with_tools(conversation, request)
+            .with(&model.id)
+            .with(stop_reason.as_str());
+        // These keys are in every message, so `extra` replaces them.
+        let mut scripted = |key: &str| Some(self.extra.shift_remove(key)?.as_str()?.to_owned());
+        let message = Message {
+            model: scripted("model").unwrap_or_else(|| model.id.clone()),
+            id: scripted("id")
+                .unwrap_or_else(|| ids::timed("msg", identity.with_number(usage.total().output))),
+            blocks: self.blocks,
+            stop_reason,
+            stop_sequence: scripted("stop_sequence").or(self.stop_sequence),
+            usage,
+            extra: self.extra,
+            final_wait_ms: self.silence_ms,
+            container,
+            last_block,
+            first_attempt: self.first_attempt,
+        };
+        Played {
+            message,
+            effects: self.effects,
+            steps: self.progress.finish(self.next),
+            next: self.next,
+        }
+    }
+
+    fn usage(&mut self) -> Usage {
+        let Context {
+            script,
+            request,
+            model,
+            in_batch,
+            ..
+        } = self.context;
+        let body = request.body;
+        self.counter.end_last_call();
+        let has_priority = script
+            .file()
+            .priority
+            .iter()
+            .any(|name| model.is_called(name))
+            && body.text("service_tier") != Some("standard_only");
+        let mut usage = Usage {
+            lists_iterations: request.advisor().is_some()
+                || request.context_edit("compact").is_some()
+                || body.get("fallbacks").is_some()
+                || body
+                    .get("output_config")
+                    .is_some_and(|config| config.get("task_budget").is_some())
+                || self.blocks.iter().any(|block| {
+                    matches!(
+                        block.content.kind(),
+                        BlockKind::AdvisorToolResult | BlockKind::Compaction
+                    )
+                }),
+            iterations: std::mem::take(&mut self.counter.iterations),
+            thinking_tokens: self.thinking_tokens,
+            details_output: (model.thinks_by_default || request.thinks())
+                && body.count("max_tokens") != Some(0),
+            fallback_credit: self.fallback_credit(),
+            service_tier: match (in_batch, has_priority) {
+                (true, _) => "batch",
+                (_, true) => "priority",
+                _ => "standard",
+            },
+            inference_geo: body
+                .text("inference_geo")
+                .unwrap_or(&model.inference_geo)
+                .into(),
+            speed: if body.text("speed") == Some("fast") {
+                "fast"
+            } else {
+                "standard"
+            },
+            server_tool_use: self.server_tool_use,
+        };
+        if let Some(counts) = &self.scripted_usage {
+            scripted_usage::apply(counts, &mut usage);
+        }
+        usage
+    }
+
+    fn fallback_credit(&self) -> Option<Value> {
+        let Context {
+            fake,
+            state,
+            request,
+            ..
+        } = self.context;
+        request.body.get("fallback_credit_token")?;
+        let status = match credit_fault(
+            request,
+            request.token.as_ref()?,
+            &fake.models,
+            Some(state.now_ms),
+        ) {
+            Some(reason) => json!({ "type": "not_applied", "reason": reason }),
+            None => json!({ "type": "redeemed" }),
+        };
+        Some(json!({ "status": status }))
+    }
+}

@@ -1,0 +1,110 @@
+//! Thinking blocks: what they show, what their signatures record, and what became of those sent back.
+
+use serde_json::{Value, json};
+
+use super::player::{Context, Player};
+use crate::models::ThinkingBinding;
+use crate::prompt::binding::{Cause, PrefixHash};
+use crate::prompt::{Prompt, tokens};
+use crate::protocol::message::Content;
+use crate::request::thought::{Binding, Thought};
+use crate::seal::Purpose;
+
+/// A hash of the request and of the response's first blocks, kept from one thought to the next.
+pub(super) struct HashedOutput {
+    prefix: PrefixHash,
+    blocks: usize,
+}
+
+impl Player<'_> {
+    pub(super) fn think(&mut self, step: usize, text: &str) {
+        let Context {
+            fake,
+            request,
+            model,
+            conversation,
+            ..
+        } = self.context;
+        let kept = self.produce(text);
+        self.thinking_tokens += tokens::of_bytes(model, kept.len());
+        let is_hidden = match request
+            .body
+            .get("thinking")
+            .and_then(|thinking| thinking.text("display"))
+        {
+            Some(display) => display == "omitted",
+            None => model.hides_thinking,
+        };
+        let thought = Thought {
+            text: kept,
+            origin: Some(self.origin()),
+            private_to: if model.private_thinking {
+                &model.id
+            } else {
+                ""
+            },
+            binding: (model.thinking_binding != ThinkingBinding::None).then(|| self.binding()),
+        };
+        let signature = fake.sealer.seal(
+            Purpose::Thinking,
+            &thought.write(),
+            conversation.with_number(step as u64),
+        );
+        let shown = if is_hidden { "" } else { kept };
+        self.push(Content::Other(
+            json!({ "type": "thinking", "thinking": shown, "signature": signature }),
+        ));
+    }
+
+    /// A response that goes on from an assistant message belongs to that message.
+    fn origin(&self) -> u64 {
+        let Context {
+            request,
+            model,
+            conversation,
+            ..
+        } = self.context;
+        let history = &request.history;
+        let continued = history.messages.last().filter(|last| !last.from_user);
+        let inherited = continued.and_then(|last| {
+            history
+                .blocks_of(last)
+                .rev()
+                .find_map(|block| block.thought()?.origin)
+        });
+        inherited.unwrap_or(conversation.with(&model.id).0 as u64)
+    }
+
+    fn binding(&mut self) -> Binding {
+        let mut hashed = self.hashed_output.take().unwrap_or_else(|| HashedOutput {
+            prefix: PrefixHash::of(self.context.request).0,
+            blocks: 0,
+        });
+        self.read_output(hashed.blocks.., |output| {
+            for block in output {
+                hashed.prefix.add_output(block);
+            }
+        });
+        hashed.blocks = self.blocks.len();
+        self.hashed_output.insert(hashed).prefix.binding()
+    }
+}
+
+/// The response's `input_transformations`.
+pub(super) fn transformations(prompt: &Prompt) -> Value {
+    let entries = prompt.mismatches.iter().map(|mismatch| {
+        let kind = if mismatch.is_dropped {
+            "thinking_dropped"
+        } else {
+            "thinking_mismatch_allowed"
+        };
+        let reason = if mismatch.cause == Cause::Model {
+            "model_binding_mismatch"
+        } else {
+            "prefix_binding_mismatch"
+        };
+        let path = prompt.request.history.blocks[mismatch.block].path();
+        json!({ "type": kind, "path": path, "reason": reason })
+    });
+    entries.collect()
+}

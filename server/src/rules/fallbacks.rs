@@ -1,0 +1,136 @@
+//! The models that may take over after a refusal: a request's `fallbacks`, and a retry with a credit token.
+
+use super::{Context, Purpose, Review};
+use crate::models::{Model, Models};
+use crate::prompt::fallbacks::OVERRIDES;
+use crate::protocol::json::Json;
+use crate::request::Request;
+use crate::request::token::Token;
+use crate::rule_catalog::RuleId;
+
+pub(super) fn check(request: &Request, context: Context, review: &mut Review) {
+    credit(request, context, review);
+    let (Some(setting), Some(model)) = (request.body.get("fallbacks"), request.model) else {
+        return;
+    };
+    if context.purpose == Purpose::BatchItem {
+        review.refuse_at(
+            RuleId::Fallbacks,
+            "fallbacks",
+            "`fallbacks` is not supported in a batch.",
+        );
+    }
+    if setting.as_text().is_some() && model.default_fallback.is_none() {
+        review.note(format!(
+            "No default fallback is known for {}, so a refusal stays one.",
+            model.id
+        ));
+    } else if !setting.items().is_empty() && model.fallbacks.is_none() {
+        review.note(format!(
+            "Which fallbacks {} allows is not known, so any passes.",
+            model.id
+        ));
+    }
+    let mut tried = vec![&model.id];
+    for (index, entry) in setting.items().iter().enumerate() {
+        let Some(name) = entry.text("model") else {
+            continue;
+        };
+        let path = format_args!("fallbacks.{index}.model");
+        match context
+            .fake
+            .models
+            .get(name)
+            .filter(|fallback| !fallback.retired)
+        {
+            Some(fallback) if tried.contains(&&fallback.id) => {
+                let problem = format_args!(
+                    "'{name}' must differ from the request's model and from the other fallbacks."
+                );
+                review.refuse_at(RuleId::Fallbacks, path, problem);
+            }
+            Some(fallback) if allows(model, fallback) => tried.push(&fallback.id),
+            _ => {
+                let problem = format_args!(
+                    "'{name}' is not in the `allowed_fallback_models` of '{}'.",
+                    model.id
+                );
+                review.refuse_at(RuleId::Fallbacks, path, problem);
+            }
+        }
+    }
+}
+
+/// What an entry overrides is judged as if the request went to its model. `attempt` is that review.
+pub(crate) fn add_overrides(index: usize, entry: &Json, attempt: Review, review: &mut Review) {
+    for mut violation in attempt.violations {
+        let field = violation.path.split('.').next().unwrap_or_default();
+        if OVERRIDES.contains(&field) && entry.get(field).is_some() {
+            violation.path = format!("fallbacks.{index}.{}", violation.path);
+            violation.message = format!("fallbacks.{index}: {}", violation.message);
+            review.add(violation);
+        }
+    }
+}
+
+fn allows(model: &Model, fallback: &Model) -> bool {
+    model
+        .fallbacks
+        .as_ref()
+        .is_none_or(|names| names.iter().any(|name| fallback.is_called(name)))
+}
+
+/// Whether the request's model may go on from a refusal by this one.
+pub(super) fn may_take_over(request: &Request, refused: &str, models: &Models) -> bool {
+    let pair = models.get(refused).zip(request.model);
+    pair.is_some_and(|(refused, model)| refused.id != model.id && allows(refused, model))
+}
+
+fn credit(request: &Request, context: Context, review: &mut Review) {
+    let path = "fallback_credit_token";
+    let Some(setting) = request.body.get(path) else {
+        return;
+    };
+    if request.body.get("fallbacks").is_some() {
+        return review.refuse_at(
+            RuleId::FallbackCredit,
+            path,
+            "cannot be combined with `fallbacks`.",
+        );
+    }
+    let Some(token) = &request.token else {
+        if !context.trusts_token(request.body) {
+            review.refuse_at(
+                RuleId::FallbackCredit,
+                path,
+                "the token is not valid. Send it back as it came.",
+            );
+        }
+        return;
+    };
+    if setting.text("mode") != Some("best_effort")
+        && let Some(reason) = credit_fault(request, token, &context.fake.models, context.now_ms)
+    {
+        review.refuse_at(
+            RuleId::FallbackCredit,
+            path,
+            format_args!("the token cannot be redeemed ({reason})."),
+        );
+    }
+}
+
+/// Why a credit token cannot be redeemed, as `usage.fallback_credit` names it.
+pub(crate) fn credit_fault(
+    request: &Request,
+    token: &Token,
+    models: &Models,
+    now_ms: Option<u64>,
+) -> Option<&'static str> {
+    if now_ms.is_some_and(|now_ms| now_ms >= token.expires_ms) {
+        Some("expired")
+    } else if !may_take_over(request, &token.model, models) {
+        Some("invalid_target_model")
+    } else {
+        token.changed_field(request).map(|_| "body_mismatch")
+    }
+}
