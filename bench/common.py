@@ -22,6 +22,18 @@ HEADERS = {
     "anthropic-version": "2023-06-01",
     "anthropic-beta": "advisor-tool-2026-03-01",
 }
+# Lua for wrk. It is fastest with no function to call, so one body is a case of its own.
+ONE_BODY = 'wrk.body = io.open("bodies.jsonl"):read("*a")'
+BODIES_IN_TURN = """
+local all, sent = {}, 0
+function init()
+  for line in io.lines("bodies.jsonl") do all[#all + 1] = wrk.format(nil, nil, nil, line) end
+end
+function request()
+  sent = sent + 1
+  return all[sent % #all + 1]
+end
+"""
 SERVER_CORE, LOAD_CORE = (str(core) for core in sorted(os.sched_getaffinity(0))[:2])
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -102,10 +114,12 @@ def tool_history(calls: int, result_lines: int) -> list[Any]:
     return messages
 
 
-def wrk(server: Server, request: bytes, connections: int, seconds: int, scratch: Path) -> tuple[int, float]:
-    """How many requests were answered, and how many a second."""
-    (scratch / "body.json").write_bytes(request)
-    lines = ['wrk.method = "POST"', 'wrk.body = io.open("body.json"):read("*a")']
+def wrk(
+    server: Server, requests: Sequence[bytes], connections: int, seconds: int, scratch: Path
+) -> tuple[int, float]:
+    """Sends the requests in turn, over and over. Returns how many were answered, and how many a second."""
+    (scratch / "bodies.jsonl").write_bytes(b"\n".join(requests))
+    lines = ['wrk.method = "POST"', ONE_BODY if len(requests) == 1 else BODIES_IN_TURN]
     lines += [f'wrk.headers["{name}"] = "{value}"' for name, value in HEADERS.items()]
     (scratch / "post.lua").write_text("\n".join(lines))
     command = [

@@ -16,12 +16,16 @@ PEERS = Path(os.environ.get("MOCKVISOR_CACHE", Path.home() / ".cache/mockvisor")
 READ_TOOL = {"name": "read", "description": "Read a file", "input_schema": {"type": "object"}}
 # llmposter refuses a request that ends in a tool result.
 LAST_TURN = [{"role": "assistant", "content": "I have read them."}, {"role": "user", "content": "Go on."}]
-# Each load's request and number of connections.
+# Each load's requests and number of connections.
 LOADS = {
-    "short request": (body(), 32),
-    "streamed": (body(stream=True), 256),
-    "220 KB history": (body([*tool_history(100, 38), *LAST_TURN], tools=[READ_TOOL]), 32),
-    "advisor turn": (body([{"role": "user", "content": "Ask the advisor."}], tools=[ADVISOR]), 32),
+    "short request": ([body()], 32),
+    "streamed": ([body(stream=True)], 256),
+    "220 KB history": ([body([*tool_history(100, 38), *LAST_TURN], tools=[READ_TOOL])], 32),
+    "advisor turn": ([body([{"role": "user", "content": "Ask the advisor."}], tools=[ADVISOR])], 32),
+    "growing conversation": (
+        [body([*tool_history(calls, 38), *LAST_TURN], tools=[READ_TOOL]) for calls in range(1, 101)],
+        32,
+    ),
 }
 
 
@@ -32,7 +36,7 @@ def install_peers() -> None:
     subprocess.run([*npm, f"@copilotkit/aimock@{AIMOCK}"], check=True)
 
 
-def commands(scratch: Path) -> dict[str, list[object]]:
+def commands(scratch: Path, baseline: str | None) -> dict[str, list[object]]:
     """The peers know no advisor, so in that load they give their plain answer."""
 
     def saved(name: str, content: object) -> Path:
@@ -49,6 +53,7 @@ def commands(scratch: Path) -> dict[str, list[object]]:
     aimock = saved("aimock.json", {"fixtures": [{"match": {}, "response": response}]})
     return {
         "mockvisor": [binary(), "serve", ours, "--quiet"],
+        **({"mockvisor baseline": [baseline, "serve", ours, "--quiet"]} if baseline else {}),
         f"llmposter {LLMPOSTER}": [PEERS / "bin/llmposter", "--fixtures", llmposter],
         f"aimock {AIMOCK}": [
             PEERS / "node_modules/.bin/llmock",
@@ -62,8 +67,8 @@ def commands(scratch: Path) -> dict[str, list[object]]:
 
 def check_answers(name: str, server: Server) -> None:
     """Every server must do the same work: the whole answer, and in a stream 20 deltas of it."""
-    for load, (request, _) in LOADS.items():
-        answer = server.post(request)
+    for load, (requests, _) in LOADS.items():
+        answer = server.post(requests[-1])
         is_whole = answer.count("text_delta") == 20 if load == "streamed" else ANSWER in answer
         if not is_whole or (
             name == "mockvisor" and (load == "advisor turn") != ("advisor_message" in answer)
@@ -75,26 +80,28 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=3, help="of each measurement")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--baseline", metavar="BINARY", help="another build of mockvisor, to measure as well")
     options = parser.parse_args()
     install_peers()
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        servers = {name: stack.enter_context(serving(command)) for name, command in commands(scratch).items()}
+        launches = commands(scratch, options.baseline)
+        servers = {name: stack.enter_context(serving(command)) for name, command in launches.items()}
         for name, server in servers.items():
             check_answers(name, server)
-        print(f"| Load | Connections | {' | '.join(servers)} | Ratio to the best peer |\n{'|---' * 6}|")
-        for load, (request, connections) in LOADS.items():
+        print(f"| Load | Connections | {' | '.join(servers)} | Ratio to the best peer |\n{'|---' * (len(servers) + 3)}|")
+        for load, (requests, connections) in LOADS.items():
             # The servers take turns, so that a slow spell of the machine falls on all alike.
             rounds = [
                 [
-                    wrk(server, request, connections, options.seconds, scratch)[1]
+                    wrk(server, requests, connections, options.seconds, scratch)[1]
                     for server in servers.values()
                 ]
                 for _ in range(options.rounds)
             ]
-            ours, *peers = (statistics.median(rates) for rates in zip(*rounds, strict=True))
-            cells = " | ".join(f"{rate:,.0f}" for rate in (ours, *peers))
-            print(f"| {load} | {connections} | {cells} | {ours / max(peers):.2f} |", flush=True)
+            medians = [statistics.median(rates) for rates in zip(*rounds, strict=True)]
+            cells = " | ".join(f"{rate:,.0f}" for rate in medians)
+            print(f"| {load} | {connections} | {cells} | {medians[0] / max(medians[-2:]):.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -89,7 +89,7 @@ def steady() -> None:
     with tempfile.TemporaryDirectory() as scratch, serving(SERVE) as server:
         answered, sizes = 0, []
         while answered < 1_000_000:
-            answered += wrk(server, body(tools=[ADVISOR]), 32, 3, Path(scratch))[0]
+            answered += wrk(server, [body(tools=[ADVISOR])], 32, 3, Path(scratch))[0]
             sizes.append(f"{server.megabytes():.0f} MB after {answered:,}")
         print(f"memory by requests: {sizes[0]}, {sizes[len(sizes) // 2]}, {sizes[-1]}")
 
