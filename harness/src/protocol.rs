@@ -6,7 +6,7 @@ use serde_json::Value;
 pub(crate) const VERSION: u64 = 1;
 
 /// Every name that an adapter may list in `supports`.
-pub const FEATURES: [&str; 18] = [
+pub const FEATURES: [&str; 23] = [
     "stream",
     "tools",
     "thinking",
@@ -25,6 +25,11 @@ pub const FEATURES: [&str; 18] = [
     "cache_marks",
     "context_size",
     "billing",
+    "context_management",
+    "fallbacks",
+    "documents",
+    "citations",
+    "stop_details",
 ];
 
 /// What every client is taken to have, unless its greeting lists it in `lacks`.
@@ -157,6 +162,15 @@ pub struct Task {
     /// Whether to go on to the next turn after one that ended in an error.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub continue_after_error: bool,
+    /// The request parameter of that name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_management: Option<Value>,
+    /// The request parameter of that name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fallbacks: Option<Value>,
+    /// The betas that those two need.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub betas: Vec<String>,
 }
 
 /// A client tool.
@@ -196,6 +210,9 @@ pub struct TaskTurn {
     /// `{"keep_last": N}`: shorten the history to about N messages first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub compact: Option<Value>,
+    /// Blocks to put ahead of the user's text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub documents: Vec<Value>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -234,6 +251,16 @@ pub struct TurnReport {
     /// `{"input_tokens", "output_tokens"}` over all models, cached input included.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub billed: Option<Value>,
+    /// The citations of the turn's text blocks, in order.
+    #[serde(
+        default,
+        deserialize_with = "or_default",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub citations: Vec<Value>,
+    /// The last response's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop_details: Option<Value>,
 }
 
 impl TurnReport {

@@ -96,6 +96,13 @@ const SPELLING: Group = &[
             }
         })
     }),
+    ("drops-what-a-summary-stands-for", |h| {
+        h.sends(|r| {
+            let has_summary = |m: &Value| content(m).iter().any(|b| b["type"] == "compaction");
+            r.messages
+                .drain(..r.messages.iter().rposition(has_summary).unwrap_or(0));
+        })
+    }),
     ("reverses-tools", |h| h.sends(|r| r.tools.reverse())),
     ("says-tools-are-custom", |h| {
         h.sends(|r| {

@@ -70,11 +70,14 @@ impl Case {
             .only
             .or(self.is_about_pings().then_some(Mode::Stream));
         let streams = only != Some(Mode::Unstreamed);
+        // A thread takes no compaction, and does not store a fallback model's answer.
+        let fits_thread = !self.compacts() && !self.falls_back();
         let resends = self.file().turns.len() > 1 || self.steps().any(leads_to_another_request);
         [
             streams.then(|| run("stream", true, false)),
             (only != Some(Mode::Stream)).then(|| run("unstreamed", false, false)),
-            (resends && features.has("threads")).then(|| run("threads", streams, true)),
+            (resends && fits_thread && features.has("threads"))
+                .then(|| run("threads", streams, true)),
         ]
         .into_iter()
         .flatten()
@@ -103,6 +106,17 @@ impl Case {
     pub(crate) fn hangs(&self) -> bool {
         self.steps()
             .any(|step| matches!(step, Step::Cut(cut) if cut.0.how == Break::Hang))
+    }
+
+    /// Whether the server compacts the conversation.
+    pub(crate) fn compacts(&self) -> bool {
+        self.steps().any(|step| matches!(step, Step::Compact(_)))
+    }
+
+    /// Whether one model refuses, so that another can take over.
+    pub(crate) fn falls_back(&self) -> bool {
+        self.steps()
+            .any(|step| matches!(step, Step::Refusal(refusal) if refusal.model.is_some()))
     }
 
     pub(crate) fn is_about_pings(&self) -> bool {
@@ -211,6 +225,12 @@ impl Run {
             ("compaction", turns().any(|turn| turn.compact.is_some())),
             ("continue_after_error", client.continue_after_error),
             ("cache_marks", client.cache),
+            ("context_management", case.compacts()),
+            ("fallbacks", case.falls_back()),
+            (
+                "documents",
+                turns().any(|turn| !task::documents(turn).is_empty()),
+            ),
         ];
         needs
             .into_iter()

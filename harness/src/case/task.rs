@@ -9,6 +9,7 @@ use crate::protocol::{Features, Task, TaskTool, TaskTurn};
 
 const DEFAULT_EXECUTOR: &str = "claude-sonnet-5";
 const DEFAULT_ADVISOR: &str = "claude-opus-5";
+const FALLBACK: &str = "claude-opus-5";
 const LEAST_MAX_REQUESTS: usize = 20;
 
 pub(crate) fn of(run: &Run, features: &Features, base_url: String, api_key: String) -> Task {
@@ -54,11 +55,44 @@ pub(crate) fn of(run: &Run, features: &Features, base_url: String, api_key: Stri
         },
         cache: client.cache,
         continue_after_error: client.continue_after_error,
+        context_management: case
+            .compacts()
+            .then(|| json!({ "edits": [{ "type": "compact_20260112" }] })),
+        fallbacks: case.falls_back().then(|| json!([{ "model": FALLBACK }])),
+        betas: betas(case),
     }
 }
 
 pub(crate) fn executor(case: &Case) -> &str {
     case.client().model.as_deref().unwrap_or(DEFAULT_EXECUTOR)
+}
+
+fn betas(case: &Case) -> Vec<String> {
+    let mut betas = Vec::new();
+    if case.compacts() {
+        betas.push("compact-2026-01-12".into());
+    }
+    if case.falls_back() {
+        betas.push("server-side-fallback-2026-07-01".into());
+    }
+    betas
+}
+
+/// A document that holds whatever the turn cites.
+pub(super) fn documents(entry: &Turn) -> Vec<Value> {
+    let mut quotes = Vec::new();
+    for step in entry.steps.iter().flat_map(Step::leaves) {
+        if let Step::Cite(cite) = step {
+            quotes.push(cite.quote.as_str());
+        }
+    }
+    if quotes.is_empty() {
+        return Vec::new();
+    }
+    let source = json!({ "type": "text", "media_type": "text/plain", "data": quotes.join("\n") });
+    vec![
+        json!({ "type": "document", "source": source, "title": "Notes", "citations": { "enabled": true } }),
+    ]
 }
 
 /// Whether any turn has the advisor tool.
@@ -110,6 +144,7 @@ fn turn(case: &Case, index: usize, entry: &Turn) -> TaskTurn {
         tool_choice: entry.tool_choice.clone().map(Value::Object),
         reminder: entry.reminder.clone(),
         prefill: entry.prefill.clone(),
+        documents: documents(entry),
         compact: entry.compact.map(|compact| json!(compact)),
     }
 }

@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use mockvisor_server::Script;
 use mockvisor_server::internal::case::{self, Client, Compact, Mode};
 use mockvisor_server::internal::settings::Wire;
+use mockvisor_server::internal::step::{self, Refusal, Step};
 use mockvisor_server::internal::{Model, Models, Pair, ScriptFile, Turn, When};
 use serde_json::{Map, Value, json};
 
@@ -12,6 +13,8 @@ use super::plan::{AdvisorPlan, Ending, Extra, Move, Plan, TurnPlan};
 use crate::case::Case;
 use crate::protocol::Features;
 
+/// A model that may hand over to the fallback that a task names.
+const REFUSER: &str = "claude-fable-5-2";
 const ROOMY_MAX_TOKENS: u64 = 20_000;
 /// Past this many bytes, the default `max_tokens` is too small and tiny writes take too long.
 const LARGE_BYTES: usize = 6_000;
@@ -28,6 +31,17 @@ pub(super) fn case(plan: &Plan, features: &Features, models: &Models) -> Case {
         "claude-sonnet-5",
         plan.executor,
     );
+    let is_uniform = plan.turns.iter().all(|turn| turn.executor.is_none());
+    let wants_fallback = plan
+        .turns
+        .iter()
+        .any(|turn| matches!(turn.extra, Some(Extra::Fallback)));
+    let refuser = models
+        .iter()
+        .find(|model| model.id == REFUSER)
+        .filter(|_| wants_fallback && is_uniform && features.has("fallbacks"));
+    let can_fall_back = refuser.is_some();
+    let executor = refuser.unwrap_or(executor);
     let thinking = (thinks && (plan.asks_to_think || !executor.thinks_by_default)).then(|| {
         if accepts(executor, "adaptive") {
             json!({ "type": "adaptive" })
@@ -41,6 +55,8 @@ pub(super) fn case(plan: &Plan, features: &Features, models: &Models) -> Case {
         thinking,
         executor,
         advisor: features.has("advisor").then_some(&plan.advisor),
+        is_uniform,
+        can_fall_back,
         output_bytes: 0,
     };
     let first_advisor = builder.advisor_setting(executor);
@@ -56,7 +72,8 @@ pub(super) fn case(plan: &Plan, features: &Features, models: &Models) -> Case {
     }
     // A turn that leaves nothing in the history, or a history cut short, would upset the count of turns.
     let loses_count = |turn: &TurnPlan| {
-        matches!(turn.ending, Ending::Nothing) || matches!(turn.extra, Some(Extra::Compact(_)))
+        matches!(turn.ending, Ending::Nothing)
+            || matches!(turn.extra, Some(Extra::Compact(_) | Extra::Summary))
     };
     let continue_after_error = plan.continue_after_error && features.has("continue_after_error");
     if last > 0 && (continue_after_error || plan.turns.iter().any(loses_count)) {
@@ -143,6 +160,9 @@ pub(super) struct Builder<'a> {
     thinking: Option<Value>,
     executor: &'a Model,
     pub advisor: Option<&'a AdvisorPlan>,
+    /// No turn changes the executor, so what it supports can be asked for in every request.
+    is_uniform: bool,
+    can_fall_back: bool,
     pub output_bytes: usize,
 }
 
@@ -203,6 +223,25 @@ impl<'a> Builder<'a> {
             {
                 turn.prefill = Some("My plan:".into());
             }
+            Some(Extra::Summary)
+                if self.is_uniform
+                    && executor.compaction
+                    && self.features.has("context_management") =>
+            {
+                let summary = "The work so far.".into();
+                turn.steps
+                    .insert(0, Step::Compact(step::Compact { summary }));
+            }
+            Some(Extra::Fallback) if self.can_fall_back => {
+                let model = Some(executor.id.clone());
+                turn.steps.insert(
+                    0,
+                    Step::Refusal(Refusal {
+                        model,
+                        ..Refusal::default()
+                    }),
+                );
+            }
             // Many loops force the call in every request, so the turn must need only one.
             Some(Extra::ForcedAdvisor)
                 if can_force && plan.moves.is_empty() && self.features.has("tool_choice") =>
@@ -239,7 +278,7 @@ impl<'a> Builder<'a> {
         )
         .id;
         let mut setting = object(
-            json!({ "model": model, "max_uses": plan.max_uses, "max_tokens": plan.max_tokens, "caching": caching, "allowed_callers": plan.names_callers.then_some(["direct"]) }),
+            json!({ "model": model, "max_uses": plan.max_uses, "max_tokens": plan.max_tokens, "caching": caching, "allowed_callers": (plan.names_callers && executor.programmatic_tool_calling).then_some(["direct", "code_execution_20260120"]) }),
         )?;
         setting.retain(|_, value| !value.is_null());
         Some(setting)

@@ -136,6 +136,18 @@ pub(super) fn features(run: &Run, played: &Played) -> Vec<(&'static str, bool)> 
             blocks().any(|block| block_kind(block) == BlockKind::Unknown),
         ),
         (
+            "citation",
+            blocks().any(|block| !list(&block["citations"]).is_empty()),
+        ),
+        (
+            "compaction block",
+            blocks().any(|block| block_kind(block) == BlockKind::Compaction),
+        ),
+        (
+            "fallback",
+            blocks().any(|block| block_kind(block) == BlockKind::Fallback),
+        ),
+        (
             "unknown field",
             has_step(|step| matches!(step, Step::Extra(_))),
         ),

@@ -66,6 +66,8 @@ pub(crate) enum Move {
     Loop,
     /// Scripted input and output tokens.
     Usage(u64, u64),
+    /// Text with a citation.
+    Cited(String),
     Wait(u64),
     Ping(Spot),
     /// A top-level key that no client knows.
@@ -124,6 +126,8 @@ pub(crate) enum Ending {
     Refusal,
     /// A stop reason that no client knows.
     NewReason,
+    /// A refusal with its `stop_details`.
+    ExplainedRefusal,
     Error(u16),
 }
 
@@ -132,6 +136,10 @@ pub(crate) enum Extra {
     Reminder,
     ForcedAdvisor,
     Prefill,
+    /// The server compacts as the turn opens.
+    Summary,
+    /// The executor refuses as the turn opens, and another model takes over.
+    Fallback,
     Compact(usize),
 }
 

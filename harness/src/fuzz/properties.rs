@@ -75,7 +75,12 @@ fn the_reference_client_passes_everything() {
 #[test]
 fn the_server_accepts_every_history_that_it_produced() {
     for (run, exchange) in exchanges() {
-        assert_eq!(exchange.rule, None, "{:?}", run.case);
+        // A case may change what thinking was bound to, and the client then recovers.
+        let rule = exchange
+            .rule
+            .as_deref()
+            .filter(|rule| *rule != "thinking-prefix");
+        assert_eq!(rule, None, "{:?}", run.case);
     }
 }
 
@@ -110,7 +115,10 @@ fn the_same_input_gives_the_same_bytes() {
 #[test]
 fn the_stream_adds_up_to_the_json_response() {
     let mut compared = 0;
-    for (run, exchange) in exchanges().filter(|(_, exchange)| exchange.response.cut.is_none()) {
+    // Unstreamed, what a model wrote before it handed over is discarded.
+    for (run, exchange) in exchanges()
+        .filter(|(run, exchange)| exchange.response.cut.is_none() && !run.case.falls_back())
+    {
         let Some(events) = &exchange.response.stream else {
             continue;
         };
@@ -147,7 +155,9 @@ fn the_stream_adds_up_to_the_json_response() {
 
 #[test]
 fn top_level_usage_is_the_sum_of_the_executors_iterations() {
-    let usages = exchanges().map(|(_, exchange)| &exchange.response.body["usage"]);
+    let usages = exchanges()
+        .filter(|(run, _)| !run.case.falls_back())
+        .map(|(_, exchange)| &exchange.response.body["usage"]);
     let listed: Vec<&Value> = usages
         .filter(|usage| list(&usage["iterations"]).len() > 1)
         .collect();

@@ -1,8 +1,8 @@
 //! Makes the steps of a turn from its planned moves.
 
 use mockvisor_server::internal::step::{
-    Advisor, Break, Cut, CutOptions, Fail, If, SearchResult, ServerTool, Spot, Step, Tool, Usage,
-    WebSearch, While,
+    Advisor, Break, Cite, Cut, CutOptions, Fail, If, Refusal, SearchResult, ServerTool, Spot, Step,
+    Tool, Usage, WebSearch, While,
 };
 use serde_json::{Map, json};
 
@@ -68,6 +68,16 @@ impl Builder<'_> {
                 output_tokens: Some(output),
                 ..Usage::default()
             })),
+            Move::Cited(text) => {
+                steps.push(Step::Say(self.output(text)));
+                if self.features.has("documents") {
+                    steps.push(Step::Cite(Cite {
+                        quote: "Close the channel first.".into(),
+                        document: None,
+                        page: None,
+                    }));
+                }
+            }
             Move::Wait(ms) => steps.push(Step::Wait(*ms)),
             Move::Ping(spot) => steps.push(Step::Ping(*spot)),
             Move::NewField => steps
@@ -197,6 +207,11 @@ impl Builder<'_> {
         match ending {
             Ending::Say(text) => steps.push(Step::Say(self.output(text))),
             Ending::Nothing => {}
+            Ending::ExplainedRefusal if is_last => steps.push(Step::Refusal(Refusal {
+                category: Some("cyber".into()),
+                explanation: Some("It could do harm.".into()),
+                model: None,
+            })),
             Ending::NewReason if is_last => {
                 steps.extend([Step::Say("Done.".into()), stop("future_reason")])
             }
@@ -219,9 +234,11 @@ impl Builder<'_> {
             Ending::Error(status) if is_last => {
                 steps.extend([Step::Fail(fail(*status, 1)), Step::Say("Done.".into())])
             }
-            Ending::NewReason | Ending::CutCall(_) | Ending::Refusal | Ending::Error(_) => {
-                steps.push(Step::Say("Done.".into()))
-            }
+            Ending::ExplainedRefusal
+            | Ending::NewReason
+            | Ending::CutCall(_)
+            | Ending::Refusal
+            | Ending::Error(_) => steps.push(Step::Say("Done.".into())),
         }
     }
 

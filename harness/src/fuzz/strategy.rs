@@ -157,6 +157,7 @@ fn step() -> impl Strategy<Value = Move> {
             4 => select(&PING_SPOTS[..]).prop_map(Move::Ping),
             2 => words().prop_map(Move::Branch),
             1 => Just(Move::Loop),
+            3 => words().prop_map(Move::Cited),
             2 => (select(&[1200, 0][..]), select(&[30, 1][..])).prop_map(|(input, output)| Move::Usage(input, output)),
             2 => Just(Move::NewField),
             2 => words().prop_map(Move::RawText),
@@ -196,12 +197,15 @@ fn turn() -> impl Strategy<Value = TurnPlan> {
         3 => select(&["max_tokens", "refusal", "model_context_window_exceeded"][..]).prop_map(Ending::CutCall),
         1 => Just(Ending::Refusal),
         1 => Just(Ending::NewReason),
+        2 => Just(Ending::ExplainedRefusal),
         2 => select(&[400, 401, 403, 404, 413][..]).prop_map(Ending::Error),
     ];
     let extra = prop_oneof![
         Just(Extra::Reminder),
         Just(Extra::ForcedAdvisor),
         Just(Extra::Prefill),
+        Just(Extra::Summary),
+        Just(Extra::Fallback),
         (1..6usize).prop_map(Extra::Compact)
     ];
     let advisor = sometimes(0.3, sometimes(0.6, advisor()));
@@ -211,7 +215,7 @@ fn turn() -> impl Strategy<Value = TurnPlan> {
         sometimes(0.2, words()),
         advisor,
         sometimes(0.1, 0..64usize),
-        sometimes(0.15, extra),
+        sometimes(0.25, extra),
     )
         .prop_map(|(moves, ending, user, advisor, executor, extra)| TurnPlan {
             moves,

@@ -45,6 +45,10 @@ pub(crate) fn identity(block: &Value) -> (Kind, &str) {
     (kind(block), text(block).unwrap_or(id(block)))
 }
 
+pub(crate) fn is_compaction(block: &Value) -> bool {
+    block_kind(block) == BlockKind::Compaction
+}
+
 pub(crate) fn is_advice(block: &Value) -> bool {
     block_kind(block) == BlockKind::AdvisorToolResult
 }

@@ -105,6 +105,14 @@ checks! {
         "The current turn's thinking comes back in its place, and no thinking is changed."
         "Documented."
         "Keep thinking blocks where they were, with their signatures, even when their text is empty.";
+    THINKING_PREFIX_KEPT "thinking-prefix-kept" Must
+        "Where thinking is bound to what came before it, the client does not edit that of its own accord."
+        "Documented and probed: the newest models refuse such a history. To recover by dropping the thinking only warns."
+        "Only add to the history, and keep `system` and `tools` as they were.";
+    COMPACTION_KEPT "compaction-kept" Must
+        "The latest compaction block comes back unchanged. What came before it may be left out."
+        "Documented. To drop the block and keep the whole history only warns."
+        "Keep the block in its place, with the `content` of its `compaction_delta`.";
     TOOL_CALLS_KEPT "tool-calls-kept" Must
         "Client tool calls come back unchanged."
         "Recorded: a result without its call is a 400."
@@ -201,6 +209,14 @@ checks! {
         "The caller gets the last response's stop reason."
         "The user takes a cut answer for a whole one."
         "Take `stop_reason` from the last response's `message_delta`.";
+    STOP_DETAILS_REPORTED "stop-details-reported" Must
+        "The caller gets the last response's `stop_details`."
+        "Documented: they say why a model refused."
+        "Take `stop_details` from `message_delta`, beside `stop_reason`.";
+    CITATIONS_REPORTED "citations-reported" Must
+        "The caller gets each citation."
+        "The user gets a claim without its source."
+        "Add each `citations_delta` to its block's list.";
     ADVICE_REPORTED "advice-reported" Must
         "The caller gets each advisor result."
         "The user gets wrong or no advice."
@@ -225,6 +241,14 @@ checks! {
         "Thinking from earlier turns comes back."
         "Documented: it may be left out, at the cost of context and cache hits."
         "Keep thinking blocks, and let the API drop what the model doesn't need.";
+    STALE_THINKING_DROPPED "stale-thinking-dropped" Should
+        "Once the caller has changed the tools or shortened the history, bound thinking does not end the conversation."
+        "Documented: the API refuses it until it is removed."
+        "Remove the earlier thinking, before that 400 or after it, or ask for `drop_block`.";
+    FALLBACK_KEPT "fallback-kept" Should
+        "A `fallback` block comes back in its place."
+        "Documented: it marks which model wrote what."
+        "Keep the block like any other content.";
     DETAILS_KEPT "details-kept" Should
         "Optional fields and unknown blocks are kept."
         "The API accepts their loss, and the model or the user loses information."

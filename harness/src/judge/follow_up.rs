@@ -36,7 +36,7 @@ impl<'a> Judge<'a> {
             may_be_late = turn.assignment.run.case.hangs();
         }
         let is_dropped = match (next, &self.turn) {
-            (Some(next), _) => !adds_to(exchange, next),
+            (Some(next), _) => !reply::lacks_history(next) && !adds_to(exchange, next),
             (None, turn) => turn
                 .as_ref()
                 .is_some_and(|turn| turn.reported.ended_in_error()),
@@ -84,16 +84,20 @@ impl<'a> Judge<'a> {
         let Some(next) = next else {
             return self.gave_up(failed);
         };
-        // Changing a refused request, say by dropping the blob at fault, is recovery and no retry.
-        if !is_transient(status) && !retry::is_repeat(failed, next) {
-            return self.leave_script(Scope::Nothing);
-        }
         // A recording has no credentials, so there they get the benefit of the doubt.
-        if status == 401 && next.new_credentials != Some(false) {
+        let is_recovery = match status {
+            401 => next.new_credentials != Some(false),
+            _ => Refusal::of(failed).is_some_and(|refusal| refusal.is_mended_by(Some(next))),
+        };
+        if is_recovery {
             if let Some(turn) = &mut self.turn {
                 turn.attempts.forgive();
             }
             return;
+        }
+        // Changing a refused request, say by dropping the blob at fault, is recovery and no retry.
+        if !is_transient(status) && !retry::is_repeat(failed, next) {
+            return self.leave_script(Scope::Nothing);
         }
         if let Some(finding) = retry::retried(failed, next, &mut self.judgement) {
             self.add(finding);
@@ -346,7 +350,13 @@ impl<'a> Judge<'a> {
         self.exercise(&PAUSE_RESUMED);
         let Some(next) = next else {
             let fault = Finding::new(&PAUSE_RESUMED, "The turn paused and was never resumed.");
-            return self.derail(fault.on(paused).sure_loss(), Scope::Unfinished);
+            // A client that needs `message_stop` has read neither the stop reason nor the usage.
+            let scope = if Reply::of(paused) == Reply::Whole {
+                Scope::Unfinished
+            } else {
+                Scope::Nothing
+            };
+            return self.derail(fault.on(paused).sure_loss(), scope);
         };
         // An app's refused request is a finding already.
         let is_judged = self.turn.is_none() && next.rule.is_some();

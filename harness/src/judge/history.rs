@@ -4,13 +4,16 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use mockvisor_server::Exchange;
+use mockvisor_server::internal::BlockKind;
 use serde_json::{Value, json};
 
-use super::blocks::{Kind, Sent, id, identity, is_advisors, kind, list, text, type_name};
+use super::blocks::{
+    Kind, Sent, block_kind, id, identity, is_advisors, kind, list, text, type_name,
+};
 use super::catalog::{
-    ADVICE_HISTORY_KEPT, Check, DETAILS_KEPT, EARLIER_THINKING_KEPT, LAYOUT_KEPT, NOTHING_ADDED,
-    PENDING_CALL_LEFT_ALONE, SERVER_BLOCKS_KEPT, SERVER_BLOCKS_UNCHANGED, TEXT_KEPT, THINKING_KEPT,
-    TOOL_CALLS_KEPT,
+    ADVICE_HISTORY_KEPT, COMPACTION_KEPT, Check, DETAILS_KEPT, EARLIER_THINKING_KEPT,
+    FALLBACK_KEPT, LAYOUT_KEPT, NOTHING_ADDED, PENDING_CALL_LEFT_ALONE, SERVER_BLOCKS_KEPT,
+    SERVER_BLOCKS_UNCHANGED, TEXT_KEPT, THINKING_KEPT, TOOL_CALLS_KEPT,
 };
 use super::difference::{Difference, differences};
 use super::finding::Finding;
@@ -134,7 +137,7 @@ fn when_dropped(served: &Served, terms: Terms) -> &'static Check {
         Kind::ClientCall => &TOOL_CALLS_KEPT,
         _ if !terms.offers_advisor && is_advisors(&served.block) => &ADVICE_HISTORY_KEPT,
         Kind::ServerCall | Kind::ServerResult => &SERVER_BLOCKS_KEPT,
-        Kind::ClientResult | Kind::Other => &DETAILS_KEPT,
+        Kind::ClientResult | Kind::Other => when_changed(&served.block),
     }
 }
 
@@ -144,7 +147,11 @@ fn when_changed(block: &Value) -> &'static Check {
         Kind::Thinking => &THINKING_KEPT,
         Kind::ClientCall => &TOOL_CALLS_KEPT,
         Kind::ServerCall | Kind::ServerResult => &SERVER_BLOCKS_UNCHANGED,
-        Kind::ClientResult | Kind::Other => &DETAILS_KEPT,
+        Kind::ClientResult | Kind::Other => match block_kind(block) {
+            BlockKind::Compaction => &COMPACTION_KEPT,
+            BlockKind::Fallback => &FALLBACK_KEPT,
+            _ => &DETAILS_KEPT,
+        },
     }
 }
 
@@ -216,6 +223,9 @@ impl Comparison<'_> {
                 difference.expected,
                 difference.actual,
             ));
+            if difference.path.starts_with(".citations") {
+                symptom.defects = vec![Defect::Citations];
+            }
             // Keeping less of a finished turn is an app's own choice. Other advice than the advisor's is not.
             let is_replaced = is_advisors(block) && !difference.actual.is_null();
             symptom.is_sure_loss = kind(block) == Kind::ServerResult
@@ -287,7 +297,8 @@ impl Comparison<'_> {
         self.symptoms.push(Symptom {
             finding,
             defects: self.loss_of(served),
-            is_sure_loss: served.in_current_turn && kind(block) != Kind::ClientCall,
+            is_sure_loss: served.in_current_turn
+                && !matches!(kind(block), Kind::ClientCall | Kind::Other),
         });
     }
 

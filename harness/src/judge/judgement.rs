@@ -22,6 +22,7 @@ pub(super) enum Defect {
     Encoding,
     /// A large integer went through a float.
     Precision,
+    Citations,
 }
 
 impl Defect {

@@ -1,7 +1,7 @@
 //! What has been said in a conversation so far, and so what the next request should hold.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 
 use mockvisor_server::Exchange;
@@ -9,33 +9,38 @@ use serde_json::{Value, json};
 
 use super::Assignment;
 use super::blocks::{
-    self, Kind, Sent, has_pending_call, id, identity, is_blank, joined_text, kind, text,
+    self, Kind, Sent, has_pending_call, id, identity, is_blank, is_compaction, kind,
 };
-use super::catalog::{PENDING_CALL_LEFT_ALONE, TOOL_RESULTS_SENT, USER_TEXT_KEPT};
-use super::finding::Finding;
+use super::catalog::{PENDING_CALL_LEFT_ALONE, USER_TEXT_KEPT};
 use super::history::{self, Served, Terms};
-use super::judgement::{Defect, Judgement, Symptom};
+use super::judgement::{Judgement, Symptom};
 use super::reply::{self, Next, Reply};
-use crate::protocol::{TaskTool, TaskTurn};
+use super::user_side::{lost_summary, lost_user_text, repeated_user_text, says, tool_results};
+use crate::protocol::TaskTurn;
 
 /// Which part of a request's history the ledger speaks for.
 #[derive(Default)]
-enum Extent {
+enum Extent<'a> {
     #[default]
     Whole,
     /// From its first user text on. The client was free to drop or rewrite what came before.
     Latest,
+    /// From the latest compaction block on. It stands for all before it, such as this text of the user's.
+    Summary(&'a str),
     /// Only these blocks.
     Blocks(Range<usize>),
 }
 
 #[derive(Default)]
 pub(super) struct Ledger<'a> {
-    extent: Extent,
+    extent: Extent<'a>,
     served: Vec<Served<'a>>,
     user_texts: Vec<&'a str>,
     reminder: Option<&'a str>,
     had_empty_reply: bool,
+    advisor: Option<&'a Value>,
+    /// The thinking of responses up to this number was bound to something that the task has since changed.
+    stale_up_to: u64,
     /// The last response left a server call pending.
     pub is_pending: bool,
 }
@@ -87,6 +92,10 @@ impl<'a> Ledger<'a> {
         if turn.compact.is_some() {
             self.forget();
         }
+        if self.advisor != turn.advisor.as_ref() {
+            self.excuse_thinking();
+        }
+        self.advisor = turn.advisor.as_ref();
         for served in &mut self.served {
             served.in_current_turn = false;
         }
@@ -107,15 +116,35 @@ impl<'a> Ledger<'a> {
         *self = Self {
             extent: Extent::Latest,
             is_pending: self.is_pending,
+            advisor: self.advisor,
             ..Self::default()
         };
     }
 
+    /// From here on, the thinking so far may be left out.
+    pub fn excuse_thinking(&mut self) {
+        self.stale_up_to = self.served.last().map_or(0, |last| last.by);
+    }
+
+    /// Whether the client has had cause to change what earlier thinking was bound to.
+    pub fn allows_edits(&self) -> bool {
+        self.stale_up_to > 0 || matches!(self.extent, Extent::Latest)
+    }
+
     pub fn record(&mut self, exchange: &'a Exchange) {
-        let blocks = reply::blocks(exchange);
+        let mut blocks = reply::blocks(exchange);
         self.is_pending = has_pending_call(blocks);
+        if let Some(start) = blocks.iter().rposition(is_compaction) {
+            self.extent = match (&self.extent, self.user_texts.last()) {
+                (Extent::Summary(earlier), None) => Extent::Summary(earlier),
+                (_, last) => Extent::Summary(last.unwrap_or(&"")),
+            };
+            self.served.clear();
+            self.user_texts.clear();
+            blocks = &blocks[start..];
+        }
         // The rest of a turn whose start is forgotten cannot be found in a history.
-        if self.user_texts.is_empty() {
+        if matches!(self.extent, Extent::Latest) && self.user_texts.is_empty() {
             return;
         }
         let served = |block| Served {
@@ -144,6 +173,12 @@ impl<'a> Ledger<'a> {
         let sent = match &self.extent {
             Extent::Whole => sent,
             Extent::Latest => &sent[self.start_in(sent)..],
+            Extent::Summary(summarized) => {
+                match sent.iter().rposition(|sent| is_compaction(sent.block)) {
+                    Some(start) => &sent[start..],
+                    None => return vec![lost_summary(summarized, sent)],
+                }
+            }
             Extent::Blocks(range) => &sent[range.clone()],
         };
         let trims = assignment.is_some_and(|assignment| !assignment.features.has("whole_history"));
@@ -158,6 +193,13 @@ impl<'a> Ledger<'a> {
             .iter()
             .filter(|served| !is_blank(&served.block))
             .collect();
+        if self.stale_up_to > 0 {
+            let seals: HashSet<&str> = sent.iter().map(|sent| id(sent.block)).collect();
+            let is_stale = |served: &Served| {
+                served.by <= self.stale_up_to && kind(&served.block) == Kind::Thinking
+            };
+            served.retain(|served| !is_stale(served) || seals.contains(id(&served.block)));
+        }
         let mut user_texts = &self.user_texts[..];
         let mut answered = &served.clone()[..];
         if trims {
@@ -218,126 +260,4 @@ impl<'a> Ledger<'a> {
             .filter(|index| says(&sent[*index], first));
         mentions.nth(repeats - 1).unwrap_or(0)
     }
-}
-
-fn count_each<'t>(texts: impl Iterator<Item = &'t str>) -> HashMap<&'t str, usize> {
-    let mut counts = HashMap::new();
-    for text in texts {
-        *counts.entry(text).or_default() += 1;
-    }
-    counts
-}
-
-/// A client may wrap or join the user's texts, so they are searched for within others.
-fn occurrences<'t>(texts: impl Iterator<Item = &'t str>, wanted: &str) -> usize {
-    texts.map(|text| text.matches(wanted.trim()).count()).sum()
-}
-
-fn lost_user_text(due: &[&str], sent: &[Sent]) -> Option<Symptom> {
-    let held = || sent.iter().filter_map(Sent::user_text);
-    let due_counts = count_each(due.iter().copied());
-    let held_counts = count_each(held());
-    let lost = due.iter().find(|wanted| {
-        let is_whole = held_counts.get(*wanted) >= due_counts.get(*wanted);
-        !is_whole
-            && !wanted.trim().is_empty()
-            && occurrences(held(), wanted) < occurrences(due.iter().copied(), wanted)
-    })?;
-    let ascii_start = lost.split_once(|character: char| !character.is_ascii());
-    let defect = match ascii_start {
-        Some((start, _)) if held().any(|text| text.starts_with(start)) => Defect::Encoding,
-        _ => Defect::MessageLost,
-    };
-    let finding = Finding::new(
-        &USER_TEXT_KEPT,
-        "A user message is missing from the history, or changed.",
-    );
-    Some(
-        finding
-            .at("messages")
-            .comparing(&(*lost).into(), &Value::Null)
-            .caused_by(defect),
-    )
-}
-
-fn repeated_user_text(due: &[&str], sent: &[Sent]) -> Option<Symptom> {
-    let due_counts = count_each(due.iter().copied());
-    let held_counts = count_each(sent.iter().filter_map(Sent::user_text));
-    let mut too_often = due
-        .iter()
-        .filter(|wanted| held_counts.get(*wanted) > due_counts.get(*wanted));
-    let again = too_often.find_map(|wanted| {
-        let mut copies = sent.iter().filter(|sent| sent.user_text() == Some(wanted));
-        copies.nth(occurrences(due.iter().copied(), wanted))
-    })?;
-    let finding = Finding::new(&USER_TEXT_KEPT, "A user message is in the history twice.");
-    Some(finding.at(again.path()).caused_by(Defect::Repeated))
-}
-
-/// Where the results stand is for the API's rules to say. This looks at what they hold.
-fn tool_results(served: &[&Served], tools: &[TaskTool], sent: &[Sent]) -> Vec<Symptom> {
-    let blocks = served.iter().map(|served| &*served.block);
-    let calls: HashMap<&str, &Value> = blocks
-        .filter(|block| matches!(kind(block), Kind::ClientCall | Kind::ServerCall))
-        .map(|block| (id(block), block))
-        .collect();
-    let mut symptoms = Vec::new();
-    for result in sent.iter().filter(|sent| sent.from_user) {
-        let Some(call) = calls.get(id(result.block)) else {
-            continue;
-        };
-        if kind(call) == Kind::ServerCall {
-            let finding = Finding::new(
-                &PENDING_CALL_LEFT_ALONE,
-                "The client answered a server call itself.",
-            );
-            symptoms.push(
-                finding
-                    .at(result.path())
-                    .comparing(&Value::Null, result.block)
-                    .into(),
-            );
-        } else if let Some(tool) = tools.iter().find(|tool| call["name"] == *tool.name) {
-            symptoms.extend(tool_result(tool, result));
-        }
-    }
-    symptoms
-}
-
-fn tool_result(tool: &TaskTool, result: &Sent) -> Option<Symptom> {
-    let content = joined_text(&result.block["content"]);
-    let is_error = result.block["is_error"] == true;
-    let is_quoted =
-        serde_json::from_str::<String>(&content).is_ok_and(|quoted| quoted == tool.result);
-    if !is_error && !is_quoted && content.contains(&tool.result) {
-        return None;
-    }
-    let finding = |how: &str| {
-        Finding::new(
-            &TOOL_RESULTS_SENT,
-            format!("The result sent for `{}` {how}.", tool.name),
-        )
-    };
-    let finding = if is_error || !is_quoted && !content.contains(tool.result.trim()) {
-        finding("is not the tool's")
-    } else if is_quoted {
-        finding("is quoted as JSON, so the model reads its escapes").warning()
-    } else if tool.result.trim().is_empty() {
-        // The API refuses a text block that is blank.
-        return None;
-    } else {
-        finding("has lost the whitespace around it").warning()
-    };
-    let expected = json!(tool.result);
-    let defect = Defect::altered(Kind::ClientResult, &expected, &json!(content));
-    Some(
-        finding
-            .at(result.path())
-            .comparing(&expected, result.block)
-            .caused_by(defect),
-    )
-}
-
-pub(super) fn says(sent: &Sent, wanted: &str) -> bool {
-    sent.from_user && text(sent.block).is_some_and(|text| text.contains(wanted.trim()))
 }

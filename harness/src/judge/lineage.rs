@@ -12,6 +12,7 @@ use mockvisor_server::internal::step::Break;
 use super::blocks::{self, Sent, id, identity, is_blank, kind, text};
 use super::judgement::Judgement;
 use super::ledger::Ledger;
+use super::refusal::Refusal;
 use super::reply::{self, Reply};
 use super::{Judge, retry};
 
@@ -89,10 +90,14 @@ impl Lineage<'_> {
             let alike = self.by_user_side.entry(*hash).or_default();
             if let Some(&last) = alike.last() {
                 let earlier = &self.exchanges[last];
-                // Tests often make one mistake several times, which is no retry.
-                let is_retryable = Reply::of(earlier) == Reply::Failed
-                    && (earlier.rule.is_none() || earlier.response.status == 401);
-                if is_retryable && retry::is_repeat(earlier, exchange) {
+                let is_followed_up = match Refusal::of(earlier) {
+                    // Tests often make one mistake several times, which is no retry.
+                    Some(refusal) => refusal.is_mended_by(Some(exchange)),
+                    None => {
+                        Reply::of(earlier) == Reply::Failed && retry::is_repeat(earlier, exchange)
+                    }
+                };
+                if is_followed_up {
                     self.links[last].next = Some(index);
                 }
             }

@@ -28,6 +28,7 @@ mod tests;
 mod texts;
 mod turn;
 mod usage;
+mod user_side;
 
 use std::collections::HashSet;
 use std::time::Instant;

@@ -7,13 +7,13 @@ use mockvisor_server::internal::{Evidence, RuleId, is_identifier};
 
 use super::blocks::{Kind, Sent, id, kind};
 use super::catalog::{
-    ADVISOR_BETA_SENT, ADVISOR_TOOL_SENT, CACHE_MARKS_LIMITED, Check, NO_EMPTY_CONTENT,
-    NOTHING_ADDED, PENDING_CALL_LEFT_ALONE, REQUEST_SETTINGS, REQUEST_VALID, SERVER_BLOCKS_KEPT,
-    SERVER_BLOCKS_UNCHANGED, TEXT_KEPT, THINKING_KEPT, TOOL_CALLS_KEPT, TOOL_RESULTS_SENT,
+    ADVISOR_BETA_SENT, ADVISOR_TOOL_SENT, CACHE_MARKS_LIMITED, COMPACTION_KEPT, Check,
+    NO_EMPTY_CONTENT, NOTHING_ADDED, PENDING_CALL_LEFT_ALONE, REQUEST_SETTINGS, REQUEST_VALID,
+    SERVER_BLOCKS_KEPT, SERVER_BLOCKS_UNCHANGED, TEXT_KEPT, THINKING_KEPT, THINKING_PREFIX_KEPT,
+    TOOL_CALLS_KEPT, TOOL_RESULTS_SENT,
 };
 use super::finding::Finding;
 use super::judgement::{Defect, Symptom};
-use super::retry;
 use crate::protocol::{Task, TaskTurn};
 
 /// A request that a rule refused.
@@ -49,7 +49,10 @@ impl<'a> Refusal<'a> {
             | RuleId::PlatformTool
             | RuleId::PlatformBeta
             | RuleId::PlatformRoute => Blame::Nobody,
-            RuleId::ThreadNotFound | RuleId::FileNotFound | RuleId::NotFound => Blame::Expiry,
+            RuleId::ThreadNotFound
+            | RuleId::ContainerExpired
+            | RuleId::FileNotFound
+            | RuleId::NotFound => Blame::Expiry,
             _ if is_own => Blame::Fake,
             _ => Blame::Client,
         }
@@ -59,11 +62,25 @@ impl<'a> Refusal<'a> {
         self.rule == RuleId::AdvisorBlob
     }
 
-    /// Whether it was only the credentials that were stale, and `next` has new ones.
+    pub fn is_for_bound_thinking(self) -> bool {
+        self.rule == RuleId::ThinkingPrefix
+    }
+
+    /// Whether a client may wait for this refusal, and then send the request in another form. The vendor documents
+    /// that for stale credentials, stale thinking and a thread that is gone, used up or changed.
+    pub fn is_recoverable(self) -> bool {
+        matches!(
+            self.rule,
+            RuleId::AuthInvalid
+                | RuleId::ThinkingPrefix
+                | RuleId::ThreadNotFound
+                | RuleId::ThreadContinued
+                | RuleId::ThreadFieldChanged
+        )
+    }
+
     pub fn is_mended_by(self, next: Option<&Exchange>) -> bool {
-        let is_let_in =
-            |next: &Exchange| next.response.status != 401 && retry::is_repeat(self.exchange, next);
-        self.rule == RuleId::AuthInvalid && next.is_some_and(is_let_in)
+        self.is_recoverable() && next.is_some_and(|next| next.rule != self.exchange.rule)
     }
 
     /// Whether any client that did just as the task asks could get this refusal.
@@ -110,6 +127,8 @@ impl<'a> Refusal<'a> {
             RuleId::ToolResultOrphan | RuleId::ToolResultMissing | RuleId::ToolResultRepeated => {
                 &TOOL_RESULTS_SENT
             }
+            RuleId::ThinkingPrefix => &THINKING_PREFIX_KEPT,
+            RuleId::CompactionBlock => &COMPACTION_KEPT,
             RuleId::ToolIdRepeated => &NOTHING_ADDED,
             _ => &REQUEST_VALID,
         }

@@ -112,6 +112,12 @@ pub(super) fn is_message_request(exchange: &Exchange) -> bool {
     exchange.request.method == "POST" && path.trim_end_matches('/').ends_with("/messages")
 }
 
+/// Whether it continues a thread whose earlier part is not known, as when that was refused.
+pub(super) fn lacks_history(exchange: &Exchange) -> bool {
+    let request = &exchange.request;
+    request.expanded.is_none() && request.body["thread"]["type"] == "continue"
+}
+
 pub(super) fn blocks(exchange: &Exchange) -> &[Value] {
     list(&exchange.response.body["content"])
 }

@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 
 use super::blocks::{Kind, kind, list, text};
 use super::catalog::{
-    ADVICE_REPORTED, CUT_CALL_NOT_RUN, Check, DETAILS_KEPT, ERROR_DETAILS_REPORTED,
-    STOP_REASON_REPORTED, TEXT_REPORTED, TOOL_CALLS_RUN,
+    ADVICE_REPORTED, CITATIONS_REPORTED, CUT_CALL_NOT_RUN, Check, DETAILS_KEPT,
+    ERROR_DETAILS_REPORTED, STOP_DETAILS_REPORTED, STOP_REASON_REPORTED, TEXT_REPORTED,
+    TOOL_CALLS_RUN,
 };
 use super::difference::{differences, same};
 use super::finding::Finding;
@@ -125,6 +126,12 @@ impl<'a> Reported<'a> {
                 self.finding(check, "stop_reason", message)
                     .comparing(&json!(served), &json!(told))
             });
+        }
+        if features.has("stop_details") {
+            self.stop_details(last, judgement);
+        }
+        if features.has("citations") {
+            self.citations(judgement);
         }
         if features.has("advice") {
             self.advice(judgement);
@@ -284,6 +291,50 @@ impl<'a> Reported<'a> {
                 finding.comparing(&expected, &actual).caused_by(defect)
             },
         );
+    }
+
+    fn stop_details(&self, last: &Exchange, judgement: &mut Judgement) {
+        let served = &last.response.body["stop_details"];
+        if served.is_null() {
+            return;
+        }
+        let told = self.report.stop_details.as_ref().unwrap_or(&Value::Null);
+        let holds = ["type", "category", "explanation"]
+            .iter()
+            .all(|key| served[key] == told[key]);
+        judgement.require(&STOP_DETAILS_REPORTED, holds, |check| {
+            let message = "The caller got other `stop_details` than the last response's.";
+            self.finding(check, "stop_details", message)
+                .comparing(served, told)
+        });
+    }
+
+    /// A client may give citations a form of its own, so only what they quote is compared.
+    fn citations(&self, judgement: &mut Judgement) {
+        let all = self.taken.iter().flat_map(|exchange| blocks(exchange));
+        let served: Vec<&Value> = all
+            .flat_map(|block| list(&block["citations"]))
+            .map(|one| &one["cited_text"])
+            .collect();
+        if served.is_empty() {
+            return;
+        }
+        let told: Vec<&Value> = self
+            .report
+            .citations
+            .iter()
+            .map(|one| &one["cited_text"])
+            .collect();
+        judgement.require(&CITATIONS_REPORTED, served == told, |check| {
+            let finding = self.finding(
+                check,
+                "citations",
+                "The caller got other citations than were served.",
+            );
+            finding
+                .comparing(&json!(served), &json!(told))
+                .caused_by(Defect::Citations)
+        });
     }
 
     fn advice(&self, judgement: &mut Judgement) {

@@ -2,14 +2,14 @@
 
 use mockvisor_server::Exchange;
 
-use super::blocks::{Sent, blob, is_advisors};
+use super::blocks::{Kind, Sent, blob, is_advisors, kind};
 use super::catalog::{
     ADVISOR_BETA_SENT, ADVISOR_TOOL_SENT, CACHE_MARKS_LIMITED, CASE_VALID, NO_EMPTY_CONTENT,
-    REFUSED_BLOB_DROPPED, REQUEST_VALID,
+    REFUSED_BLOB_DROPPED, REQUEST_VALID, STALE_THINKING_DROPPED, THINKING_PREFIX_KEPT,
 };
 use super::judgement::Symptom;
 use super::refusal::{Blame, Refusal};
-use super::{Assignment, Judge, settings};
+use super::{Assignment, Judge, reply, settings};
 
 impl<'a> Judge<'a> {
     pub(super) fn request(
@@ -27,21 +27,34 @@ impl<'a> Judge<'a> {
         if offers_advisor || sent.iter().any(|sent| is_advisors(sent.block)) {
             self.exercise(&ADVISOR_BETA_SENT);
         }
+        if sent.iter().any(|sent| kind(sent.block) == Kind::Thinking) {
+            self.exercise(&THINKING_PREFIX_KEPT);
+        }
+        if Refusal::of(exchange).is_some_and(Refusal::is_for_bound_thinking) {
+            self.exercise(&STALE_THINKING_DROPPED);
+        }
         if !self.refused_blobs.is_empty() {
             self.exercise(&REFUSED_BLOB_DROPPED);
         }
 
-        let mut symptoms = self.settings(exchange);
-        let assignment = self.turn.as_ref().map(|turn| turn.assignment);
-        symptoms.extend(self.ledger.compare(
-            exchange,
-            sent,
-            offers_advisor,
-            assignment,
-            &mut self.judgement,
-        ));
-        if let Some(refusal) = Refusal::of(exchange).filter(|refusal| !refusal.is_mended_by(next)) {
-            self.account_for(refusal, sent, &mut symptoms);
+        let mut symptoms = Vec::new();
+        if !reply::lacks_history(exchange) {
+            symptoms = self.settings(exchange);
+            let assignment = self.turn.as_ref().map(|turn| turn.assignment);
+            symptoms.extend(self.ledger.compare(
+                exchange,
+                sent,
+                offers_advisor,
+                assignment,
+                &mut self.judgement,
+            ));
+        }
+        match Refusal::of(exchange) {
+            Some(refusal) if refusal.is_mended_by(next) => {
+                symptoms.extend(self.recovered_from(refusal))
+            }
+            Some(refusal) => self.account_for(refusal, sent, &mut symptoms),
+            None => {}
         }
         for mut symptom in symptoms {
             symptom.finding = symptom.finding.on(exchange);
@@ -72,6 +85,23 @@ impl<'a> Judge<'a> {
         findings.into_iter().map(Symptom::from).collect()
     }
 
+    /// Whether the task, or the client's own design, has changed what earlier thinking was bound to.
+    fn had_cause_to_edit(&self) -> bool {
+        let features = self.turn.as_ref().map(|turn| turn.assignment.features);
+        features
+            .is_some_and(|features| self.ledger.allows_edits() || !features.has("whole_history"))
+    }
+
+    /// A client that edits its history for no cause, and then drops the thinking, still loses that thinking.
+    fn recovered_from(&mut self, refusal: Refusal) -> Option<Symptom> {
+        if !refusal.is_for_bound_thinking() || self.turn.is_none() {
+            return None;
+        }
+        let had_cause = self.had_cause_to_edit();
+        self.ledger.excuse_thinking();
+        (!had_cause).then(|| refusal.finding(&THINKING_PREFIX_KEPT).warning().into())
+    }
+
     /// Of a fault and the refusal that it causes, only the fault is a finding.
     fn account_for(&mut self, refusal: Refusal, sent: &[Sent<'a>], symptoms: &mut Vec<Symptom>) {
         let check = refusal.check(sent, self.ledger.is_pending);
@@ -83,6 +113,9 @@ impl<'a> Judge<'a> {
         }
         if refusal.is_for_blob() && self.account_for_blobs(refusal, sent) {
             return;
+        }
+        if refusal.is_for_bound_thinking() && self.had_cause_to_edit() {
+            return symptoms.push(refusal.finding(&STALE_THINKING_DROPPED).into());
         }
         let is_at_fault = self.judgement.has_fault() || symptoms.iter().any(Symptom::is_fault);
         let is_asked_for = self

@@ -45,7 +45,7 @@ pub(super) struct Attempts {
 }
 
 impl Attempts {
-    /// To send a request again with new credentials is no retry, though a client may count it as one.
+    /// To send a refused request again in another form is no retry, though a client may count it as one.
     pub fn forgive(&mut self) {
         self.refused = 0;
     }

@@ -3,7 +3,7 @@
 use mockvisor_server::Exchange;
 use serde_json::{Value, json};
 
-use super::blocks::{joined_text, list};
+use super::blocks::{history, joined_text, list};
 use super::catalog::{ADVISOR_TOOL_SENT, REQUEST_SETTINGS};
 use super::difference::differences;
 use super::finding::Finding;
@@ -86,10 +86,18 @@ pub(super) fn compare(
     for (key, asked) in [
         ("thinking", task.thinking.as_ref()),
         ("tool_choice", choice),
+        ("context_management", task.context_management.as_ref()),
+        ("fallbacks", task.fallbacks.as_ref()),
     ] {
         if let Some(asked) = asked {
             require(includes(&body[key], asked), key, asked, &body[key]);
         }
+    }
+    for document in turn.documents.iter().filter(|_| !progress.has_answer) {
+        let is_sent = history(exchange)
+            .iter()
+            .any(|sent| includes(sent.block, document));
+        require(is_sent, "messages", document, &Value::Null);
     }
     let declared = |name: &Value| {
         list(&body["tools"])
@@ -116,7 +124,9 @@ pub(super) fn compare(
         // Frameworks pick the version of a server tool themselves.
         let sent = declared(&tool["name"]);
         let keeps_option = |(key, value): (&String, &Value)| {
-            key == "type" || key == "cache_control" || includes(&sent[key], value)
+            // Who may call a tool by default depends on its version.
+            let is_moot = key == "allowed_callers" && sent["type"] != tool["type"];
+            is_moot || key == "type" || key == "cache_control" || includes(&sent[key], value)
         };
         require(
             sent["type"].as_str().is_some_and(|kind| kind != "custom")

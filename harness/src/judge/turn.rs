@@ -4,10 +4,11 @@ use mockvisor_server::{Exchange, Transcript};
 
 use super::catalog::{ADAPTER_ANSWERS, CASE_VALID, Level, REQUEST_SENT, SILENCE_TIMES_OUT};
 use super::finding::Finding;
-use super::ledger::says;
+use super::refusal::Refusal;
 use super::reply::{self, Next, Reply};
 use super::report::Reported;
 use super::retry::{self, Attempts};
+use super::user_side::says;
 use super::{Assignment, Judge, blocks};
 use crate::protocol::{Cause, NoReport, TaskTurn, TurnReport};
 
@@ -31,8 +32,20 @@ impl Turn<'_> {
 
 impl<'a> Judge<'a> {
     pub(super) fn turns(&mut self, transcript: &'a Transcript, assignment: Assignment<'a>) {
-        let all = transcript.exchanges.iter();
-        let exchanges: Vec<&Exchange> = all.filter(|one| reply::is_message_request(one)).collect();
+        let mut exchanges: Vec<&Exchange> = Vec::new();
+        for exchange in transcript
+            .exchanges
+            .iter()
+            .filter(|one| reply::is_message_request(one))
+        {
+            // To try a thread, and send the whole history if that is refused, is one request.
+            let is_replaced = |last: &mut &Exchange| {
+                reply::lacks_history(last)
+                    && Refusal::of(last).is_some_and(|refusal| refusal.is_mended_by(Some(exchange)))
+            };
+            exchanges.pop_if(is_replaced);
+            exchanges.push(exchange);
+        }
         self.exercise(&ADAPTER_ANSWERS);
         match assignment.reports {
             Err(why) => self.judgement.add(unreported(why, &exchanges, assignment)),
@@ -167,7 +180,10 @@ fn opens_turn(previous: &Exchange, request: &Exchange, user: &str) -> bool {
     let had_ended = Reply::of(previous) == Reply::Whole && Next::after(previous) == Next::Stop;
     let ends_in_user_text = after.last().is_some_and(|last| last.user_text().is_some());
     // After a clean end any new user text opens the turn, so that a mangled one is judged as such.
-    had_ended && ends_in_user_text && !retry::is_repeat(previous, request)
+    let is_unexpanded =
+        reply::lacks_history(request) && last_user_block.is_some_and(|last| says(last, user));
+    is_unexpanded
+        || had_ended && ends_in_user_text && !retry::is_repeat(previous, request)
         || last_user_block.is_some_and(|last| says(last, user))
             && mentions(&after) > mentions(&before)
 }

@@ -45,7 +45,8 @@ struct Thread {
     last_message_id: Value,
     /// How much of the history the server holds.
     length: usize,
-    tools: Vec<Value>,
+    /// What a continuation may not change.
+    fixed: Value,
 }
 
 impl Conversation<'_> {
@@ -58,8 +59,10 @@ impl Conversation<'_> {
             self.compact(keep as usize);
         }
         let start = self.history.len();
-        self.history
-            .push(message("user", vec![text_block(&turn.user)]));
+        self.history.push(message(
+            "user",
+            [&turn.documents[..], &[text_block(&turn.user)]].concat(),
+        ));
         self.history.extend(
             turn.prefill
                 .as_deref()
@@ -74,7 +77,7 @@ impl Conversation<'_> {
                 .message
                 .contains("Advisor tool result content could not be processed")
             {
-                self.forget_advice();
+                self.forget(is_advisors);
             }
             report.fail(failure.status, failure.kind, failure.message);
         }
@@ -84,7 +87,17 @@ impl Conversation<'_> {
     async fn run_loop(&mut self, turn: &TaskTurn, report: &mut TurnReport) -> Result<(), Failure> {
         let mut reminder = turn.reminder.as_deref();
         for sent in 0..self.task.max_requests {
-            let reply = self.request(turn, sent == 0).await?;
+            let reply = match self.request(turn, sent == 0).await {
+                Err(failure)
+                    if failure
+                        .message
+                        .contains("bound to a different conversation") =>
+                {
+                    self.forget(is_thinking);
+                    self.request(turn, sent == 0).await?
+                }
+                outcome => outcome?,
+            };
             record(&reply, report);
             let content = items(&reply["content"]);
             match reply["stop_reason"].as_str() {
@@ -121,15 +134,20 @@ impl Conversation<'_> {
         let tools: Vec<Value> = own
             .chain(task.server_tools.iter().chain(&turn.advisor).cloned())
             .collect();
-        let thread = self.thread.take().filter(|thread| thread.tools == tools);
+        let model = turn.model.as_ref().unwrap_or(&task.model);
+        let tool_choice = turn.tool_choice.as_ref().filter(|_| opens_turn);
+        let fixed = json!([model, tools, tool_choice]);
+        let thread = self.thread.take().filter(|thread| thread.fixed == fixed);
         let mut body = json!({
-            "model": turn.model.as_ref().unwrap_or(&task.model),
+            "model": model,
             "max_tokens": task.max_tokens,
             "stream": task.stream,
             "system": task.system.as_ref().filter(|_| thread.is_none()),
             "thinking": task.thinking,
+            "context_management": task.context_management,
+            "fallbacks": task.fallbacks,
             "tools": (thread.is_none() && !tools.is_empty()).then_some(&tools),
-            "tool_choice": turn.tool_choice.as_ref().filter(|_| opens_turn),
+            "tool_choice": tool_choice,
             "cache_control": task.cache.then(|| json!({ "type": "ephemeral" })),
             "thread": match &thread {
                 Some(thread) => json!({ "type": "continue", "previous_message_id": thread.last_message_id }),
@@ -150,7 +168,12 @@ impl Conversation<'_> {
             uses_advisor.then_some(ADVISOR_BETA),
             (task.threads == Some(true)).then_some(THREADS_BETA),
         ];
-        let betas = betas.into_iter().flatten().collect::<Vec<_>>().join(",");
+        let betas = betas
+            .into_iter()
+            .flatten()
+            .chain(task.betas.iter().map(String::as_str))
+            .collect::<Vec<_>>()
+            .join(",");
 
         let reply = self.http.send(task, &body, &betas).await?;
         let all = items(&reply["content"]);
@@ -174,7 +197,7 @@ impl Conversation<'_> {
         self.thread = keeps_thread.then(|| Thread {
             last_message_id: reply["id"].clone(),
             length: self.history.len(),
-            tools,
+            fixed,
         });
         Ok(reply)
     }
@@ -208,12 +231,12 @@ impl Conversation<'_> {
         self.thread = None;
     }
 
-    fn forget_advice(&mut self) {
+    fn forget(&mut self, is_unwanted: fn(&Value) -> bool) {
         self.history.retain_mut(|message| {
             let Value::Array(blocks) = &mut message["content"] else {
                 return true;
             };
-            blocks.retain(|block| !is_advisors(block));
+            blocks.retain(|block| !is_unwanted(block));
             !blocks.is_empty()
         });
     }
@@ -229,6 +252,12 @@ fn record(reply: &Value, report: &mut TurnReport) {
         .advice
         .extend(of_type(content, "advisor_tool_result").map(|block| block["content"].clone()));
     report.usage.push(usage.clone());
+    report.stop_details = Some(reply["stop_details"].clone()).filter(|details| !details.is_null());
+    for block in of_type(content, "text") {
+        report
+            .citations
+            .extend_from_slice(items(&block["citations"]));
+    }
 
     let count = |call: &Value, key: &str| call[key].as_u64().unwrap_or(0);
     let input = |call: &Value| {
@@ -271,6 +300,10 @@ fn is_blank(block: &Value) -> bool {
     block["text"]
         .as_str()
         .is_some_and(|text| text.trim().is_empty())
+}
+
+fn is_thinking(block: &Value) -> bool {
+    block["type"] == "thinking" || block["type"] == "redacted_thinking"
 }
 
 fn is_advisors(block: &Value) -> bool {

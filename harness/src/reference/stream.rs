@@ -70,7 +70,9 @@ fn apply(delta: &Value, block: &mut Object, input: &mut String) {
         "text_delta" => append("text"),
         "thinking_delta" => append("thinking"),
         "signature_delta" => append("signature"),
-        "compaction_delta" => append("content"),
+        "compaction_delta" => {
+            block.extend(object(delta).into_iter().filter(|(key, _)| key != "type"))
+        }
         "input_json_delta" => input.push_str(delta["partial_json"].as_str().unwrap_or_default()),
         "citations_delta" => match block.entry("citations").or_insert(Value::Null) {
             Value::Array(citations) => citations.push(delta["citation"].clone()),

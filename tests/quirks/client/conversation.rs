@@ -75,6 +75,8 @@ impl Turn {
             "tool_calls": self.calls,
             "advice": advice,
             "usage": usage,
+            "stop_details": self.last()["stop_details"],
+            "citations": blocks(&self.replies).flat_map(|b| list(&b["citations"])).collect::<Vec<_>>(),
             "context_tokens": executor.map(|entry| input_tokens(entry) + number(&entry["output_tokens"])),
             "billed": totals(all_iterations()),
         });
@@ -137,7 +139,7 @@ pub fn turn_boundary(history: &[Value], keep: usize) -> usize {
 /// What the server holds for us.
 struct Thread {
     last_id: Value,
-    tools: Vec<Value>,
+    fixed: Value,
     messages: Vec<Value>,
 }
 
@@ -187,8 +189,14 @@ impl<'a> Conversation<'a> {
             self.history
                 .drain(..(habits.compact_from)(&self.history, keep as usize));
         }
-        self.history
-            .push(message("user", vec![text_block(text(&asked["user"]))]));
+        self.history.push(message(
+            "user",
+            [
+                list(&asked["documents"]),
+                &[text_block(text(&asked["user"]))],
+            ]
+            .concat(),
+        ));
         if let Some(prefill) = asked["prefill"].as_str() {
             self.history
                 .push(message("assistant", vec![text_block(prefill)]));
@@ -259,12 +267,23 @@ impl<'a> Conversation<'a> {
                     messages.push(message("assistant", content(&reply).to_vec()));
                     self.thread = Some(Thread {
                         last_id: reply["id"].clone(),
-                        tools: request.tools.clone(),
+                        fixed: request.fixed_for_a_thread(),
                         messages,
                     });
                     list_mut(&mut reply["content"]).splice(..0, partial);
                     (habits.on_reply)(&mut reply, &request)?;
                     return Ok(reply);
+                }
+                Err(failure)
+                    if habits.drops_stale_thinking
+                        && failure
+                            .message
+                            .contains("bound to a different conversation") =>
+                {
+                    drop_blocks(&mut self.history, |block| {
+                        text(&block["type"]).ends_with("thinking")
+                    });
+                    continue;
                 }
                 Err(failure) => {
                     let spent = (habits.retries_used)(&request, &failure)
@@ -303,6 +322,8 @@ impl<'a> Conversation<'a> {
             "stream": case["stream"],
             "system": case["system"],
             "thinking": case["thinking"],
+            "context_management": case["context_management"],
+            "fallbacks": case["fallbacks"],
             "tool_choice": if turn.replies.is_empty() { &asked["tool_choice"] } else { &Value::Null },
         });
         settings
@@ -327,6 +348,9 @@ impl<'a> Conversation<'a> {
         {
             latest["content"][0]["cache_control"] = json!({"type": "ephemeral"});
         }
+        let asked_betas = list(&case["betas"])
+            .iter()
+            .map(|beta| &*text(beta).to_owned().leak());
         let needs_beta = asked["advisor"].is_object() || blocks(&messages).any(is_advisor_block);
         Request {
             path: "/v1/messages",
@@ -334,7 +358,11 @@ impl<'a> Conversation<'a> {
                 ("x-api-key", text(&case["api_key"]).into()),
                 ("anthropic-version", "2023-06-01".into()),
             ],
-            betas: needs_beta.then_some(ADVISOR_BETA).into_iter().collect(),
+            betas: needs_beta
+                .then_some(ADVISOR_BETA)
+                .into_iter()
+                .chain(asked_betas)
+                .collect(),
             settings,
             tools,
             messages,
@@ -348,14 +376,15 @@ impl<'a> Conversation<'a> {
 
     /// Continues the thread if the request only adds to it, and otherwise starts a new one.
     fn threaded(&self, request: &Request) -> Request {
+        let fixed = request.fixed_for_a_thread();
         let mut request = request.clone();
         request.betas.push("message-threads-2026-08-12");
         request.settings["thread"] = match &self.thread {
             Some(thread)
-                if thread.tools == request.tools
-                    && request.messages.starts_with(&thread.messages) =>
+                if thread.fixed == fixed && request.messages.starts_with(&thread.messages) =>
             {
                 request.tools.clear();
+                remove(&mut request.settings, "system");
                 request.messages.drain(..thread.messages.len());
                 json!({"type": "continue", "previous_message_id": thread.last_id})
             }

@@ -33,6 +33,11 @@ const OPTIONAL_FEATURES: &[&str] = &[
     "cache_marks",
     "context_size",
     "billing",
+    "context_management",
+    "fallbacks",
+    "documents",
+    "citations",
+    "stop_details",
 ];
 
 pub type Quirk = fn(&mut Habits);
@@ -113,6 +118,7 @@ pub struct Habits {
     pub keeps_partial: bool,
     /// Whether it keeps the text of a broken stream, and asks for the rest.
     pub asks_for_the_rest: bool,
+    pub drops_stale_thinking: bool,
 
     pub worth_keeping: fn(&Value) -> bool,
     pub next: fn(&Turn) -> Next,
@@ -152,6 +158,7 @@ impl Default for Habits {
             },
             keeps_partial: false,
             asks_for_the_rest: false,
+            drops_stale_thinking: true,
             worth_keeping: |block| {
                 block["type"] != "text" || !blocks::text(&block["text"]).trim().is_empty()
             },

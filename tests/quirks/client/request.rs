@@ -1,6 +1,6 @@
 //! A request on its way out, with the edits that quirks make to it.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::blocks::{self, list, list_mut};
 
@@ -33,6 +33,13 @@ impl Request {
         }
         body["messages"] = self.messages.clone().into();
         body
+    }
+
+    /// What a continuation may not change.
+    pub fn fixed_for_a_thread(&self) -> Value {
+        let settings =
+            ["model", "system", "thinking", "tool_choice"].map(|key| &self.settings[key]);
+        json!([settings, self.tools, self.betas])
     }
 
     pub fn is_streamed(&self) -> bool {

@@ -94,6 +94,7 @@ impl Assembly {
         let block = &mut self.message["content"][index];
         match text(&delta["type"]) {
             "input_json_delta" => self.fragments.push(text(&delta["partial_json"]).into()),
+            "compaction_delta" => block["content"] = delta["content"].clone(),
             "citations_delta" => {
                 block["citations"] = [list(&block["citations"]), &[delta["citation"].clone()]]
                     .concat()

@@ -9,6 +9,7 @@ pub(super) fn fill(t: &mut Table) {
     text_faults(t);
     server_block_faults(t);
     thinking_faults(t);
+    context_faults(t);
     client_tool_faults(t);
     losses(t);
 }
@@ -373,6 +374,51 @@ fn thinking_faults(t: &mut Table) {
     });
     t.add("moves-thinking-first", "thinking-between-pairs", |h| {
         h.sends(|r| r.edit_contents("assistant", |c| c.sort_by_key(|b| b["type"] != "thinking")))
+    });
+}
+
+fn context_faults(t: &mut Table) {
+    t.must("thinking-prefix-kept");
+    t.add(
+        "dates-each-request",
+        "thinking-bound.stream thinking-bound.unstreamed",
+        |h| {
+            h.drops_stale_thinking = false;
+            h.sends(|r| r.settings["system"] = format!("This is request {}.", r.round).into())
+        },
+    );
+    t.add(
+        "trims-text-before-bound-thinking",
+        "thinking-bound.stream",
+        |h| {
+            h.drops_stale_thinking = false;
+            h.sends(|r| {
+                if r.round > 1 {
+                    r.edit_blocks("text", |b| {
+                        rewrite(&mut b["text"], |text| text.trim().into())
+                    })
+                }
+            })
+        },
+    );
+    t.should("stale-thinking-dropped");
+    t.add(
+        "keeps-stale-thinking",
+        "thinking-bound-tools-changed",
+        |h| h.drops_stale_thinking = false,
+    );
+
+    t.must("compaction-kept");
+    t.add("shortens-the-summary", "history-summary-block", |h| {
+        h.sends(|r| r.edit_blocks("compaction", |b| b["content"] = "A summary.".into()))
+    });
+    t.should("compaction-kept");
+    t.add("drops-the-summary", "history-summary-block", |h| {
+        h.sends(|r| r.drop_type("compaction"))
+    });
+    t.should("fallback-kept");
+    t.add("drops-the-handover", "stop-refusal-fallback", |h| {
+        h.sends(|r| r.drop_type("fallback"))
     });
 }
 

@@ -141,6 +141,30 @@ pub(super) fn fill(t: &mut Table) {
         },
     );
 
+    t.must("stop-details-reported");
+    t.add(
+        "ignores-streamed-stop-details",
+        "stop-refusal-details.stream",
+        |h| {
+            h.on_event = |event, _| {
+                remove(&mut event["delta"], "stop_details");
+                Ok(())
+            }
+        },
+    );
+
+    t.must("citations-reported");
+    t.add("keeps-only-the-last-citation", "text-cited-document", |h| {
+        h.on_reply = |reply, _| {
+            for block in list_mut(&mut reply["content"]) {
+                if let Some(last) = list(&block["citations"]).last() {
+                    block["citations"] = json!([last]);
+                }
+            }
+            Ok(())
+        }
+    });
+
     t.must("advice-reported");
     t.add("reports-no-advice", "advisor-plain", |h| {
         h.reports(|report, _| report["advice"] = json!([]))

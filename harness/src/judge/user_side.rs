@@ -1,0 +1,148 @@
+//! Compares the user's side of a history with the task: the user's texts, and the tools' results.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use super::blocks::{Kind, Sent, id, joined_text, kind, text};
+use super::catalog::{COMPACTION_KEPT, PENDING_CALL_LEFT_ALONE, TOOL_RESULTS_SENT, USER_TEXT_KEPT};
+use super::finding::Finding;
+use super::history::Served;
+use super::judgement::{Defect, Symptom};
+use crate::protocol::TaskTool;
+
+/// The compaction block is gone. That costs only tokens if the user's text that it stood for is still there.
+pub(super) fn lost_summary(summarized: &str, sent: &[Sent]) -> Symptom {
+    let finding = Finding::new(
+        &COMPACTION_KEPT,
+        "The compaction block is missing from the history.",
+    )
+    .at("messages");
+    if sent.iter().any(|sent| says(sent, summarized)) {
+        finding.warning().caused_by(Defect::Lost(Kind::Other))
+    } else {
+        finding.caused_by(Defect::MessageLost)
+    }
+}
+
+fn count_each<'t>(texts: impl Iterator<Item = &'t str>) -> HashMap<&'t str, usize> {
+    let mut counts = HashMap::new();
+    for text in texts {
+        *counts.entry(text).or_default() += 1;
+    }
+    counts
+}
+
+/// A client may wrap or join the user's texts, so they are searched for within others.
+fn occurrences<'t>(texts: impl Iterator<Item = &'t str>, wanted: &str) -> usize {
+    texts.map(|text| text.matches(wanted.trim()).count()).sum()
+}
+
+pub(super) fn lost_user_text(due: &[&str], sent: &[Sent]) -> Option<Symptom> {
+    let held = || sent.iter().filter_map(Sent::user_text);
+    let due_counts = count_each(due.iter().copied());
+    let held_counts = count_each(held());
+    let lost = due.iter().find(|wanted| {
+        let is_whole = held_counts.get(*wanted) >= due_counts.get(*wanted);
+        !is_whole
+            && !wanted.trim().is_empty()
+            && occurrences(held(), wanted) < occurrences(due.iter().copied(), wanted)
+    })?;
+    let ascii_start = lost.split_once(|character: char| !character.is_ascii());
+    let defect = match ascii_start {
+        Some((start, _)) if held().any(|text| text.starts_with(start)) => Defect::Encoding,
+        _ => Defect::MessageLost,
+    };
+    let finding = Finding::new(
+        &USER_TEXT_KEPT,
+        "A user message is missing from the history, or changed.",
+    );
+    Some(
+        finding
+            .at("messages")
+            .comparing(&(*lost).into(), &Value::Null)
+            .caused_by(defect),
+    )
+}
+
+pub(super) fn repeated_user_text(due: &[&str], sent: &[Sent]) -> Option<Symptom> {
+    let due_counts = count_each(due.iter().copied());
+    let held_counts = count_each(sent.iter().filter_map(Sent::user_text));
+    let mut too_often = due
+        .iter()
+        .filter(|wanted| held_counts.get(*wanted) > due_counts.get(*wanted));
+    let again = too_often.find_map(|wanted| {
+        let mut copies = sent.iter().filter(|sent| sent.user_text() == Some(wanted));
+        copies.nth(occurrences(due.iter().copied(), wanted))
+    })?;
+    let finding = Finding::new(&USER_TEXT_KEPT, "A user message is in the history twice.");
+    Some(finding.at(again.path()).caused_by(Defect::Repeated))
+}
+
+/// Where the results stand is for the API's rules to say. This looks at what they hold.
+pub(super) fn tool_results(served: &[&Served], tools: &[TaskTool], sent: &[Sent]) -> Vec<Symptom> {
+    let blocks = served.iter().map(|served| &*served.block);
+    let calls: HashMap<&str, &Value> = blocks
+        .filter(|block| matches!(kind(block), Kind::ClientCall | Kind::ServerCall))
+        .map(|block| (id(block), block))
+        .collect();
+    let mut symptoms = Vec::new();
+    for result in sent.iter().filter(|sent| sent.from_user) {
+        let Some(call) = calls.get(id(result.block)) else {
+            continue;
+        };
+        if kind(call) == Kind::ServerCall {
+            let finding = Finding::new(
+                &PENDING_CALL_LEFT_ALONE,
+                "The client answered a server call itself.",
+            );
+            symptoms.push(
+                finding
+                    .at(result.path())
+                    .comparing(&Value::Null, result.block)
+                    .into(),
+            );
+        } else if let Some(tool) = tools.iter().find(|tool| call["name"] == *tool.name) {
+            symptoms.extend(tool_result(tool, result));
+        }
+    }
+    symptoms
+}
+
+fn tool_result(tool: &TaskTool, result: &Sent) -> Option<Symptom> {
+    let content = joined_text(&result.block["content"]);
+    let is_error = result.block["is_error"] == true;
+    let is_quoted =
+        serde_json::from_str::<String>(&content).is_ok_and(|quoted| quoted == tool.result);
+    if !is_error && !is_quoted && content.contains(&tool.result) {
+        return None;
+    }
+    let finding = |how: &str| {
+        Finding::new(
+            &TOOL_RESULTS_SENT,
+            format!("The result sent for `{}` {how}.", tool.name),
+        )
+    };
+    let finding = if is_error || !is_quoted && !content.contains(tool.result.trim()) {
+        finding("is not the tool's")
+    } else if is_quoted {
+        finding("is quoted as JSON, so the model reads its escapes").warning()
+    } else if tool.result.trim().is_empty() {
+        // The API refuses a text block that is blank.
+        return None;
+    } else {
+        finding("has lost the whitespace around it").warning()
+    };
+    let expected = json!(tool.result);
+    let defect = Defect::altered(Kind::ClientResult, &expected, &json!(content));
+    Some(
+        finding
+            .at(result.path())
+            .comparing(&expected, result.block)
+            .caused_by(defect),
+    )
+}
+
+pub(super) fn says(sent: &Sent, wanted: &str) -> bool {
+    sent.from_user && text(sent.block).is_some_and(|text| text.contains(wanted.trim()))
+}
