@@ -66,6 +66,7 @@ pub mod internal {
     pub use crate::pages::{page_script, page_style};
     pub use crate::protocol::block::{BlockKind, Family};
     pub use crate::protocol::exchange::{CutAt, Wait};
+    pub use crate::protocol::redaction::redact_stream;
     pub use crate::protocol::stop_reason::StopReason;
     pub use crate::protocol::{ADVISOR_BETA, ADVISOR_TYPE};
     pub use crate::routes::saved::SavedRequest;

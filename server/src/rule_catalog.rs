@@ -89,7 +89,10 @@ impl RuleId {
             Self::ModelUnknown | Self::ModelRetired | Self::AuthMissing | Self::AuthInvalid => true,
             Self::JsonSyntax | Self::BatchInvalid | Self::BatchNotEnded | Self::AgentsBeta => false,
             Self::ThreadContinued => false,
-            Self::SessionAwaitsResults | Self::SessionResultOrphan => false,
+            Self::SessionAwaitsResults
+            | Self::SessionResultOrphan
+            | Self::SessionRunning
+            | Self::ResourceArchived => false,
             Self::BrowserAccess | Self::FileNotFound | Self::PlatformRoute => true,
             Self::BodyEncoding | Self::FileUpload | Self::FileNotDownloadable => false,
             _ => is_about_the_request,
@@ -382,7 +385,7 @@ rules! {
         "Send `multipart/form-data` with the part that the message asks for.";
     FileNotFound "file-not-found" 404 Documented Documented
         "A file that was never uploaded to this sandbox, or is deleted or expired."
-        "Upload it first. For ids from the real API, pass `--accept-foreign-blobs`.";
+        "Upload the file to this sandbox first, and use the id that it gets.";
     FileKind "file-kind" 400 Documented Inferred
         "A `document` whose file is no PDF or plain text, or an `image` whose file is no image."
         "Use the block that fits the file, or a `container_upload`.";
@@ -404,6 +407,14 @@ rules! {
         "Send only `type` and `model`. The options belong to the Messages API's tool.";
     AgentAdvisorRepeated "agent-advisor-repeated" 400 Documented Inferred
         "Two advisors in one roster." "List one.";
+    AgentVersionStale "agent-version-stale" 409 Probed Inferred
+        "An update of an agent that names a `version` other than its latest." "Read the agent again, and update that version.";
+    ResourceArchived "resource-archived" 400 Documented Inferred
+        "A change to an archived agent, environment or session, or a new session that names one." "Create a new one.";
+    SessionRunning "session-running" 400 Probed Probed
+        "Deleting or archiving a session, or changing its agent, while it runs." "Interrupt it, or wait until it is idle.";
+    QueryUnknown "query-unknown" 400 Probed Inferred
+        "A query parameter that a list of Managed Agents does not have." "Leave it out. These lists page by `page`, not by `after_id`.";
     EventRedacted "event-redacted" 400 Documented Inferred
         "A `redacted` block in an event that a client sends." "Leave it out. The session holds the advice itself.";
     SessionAwaitsResults "session-awaits-results" 400 Reported Inferred

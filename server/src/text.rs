@@ -1,15 +1,48 @@
 //! Making text from outside safe to show.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
+pub const KEY_REMOVED: &str = "[API key removed]";
+const KEY_START: &str = "sk-ant-";
+
 /// Blanks out anything shaped like a real API key, wherever a client put it.
 pub fn redact_keys(text: &str) -> Cow<'_, str> {
-    static KEY: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("sk-ant-[A-Za-z0-9_-]+").expect("the pattern is valid"));
-    KEY.replace_all(text, "[API key removed]")
+    let keys = find_keys(text);
+    if keys.is_empty() {
+        return Cow::Borrowed(text);
+    }
+    let mut clean = String::with_capacity(text.len());
+    let mut copied = 0;
+    for key in keys {
+        clean.push_str(&text[copied..key.start]);
+        clean.push_str(KEY_REMOVED);
+        copied = key.end;
+    }
+    Cow::Owned(clean + &text[copied..])
+}
+
+/// Where the keys are. One with a real key's label, such as `api03`, counts wherever it stands.
+/// Any other must start a word, and have a digit or be long, so that "desk-ant-trap" is none.
+pub fn find_keys(text: &str) -> Vec<Range<usize>> {
+    static KEY: LazyLock<Regex> = LazyLock::new(|| {
+        let rest = "[A-Za-z0-9_-]";
+        let labelled = format!("({KEY_START}(?:api|admin|oat|ort|sid)[0-9]{{2}}-{rest}+)");
+        // An escape of JSON or of a URL ends in a letter or a digit, and yet a word starts after it.
+        let word_start = r"(?:^|[^A-Za-z0-9]|\\[bfnrt]|\\u[0-9A-Fa-f]{4}|%[0-9A-Fa-f]{2})";
+        let other = format!("{word_start}({KEY_START}(?:{rest}{{12,}}|{rest}*[0-9]{rest}*))");
+        Regex::new(&format!("{labelled}|{other}")).expect("the pattern is valid")
+    });
+    if !text.contains(KEY_START) {
+        return Vec::new();
+    }
+    let keys = KEY
+        .captures_iter(text)
+        .filter_map(|found| found.get(1).or(found.get(2)));
+    keys.map(|key| key.range()).collect()
 }
 
 /// Spells out every character that a terminal would act on or that would reorder the line.
@@ -57,4 +90,35 @@ pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str
     closest(word, candidates)
         .map(|meant| format!(" Did you mean `{meant}`?"))
         .unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_keys_are_removed() {
+        for words in [
+            "Order a desk-ant-trap",
+            "the task-ant-colony-optimizer-v2",
+            "Keys start with sk-ant-.",
+            "sk-ant-trap",
+        ] {
+            assert_eq!(redact_keys(words), words);
+        }
+        for (before, key) in [
+            ("", "sk-ant-admin01-Zz_-"),
+            ("glued", "sk-ant-api03-Zz"),
+            ("key=", "sk-ant-abc123"),
+            ("鍵", "sk-ant-of-a-kind-to-come"),
+            (r"line\n", "sk-ant-new01-Zz"),
+            ("Bearer%20", "sk-ant-new01-Zz"),
+        ] {
+            let text = format!("{before}{key} {key}.");
+            assert_eq!(
+                redact_keys(&text),
+                format!("{before}{KEY_REMOVED} {KEY_REMOVED}.")
+            );
+        }
+    }
 }

@@ -52,7 +52,7 @@ async function converse(sessionId, texts) {
       const { value: event } = await events.next();
       show(event.type, event);
       streamed.push(event);
-      if (event.type === "session.thread_status_running" && text.includes("slow")) {
+      if (event.type === "session.thread_created" && text.includes("slow")) {
         await send({ type: "user.interrupt" });
       } else if (event.type === "agent.custom_tool_use") {
         const content = [{ type: "text", text: "ok" }];
@@ -73,7 +73,6 @@ console.log("# Refusals");
 await refused(createAgent(withAdvisor("claude-haiku-4-5")));
 await refused(createAgent(withAdvisor("claude-opus-4-8", { max_uses: 3 })));
 await refused(beta.vaults.create({ display_name: "Keys" }));
-await refused(beta.sessions.list());
 
 console.log("\n# Plain advice");
 let agent = await createAgent(withAdvisor("claude-opus-4-8"));
@@ -112,3 +111,29 @@ session = await beta.sessions.create({
 show("session", session);
 const types = ["agent.thread_message_received", "agent.message"];
 for await (const event of beta.sessions.events.list(session.id, { types })) show(event.type, event);
+
+async function showAll(label, list, key) {
+  const values = [];
+  for await (const item of list) values.push(item[key]);
+  console.log([label, ...values].join(" "));
+}
+
+console.log("\n# Updates, lists and archives");
+const update = { version: 1, system: "Be brief.", metadata: { team: "a" } };
+show("agent", await beta.agents.update(agent.id, update));
+await refused(beta.agents.update(agent.id, { version: 1, name: "Stale" }));
+await showAll("versions", beta.agents.versions.list(agent.id, { limit: 1 }), "version");
+show("environment", await beta.environments.update(environment.id, { description: "Shared" }));
+show("session", await beta.sessions.update(session.id, { title: "Queue", agent: { tools: [] } }));
+for await (const event of beta.sessions.events.list(session.id, { types: ["session.updated"] })) {
+  show(event.type, event);
+}
+await showAll("sessions", beta.sessions.list({ limit: 1 }), "title");
+show("session", await beta.sessions.archive(session.id));
+await refused(beta.sessions.events.send(session.id, { events: [{ type: "user.interrupt" }] }));
+show("deleted", await beta.sessions.delete(session.id));
+show("agent", await beta.agents.archive(agent.id));
+await showAll("agents", beta.agents.list(), "id");
+show("environment", await beta.environments.archive(environment.id));
+await showAll("environments", beta.environments.list({ include_archived: true }), "id");
+show("deleted", await beta.environments.delete(environment.id));

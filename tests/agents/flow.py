@@ -75,7 +75,7 @@ def converse(session_id: str, texts: Iterable[str]) -> None:
             for event in stream:
                 show(event.type, event)
                 streamed.append(event)
-                if event.type == "session.thread_status_running" and "slow" in text:
+                if event.type == "session.thread_created" and "slow" in text:
                     send({"type": "user.interrupt"})
                 elif event.type == "agent.custom_tool_use":
                     content = [{"type": "text", "text": "ok"}]
@@ -99,7 +99,6 @@ def main() -> None:
     refused(lambda: create_agent(with_advisor("claude-haiku-4-5")))
     refused(lambda: create_agent(with_advisor("claude-opus-4-8", max_uses=3)))
     refused(lambda: beta.vaults.create(display_name="Keys"))
-    refused(lambda: beta.sessions.list())
 
     print("\n# Plain advice")
     agent = create_agent(with_advisor("claude-opus-4-8"))
@@ -133,6 +132,24 @@ def main() -> None:
         session.id, types=["agent.thread_message_received", "agent.message"]
     ):
         show(event.type, event)
+
+    print("\n# Updates, lists and archives")
+    show("agent", beta.agents.update(agent.id, version=1, system="Be brief.", metadata={"team": "a"}))
+    refused(lambda: beta.agents.update(agent.id, version=1, name="Stale"))
+    print("versions", *(version.version for version in beta.agents.versions.list(agent.id, limit=1)))
+    show("environment", beta.environments.update(environment.id, description="Shared"))
+    show("session", beta.sessions.update(session.id, title="Queue", agent={"tools": []}))
+    for event in beta.sessions.events.list(session.id, types=["session.updated"]):
+        show(event.type, event)
+    print("sessions", *(listed.title for listed in beta.sessions.list(limit=1)))
+    show("session", beta.sessions.archive(session.id))
+    refused(lambda: beta.sessions.events.send(session.id, events=[{"type": "user.interrupt"}]))
+    show("deleted", beta.sessions.delete(session.id))
+    show("agent", beta.agents.archive(agent.id))
+    print("agents", *(listed.id for listed in beta.agents.list()))
+    show("environment", beta.environments.archive(environment.id))
+    print("environments", *(listed.id for listed in beta.environments.list(include_archived=True)))
+    show("deleted", beta.environments.delete(environment.id))
 
 
 main()

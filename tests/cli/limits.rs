@@ -238,3 +238,37 @@ fn clients_that_stall_or_vanish_block_no_one_and_leak_nothing() {
     drop(sockets);
     eventually("every connection is freed", || descriptors() <= idle);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn reading_a_transcript_takes_less_memory_than_twice_its_size() {
+    let folder = Folder::new();
+    let server = capped(&folder);
+    let peak_bytes = || {
+        let status =
+            std::fs::read_to_string(format!("/proc/{}/status", server.child.id())).unwrap();
+        let line = status
+            .lines()
+            .find(|line| line.starts_with("VmHWM"))
+            .unwrap();
+        line.split_whitespace()
+            .nth(1)
+            .unwrap()
+            .parse::<usize>()
+            .unwrap()
+            * 1024
+    };
+    let body =
+        json!({ "messages": vec![json!({ "role": "user", "content": "Hi" }); 5001] }).to_string();
+    for _ in 0..200 {
+        server.send("POST /v1/nothing", API_HEADERS, &body);
+    }
+    let before = peak_bytes();
+    let size = server
+        .send("GET /_mock/sandboxes/default/transcript", "", "")
+        .body
+        .len();
+    assert!(size > 200 * body.len());
+    let growth = peak_bytes().saturating_sub(before);
+    assert!(growth < 2 * size, "{growth} bytes to read {size}");
+}

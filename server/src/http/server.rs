@@ -285,6 +285,12 @@ impl Sandbox {
     pub fn transcript(&self) -> Transcript {
         self.core.transcript(0)
     }
+
+    /// The same with any API keys left in, to be judged and not to be shown.
+    #[doc(hidden)]
+    pub fn verbatim_transcript(&self) -> Transcript {
+        self.core.verbatim_page(0, usize::MAX)
+    }
 }
 
 impl Drop for Sandbox {

@@ -13,6 +13,7 @@ pub(crate) mod exchange;
 pub(crate) mod ids;
 pub(crate) mod json;
 pub(crate) mod message;
+pub(crate) mod redaction;
 pub(crate) mod stop_reason;
 pub(crate) mod time;
 pub(crate) mod usage;

@@ -104,7 +104,12 @@ impl ApiError {
     }
 
     pub fn envelope(&self, identity: Digest) -> Value {
-        let mut error = json!({ "type": usual(self.0.status).0, "message": self.0.message });
+        let kind = match &self.0.violation {
+            // No rule's conflict has been seen with the type that the status has in the documentation.
+            Some(_) if self.0.status == 409 => usual(400).0,
+            _ => usual(self.0.status).0,
+        };
+        let mut error = json!({ "type": kind, "message": self.0.message });
         if let Some(details) = self
             .0
             .violation

@@ -258,13 +258,6 @@ impl Context<'_> {
         };
         let path = path();
         let violation = match (self.state.files.get(id), types) {
-            (None, _) if self.fake.accept_foreign_blobs => {
-                self.note(format!(
-                    "The file `{}` was not uploaded here, and passed unchecked.",
-                    excerpt(id, 200)
-                ));
-                return Ok(());
-            }
             (None, _) => not_found(&path, id),
             (Some(file), _) if file.has_expired(self.state.now_ms) => expired(&path, id),
             (Some(file), Some(types)) if !types.contains(&file.mime_type.as_str()) => {

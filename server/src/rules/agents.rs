@@ -38,6 +38,11 @@ pub(crate) fn agent(body: &Json, fake: &Fake) -> Review {
     if let Some(name) = executor.filter(|name| fake.models.get(name).is_none()) {
         review.refuse_at(RuleId::ModelUnknown, "model", name);
     }
+    if let Some(name) =
+        executor.filter(|name| fake.models.get(name).is_some_and(|model| model.retired))
+    {
+        review.refuse_at(RuleId::ModelRetired, "model", name);
+    }
     let request = Request::read(body, "", &fake.models, &fake.sealer);
     for (index, tool) in request
         .tools
@@ -97,6 +102,43 @@ pub(crate) fn session(body: &Json) -> Review {
     for key in ["resources", "vault_ids", "budget", "async_tools"] {
         if body.get(key).is_some() {
             review.note(format!("`{key}` is not faked, and has no effect."));
+        }
+    }
+    review
+}
+
+/// What an update of an agent or an environment needs before it can be merged. The result is checked whole.
+pub(crate) fn update(body: &Json) -> Review {
+    let mut review = Review::default();
+    if let Some(mut fields) = resource(body, &mut review)
+        && body
+            .get("version")
+            .is_some_and(|version| version.as_integer().is_none_or(|version| version < 1))
+    {
+        fields.invalid("version", "Input should be an integer greater than 0");
+    }
+    review
+}
+
+pub(crate) fn session_update(body: &Json) -> Review {
+    let mut review = Review::default();
+    let Some(mut fields) = resource(body, &mut review) else {
+        return review;
+    };
+    fields.optional("title", Type::Text);
+    fields.optional("budget", Type::Object);
+    if body.get("vault_ids").is_some() {
+        fields.invalid("vault_ids", "Updating vaults is not supported");
+    }
+    for (key, _) in fields
+        .optional("agent", Type::Object)
+        .map_or(&[][..], Json::entries)
+    {
+        if !["tools", "mcp_servers"].contains(&&**key) {
+            fields.invalid(
+                &format!("agent.{key}"),
+                "Only `tools` and `mcp_servers` can be updated",
+            );
         }
     }
     review

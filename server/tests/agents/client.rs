@@ -245,11 +245,13 @@ pub fn of_type<'a>(events: &'a [Value], kind: &str) -> Vec<&'a Value> {
         .collect()
 }
 
-/// The events on one line, without spans: each one's short type, and its text or reason.
+/// The events on one line: each one's short type, and its text or reason. Spans, usage and the
+/// primary thread's own status are left out.
 pub fn story(events: &[Value]) -> String {
     let told = events
         .iter()
         .filter(|event| !text(&event["type"]).starts_with("span."))
+        .filter(|event| event["type"] != "session.usage" && event["agent_name"] != "Builder")
         .map(|event| {
             let kind = text(&event["type"])
                 .trim_start_matches("session.")

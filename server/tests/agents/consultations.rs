@@ -17,7 +17,7 @@ async fn first_turn(script: &str, advisor: &str) -> String {
 async fn a_consultation_is_a_thread_that_delivers_its_advice_and_ends() {
     assert_eq!(
         first_turn(ADVISED, PLAIN).await,
-        "user.message(Hi) running agent.message(Asking.) thread_created thread_running \
+        "running user.message(Hi) agent.message(Asking.) thread_created thread_running \
          agent.thread_message_received(Go slow.) thread_idle(end_turn) thread_terminated \
          agent.message(Done.) idle(end_turn)"
     );
@@ -57,7 +57,7 @@ async fn late_advice_comes_after_its_thread_has_ended() {
             PLAIN
         )
         .await,
-        "user.message(Hi) running thread_created thread_running thread_idle(end_turn) thread_terminated \
+        "running user.message(Hi) thread_created thread_running thread_idle(end_turn) thread_terminated \
          agent.thread_message_received(Late.) agent.message(Done.) idle(end_turn)"
     );
 }
@@ -70,7 +70,7 @@ async fn a_failed_consultation_does_not_fail_the_turn() {
             PLAIN
         )
         .await,
-        "user.message(Hi) running thread_created thread_running thread_idle(retries_exhausted) \
+        "running user.message(Hi) thread_created thread_running thread_idle(retries_exhausted) \
          thread_terminated agent.message(Done.) idle(end_turn)"
     );
 }
@@ -104,7 +104,7 @@ async fn an_agent_without_an_advisor_skips_the_step() {
         .await;
     assert_eq!(
         story(&session.turn(&[message("Hi")]).await),
-        "user.message(Hi) running agent.message(Asking.) agent.message(Done.) idle(end_turn)"
+        "running user.message(Hi) agent.message(Asking.) agent.message(Done.) idle(end_turn)"
     );
     assert!(api.notes().contains("Skipped `advisor`"));
 }
@@ -181,6 +181,7 @@ async fn an_interrupt_abandons_the_consultation_and_the_next_message_is_the_next
     let session = api.session(PLAIN).await;
     let mut stream = session.stream("/events/stream").await;
     session.send(&[message("Hi")]).await.ok();
+    stream.until("session.thread_created").await;
     stream.until("session.thread_status_running").await;
     assert_eq!(session.get("").await.ok()["status"], "running");
     assert_eq!(session.list("/threads").await[1]["usage"], Value::Null);
@@ -220,16 +221,17 @@ async fn an_interrupt_of_the_advisor_thread_lets_the_turn_go_on() {
     );
     let second = story(&session.turn(&[targeted, message("Again")]).await);
     assert!(
-        second.starts_with("user.interrupt user.message(Again)") && second.contains("(Second.)"),
+        second.starts_with("user.interrupt running user.message(Again)")
+            && second.contains("(Second.)"),
         "{second}"
     );
 }
 
 #[tokio::test]
-async fn a_message_sent_during_a_consultation_waits_for_the_turn_to_end() {
+async fn a_message_sent_during_a_consultation_outlasts_an_interrupt() {
     let api = Api::start(SLOW).await;
     let session = api.session(PLAIN).await;
-    assert!(session.send(&[message("Hi")]).await.ok()["data"][0]["processed_at"].is_string());
+    session.send(&[message("Hi")]).await.ok();
     assert_eq!(
         session.send(&[message("Also")]).await.ok()["data"][0]["processed_at"],
         Value::Null
@@ -237,7 +239,24 @@ async fn a_message_sent_during_a_consultation_waits_for_the_turn_to_end() {
     session.send(&[interrupt()]).await.ok();
     let all = story(&session.list("/events").await);
     assert!(
-        all.contains("idle(end_turn) user.message(Also) running") && all.contains("(Second.)"),
+        all.contains("idle(end_turn) running user.message(Also)") && all.contains("(Second.)"),
         "{all}"
     );
+}
+
+#[tokio::test]
+async fn a_message_sent_in_mid_turn_joins_it_with_no_second_idle() {
+    let api = Api::start(SLOW).await;
+    let session = api.session(PLAIN).await;
+    session.send(&[message("Hi")]).await.ok();
+    let advisor = session.list("/threads").await[1]["id"].clone();
+    let end_consultation = json!({ "type": "user.interrupt", "session_thread_id": advisor });
+    let events = session.turn(&[message("Also"), end_consultation]).await;
+    let told = story(&events);
+    assert!(
+        told.contains("agent.message(Went on.) user.message(Also)")
+            && told.ends_with("(Second.) idle(end_turn)"),
+        "{told}"
+    );
+    assert!(of_type(&events, "session.status_running").is_empty());
 }

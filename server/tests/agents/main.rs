@@ -2,6 +2,7 @@
 
 mod client;
 mod consultations;
+mod lifecycle;
 mod resources;
 mod streams;
 mod turns;

@@ -233,10 +233,8 @@ async fn the_beta_header_is_required() {
 async fn every_other_route_says_that_it_is_not_faked() {
     let api = Api::start(SCRIPT).await;
     let routes = [
-        ("GET", "agents"),
-        ("POST", "agents/a"),
-        ("POST", "environments/e/archive"),
-        ("DELETE", "sessions/s"),
+        ("DELETE", "agents/a"),
+        ("GET", "environments/e/work"),
         ("GET", "sessions/s/resources"),
         ("POST", "vaults"),
         ("GET", "memory_stores"),

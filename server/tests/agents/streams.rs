@@ -30,7 +30,7 @@ async fn open_streams_get_every_turn_as_the_list_and_the_transcript_have_it() {
         .find_map(|exchange| exchange.response.stream.as_deref())
         .unwrap();
     assert_eq!(recorded, String::from_utf8_lossy(&stream.received));
-    assert!(recorded.starts_with("event: user.message\ndata: {"));
+    assert!(recorded.starts_with("event: session.status_running\ndata: {"));
 }
 
 #[tokio::test]
@@ -76,10 +76,10 @@ async fn a_stream_opened_straight_after_the_message_catches_the_turn_and_a_later
     let session = api.session_from(body).await;
     assert!(
         story(&session.stream("/events/stream").await.until(IDLE).await)
-            .starts_with("user.message(One)")
+            .starts_with("running user.message(One)")
     );
     assert!(api.notes().contains("open it first"));
-    assert!(story(&session.turn(&[message("Two")]).await).starts_with("user.message(Two)"));
+    assert!(story(&session.turn(&[message("Two")]).await).starts_with("running user.message(Two)"));
 }
 
 #[tokio::test]
@@ -96,7 +96,7 @@ async fn the_scripts_wire_options_frame_the_stream() {
     assert!(
         stream
             .received
-            .starts_with(b": keep-alive\r\n\r\n:\r\nevent:user.message\r\ndata:{")
+            .starts_with(b": keep-alive\r\n\r\n:\r\nevent:session.status_running\r\ndata:{")
     );
 }
 
@@ -178,12 +178,7 @@ async fn the_list_pages_in_either_order_and_filters() {
     };
     assert_eq!(session.list(&between("gt", "lte")).await, events[2..5]);
     assert_eq!(session.list(&between("gte", "lt")).await, events[1..4]);
-    for query in [
-        "limit=0",
-        "page=page_999",
-        "order=up",
-        "created_at[gt]=today",
-    ] {
+    for query in ["limit=0", "page=999", "order=up", "created_at[gt]=today"] {
         session
             .get(&format!("/events?{query}"))
             .await

@@ -18,8 +18,8 @@ async fn two_turns(first_steps: &str) -> [String; 2] {
     let session = api.session(PLAIN).await;
     let first = session.turn(&[message("One")]).await;
     [
-        story(&first[2..]),
-        story(&session.turn(&[message("Two")]).await[2..]),
+        story(&first[3..]),
+        story(&session.turn(&[message("Two")]).await[3..]),
     ]
 }
 
@@ -139,6 +139,10 @@ async fn an_interrupt_closes_open_calls_and_a_result_after_it_has_no_effect() {
         "user.custom_tool_result(ok) user.interrupt user.custom_tool_result(The call was interrupted.) idle(end_turn)"
     );
     assert_eq!(closing[2]["custom_tool_use_id"], calls[1]["id"]);
+    assert_eq!(
+        story(&session.turn(&[result(calls[1])]).await),
+        "user.custom_tool_result(ok) running idle(end_turn)"
+    );
     assert!(story(&session.turn(&[result(calls[1]), message("Next")]).await).contains("(Second.)"));
     assert!(api.notes().contains("already over"));
 }
@@ -166,7 +170,7 @@ async fn an_interrupt_before_any_output_closes_the_model_request() {
     let events = session.list("/events").await;
     assert_eq!(
         story(&events),
-        "user.message(One) running user.interrupt idle(end_turn) user.message(Two) running \
+        "running user.message(One) user.interrupt idle(end_turn) running user.message(Two) \
          agent.message(Second.) idle(end_turn)"
     );
     assert_eq!(of_type(&events, "span.model_request_end").len(), 2);
@@ -188,7 +192,7 @@ async fn content_that_a_history_cannot_hold_does_not_spoil_the_session() {
             .turn(&[json!({ "type": "user.message", "content": content })])
             .await;
         assert_eq!(
-            story(&events[2..]),
+            story(&events[3..]),
             "agent.thinking agent.message(Done.) idle(end_turn)"
         );
     }

@@ -207,12 +207,12 @@ async fn a_full_sandbox_refuses_a_file_until_one_is_deleted() {
 }
 
 #[tokio::test]
-async fn a_file_from_elsewhere_passes_with_foreign_blobs() {
+async fn a_file_from_elsewhere_passes_if_its_rule_is_allowed() {
     let api = Api::start(
-        Server::builder().accept_foreign_blobs(true),
+        Server::builder().allow_rule("file-not-found"),
         Script::default(),
     )
     .await;
     api.message(&showing(block("document", UNKNOWN))).await;
-    assert!(api.notes().contains("was not uploaded here"));
+    assert!(api.notes().contains(UNKNOWN));
 }

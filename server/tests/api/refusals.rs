@@ -152,6 +152,40 @@ async fn managed_agents() -> Vec<(&'static str, Answer)> {
     ]
 }
 
+async fn changes_to_managed_agents() -> Vec<(&'static str, Answer)> {
+    let api = Api::start_at_real_speed("otherwise: [wait: 86400000, say: Late.]").await;
+    let api = api.with("anthropic-beta", "managed-agents-2026-04-01");
+    let post = async |path: &str, body: Value| {
+        api.send("POST", &format!("/v1/{path}"), body.to_string())
+            .await
+    };
+    let create = async |list: &str, body: Value| {
+        post(list, body).await.success()["id"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
+    let agent = create("agents", json!({ "name": "Test", "model": EXECUTOR })).await;
+    let environment = create("environments", json!({ "name": "test" })).await;
+    let events = json!([{ "type": "user.message", "content": [text("Hello")] }]);
+    let body = json!({ "agent": agent, "environment_id": environment, "initial_events": events });
+    let session = create("sessions", body.clone()).await;
+    create(&format!("environments/{environment}/archive"), json!({})).await;
+    vec![
+        (
+            "agent-version-stale",
+            post(&format!("agents/{agent}"), json!({ "version": 2 })).await,
+        ),
+        ("resource-archived", post("sessions", body).await),
+        (
+            "session-running",
+            api.send("DELETE", &format!("/v1/sessions/{session}"), String::new())
+                .await,
+        ),
+        ("query-unknown", api.get("/v1/agents?after_id=a").await),
+    ]
+}
+
 #[tokio::test]
 async fn every_rule_refuses_its_examples_in_the_expected_words() {
     let mut api = Api::unscripted().await;
@@ -159,6 +193,7 @@ async fn every_rule_refuses_its_examples_in_the_expected_words() {
     let mut answers = situations().await;
     answers.extend(managed_agents().await);
     answers.extend(crate::long_conversations::refusals().await);
+    answers.extend(changes_to_managed_agents().await);
     answers.extend(crate::files::refusals().await);
     answers.extend(crate::http::refusals().await);
     answers.extend(crate::platforms::refusals().await);

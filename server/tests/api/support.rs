@@ -45,12 +45,15 @@ impl Api {
     }
 
     pub async fn start(builder: Builder, script: Script) -> Self {
-        let server = builder
-            .speed(1e6)
-            .script("test", script)
-            .start()
-            .await
-            .unwrap();
+        Self::start_as_built(builder.speed(1e6), script).await
+    }
+
+    pub async fn start_at_real_speed(script: &str) -> Self {
+        Self::start_as_built(Server::builder(), Script::parse(script).unwrap()).await
+    }
+
+    async fn start_as_built(builder: Builder, script: Script) -> Self {
+        let server = builder.script("test", script).start().await.unwrap();
         let headers = [
             ("x-api-key", "any"),
             ("anthropic-version", "2023-06-01"),

@@ -1,15 +1,18 @@
 //! The routes that make, read, judge and delete sandboxes.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{FromRequestParts, Path, State};
+use axum::http::header::CONTENT_TYPE;
 use axum::http::header::HOST;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get, post};
+use futures_util::{StreamExt, stream};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -18,6 +21,7 @@ use crate::http::api::{refuse, unknown_sandbox};
 use crate::http::fixtures::VerdictOptions;
 use crate::http::lock::lock;
 use crate::http::sandbox::SandboxState;
+use crate::http::sandbox::transcript::TranscriptJson;
 use crate::http::{Shared, body};
 use crate::limits::{MAX_SCRIPT_BYTES, MB};
 use crate::protocol::time::timestamp;
@@ -127,7 +131,24 @@ async fn remove(State(shared): State<Arc<Shared>>, Named(sandbox): Named) -> Sta
 
 async fn transcript(Named(sandbox): Named, query: Query) -> Result<Response, Problem> {
     let (after, limit) = query.page()?;
-    on_own_thread(move || Ok(json_response(&sandbox.transcript_page(after, limit)))).await
+    let (first, rest) = next_piece(TranscriptJson::new(sandbox, after, limit)).await?;
+    let body = match rest {
+        None => Body::from(first),
+        rest => {
+            let later = stream::unfold(rest, async |rest| next_piece(rest?).await.ok());
+            Body::from_stream(stream::iter([first]).chain(later).map(Ok::<_, Infallible>))
+        }
+    };
+    Ok(([(CONTENT_TYPE, "application/json")], body).into_response())
+}
+
+/// A piece of a transcript, and the rest if there is any.
+async fn next_piece(mut json: TranscriptJson) -> Result<(String, Option<TranscriptJson>), Problem> {
+    on_own_thread(move || {
+        let piece = json.next_piece();
+        Ok((piece, (!json.has_ended()).then_some(json)))
+    })
+    .await
 }
 
 async fn verdict(

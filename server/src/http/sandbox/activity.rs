@@ -17,6 +17,7 @@ use crate::limits::{MAX_CLOSED_SANDBOXES, MAX_CLOSED_TRANSCRIPTS_BYTES};
 use crate::platforms::event_stream;
 use crate::protocol::exchange::Transcript;
 use crate::script::Script;
+use crate::text::redact_keys;
 
 /// A number with this many digits in a row may not fit in a 64-bit integer or float.
 const LONG_NUMBER: usize = 16;
@@ -139,7 +140,7 @@ impl SandboxState {
                 hangups.push(Hangup { request, events });
             }
             if skipped < request && request <= last && has_long_number(&record.request_body) {
-                exact_bodies.insert(request, text(&record.request_body));
+                exact_bodies.insert(request, redact_keys(&text(&record.request_body)).into());
             }
         }
         ActivityPage {

@@ -7,7 +7,7 @@ pub(crate) mod activity;
 pub(crate) mod record;
 pub(crate) mod registry;
 mod thread_limit;
-mod transcript;
+pub(crate) mod transcript;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};

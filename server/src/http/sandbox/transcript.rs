@@ -1,6 +1,8 @@
 //! The transcript as users read it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
 
 use serde_json::Value;
 
@@ -9,7 +11,7 @@ use super::record::{Record, Remarks};
 use crate::framing::Frame;
 use crate::framing::head::Media;
 use crate::http::lock::lock;
-use crate::limits::MAX_JSON_VALUES;
+use crate::limits::{MAX_JSON_VALUES, MB};
 use crate::platforms::event_stream;
 use crate::protocol::exchange::{
     CutAt, Exchange, PlatformCall, Refusal, SentRequest, ServedResponse, Transcript,
@@ -24,28 +26,126 @@ impl SandboxState {
     }
 
     pub fn transcript_page(&self, skipped: u64, limit: usize) -> Transcript {
-        let (records, dropped) = {
-            let records = lock(&self.records);
-            (records.after(skipped), records.dropped)
-        };
+        self.verbatim_page(skipped, limit).without_keys()
+    }
+
+    /// With any API keys that the exchanges hold.
+    pub fn verbatim_page(&self, skipped: u64, limit: usize) -> Transcript {
+        let mut reader = Reader::new(self, skipped, limit);
         let mut exchanges = Vec::new();
-        let mut clock_start = None;
-        let mut refused_credentials = None;
-        for (number, record) in records.iter().take(limit) {
-            let mut exchange = exchange(self, *number, record);
-            if exchange.response.retry_after().is_some() || exchange.response.hangs() {
-                clock_start.get_or_insert(record.received);
-            }
-            exchange.received_ms =
-                clock_start.map(|start| (record.received - start).as_millis() as u64);
-            exchange.new_credentials =
-                refused_credentials.map(|hash| hash != record.credentials_hash);
-            refused_credentials =
-                (exchange.response.status == 401).then_some(record.credentials_hash);
+        while let Some((mut exchange, record)) = reader.next(self) {
+            exchange.request.body = value(&record.request_body);
+            exchange.request.expanded = expanded(&record).map(value);
             exchanges.push(exchange);
         }
-        Transcript { exchanges, dropped }
+        Transcript {
+            exchanges,
+            dropped: reader.dropped,
+        }
     }
+}
+
+/// Reads records as exchanges, one at a time.
+struct Reader {
+    records: std::vec::IntoIter<(u64, Arc<Record>)>,
+    dropped: u64,
+    clock_start: Option<Instant>,
+    refused_credentials: Option<u64>,
+}
+
+impl Reader {
+    fn new(sandbox: &SandboxState, skipped: u64, limit: usize) -> Self {
+        let all = lock(&sandbox.records);
+        let mut records = all.after(skipped);
+        records.truncate(limit);
+        Self {
+            records: records.into_iter(),
+            dropped: all.dropped,
+            clock_start: None,
+            refused_credentials: None,
+        }
+    }
+
+    /// The request's bodies are left null, for the caller to take from the record.
+    fn next(&mut self, sandbox: &SandboxState) -> Option<(Exchange, Arc<Record>)> {
+        let (number, record) = self.records.next()?;
+        let mut exchange = exchange(sandbox, number, &record);
+        if exchange.response.retry_after().is_some() || exchange.response.hangs() {
+            self.clock_start.get_or_insert(record.received);
+        }
+        exchange.received_ms = self
+            .clock_start
+            .map(|start| (record.received - start).as_millis() as u64);
+        exchange.new_credentials = self
+            .refused_credentials
+            .map(|hash| hash != record.credentials_hash);
+        self.refused_credentials =
+            (exchange.response.status == 401).then_some(record.credentials_hash);
+        Some((exchange, record))
+    }
+}
+
+/// The JSON of a [`Transcript`], in pieces. No request is ever held as a [`Value`], which would take
+/// fifteen times its size.
+pub(crate) struct TranscriptJson {
+    sandbox: Arc<SandboxState>,
+    reader: Reader,
+    has_started: bool,
+}
+
+impl TranscriptJson {
+    pub fn new(sandbox: Arc<SandboxState>, skipped: u64, limit: usize) -> Self {
+        Self {
+            reader: Reader::new(&sandbox, skipped, limit),
+            sandbox,
+            has_started: false,
+        }
+    }
+
+    /// Whether the last piece has been given.
+    pub fn has_ended(&self) -> bool {
+        self.has_started && self.reader.records.len() == 0
+    }
+
+    /// About a megabyte, or one exchange if that is more.
+    pub fn next_piece(&mut self) -> String {
+        let mut piece = String::from(if self.has_started {
+            ""
+        } else {
+            r#"{"exchanges":["#
+        });
+        self.has_started = true;
+        while piece.len() < MB
+            && let Some((mut exchange, record)) = self.reader.next(&self.sandbox)
+        {
+            exchange.remove_keys();
+            let shell = serde_json::to_string(&exchange).expect("an exchange has string keys");
+            // Only strings come before the request's body, and a quote in a string is escaped.
+            let (before, after) = shell
+                .split_once(r#""body":null"#)
+                .expect("the body was left null");
+            piece.extend([before, r#""body":"#, &clean_json(&record.request_body)]);
+            if let Some(expanded) = expanded(&record) {
+                piece.extend([r#","expanded":"#, &clean_json(expanded)]);
+            }
+            piece.extend([after, if self.has_ended() { "" } else { "," }]);
+        }
+        if self.has_ended() {
+            piece += &format!(r#"],"dropped":{}}}"#, self.reader.dropped);
+        }
+        piece
+    }
+}
+
+fn expanded(record: &Record) -> Option<&[u8]> {
+    record.remarks.as_ref()?.expanded.as_deref()
+}
+
+/// The JSON of [`value`], without keys. Writing it anew spells out a key that was sent in escapes.
+fn clean_json(bytes: &[u8]) -> String {
+    let written = json::Json::parse(bytes)
+        .map_or_else(|_| json::to_vec(&value(bytes)), |tree| json::to_vec(&tree));
+    redact_keys(&String::from_utf8_lossy(&written)).into_owned()
 }
 
 fn exchange(sandbox: &SandboxState, number: u64, record: &Record) -> Exchange {
@@ -57,14 +157,14 @@ fn exchange(sandbox: &SandboxState, number: u64, record: &Record) -> Exchange {
     let platform = remarks.platform.as_ref();
     let request = SentRequest {
         method: method.into(),
-        path: platform.map_or(path.into(), |(_, path)| text(path.as_bytes())),
+        path: platform.map_or(path.into(), |(_, path)| path.clone()),
         platform: platform.map(|(name, _)| PlatformCall {
             name: (*name).into(),
             path: path.into(),
         }),
         headers: header_map(lines),
-        body: value(&record.request_body),
-        expanded: remarks.expanded.as_deref().map(value),
+        body: Value::Null,
+        expanded: None,
     };
     let headers = record.response_head.headers();
     let headers = headers
@@ -92,7 +192,7 @@ fn exchange(sandbox: &SandboxState, number: u64, record: &Record) -> Exchange {
         headers: header_map(headers),
         body: value(record.response_body()),
         stream: stream.as_deref().map(text),
-        advice: said.map(|(id, said)| (id, text(said.as_bytes()))).collect(),
+        advice: said.collect(),
         waits: remarks.waits.clone(),
         cut: remarks.cut.map(|cut| CutAt {
             how: cut.how,
@@ -105,14 +205,10 @@ fn exchange(sandbox: &SandboxState, number: u64, record: &Record) -> Exchange {
         number,
         request,
         response,
-        notes: remarks
-            .notes
-            .iter()
-            .map(|note| text(note.as_bytes()))
-            .collect(),
+        notes: remarks.notes.clone(),
         rule: broken.map(|broken| broken.rule.as_str().into()),
         refusal: broken.map(|broken| Refusal {
-            path: text(broken.path.as_bytes()),
+            path: broken.path.clone(),
             explanation: broken.rule.facts().refuses.into(),
             fix: broken.rule.facts().fix.into(),
         }),
@@ -134,7 +230,7 @@ fn header_map<'a>(headers: impl Iterator<Item = (&'a str, &'a str)>) -> BTreeMap
 }
 
 pub(super) fn text(bytes: &[u8]) -> String {
-    redact_keys(&String::from_utf8_lossy(bytes)).into_owned()
+    String::from_utf8_lossy(bytes).into_owned()
 }
 
 fn value(bytes: &[u8]) -> Value {

@@ -55,6 +55,13 @@ without_nulls(&definition)
         }
     }
 
+    /// Thinking is left behind, since it may be bound to the tools that it was made with.
+    pub fn replace_agent(&mut self, agent: &Agent, model: &Model) {
+        self.settings = Self::new(agent, model).settings;
+        self.blocks
+            .retain(|(_, block)| !text(&block["type"]).ends_with("thinking"));
+    }
+
     pub fn request(&self) -> Vec<u8> {
         #[derive(Serialize)]
         struct Request<'a> {

@@ -7,16 +7,20 @@ use serde_json::{Map, Value};
 use super::actions::Stop;
 use super::log::PRIMARY;
 use super::session::Session;
-use super::{text, time};
+use super::{archived, text, time};
 use crate::limits::MAX_SESSION_EVENTS;
 use crate::protocol::time::Moment;
 use crate::routes::Context;
 use crate::routes::error::ApiError;
+use crate::rules::Violation;
 use crate::rules::agents::{INTERRUPT, MESSAGE, TOOL_RESULT};
 use crate::rules::catalog::RuleId;
 
 /// Refuses events that are well formed, but do not fit the state that the session is in.
 pub(super) fn check(session: &Session, events: &[Value]) -> Result<(), ApiError> {
+    if session.archived_ms.is_some() {
+        return Err(archived("session", text(&session.shown["id"])));
+    }
     if session.log.events.len() + session.queued.len() + events.len() > MAX_SESSION_EVENTS {
         let message = format!(
             "mockvisor: a session holds at most {MAX_SESSION_EVENTS} events. Start another."
@@ -46,15 +50,17 @@ pub(super) fn check(session: &Session, events: &[Value]) -> Result<(), ApiError>
                 awaited.retain(|other| other != id);
             }
             MESSAGE if !awaited.is_empty() => {
-                let problem = format!(
-                    "the session is waiting on responses to events [{}]. Send their results or an interrupt first.",
-                    awaited.join(" ")
+                let ids = awaited.join(" ");
+                let message = format_args!(
+                    "Invalid {MESSAGE} event at events[{index}]: waiting on responses to events [{ids}]; \
+                     only `user.tool_confirmation`, `{TOOL_RESULT}`, `user.tool_result`, or `{INTERRUPT}` may be sent"
                 );
-                return Err(ApiError::at(
+                return Err(Violation::new(
                     RuleId::SessionAwaitsResults,
-                    &format!("events.{index}"),
-                    problem,
-                ));
+                    format_args!("events.{index}"),
+                    message,
+                )
+                .into());
             }
             _ => {}
         }
@@ -62,7 +68,7 @@ pub(super) fn check(session: &Session, events: &[Value]) -> Result<(), ApiError>
     Ok(())
 }
 
-/// Gives the events back with their ids. A message that has to wait has no `processed_at` yet.
+/// Gives the events back with their ids. A message has no `processed_at`, since the session takes it up later.
 pub(super) fn apply(
     session: &mut Session,
     events: &[Value],
@@ -71,9 +77,7 @@ pub(super) fn apply(
 ) -> Vec<Value> {
     let (first, awaited) = (session.log.events.len(), session.awaited());
     session.seen = first;
-    if session.is_idle() {
-        session.log.now_ms = session.log.now_ms.max(context.state.now_ms);
-    }
+    session.catch_up(context);
     let mut accepted = Vec::new();
     for sent in events {
         let kind = text(&sent["type"]);
@@ -108,11 +112,20 @@ pub(super) fn apply(
         session.stop(Stop::RequiresAction(remaining));
     }
     session.advance(context, now);
+    let has_result = events.iter().any(|event| event["type"] == TOOL_RESULT);
+    let has_stopped = session.log.events[first..]
+        .iter()
+        .any(|event| event.kind == "session.status_idle");
+    if has_result && session.is_idle() && !has_stopped {
+        // A repeated result wakes the session, which finds nothing to do.
+        session.resume();
+        session.stop(Stop::EndTurn);
+    }
     let logged: HashMap<&str, u64> = session.log.events[first..]
         .iter()
         .map(|event| (event.id.as_str(), event.at_ms))
         .collect();
-    for event in &mut accepted {
+    for event in accepted.iter_mut().filter(|event| event["type"] != MESSAGE) {
         event["processed_at"] = logged.get(text(&event["id"])).copied().map(time).into();
     }
     accepted

@@ -1,130 +1,93 @@
-//! Lists, paged by a cursor and filtered as the SDKs ask.
-
-use std::borrow::Cow;
+//! What the lists share: their paging, and the filters that the SDKs send.
 
 use jiff::Timestamp;
-use serde::Serialize;
 
-use super::log::Event;
-use crate::framing::Reply;
+use super::AgentsCall;
+use crate::limits::MAX_SESSION_EVENTS;
 use crate::protocol::time::timestamp;
 use crate::routes::Call;
+use crate::routes::cursor::{Order, Paging};
 use crate::routes::error::ApiError;
+use crate::rules::Violation;
 use crate::rules::catalog::RuleId;
+use crate::text::excerpt;
 
-/// The default, and the most that one page holds. The real figures are not known.
-const PAGE_SIZE: usize = 1000;
+/// That agents and environments come newest first, as sessions do, is inferred.
+pub(super) const AGENTS: Paging = Paging {
+    usual: 20,
+    most: 100,
+    order: Order::NewestFirst,
+};
+pub(super) const RESOURCES: Paging = Paging {
+    most: 1000,
+    ..AGENTS
+};
+/// For a session's events and threads. The real figures are not known.
+pub(super) const HISTORY: Paging = Paging {
+    usual: 1000,
+    most: MAX_SESSION_EVENTS,
+    order: Order::OldestFirst,
+};
 
-pub(super) struct Page<'a, T> {
-    pub items: Vec<&'a T>,
-    next: Option<String>,
+/// The filters that every list of its kind has.
+pub(super) struct Filter {
+    includes_archived: bool,
+    after: Option<Timestamp>,
+    from: Option<Timestamp>,
+    before: Option<Timestamp>,
+    until: Option<Timestamp>,
 }
 
-impl<T> Page<'_, T> {
-    pub fn reply<S: Serialize>(&self, data: Vec<S>) -> Reply {
-        #[derive(Serialize)]
-        struct Body<'a, S> {
-            data: Vec<S>,
-            next_page: &'a Option<String>,
-        }
+impl Filter {
+    pub fn admits(&self, created_ms: u64, archived_ms: Option<u64>) -> bool {
+        let at = timestamp(created_ms);
+        (self.includes_archived || archived_ms.is_none())
+            && self.after.is_none_or(|after| at > after)
+            && self.from.is_none_or(|from| at >= from)
+            && self.before.is_none_or(|before| at < before)
+            && self.until.is_none_or(|until| at <= until)
+    }
+}
 
-        Reply::json(&Body {
-            data,
-            next_page: &self.next,
+impl AgentsCall<'_, '_> {
+    /// Refuses any parameter but these and those for paging. The names are without their brackets.
+    pub(super) fn filter(&mut self, known: &[&str]) -> Result<Filter, ApiError> {
+        const ALWAYS: [&str; 4] = ["beta", "bedrock", "limit", "page"];
+        let call = self.call;
+        for (key, _) in form_urlencoded::parse(call.query.as_bytes()) {
+            let name = key.split('[').next().unwrap_or_default();
+            if !ALWAYS.contains(&name) && !known.contains(&name) {
+                let name = excerpt(name, 80);
+                self.context.refuse(Violation::new(
+                    RuleId::QueryUnknown,
+                    &name,
+                    format_args!("{name}: Unknown query parameter"),
+                ))?;
+            }
+        }
+        Ok(Filter {
+            includes_archived: call
+                .read("include_archived", "true or false", |flag| {
+                    flag.to_lowercase().parse().ok()
+                })?
+                .unwrap_or(false),
+            after: bound(call, "gt")?,
+            from: bound(call, "gte")?,
+            before: bound(call, "lt")?,
+            until: bound(call, "lte")?,
         })
     }
 }
 
-/// A cursor is a position in the whole list, which only grows, so it holds while events arrive.
-pub(super) fn page<'a, T>(
-    call: &Call,
-    all: &'a [T],
-    wanted: impl Fn(&T) -> bool,
-) -> Result<Page<'a, T>, ApiError> {
-    let positive = |limit: &str| limit.parse().ok().filter(|limit| *limit > 0);
-    let limit = read(call, "limit", "an integer greater than 0", positive)?
-        .unwrap_or(PAGE_SIZE)
-        .min(PAGE_SIZE);
-    let position = |cursor: &str| {
-        cursor
-            .strip_prefix("page_")?
-            .parse()
-            .ok()
-            .filter(|start| *start < all.len())
-    };
-    let start = read(
-        call,
-        "page",
-        "the `next_page` of an earlier response",
-        position,
-    )?;
-    let is_descending = |order: &str| ["asc", "desc"].contains(&order).then_some(order == "desc");
-    let positions: Box<dyn Iterator<Item = usize>> =
-        match read(call, "order", "'asc' or 'desc'", is_descending)? {
-            Some(true) => Box::new((0..start.map_or(all.len(), |start| start + 1)).rev()),
-            _ => Box::new(start.unwrap_or(0)..all.len()),
-        };
-    let mut positions = positions.filter(|position| wanted(&all[*position]));
-    let items = positions
-        .by_ref()
-        .take(limit)
-        .map(|position| &all[position])
-        .collect();
-    Ok(Page {
-        items,
-        next: positions.next().map(|position| format!("page_{position}")),
-    })
+fn bound(call: &Call, comparison: &str) -> Result<Option<Timestamp>, ApiError> {
+    call.read(
+        &format!("created_at[{comparison}]"),
+        "an RFC 3339 time",
+        |time| time.parse().ok(),
+    )
 }
 
-pub(super) fn events<'a>(
-    call: &Call,
-    all: &'a [Event],
-    thread: usize,
-) -> Result<Page<'a, Event>, ApiError> {
-    let kinds = repeated(call, "types");
-    let bound = |comparison: &str| {
-        read(
-            call,
-            &format!("created_at[{comparison}]"),
-            "an RFC 3339 time",
-            |time| time.parse::<Timestamp>().ok(),
-        )
-    };
-    let (after, from, before, until) = (bound("gt")?, bound("gte")?, bound("lt")?, bound("lte")?);
-    page(call, all, |event| {
-        let at = timestamp(event.at_ms);
-        event.threads.contains(&thread)
-            && (kinds.is_empty() || kinds.iter().any(|kind| *kind == event.kind))
-            && after.is_none_or(|after| at > after)
-            && from.is_none_or(|from| at >= from)
-            && before.is_none_or(|before| at < before)
-            && until.is_none_or(|until| at <= until)
-    })
-}
-
-/// The values of a parameter that is sent as `name[]=a&name[]=b`, with or without the brackets.
-pub(super) fn repeated<'a>(call: &Call<'a>, name: &str) -> Vec<Cow<'a, str>> {
-    let pairs = form_urlencoded::parse(call.query.as_bytes());
-    pairs
-        .filter(|(key, _)| key.trim_end_matches("[]") == name)
-        .map(|(_, value)| value)
-        .collect()
-}
-
-fn read<T>(
-    call: &Call,
-    name: &str,
-    expected: &str,
-    parse: impl Fn(&str) -> Option<T>,
-) -> Result<Option<T>, ApiError> {
-    let invalid = || {
-        ApiError::at(
-            RuleId::FieldInvalid,
-            name,
-            format!("Input should be {expected}"),
-        )
-    };
-    let sent = call.parameter(name).filter(|sent| !sent.is_empty());
-    sent.map(|sent| parse(&sent).ok_or_else(invalid))
-        .transpose()
+/// Whether a filter that lists values lets this one through. An empty one lets all through.
+pub(super) fn is_among(value: &str, wanted: &[impl AsRef<str>]) -> bool {
+    wanted.is_empty() || wanted.iter().any(|wanted| wanted.as_ref() == value)
 }

@@ -16,6 +16,7 @@ mod listing;
 mod log;
 mod multiagent;
 mod session;
+mod session_update;
 mod sessions;
 pub(crate) mod store;
 pub(crate) mod subscription;
@@ -59,10 +60,29 @@ pub(super) fn route(
     let handler: &dyn Fn(&mut AgentsCall) -> Result<Reply, ApiError> =
         match (call.method.as_str(), segments) {
             ("POST", ["agents"]) => &agent::create,
+            ("GET", ["agents"]) => &agent::list,
+            ("POST", ["agents", id]) => &|request| agent::update(request, id),
+            ("POST", ["agents", id, "archive"]) => &|request| agent::archive(request, id),
+            ("GET", ["agents", id, "versions"]) => &|request| agent::versions(request, id),
             ("GET", ["agents", id]) => &|request| agent::get(request, id),
             ("POST", ["environments"]) => &environment::create,
             ("GET", ["environments", id]) => &|request| environment::get(request, id),
+            ("GET", ["environments"]) => &environment::list,
+            ("POST", ["environments", id]) => &|request| environment::update(request, id),
+            ("POST", ["environments", id, "archive"]) => {
+                &|request| environment::archive(request, id)
+            }
+            ("DELETE", ["environments", id]) => &|request| environment::delete(request, id),
             ("POST", ["sessions"]) => &sessions::create,
+            ("GET", ["sessions"]) => &sessions::list,
+            ("POST", ["sessions", id]) => &|request| session_update::update(request, id),
+            ("POST", ["sessions", id, "archive"]) => {
+                &|request| session_update::archive(request, id)
+            }
+            ("DELETE", ["sessions", id]) => &|request| session_update::delete(request, id),
+            ("POST", ["sessions", id, "threads", thread, "archive"]) => {
+                &|request| session_update::archive_thread(request, id, thread)
+            }
             ("GET", ["sessions", id]) => &|request| sessions::get(request, id),
             ("POST", ["sessions", id, "events"]) => &|request| sessions::send(request, id),
             ("GET", ["sessions", id, "events"]) => &|request| sessions::events(request, id, None),
@@ -98,6 +118,21 @@ impl AgentsCall<'_, '_> {
         self.context.pass(review)?;
         Ok(serde_json::to_value(body).unwrap_or_default())
     }
+}
+
+fn archived(noun: &str, id: &str) -> ApiError {
+    ApiError::new(
+        RuleId::ResourceArchived,
+        format!("The {noun} {id} is archived."),
+    )
+}
+
+/// Lays an update's `metadata` over what is held. A null removes its key.
+fn merge_metadata(held: &Value, update: &Value) -> Value {
+    let mut merged = held.as_object().cloned().unwrap_or_default();
+    merged.extend(update.as_object().cloned().unwrap_or_default());
+    merged.retain(|_, value| !value.is_null());
+    merged.into()
 }
 
 fn time(unix_ms: u64) -> String {

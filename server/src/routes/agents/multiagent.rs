@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::agent::Agent;
+use super::agent::{Agent, SavedAgent, version_in};
 use super::store::Collection;
 use super::{fill, items, text};
 use crate::routes::error::ApiError;
@@ -21,53 +21,75 @@ pub(super) fn advisor(agent: &Agent) -> Option<&str> {
     entry?["model"].as_str()
 }
 
+/// Makes each mention of another agent name the version that is its latest now, unless it names one.
+pub(super) fn pin_versions(
+    sent: &mut Value,
+    agents: &Collection<SavedAgent>,
+) -> Result<(), ApiError> {
+    for list in [
+        "agents",
+        "subagents/predefined_agents",
+        "workflows/predefined_agents",
+    ] {
+        let entries = sent
+            .pointer_mut(&format!("/multiagent/{list}"))
+            .and_then(Value::as_array_mut);
+        for entry in entries.into_iter().flatten() {
+            if !matches!(text(&entry["type"]), "advisor" | "self") {
+                *entry = find(entry, agents)?.reference();
+            }
+        }
+    }
+    Ok(())
+}
+
+fn find<'a>(entry: &Value, agents: &'a Collection<SavedAgent>) -> Result<&'a Agent, ApiError> {
+    agents
+        .get(entry.as_str().unwrap_or(text(&entry["id"])))?
+        .at(version_in(entry))
+}
+
 /// The setting with its defaults, and each agent that it names as `show` gives it.
 pub(super) fn describe(
     owner: &Agent,
-    agents: &Collection<Agent>,
+    agents: &Collection<SavedAgent>,
     show: impl Fn(&Agent) -> Value,
-) -> Result<Value, ApiError> {
-    let named = |list: &Value| {
-        let entries = items(list)
-            .iter()
-            .filter(|entry| entry["type"] != "advisor");
+) -> Value {
+    let named = |list: &Value| -> Vec<Value> {
         let resolve = |entry: &Value| match text(&entry["type"]) {
-            "self" => Ok(show(owner)),
-            _ => agents
-                .get(entry.as_str().unwrap_or(text(&entry["id"])))
-                .map(&show),
+            "advisor" => None,
+            "self" => Some(show(owner)),
+            _ => find(entry, agents).ok().map(&show),
         };
-        entries
-            .map(resolve)
-            .collect::<Result<Vec<Value>, ApiError>>()
+        items(list).iter().filter_map(resolve).collect()
     };
     let member = |sent: &Value| {
         if sent["type"] == "disabled" {
-            return Ok(json!({ "type": "disabled" }));
+            return json!({ "type": "disabled" });
         }
         let mut member = fill(
             json!({ "type": "enabled", "inline_agents": { "type": "enabled" } }),
             sent,
         );
-        member["predefined_agents"] = named(&sent["predefined_agents"])?.into();
-        Ok::<_, ApiError>(member)
+        member["predefined_agents"] = named(&sent["predefined_agents"]).into();
+        member
     };
     let setting = &owner.sent["multiagent"];
     let advisor_as =
         |kind: &str| advisor(owner).map(|model| json!({ "type": kind, "model": model }));
-    Ok(match text(&setting["type"]) {
+    match text(&setting["type"]) {
         ROSTER_FORM => {
             // The advisor is shown last, wherever it was sent.
-            let mut roster = named(&setting["agents"])?;
+            let mut roster = named(&setting["agents"]);
             roster.extend(advisor_as("advisor"));
             json!({ "type": ROSTER_FORM, "agents": roster })
         }
         MEMBERS_FORM => json!({
             "type": MEMBERS_FORM,
             "advisor": advisor_as("enabled").unwrap_or(json!({ "type": "disabled" })),
-            "subagents": member(&setting["subagents"])?,
-            "workflows": member(&setting["workflows"])?,
+            "subagents": member(&setting["subagents"]),
+            "workflows": member(&setting["workflows"]),
         }),
         _ => setting.clone(),
-    })
+    }
 }

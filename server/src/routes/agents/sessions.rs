@@ -2,15 +2,16 @@
 
 use serde_json::{Value, json};
 
+use super::log::PRIMARY;
 use super::session::Session;
 use super::store::not_found;
 use super::subscription::{self, Subscription};
-use super::{AgentsCall, agent, fill, input, items, listing, over, text};
+use super::{AgentsCall, agent, archived, fill, input, items, listing, over, text};
 use crate::framing::Reply;
 use crate::framing::head::Media;
 use crate::protocol::json;
-use crate::routes::Context;
 use crate::routes::error::ApiError;
+use crate::routes::{Context, cursor};
 use crate::rules;
 
 pub(super) fn create(request: &mut AgentsCall) -> Result<Reply, ApiError> {
@@ -24,27 +25,82 @@ pub(super) fn create(request: &mut AgentsCall) -> Result<Reply, ApiError> {
         .models
         .get(agent.model())
         .ok_or_else(|| not_found("model", agent.model()))?;
-    store.environments.get(text(&sent["environment_id"]))?;
+    let environment_id = text(&sent["environment_id"]);
+    if store
+        .environments
+        .get(environment_id)?
+        .archived_ms
+        .is_some()
+    {
+        return Err(archived("environment", environment_id));
+    }
     let id = store.sessions.next_id(context)?;
     let echoed = json!({
         "environment_id": null, "title": null, "metadata": {}, "vault_ids": [], "budget": null,
         "async_tools": { "type": "disabled" },
     });
     let own = json!({
-        "id": id, "type": "session", "agent": agent.snapshot(&store.agents)?,
+        "id": id, "type": "session", "agent": agent.snapshot(&store.agents),
         "resources": [], "outcome_evaluations": [],
     });
-    let mut shown = over(fill(echoed, &sent), &own);
-    shown["archived_at"] = Value::Null;
+    let shown = over(fill(echoed, &sent), &own);
     store.make_room(call.body.len() + json::to_vec(&shown).len())?;
     store.sessions.put(
         id.clone(),
-        Session::new(shown, &agent, model, context.state.now_ms),
+        Session::new(shown, agent, model, context.state.now_ms),
     );
     request.session(&id, |session, context| {
         input::apply(session, items(&sent["initial_events"]), context, call.now);
         Ok(Reply::json(&session.describe()))
     })
+}
+
+pub(super) fn list(request: &mut AgentsCall) -> Result<Reply, ApiError> {
+    // No session here has a deployment or a memory store, so these filters leave none.
+    const UNMET: [&str; 2] = ["deployment_id", "memory_store_id"];
+    let known = [
+        "agent_id",
+        "agent_version",
+        "created_at",
+        "include_archived",
+        "order",
+        "statuses",
+    ];
+    let filter = request.filter(&[&known[..], &UNMET].concat())?;
+    for id in request.store.sessions.ids() {
+        request.session(&id, |_, _| Ok(()))?;
+    }
+    let call = request.call;
+    let statuses = call.parameters("statuses");
+    let agent_id = call.parameter("agent_id");
+    let version = call.read("agent_version", "an integer", |version| {
+        version.parse::<u64>().ok()
+    })?;
+    let is_unmet = UNMET.iter().any(|name| call.parameter(name).is_some());
+    let is_wanted = |session: &Session| {
+        let primary = &session.threads[PRIMARY];
+        let agent = &session.agent;
+        !is_unmet
+            && filter.admits(primary.created_ms, session.archived_ms)
+            && listing::is_among(primary.status.as_str(), &statuses)
+            && agent_id.as_ref().is_none_or(|id| {
+                *id == agent.id && version.is_none_or(|version| version == agent.version)
+            })
+    };
+    let wanted = request
+        .store
+        .sessions
+        .numbered()
+        .filter(|(_, session)| is_wanted(session));
+    let page = cursor::page(call, listing::RESOURCES, wanted)?;
+    let data: Vec<Value> = page
+        .items
+        .iter()
+        .map(|session| session.describe())
+        .collect();
+    Ok(Reply::json(
+        &json!({ "data": data, "next_page": page.next, "prev_page": page.previous }),
+    ))
 }
 
 pub(super) fn send(request: &mut AgentsCall, id: &str) -> Result<Reply, ApiError> {
@@ -70,9 +126,17 @@ pub(super) fn events(
     thread: Option<&str>,
 ) -> Result<Reply, ApiError> {
     let call = request.call;
+    let filter = request.filter(&["created_at", "order", "types"])?;
+    let kinds = call.parameters("types");
     let (reply, advice) = request.read(id, |session| {
-        let page = listing::events(call, &session.log.events, session.find_thread(thread)?)?;
-        let reply = page.reply(page.items.iter().map(|event| &event.json).collect());
+        let thread = session.find_thread(thread)?;
+        let wanted = (0..).zip(&session.log.events).filter(|(_, event)| {
+            event.threads.contains(&thread)
+                && listing::is_among(&event.kind, &kinds)
+                && filter.admits(event.at_ms, None)
+        });
+        let page = cursor::page(call, listing::HISTORY, wanted)?;
+        let reply = page.reply(page.items.iter().map(|event| &event.json));
         Ok((reply, subscription::advice(page.items.iter().copied())))
     })?;
     request.context.annotations.advice.extend(advice);
@@ -95,7 +159,7 @@ pub(super) fn stream(
         let note = "The stream was opened after events were sent. The real API may miss some: open it first.";
         request.context.annotations.notes.push(note.into());
     }
-    if !listing::repeated(request.call, "event_deltas").is_empty() {
+    if !request.call.parameters("event_deltas").is_empty() {
         request
             .context
             .annotations
@@ -108,19 +172,17 @@ pub(super) fn stream(
 
 pub(super) fn threads(request: &mut AgentsCall, id: &str) -> Result<Reply, ApiError> {
     let call = request.call;
-    let statuses = listing::repeated(call, "statuses");
+    request.filter(&["statuses"])?;
+    let statuses = call.parameters("statuses");
     request.read(id, |session| {
-        let page = listing::page(call, &session.threads, |thread| {
-            statuses.is_empty()
-                || statuses
-                    .iter()
-                    .any(|status| json!(thread.status) == **status)
-        })?;
+        let wanted = (0..)
+            .zip(&session.threads)
+            .filter(|(_, thread)| listing::is_among(thread.status.as_str(), &statuses));
+        let page = cursor::page(call, listing::HISTORY, wanted)?;
         Ok(page.reply(
             page.items
                 .iter()
-                .map(|thread| session.describe_thread(thread))
-                .collect(),
+                .map(|thread| session.describe_thread(thread)),
         ))
     })
 }
@@ -135,7 +197,7 @@ pub(super) fn thread(request: &mut AgentsCall, id: &str, thread: &str) -> Result
 
 impl AgentsCall<'_, '_> {
     /// Works on a session as it is at the moment of the request.
-    fn session<T>(
+    pub(super) fn session<T>(
         &mut self,
         id: &str,
         work: impl FnOnce(&mut Session, &mut Context) -> Result<T, ApiError>,

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
-
-use super::agent::Agent;
+use super::agent::SavedAgent;
+use super::environment::Environment;
 use super::session::Session;
 use crate::limits::{MAX_AGENTS, MAX_AGENTS_BYTES, MAX_ENVIRONMENTS, MAX_SESSIONS, MB};
 use crate::protocol::ids;
@@ -14,9 +13,11 @@ use crate::routes::error::ApiError;
 use crate::rules::catalog::RuleId;
 
 pub(crate) struct Store {
-    pub(super) agents: Collection<Agent>,
-    pub(super) environments: Collection<Value>,
+    pub(super) agents: Collection<SavedAgent>,
+    pub(super) environments: Collection<Environment>,
     pub(super) sessions: Collection<Session>,
+    /// A transcript still reads the streams of these from their logs.
+    pub(super) deleted_sessions: BTreeMap<String, Session>,
     /// The JSON text that all of them have taken in and produced.
     pub(super) bytes: usize,
 }
@@ -25,7 +26,9 @@ pub(super) struct Collection<T> {
     noun: &'static str,
     id_prefix: &'static str,
     most: usize,
-    held: BTreeMap<String, T>,
+    /// Each with its number in the order of creation.
+    held: BTreeMap<String, (u64, T)>,
+    created: u64,
 }
 
 impl Default for Store {
@@ -34,6 +37,7 @@ impl Default for Store {
             agents: Collection::new("agent", "agent", MAX_AGENTS),
             environments: Collection::new("environment", "env", MAX_ENVIRONMENTS),
             sessions: Collection::new("session", "sesn", MAX_SESSIONS),
+            deleted_sessions: BTreeMap::new(),
             bytes: 0,
         }
     }
@@ -74,17 +78,44 @@ impl<T> Collection<T> {
             id_prefix,
             most,
             held: BTreeMap::new(),
+            created: 0,
         }
     }
 
     pub fn get(&self, id: &str) -> Result<&T, ApiError> {
-        self.held.get(id).ok_or_else(|| not_found(self.noun, id))
+        let (_, item) = self.held.get(id).ok_or_else(|| not_found(self.noun, id))?;
+        Ok(item)
     }
 
     pub fn get_mut(&mut self, id: &str) -> Result<&mut T, ApiError> {
-        self.held
+        let (_, item) = self
+            .held
             .get_mut(id)
-            .ok_or_else(|| not_found(self.noun, id))
+            .ok_or_else(|| not_found(self.noun, id))?;
+        Ok(item)
+    }
+
+    pub fn remove(&mut self, id: &str) -> Result<T, ApiError> {
+        let (_, item) = self
+            .held
+            .remove(id)
+            .ok_or_else(|| not_found(self.noun, id))?;
+        Ok(item)
+    }
+
+    pub fn ids(&self) -> Vec<String> {
+        self.held.keys().cloned().collect()
+    }
+
+    /// Oldest first, each with its number.
+    pub fn numbered(&self) -> impl Iterator<Item = (u64, &T)> {
+        let mut all: Vec<(u64, &T)> = self
+            .held
+            .values()
+            .map(|(number, item)| (*number, item))
+            .collect();
+        all.sort_by_key(|(number, _)| *number);
+        all.into_iter()
     }
 
     /// The id for the next one, if there is room for it.
@@ -98,15 +129,13 @@ impl<T> Collection<T> {
         let sandbox = context.script.0.digest.with_number(context.fake.seed);
         Ok(ids::plain(
             self.id_prefix,
-            sandbox
-                .with(self.noun)
-                .with_number(self.held.len() as u64)
-                .0,
+            sandbox.with(self.noun).with_number(self.created).0,
         ))
     }
 
-    pub fn put(&mut self, id: String, item: T) -> &mut T {
-        self.held.entry(id).or_insert(item)
+    pub fn put(&mut self, id: String, item: T) {
+        self.held.insert(id, (self.created, item));
+        self.created += 1;
     }
 }
 

@@ -42,6 +42,11 @@ impl Subscription {
 
     /// What has happened since the last call, or `None` if the session is gone.
     pub fn poll(&mut self, context: &mut Context, store: &mut Store, now: Moment) -> Option<Poll> {
+        if let Some(deleted) = store.deleted_sessions.get(&self.session) {
+            let bytes = self.frame(&deleted.log.events[self.next..]);
+            self.next = deleted.log.events.len();
+            return (!bytes.is_empty()).then_some(Poll::Events(bytes));
+        }
         let polled = store.with_session(&self.session.clone(), context, now, |session, _| {
             session.seen = session.log.events.len();
             let bytes = self.frame(&session.log.events[self.next..]);
@@ -62,7 +67,8 @@ impl Subscription {
 
     /// The stream so far without its pings, and the advice in it.
     pub fn sent(&self, store: &Store) -> (Vec<u8>, BTreeMap<String, String>) {
-        let Ok(session) = store.sessions.get(&self.session) else {
+        let deleted = store.deleted_sessions.get(&self.session);
+        let Some(session) = deleted.or(store.sessions.get(&self.session).ok()) else {
             return Default::default();
         };
         let events = &session.log.events[self.first..self.next];

@@ -9,13 +9,31 @@ use crate::protocol::usage::Tokens;
 
 const ADVISOR_NAME: &str = "anthropic.advisor";
 
-#[derive(Clone, Copy, PartialEq, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Status {
     Idle,
     Running,
     Rescheduling,
     Terminated,
+}
+
+impl Status {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Idle => "idle",
+            Self::Running => "running",
+            Self::Rescheduling => "rescheduling",
+            Self::Terminated => "terminated",
+        }
+    }
+
+    /// The end of the type of the event that announces it.
+    pub fn event_name(self) -> &'static str {
+        match self {
+            Self::Rescheduling => "rescheduled",
+            other => other.as_str(),
+        }
+    }
 }
 
 pub(super) struct Thread {
@@ -28,7 +46,8 @@ pub(super) struct Thread {
     pub active_ms: u64,
     pub created_ms: u64,
     pub updated_ms: u64,
-    agent: Value,
+    pub archived_ms: Option<u64>,
+    pub agent: Value,
 }
 
 impl Thread {
@@ -41,6 +60,7 @@ impl Thread {
             active_ms: 0,
             created_ms: log.now_ms,
             updated_ms: log.now_ms,
+            archived_ms: None,
             agent,
         }
     }
@@ -49,12 +69,7 @@ impl Thread {
         let mut thread = Self::new(index, json!({ "type": "advisor", "model": model }), log);
         let created = json!({ "agent_name": ADVISOR_NAME, "session_thread_id": thread.id, "workflow_run_id": null });
         log.emit("session.thread_created", created);
-        thread.announce(
-            Status::Running,
-            "session.thread_status_running",
-            json!({}),
-            log,
-        );
+        thread.announce(Status::Running, json!({}), log);
         thread
     }
 
@@ -103,26 +118,18 @@ impl Thread {
     }
 
     pub fn terminate(&mut self, stop: &Stop, log: &mut Log) {
-        self.announce(
-            Status::Idle,
-            "session.thread_status_idle",
-            stop.fields(),
-            log,
-        );
-        self.announce(
-            Status::Terminated,
-            "session.thread_status_terminated",
-            json!({}),
-            log,
-        );
+        self.announce(Status::Idle, stop.fields(), log);
+        self.announce(Status::Terminated, json!({}), log);
     }
 
-    fn announce(&mut self, status: Status, kind: &str, fields: Value, log: &mut Log) {
+    pub fn announce(&mut self, status: Status, fields: Value, log: &mut Log) {
+        let name = self.agent["name"].as_str().unwrap_or(ADVISOR_NAME);
         let fields = over(
             fields,
-            &json!({ "agent_name": ADVISOR_NAME, "session_thread_id": self.id }),
+            &json!({ "agent_name": name, "session_thread_id": self.id }),
         );
-        self.updated_ms = log.emit_on([PRIMARY, self.index], kind, fields).at_ms;
+        let kind = format!("session.thread_status_{}", status.event_name());
+        self.updated_ms = log.emit_on([PRIMARY, self.index], &kind, fields).at_ms;
         self.status = status;
     }
 
@@ -146,16 +153,17 @@ impl Thread {
             "parent_thread_id": (self.index != PRIMARY).then_some(primary_id),
             "workflow_run_id": null,
             "agent": self.agent,
-            "status": self.status,
+            "status": self.status.as_str(),
             "stats": has_run.then_some(stats),
             "usage": has_usage.then(|| usage(self.tokens, self.active_ms)),
             "created_at": time(self.created_ms),
             "updated_at": time(self.updated_ms),
-            "archived_at": null,
+            "archived_at": self.archived_ms.map(time),
         })
     }
 }
 
+/// The fake knows no prices, so nothing has a cost.
 pub(super) fn usage(tokens: Tokens, active_ms: u64) -> Value {
     json!({
         "input_tokens": tokens.input,
@@ -163,6 +171,8 @@ pub(super) fn usage(tokens: Tokens, active_ms: u64) -> Value {
         "cache_read_input_tokens": tokens.cache_read,
         "cache_creation": tokens.cache_creation,
         "active_seconds": seconds(active_ms),
+        "list_cost": { "amount": "0", "currency": "USD" },
+        "server_tool_use": { "web_search_requests": 0, "web_fetch_requests": 0 },
     })
 }
 
