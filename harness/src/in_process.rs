@@ -43,7 +43,7 @@ impl Case {
                 reports: Ok(&reports),
                 ended: Instant::now(),
             };
-            let judgement = judge(&sandbox.transcript(), Some(assignment));
+            let judgement = judge(&sandbox.verbatim_transcript(), Some(assignment));
             findings.extend(judgement.findings);
         }
         Ok(findings)

@@ -254,7 +254,8 @@ impl Runner {
             },
         };
         let ended = Instant::now();
-        let transcript = sandbox.transcript();
+        // The case and the client's report still hold any key, so it goes only after the verdict.
+        let transcript = sandbox.verbatim_transcript();
         let assignment = Assignment {
             run,
             task: &task,
@@ -265,7 +266,7 @@ impl Runner {
         let judgement = judge(&transcript, Some(assignment));
         Played {
             judgement,
-            transcript,
+            transcript: transcript.without_keys(),
             reports: reports.ok(),
             time: started.elapsed(),
             stderr,

@@ -170,7 +170,7 @@ fn in_request(passage: &Passage, exchange: &Exchange, judgement: &mut Judgement)
 fn in_response(passage: &Passage, exchange: &Exchange, judgement: &mut Judgement) {
     let response = &exchange.response;
     let text = String::from_utf8_lossy(&passage.response_body);
-    let text = mockvisor_server::internal::redact_keys(&text);
+    let text = mockvisor_server::internal::redact_stream(&text);
     let got = serde_json::from_str(&text).ok();
     let got = got.or_else(|| stream::message(&text).ok());
     let served = match &response.stream {
