@@ -32,6 +32,10 @@ struct Details {
 impl From<Violation> for ApiError {
     fn from(violation: Violation) -> Self {
         let mut error = Self::with_status(violation.rule.facts().status, &violation.message);
+        // The SDKs would retry a conflict, and the same request can only meet it again.
+        if error.0.status == 409 {
+            error.0.should_retry = Some(false);
+        }
         error.0.violation = Some(violation);
         error
     }
