@@ -103,6 +103,22 @@ fn nothing_that_leads_to_the_real_api_is_inherited() {
     }
 }
 
+#[test]
+fn a_client_is_not_asked_for_tool_options_that_it_lacks() {
+    let case = "{client: {only: unstreamed, advisor: {max_uses: 2, max_tokens: 2048}}, \
+        turns: [{steps: [say: One.]}, {advisor: null, steps: [say: Two.]}]}";
+    let limits = r#""lacks_options": ["max_uses"], "fixed_advisor": true, "supports""#;
+    let script = adapter(&format!("printf %s \"$line\" > task.json; {IDLE}"));
+    let folder = Folder::new()
+        .with("case.yaml", case)
+        .with("adapter.sh", script.replace("\"supports\"", limits));
+    folder.run("run case.yaml -- sh adapter.sh");
+    for turn in folder.json("task.json")["turns"].as_array().unwrap() {
+        assert!(turn["advisor"]["max_uses"].is_null());
+        assert_eq!(turn["advisor"]["max_tokens"], 2048);
+    }
+}
+
 /// A zombie has ended too: it only waits for a parent that may never come.
 fn has_ended(pid: &str) -> bool {
     let state = finish(Command::new("ps").args(["-o", "stat=", "-p", pid.trim()])).text;

@@ -134,7 +134,6 @@ fn many_known_failures_that_name_no_case_give_one_remark() {
 }
 
 #[test]
-#[ignore = "the suite has no newer case yet"]
 fn a_case_that_is_newer_than_the_snapshots_only_warns() {
     let released = include_str!("../../harness/src/edition/1.txt");
     let is_released = |name: &str| {

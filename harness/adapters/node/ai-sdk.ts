@@ -57,7 +57,8 @@ function start(testCase: Case): Play {
     }
     // A stream gives its failures as parts, and doesn't throw them.
     const failures = [];
-    const result = ai.streamText({ ...options, timeout: { chunkMs: testCase.timeout_ms } });
+    const timeout = { firstChunkMs: testCase.timeout_ms, chunkMs: testCase.timeout_ms };
+    const result = ai.streamText({ ...options, timeout });
     for await (const part of result.fullStream) {
       if (part.type === "error") failures.push(part.error);
       if (part.type === "abort") failures.push(new Error(part.reason ?? "aborted"));
@@ -106,4 +107,4 @@ const { tools } = createAnthropic({ apiKey: "unused" });
 const major = Number.parseInt(VERSION, 10);
 const has: Record<string, boolean> = { advisor: "advisor_20260301" in tools };
 for (const feature of ["thinking", "timeout", "usage", "server_tools", "compaction"]) has[feature] = major >= 3;
-await serve({ client: "ai-sdk", version: VERSION, supports, has }, start);
+await serve({ client: "ai-sdk", version: VERSION, supports, has, lacks_options: ["allowed_callers"] }, start);

@@ -67,6 +67,7 @@ export interface Greeting {
   version: string;
   supports: string[];
   lacks?: string[];
+  lacks_options?: string[];
   /** Of the features that old releases of the client go without, whether this release has them. */
   has?: Record<string, boolean>;
   loop?: "vendor";

@@ -40,8 +40,6 @@ class Conversation:
         self.home = tempfile.TemporaryDirectory()
         self.report = Report()
         self.client: sdk.ClaudeSDKClient | None = None
-        self.advisor: Any = None
-        self.session: str | None = None
 
     def play(self, turn: Turn, report: Report) -> None:
         self.report = report
@@ -53,19 +51,15 @@ class Conversation:
         self.home.cleanup()
 
     async def ask(self, turn: Turn) -> None:
-        # The advisor is a setting of the program, so another one needs a restart, which resumes the session.
-        if self.client and turn.advisor != self.advisor:
-            await self.client.disconnect()
-            self.client = None
         if not self.client:
-            self.client, self.advisor = sdk.ClaudeSDKClient(self.options(turn)), turn.advisor
+            self.client = sdk.ClaudeSDKClient(self.options(turn))
             await self.client.connect()
         await self.client.query(turn.user)
         async for message in self.client.receive_response():
             if isinstance(message, sdk.AssistantMessage) and not message.error:
                 record(message, self.report)
             elif isinstance(message, sdk.ResultMessage):
-                self.session, self.report.stop_reason = message.session_id, message.stop_reason
+                self.report.stop_reason = message.stop_reason
                 if message.is_error:
                     raise TurnError(message)
 
@@ -82,7 +76,6 @@ class Conversation:
             allowed_tools=["mcp__case"],
             thinking=case.thinking,
             max_turns=case.max_requests,
-            resume=self.session,
             cwd=self.home.name,
             env={
                 **SWITCHES,
@@ -117,4 +110,7 @@ if __name__ == "__main__":
         package="claude-agent-sdk",
         supports=["stream", "tools", "thinking", "retries", "advice", "continue_after_error"],
         lacks=["unstreamed"],
+        # All that it takes of the advisor is its model, as a setting of the session.
+        lacks_options=["allowed_callers", "cache_control", "caching", "max_tokens", "max_uses"],
+        fixed_advisor=True,
     )

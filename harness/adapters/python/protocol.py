@@ -93,7 +93,7 @@ def serve(
     supports: Sequence[str],
     lacks: Sequence[str] = (),
     has: Mapping[str, bool] | None = None,
-    loop: str | None = None,
+    **extra: object,
 ) -> None:
     """Plays each case on a new conversation, until stdin closes.
 
@@ -108,7 +108,7 @@ def serve(
             "supports": [feature for feature in supports if feature not in missing],
             "lacks": [*lacks, *missing],
             "too_old_for": missing,
-            "loop": loop,
+            **extra,
         }
     )
     for line in sys.stdin.buffer:

@@ -134,6 +134,7 @@ if __name__ == "__main__":
             *("stream", "tools", "thinking", "retries", "timeout", "advice", "server_tools"),
             *("model_per_turn", "continue_after_error", "billing", "cache_marks", "context_size", "reminder"),
         ],
+        lacks_options=["allowed_callers"],
         has={
             "advisor": hasattr(pydantic_ai, "AdvisorTool"),
             "server_tools": HAS_NATIVE_TOOLS,

@@ -3,15 +3,16 @@
 pub mod environment;
 pub mod lifeline;
 mod process;
+mod tool_limits;
 
 use std::ffi::OsString;
 use std::time::Duration;
 
 use mockvisor_server::internal::excerpt;
-use serde::Deserialize;
 use tokio::time::timeout;
 
 use self::process::Process;
+pub(crate) use self::tool_limits::ToolLimits;
 use crate::protocol::{self, Answer, Cause, Greeting, NoReport, Task, TurnReport};
 
 /// A large client takes several seconds to import, and longer on a busy machine.
@@ -43,7 +44,7 @@ impl Adapter {
         launch: &Launch,
         base_url: &str,
         patience: Duration,
-    ) -> Result<(Self, Greeting), Lost> {
+    ) -> Result<(Self, (Greeting, ToolLimits)), Lost> {
         let process = Process::spawn(launch, base_url).map_err(|error| {
             let reason = format!(
                 "The adapter `{}` could not be started: {error}.",
@@ -57,19 +58,22 @@ impl Adapter {
                 stderr: String::new(),
             }
         })?;
-        let check = |greeting: &Greeting| match greeting.protocol {
-            protocol::VERSION => Ok(()),
-            other => Err(format!(
-                "it speaks protocol {other}, and this harness speaks {}",
-                protocol::VERSION
-            )),
+        let read = |line: &[u8]| {
+            let greeting: Greeting = protocol::read_line(line)?;
+            match greeting.protocol {
+                protocol::VERSION => Ok((greeting, protocol::read_line(line)?)),
+                other => Err(format!(
+                    "it speaks protocol {other}, and this harness speaks {}",
+                    protocol::VERSION
+                )),
+            }
         };
         Self(process)
             .exchange(
                 None,
                 "greeting",
                 patience.saturating_add(STARTUP_ALLOWANCE),
-                check,
+                read,
             )
             .await
     }
@@ -81,17 +85,16 @@ impl Adapter {
         patience: Duration,
     ) -> Result<(Self, Vec<TurnReport>, String), Lost> {
         let line = serde_json::to_string(task).expect("a task has only string keys");
-        let check = |answer: &Answer| {
+        let read = |line: &[u8]| {
+            let answer: Answer = protocol::read_line(line)?;
             if answer.id == task.id {
-                Ok(())
+                Ok(answer)
             } else {
                 Err(format!("its `id` should be {:?}", task.id))
             }
         };
         self.0.take_stderr();
-        let (adapter, answer) = self
-            .exchange(Some(&line), "report", patience, check)
-            .await?;
+        let (adapter, answer) = self.exchange(Some(&line), "report", patience, read).await?;
         let stderr = adapter.0.take_stderr();
         Ok((adapter, answer.turns, stderr))
     }
@@ -100,12 +103,12 @@ impl Adapter {
         self.0.close().await;
     }
 
-    async fn exchange<T: for<'a> Deserialize<'a>>(
+    async fn exchange<T>(
         mut self,
         request: Option<&str>,
         awaited: &str,
         patience: Duration,
-        check: impl Fn(&T) -> Result<(), String>,
+        read: impl Fn(&[u8]) -> Result<T, String>,
     ) -> Result<(Self, T), Lost> {
         let line = timeout(patience, async {
             if let Some(request) = request {
@@ -115,21 +118,19 @@ impl Adapter {
         });
         let line = line.await;
         let (cause, reason) = match &line {
-            Ok(Ok(line)) => {
-                match protocol::read_line(line).and_then(|value| check(&value).map(|()| value)) {
-                    Ok(value) => return Ok((self, value)),
-                    Err(problem) => {
-                        let shown = String::from_utf8_lossy(&line[..line.len().min(1200)]);
-                        let (problem, shown) = (excerpt(&problem, 300), excerpt(shown.trim(), 300));
-                        (
-                            Cause::Other,
-                            format!(
-                                "The adapter printed a line that is no {awaited} ({problem}): {shown}"
-                            ),
-                        )
-                    }
+            Ok(Ok(line)) => match read(line) {
+                Ok(value) => return Ok((self, value)),
+                Err(problem) => {
+                    let shown = String::from_utf8_lossy(&line[..line.len().min(1200)]);
+                    let (problem, shown) = (excerpt(&problem, 300), excerpt(shown.trim(), 300));
+                    (
+                        Cause::Other,
+                        format!(
+                            "The adapter printed a line that is no {awaited} ({problem}): {shown}"
+                        ),
+                    )
                 }
-            }
+            },
             Ok(Err(instead)) => (
                 Cause::Ended,
                 format!("The adapter {instead} before its {awaited}."),

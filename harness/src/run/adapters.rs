@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use mockvisor_server::Sandbox;
 
-use crate::adapter::{Adapter, Launch, Lost};
+use crate::adapter::{Adapter, Launch, Lost, ToolLimits};
 use crate::protocol::{Cause, Greeting, NoReport, Task, TurnReport};
 
 /// A client that has hung this often and never once reported would only hang on.
 const HANGS_BEFORE_GIVING_UP: usize = 4;
 
 pub(super) struct AdapterPool {
+    pub tool_limits: ToolLimits,
     launch: Launch,
     /// Where the clients of cloud platforms are sent.
     base_url: String,
@@ -29,8 +30,10 @@ impl AdapterPool {
         base_url: String,
         timeout: Duration,
     ) -> Result<(Self, Greeting), Lost> {
-        let (adapter, greeting) = Adapter::start(&launch, &base_url, timeout).await?;
+        let (adapter, (greeting, tool_limits)) =
+            Adapter::start(&launch, &base_url, timeout).await?;
         let pool = Self {
+            tool_limits,
             launch,
             base_url,
             timeout,

@@ -244,7 +244,10 @@ impl Runner {
     /// Has the client play a run by way of `base_url`, which leads to the sandbox.
     async fn ask(&self, run: &Run, sandbox: &Sandbox, base_url: String, api_key: String) -> Played {
         let features = &self.client.supports;
-        let task = task::of(run, features, base_url, api_key);
+        let mut task = task::of(run, features, base_url, api_key);
+        if let Some(pool) = &self.adapters {
+            pool.tool_limits.fit(&mut task);
+        }
         let started = Instant::now();
         let (reports, stderr) = match &self.adapters {
             None => (Ok(reference::play(&self.http, &task).await), String::new()),

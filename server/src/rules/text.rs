@@ -47,11 +47,11 @@ pub(super) fn check(request: &Request, review: &mut Review) {
         } else if block.kind == BlockKind::ToolResult {
             let mut parts = block.json.list("content").iter();
             if let Some(index) = parts.position(is_empty_text) {
-                review.refuse(
-                    RuleId::TextEmpty,
-                    format_args!("{}.content.{index}", block.path()),
-                    format_args!("messages: {EMPTY}"),
-                );
+                // No probe shows this refused, and widely used clients send it for a tool that returns nothing.
+                review.note(format!(
+                    "`{}.content.{index}` is an empty text block in a tool result. It passed unchecked.",
+                    block.path()
+                ));
             }
         }
     }

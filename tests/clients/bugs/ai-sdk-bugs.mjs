@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { createAnthropic } from "@ai-sdk/anthropic";
 import { generateText, isStepCount, jsonSchema, streamText, tool } from "ai";
-import { bug, CLOSED_EARLY, echoedTypes, MODEL, sandbox, sent } from "./fake.mjs";
+import { bug, CLOSED_EARLY, echoedTypes, LARGE_INTEGER, MODEL, ROUNDED, sandbox, sent } from "./fake.mjs";
 
 const messages = [{ role: "user", content: "Hi." }];
 const advisor = createAnthropic({ apiKey: "dummy" }).tools.advisor_20260301({ model: "claude-opus-5" });
@@ -61,4 +61,9 @@ await bug("layout_kept", async () => {
   const url = await sandbox("[together: [tool: {name: look}, advisor: {advice: Go.}], say: Done.]");
   await generateText(ask(url, { tools: { advisor, look } }));
   assert.deepEqual(await echoedTypes(url), ["server_tool_use", "tool_use"]);
+});
+
+await bug("tool_calls_kept", async () => {
+  const { toolCalls } = await generateText(ask(await sandbox(LARGE_INTEGER), { tools: { look } }));
+  assert.equal(JSON.stringify(toolCalls[0].input), ROUNDED);
 });

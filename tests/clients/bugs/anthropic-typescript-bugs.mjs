@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import Anthropic from "@anthropic-ai/sdk";
-import { bug, MODEL, sandbox } from "./fake.mjs";
+import { bug, LARGE_INTEGER, MODEL, ROUNDED, sandbox } from "./fake.mjs";
 
 const ask = { model: MODEL, max_tokens: 1000, messages: [{ role: "user", content: "Hi." }] };
 const messages = (baseURL) => new Anthropic({ baseURL, apiKey: "dummy" }).beta.messages;
@@ -9,4 +9,10 @@ await bug("no_empty_content", async () => {
   const url = await sandbox('[say: "", say: Wait., stop: pause_turn, say: Done.]');
   const runner = messages(url).toolRunner({ ...ask, tools: [], thread: false });
   await assert.rejects(runner.runUntilDone(), /must be non-empty/);
+});
+
+await bug("tool_calls_kept__and__tool_calls_run", async () => {
+  const tools = [{ name: "look", input_schema: { type: "object" } }];
+  const reply = await messages(await sandbox(LARGE_INTEGER)).create({ ...ask, tools });
+  assert.equal(JSON.stringify(reply.content[0].input), ROUNDED);
 });

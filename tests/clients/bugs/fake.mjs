@@ -3,6 +3,7 @@
 export const MODEL = "claude-sonnet-5";
 export const CLOSED_EARLY = "[say: This is the whole answer., cut: {how: close, at: middle}]";
 export const LARGE_INTEGER = "[tool: {name: look, input: {id: 9007199254740993}}, say: Done.]";
+export const ROUNDED = '{"id":9007199254740992}';
 
 /** The base URL of a new sandbox, which plays these steps in the first turn and says "Next." in the others. */
 export async function sandbox(steps, settings = "") {
@@ -11,14 +12,10 @@ export async function sandbox(steps, settings = "") {
   return (await response.json()).base_url;
 }
 
-/** The transcript as text, in which no number has lost a digit. */
-export async function transcript(url) {
-  return (await fetch(`${url.replace("/s/", "/_mock/sandboxes/")}/transcript`)).text();
-}
-
 /** The body of each request. */
 export async function sent(url) {
-  return JSON.parse(await transcript(url)).exchanges.map(({ request }) => request.body);
+  const response = await fetch(`${url.replace("/s/", "/_mock/sandboxes/")}/transcript`);
+  return (await response.json()).exchanges.map(({ request }) => request.body);
 }
 
 /** The types of the assistant's blocks in the last request. */

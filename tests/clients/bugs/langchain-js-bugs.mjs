@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { ChatAnthropic } from "@langchain/anthropic";
 import { createAgent, tool } from "langchain";
-import { bug, CLOSED_EARLY, echoedTypes, MODEL, sandbox, sent } from "./fake.mjs";
+import { bug, CLOSED_EARLY, echoedTypes, LARGE_INTEGER, MODEL, ROUNDED, sandbox, sent } from "./fake.mjs";
 
 const model = (url, options) => new ChatAnthropic({ model: MODEL, anthropicApiUrl: url, apiKey: "dummy", ...options });
 const twoTurns = async (chat) => chat.invoke(["Hi.", await chat.invoke("Hi."), "More."]);
@@ -58,4 +58,9 @@ await bug("details_kept", async () => {
 await bug("layout_kept", async () => {
   const reply = await model(await sandbox("[say: One., say: Two.]"), { streaming: true }).invoke("Hi.");
   assert.equal(reply.content, "One.Two.");
+});
+
+await bug("tool_calls_kept", async () => {
+  const chat = model(await sandbox(LARGE_INTEGER)).bindTools([{ name: "look", input_schema: { type: "object" } }]);
+  assert.equal(JSON.stringify((await chat.invoke("Hi.")).tool_calls[0].args), ROUNDED);
 });

@@ -54,3 +54,9 @@ def layout_kept():
 def second_call_is_sent_twice():
     requests = sent(two_turns("[say: Hello.]"))
     assert len(requests) == 3 and requests[1] == requests[2]
+
+
+@bug
+def pause_resumed__and__stop_reason_reported():
+    url = sandbox("[say: Wait., cut: {how: close, at: after_delta}, stop: pause_turn, say: Done.]")
+    assert agent(url)("Hi.").stop_reason == "end_turn" and len(sent(url)) == 1

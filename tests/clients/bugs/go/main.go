@@ -70,6 +70,19 @@ func textReported() bool {
 	return text == "Once.Once.Done."
 }
 
+func toolCallsKept() bool {
+	params := ask().BetaMessageNewParams
+	params.Tools = []anthropic.BetaToolUnionParam{{OfTool: &anthropic.BetaToolParam{
+		Name: "look", InputSchema: anthropic.BetaToolInputSchemaParam{Properties: map[string]any{}},
+	}}}
+	reply, err := messages("[tool: {name: look, input: {id: 9007199254740993}}]").New(ctx, params)
+	if err != nil {
+		return false
+	}
+	echoed, _ := json.Marshal(reply.Content[0].AsToolUse().ToParam())
+	return strings.Contains(string(echoed), "9007199254740992")
+}
+
 func bug(name string, isShown bool) {
 	fmt.Println(map[bool]string{true: "shown ", false: "GONE  "}[isShown], name)
 }
@@ -78,5 +91,6 @@ func main() {
 	bug("truncation_surfaced", truncationSurfaced())
 	bug("no_empty_content", noEmptyContent())
 	bug("server_blocks_unchanged", serverBlocksUnchanged())
+	bug("tool_calls_kept__and__tool_calls_run", toolCallsKept())
 	bug("text_reported", textReported())
 }
