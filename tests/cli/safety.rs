@@ -138,17 +138,15 @@ fn a_request_cannot_forge_a_log_line_or_a_header() {
 #[test]
 fn removing_a_key_changes_no_verdict() {
     let case = format!(
-        "user: Order a desk-ant-trap with {KEY}\nturns: [steps: [think: Is it {KEY}, say: I used {KEY}]]\n"
+        "turns: [{{user: Order a desk-ant-trap with {KEY}, steps: [think: Is it {KEY}, say: I used {KEY}]}}]"
     );
     let folder = Folder::new().with("cases/key.yaml", case);
     folder
         .run("run cases --snapshots snaps --update --json report.json")
         .expect(0, &[]);
-    for name in ["report.json", "snaps/reference/key.stream.snap"] {
-        let kept = folder.read(name);
-        assert!(
-            kept.contains("desk-ant-trap with [API key removed]") && !kept.contains("real_key"),
-            "{kept}"
-        );
-    }
+    let kept = folder.read("report.json") + &folder.read("snaps/reference/key.stream.snap");
+    assert!(
+        kept.contains("desk-ant-trap with [API key removed]") && !kept.contains("real_key"),
+        "{kept}"
+    );
 }

@@ -113,7 +113,7 @@ pub(super) fn archive(request: &mut AgentsCall, id: &str) -> Result<Reply, ApiEr
 pub(super) fn delete(request: &mut AgentsCall, id: &str) -> Result<Reply, ApiError> {
     request.store.environments.remove(id)?;
     Ok(Reply::json(
-        &json!({ "id": id, "type": "environment_deleted" }),
+        &json!({ "id": id, "environment_id": id, "type": "environment_deleted" }),
     ))
 }
 
