@@ -1,50 +1,31 @@
-"""Run with: mockvisor exec -- pytest -n auto"""
+"""Run with `pytest`, or in parallel with `pytest -n auto`."""
 
-import json
-import os
-import urllib.request
+from pathlib import Path
+from unittest.mock import Mock
 
 import anthropic
 import pytest
+from agent import fix_the_tests
 
-FAKE = os.environ["ANTHROPIC_BASE_URL"]
-ADVISOR = {"type": "advisor_20260301", "name": "advisor", "model": "claude-opus-5"}
-
-
-def ask(client, question):
-    """The code under test."""
-    messages = [{"role": "user", "content": question}]
-    while True:
-        reply = client.beta.messages.create(
-            model="claude-sonnet-5",
-            max_tokens=1024,
-            betas=["advisor-tool-2026-03-01"],
-            tools=[ADVISOR],
-            messages=messages,
-        )
-        if reply.stop_reason != "pause_turn":
-            return reply.content[-1].text
-        messages.append({"role": "assistant", "content": reply.content})
+SCRIPT = Path(__file__).parent.parent / "scripts" / "fix-the-tests.yaml"
 
 
-@pytest.fixture
-def client(steps):
-    """A client on a sandbox of its own, which plays the test's steps."""
-    script = json.dumps({"otherwise": steps}).encode()
-    with urllib.request.urlopen(f"{FAKE}/_mock/sandboxes", script) as response:
-        sandbox = json.load(response)
-    yield anthropic.Anthropic(base_url=sandbox["base_url"], api_key=sandbox["api_key"])
-    urllib.request.urlopen(urllib.request.Request(f"{FAKE}/_mock/sandboxes/{sandbox['id']}", method="DELETE"))
+@pytest.mark.parametrize("failures", [0, 1, 3])
+def test_the_agent_goes_on_until_the_tests_pass(mockvisor, failures):
+    fake = mockvisor(SCRIPT)
+    run_tests = Mock(side_effect=[RuntimeError("1 failed")] * failures + ["12 passed"])
+
+    assert fix_the_tests(run_tests) == "The tests pass."
+    pauses = [one for one in fake.exchanges() if one["response"]["body"]["stop_reason"] == "pause_turn"]
+    assert len(pauses) == failures
 
 
-@pytest.mark.parametrize(
-    "steps",
-    [
-        [{"advisor": {"advice": "Keep it simple."}}, {"say": "Done."}],
-        [{"advisor": {"advice": "Keep it simple.", "pause": True}}, {"say": "Done."}],
-        [{"advisor": {"error": "overloaded"}}, {"say": "Done."}],
-        [{"fail": {"status": 529, "retry_after_ms": 10}}, {"say": "Done."}],
-    ],
-)
-def test_the_agent_gets_its_answer(client):
-    assert ask(client, "Build a pool.") == "Done."
+def test_an_outage_is_retried(mockvisor):
+    mockvisor({"turns": [{"steps": [{"fail": {"status": 529, "retry_after_ms": 10}}, {"say": "Done."}]}]})
+    assert fix_the_tests(Mock()) == "Done."
+
+
+def test_a_bad_key_is_not_hidden(mockvisor):
+    mockvisor("turns: [steps: [fail: {status: 401}]]")
+    with pytest.raises(anthropic.AuthenticationError):
+        fix_the_tests(Mock())

@@ -1,36 +1,27 @@
-// Run with: mockvisor exec -- npx vitest run
+// Run with: npx vitest run
 
-import Anthropic from "@anthropic-ai/sdk";
+import { mockvisor } from "mockvisor";
 import { test } from "vitest";
+import { fixTheTests } from "../apps/agent.cjs";
 
-const fake = process.env.ANTHROPIC_BASE_URL;
+const SCRIPT = new URL("../scripts/fix-the-tests.yaml", import.meta.url);
 
-/** The code under test. */
-async function ask(client, question) {
-  const reply = await client.beta.messages.toolRunner({
-    model: "claude-sonnet-5",
-    max_tokens: 1024,
-    betas: ["advisor-tool-2026-03-01"],
-    tools: [{ type: "advisor_20260301", name: "advisor", model: "claude-opus-5" }],
-    messages: [{ role: "user", content: question }],
-  });
-  return reply.content.at(-1).text;
-}
+test.concurrent.for([0, 1, 3])(
+  "the agent goes on through %i failures",
+  { timeout: 60_000 },
+  async (failures, { expect, onTestFinished }) => {
+    const fake = await mockvisor(SCRIPT);
+    onTestFinished(fake.close);
+    let runs = 0;
+    const runTests = () => {
+      if (runs++ < failures) throw new Error("1 failed");
+      return "12 passed";
+    };
 
-/** A client on a sandbox of its own, which plays these steps. */
-async function playing(steps, { onTestFinished }) {
-  const body = JSON.stringify({ otherwise: steps });
-  const sandbox = await (await fetch(`${fake}/_mock/sandboxes`, { method: "POST", body })).json();
-  onTestFinished(() => fetch(`${fake}/_mock/sandboxes/${sandbox.id}`, { method: "DELETE" }));
-  return new Anthropic({ baseURL: sandbox.base_url, apiKey: sandbox.api_key });
-}
-
-test.concurrent.for([
-  { advisor: { advice: "Keep it simple." } },
-  { advisor: { advice: "Keep it simple.", pause: true } },
-  { advisor: { error: "overloaded" } },
-  { fail: { status: 529, retry_after_ms: 10 } },
-])("the agent gets its answer after %j", { timeout: 60_000 }, async (step, context) => {
-  const client = await playing([step, { say: "Done." }], context);
-  context.expect(await ask(client, "Build a pool.")).toBe("Done.");
-});
+    expect(await fixTheTests(fake, runTests)).toBe("The tests pass.");
+    const pauses = (await fake.exchanges()).filter(
+      ({ response }) => response.body.stop_reason === "pause_turn",
+    );
+    expect(pauses).toHaveLength(failures);
+  },
+);

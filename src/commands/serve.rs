@@ -1,5 +1,6 @@
 //! `mockvisor serve`: the fake, left running.
 
+mod fixtures;
 mod log_queue;
 mod reload;
 
@@ -41,7 +42,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     // This looks at the files before they are loaded, so that no save falls between the two.
     let reloader = Reloader::new(&args.scripts);
 
-    let mut builder = args.fake.builder()?.address(address);
+    let mut builder = args
+        .fake
+        .builder()?
+        .address(address)
+        .fixture_support(fixtures::SUPPORT);
     if !args.fake.quiet {
         let log = log.clone();
         builder = builder.log(move |line| log.push(line));

@@ -12,7 +12,7 @@ const NO_PHONING_HOME: [(&str, &str); 3] = [
     ("LITELLM_LOCAL_MODEL_COST_MAP", "True"),
 ];
 /// How the names start of the variables that hold a credential or a URL, or that switch to a cloud platform.
-const REMOVED: [&str; 3] = ["ANTHROPIC_", "CLAUDE_CODE_USE_", "CLAUDE_CODE_OAUTH_"];
+pub const REMOVED_PREFIXES: [&str; 3] = ["ANTHROPIC_", "CLAUDE_CODE_USE_", "CLAUDE_CODE_OAUTH_"];
 /// Each has a client in the official SDKs, which reads `ANTHROPIC_<PLATFORM>_BASE_URL`.
 const PLATFORMS: [&str; 6] = [
     "AWS",
@@ -23,18 +23,41 @@ const PLATFORMS: [&str; 6] = [
     "VERTEX",
 ];
 
+/// The official SDKs read the first. LangChain and LiteLLM have their own.
+const URL_VARIABLES: [&str; 3] = [
+    "ANTHROPIC_BASE_URL",
+    "ANTHROPIC_API_URL",
+    "ANTHROPIC_API_BASE",
+];
+
+/// The variables that send an app's client to the fake, whichever library and platform it uses.
+pub fn client_variables(base_url: &str, api_key: &str) -> Vec<(String, String)> {
+    let urls = URL_VARIABLES
+        .map(String::from)
+        .into_iter()
+        .chain(platform_variables());
+    let mut variables: Vec<_> = urls.map(|name| (name, base_url.to_owned())).collect();
+    variables.push(("ANTHROPIC_API_KEY".into(), api_key.into()));
+    variables
+}
+
+fn platform_variables() -> [String; PLATFORMS.len()] {
+    PLATFORMS.map(|platform| format!("ANTHROPIC_{platform}_BASE_URL"))
+}
+
 /// Sends the clients of every cloud platform to the fake. Call it after [`isolate`].
 pub fn point_platforms_at(command: &mut Command, base_url: &str) {
-    for platform in PLATFORMS {
-        command.env(format!("ANTHROPIC_{platform}_BASE_URL"), base_url);
-    }
+    command.envs(platform_variables().map(|name| (name, base_url)));
 }
 
 /// Removes what leads to the real API, and turns telemetry off.
 pub fn isolate(command: &mut Command) {
     for (name, _) in env::vars_os() {
         let upper = name.to_string_lossy().to_ascii_uppercase();
-        if REMOVED.iter().any(|start| upper.starts_with(start)) {
+        if REMOVED_PREFIXES
+            .iter()
+            .any(|start| upper.starts_with(start))
+        {
             command.env_remove(name);
         }
     }
