@@ -60,7 +60,8 @@ test("a consultation shows its wait, advice and tokens, and a refusal shows its 
 
 test("markup stays text, and a request of any shape is shown", async (t) => {
   const fake = await serve(t);
-  const url = await fake.sandbox({ otherwise: [{ advisor: { advice: MARKUP } }, { say: MARKUP }] });
+  const otherwise = [{ advisor: { advice: MARKUP } }, { say: MARKUP }];
+  const url = await fake.sandbox({ lenient: true, otherwise });
   const odd = [
     null,
     7,

@@ -84,7 +84,7 @@ export function caseDrawer(id, column, rows) {
   const more = {
     Skipped: result.verdict === "skip" && prose(`It was not played, since ${skipReason(result)}.`),
     Before: before && hasChanged(column, id) && linkTo(column.earlier, { case: id }, verdictChip(before)),
-    Passes: passed.length > 0 && passed.map((check) => [el("code", check), " "]),
+    Passes: passed.length > 0 && el("code.faint", passed.join(", ")),
   };
   return drawerParts(id, column, verdictChip(result), caseDetails(result, faults, more));
 }

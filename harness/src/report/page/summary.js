@@ -22,7 +22,7 @@ export function verdictBanner(columns) {
   else if (warned > 0) [tone, headline] = ["warn", `None ${ofAll} failed`];
   return el(
     `section.verdict.${tone}`,
-    el("h2", headline),
+    el("h2", headline, columns.length > 1 && `, over ${counted(columns.length, "report")}`),
     warned > 0 && el("p", `${counted(warned, "case")} had only warnings or known failures.`),
     skipList(columns, cases.length - played.length),
   );
