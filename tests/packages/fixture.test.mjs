@@ -84,6 +84,16 @@ test("closing fails on a broken must and on an unplayed step, unless told not to
   await refused({ allow: ["request-valid"], checkScript: false });
 });
 
+test("a request that the script cannot answer is the script's fault", async () => {
+  const calling = async (options) => {
+    const fake = await mockvisor("otherwise: [tool: {name: undeclared}]", options);
+    assert.equal(await ask(fake), 400);
+    return fake.close();
+  };
+  await assert.rejects(calling({ checkRequests: false }), /The script is at fault.*undeclared/s);
+  await calling({ checkScript: false });
+});
+
 test("the clock moves, and a child process gets an environment of its own", async (t) => {
   process.env.ANTHROPIC_AUTH_TOKEN = "a token";
   const fake = await mockvisor(`rate_limits: {claude-sonnet-5: {requests: 1}}\n${HELLO}`, {

@@ -1,7 +1,6 @@
 //! What the pytest and Node fixtures ask of the server: a client's environment, and a test's verdict.
 
-use mockvisor_harness::Finding;
-use mockvisor_harness::internal::{CHECKS, Observed, REMOVED_PREFIXES, client_variables};
+use mockvisor_harness::internal::{CHECKS, REMOVED_PREFIXES, client_variables, judge_sandbox};
 use mockvisor_server::internal::{
     FixtureSupport, VerdictOptions, did_you_mean, excerpt, printable, redact_keys,
 };
@@ -39,16 +38,22 @@ fn verdict(
             ));
         }
     }
-    let findings = findings(transcript, &options.allowed)?;
-    let exchanges = transcript.exchanges.iter();
-    let unplayed = script.unplayed(exchanges.flat_map(|exchange| &exchange.played));
-    let unplayed: Vec<String> = unplayed.iter().map(ToString::to_string).collect();
+    let mut judged = judge_sandbox(script, transcript.exchanges.iter().cloned());
+    for finding in &mut judged.findings {
+        finding.known = options.allowed.contains(&finding.check);
+    }
+    let unplayed: Vec<String> = judged.unplayed.iter().map(ToString::to_string).collect();
 
     let mut problems = Vec::new();
     if transcript.dropped == 0 {
         if options.check_requests {
-            let failures = findings.iter().filter(|finding| finding.fails());
+            let failures = judged.findings.iter().filter(|finding| finding.fails());
             problems.extend(failures.map(ToString::to_string));
+        }
+        if options.check_script {
+            for (request, fault) in &judged.script_faults {
+                problems.push(format!("Request {request}. {fault}"));
+            }
         }
         if options.check_script && !unplayed.is_empty() {
             problems.push(unplayed_message(&unplayed, transcript));
@@ -63,25 +68,9 @@ fn verdict(
     Ok(json!({
         "passed": problems.is_empty(),
         "message": printable(&redact_keys(&problems.join("\n\n"))),
-        "findings": findings,
+        "findings": judged.findings,
         "unplayed": unplayed,
     }))
-}
-
-/// A test may have no reason to send a request, so an empty transcript breaks no check.
-fn findings(transcript: &Transcript, allowed: &[String]) -> Result<Vec<Finding>, String> {
-    if transcript.exchanges.is_empty() {
-        return Ok(Vec::new());
-    }
-    let observed = Observed {
-        program: "",
-        name: "",
-        transcripts: vec![(String::new(), transcript.clone())],
-        allowed,
-        snapshots: None,
-    };
-    let cases = observed.report().map_err(|error| error.to_string())?.cases;
-    Ok(cases.into_iter().flat_map(|case| case.findings).collect())
 }
 
 fn unplayed_message(steps: &[String], transcript: &Transcript) -> String {
