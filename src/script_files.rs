@@ -1,11 +1,12 @@
 //! Finds the scripts that arguments name: files, folders of them, and built-in names.
 
 use std::collections::HashMap;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use mockvisor_server::Script;
-use mockvisor_server::internal::{did_you_mean, printable};
+use mockvisor_server::internal::{Models, did_you_mean, printable};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::built_in::{self, Fixture};
@@ -37,12 +38,17 @@ impl Source {
         }
     }
 
-    /// Reads and compiles it.
+    /// Reads and compiles it, and warns of what it may not mean as it is written.
     pub fn load(&self) -> Result<Script> {
-        Ok(match self {
+        let script = match self {
             Source::File(path) => Script::load(path)?,
             Source::BuiltIn(fixture) => fixture.script(),
-        })
+        };
+        for warning in script.warnings(&Models::built_in()) {
+            // A closed stderr must not stop the command.
+            let _ = writeln!(std::io::stderr(), "warning: {warning}");
+        }
+        Ok(script)
     }
 }
 

@@ -13,9 +13,19 @@ const REQUEST: &[u8] = br#"{"model": "claude-sonnet-5", "max_tokens": 200, "stre
     "tools": [{"type": "advisor_20260301", "name": "advisor", "model": "claude-opus-5", "max_tokens": 1024},
               {"name": "run_bash", "input_schema": {"type": "object"}}]}"#;
 
+/// Has a tool result for branches and templates to read, and a schema to check input against.
+const FOLLOW_UP: &[u8] = br##"{"model": "claude-sonnet-5", "max_tokens": 200, "system": "Be brief.",
+    "messages": [{"role": "user", "content": "Find order 42"},
+        {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "run_bash", "input": {}}]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": "{\"id\": 7}"}]}],
+    "tools": [{"name": "run_bash", "input_schema": {"type": "object", "required": ["command"],
+        "properties": {"command": {"type": "string", "pattern": "^\\w+$"}},
+        "additionalProperties": {"$ref": "#"}}}]}"##;
+
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(script) = Script::parse(text) {
         FAKE.answer(&script, REQUEST);
+        FAKE.answer(&script, FOLLOW_UP);
         assert_eq!(
             Script::parse(&script.to_yaml()).unwrap().file(),
             script.file()

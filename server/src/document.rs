@@ -1,6 +1,8 @@
 //! Reads the YAML and JSON files that users write, with errors that point at the line.
 //! This is the only module that knows the YAML library.
 
+mod misreading;
+
 use std::fmt;
 use std::io::Read;
 use std::path::Path;
@@ -20,6 +22,11 @@ pub struct LoadError(String);
 impl LoadError {
     pub(crate) fn new(origin: &str, problem: impl fmt::Display) -> Self {
         Self(printable(&format!("{origin}: {problem}")))
+    }
+
+    /// Adds what may have led to this error.
+    pub(crate) fn with_cause(self, cause: &Self) -> Self {
+        Self(format!("{self}\nThe cause may be at {cause}"))
     }
 }
 
@@ -53,6 +60,7 @@ pub struct Document<'a> {
 }
 
 impl<'a> Document<'a> {
+    /// `origin` is what errors call the text, such as its file's path.
     pub fn new(origin: &'a str, text: &'a str) -> Self {
         Self {
             origin,
@@ -60,9 +68,13 @@ impl<'a> Document<'a> {
         }
     }
 
+    pub(crate) fn is_too_large(self) -> bool {
+        self.text.len() > MAX_SCRIPT_BYTES
+    }
+
     /// JSON is read as the YAML that it also is.
     pub fn parse<T: DeserializeOwned>(self) -> Result<T, LoadError> {
-        if self.text.len() > MAX_SCRIPT_BYTES {
+        if self.is_too_large() {
             return Err(too_large(self.origin));
         }
         serde_saphyr::from_str_with_options(self.text, options())
@@ -123,11 +135,15 @@ impl<'a> Document<'a> {
     }
 
     fn error(self, location: Option<Location>, problem: &str) -> LoadError {
+        match location {
+            Some(at) => self.error_on_line(at.line() as usize, at.column() as usize, problem),
+            None => LoadError::new(self.origin, problem),
+        }
+    }
+
+    /// Lines and columns count from 1.
+    fn error_on_line(self, number: usize, column: usize, problem: &str) -> LoadError {
         const SHOWN_BEFORE: usize = 60;
-        let Some((number, column)) = location.map(|at| (at.line() as usize, at.column() as usize))
-        else {
-            return LoadError::new(self.origin, problem);
-        };
         let line = self
             .text
             .lines()
@@ -146,6 +162,7 @@ impl<'a> Document<'a> {
     }
 }
 
+/// Reads a UTF-8 file that is within the limit for a script.
 pub fn read_file(path: &Path) -> Result<String, LoadError> {
     let origin = path.display().to_string();
     let mut bytes = Vec::new();
@@ -162,6 +179,7 @@ pub fn read_file(path: &Path) -> Result<String, LoadError> {
         .map_err(|_| LoadError::new(&origin, "this is not UTF-8 text. Save it as UTF-8."))
 }
 
+/// Writes YAML that [`Document::parse`] reads back as the same value.
 pub fn to_yaml(value: &impl Serialize) -> String {
     // Block scalars would be easier on the eye, but quoting is what keeps every character as it is.
     let options =

@@ -25,6 +25,10 @@ pub const MAX_UNPACKED_BYTES_AT_ONCE: usize = 128 * MB;
 pub const MAX_SCRIPT_BYTES: usize = 16 * MB;
 /// An id has 16 bits each for its script entry and its step.
 pub const MAX_SCRIPT_ITEMS: usize = 60_000;
+/// What the regular expressions of one script compile to.
+pub const MAX_PATTERN_BYTES: usize = 64 * MB;
+/// For the templates of one response. A unit pays for one instruction, or for 64 bytes of data.
+pub const MAX_TEMPLATE_FUEL: u64 = 1_000_000;
 pub const MAX_WAIT_MS: u64 = 24 * 60 * 60 * 1000;
 
 pub const MAX_SANDBOXES: usize = 10_000;

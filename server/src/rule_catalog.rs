@@ -431,6 +431,11 @@ rules! {
         "A turn for which the script has no steps." "Add an entry to `turns`, or `otherwise`.";
     ScriptToolUndeclared "script-tool-undeclared" 400 Own Own
         "A script step that calls a tool which the request does not declare." "Declare the tool, or correct the step.";
+    ScriptSchemaMismatch "script-schema-mismatch" 400 Own Own
+        "Scripted input for a `strict` tool, or scripted structured output, that does not fit its schema."
+        "Correct the step, or set `off_schema: true` if it is meant.";
+    ScriptTemplate "script-template" 400 Own Own
+        "A script's template that cannot be rendered for this request." "Correct the template, or guard it with an `if`.";
     SandboxUnknown "sandbox-unknown" 404 Own Own
         "A `/s/ID` path or `mock-ID` key that names no sandbox or script." "Correct the id, or create the sandbox.";
     Capacity "capacity" 400 Own Own

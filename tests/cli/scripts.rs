@@ -38,6 +38,14 @@ fn a_mistake_is_shown_with_its_line_and_a_suggestion() {
 }
 
 #[test]
+fn a_likely_slip_is_warned_of_and_the_script_still_runs() {
+    Folder::new()
+        .with("demo.yaml", "otherwise:\n  - say: &more to come")
+        .run("run demo.yaml")
+        .expect(0, &["warning: demo.yaml:2:10: YAML takes `&more`"]);
+}
+
+#[test]
 fn leading_zeros_are_kept() {
     let folder = Folder::new();
     let server = folder.serve("");

@@ -31,6 +31,15 @@ impl<'a> Branches<'a> {
         }
     }
 
+    /// The way that an earlier response took, which is the message with this index.
+    pub fn before_message(self, index: usize) -> Self {
+        Self {
+            messages: index,
+            may_call_tools: true,
+            ..self
+        }
+    }
+
     /// The index of the op that plays after this one.
     pub fn after(self, index: usize) -> usize {
         match &self.program.ops[index] {
@@ -47,8 +56,8 @@ impl<'a> Branches<'a> {
         }
     }
 
-    /// The ops from `start` on, in the order in which they play. Each round of a loop has a client call,
-    /// and what comes after one is not known yet, so a caller must stop there.
+    /// The ops from `start` on, in the order in which they play. What comes after a client call is not
+    /// known yet, so a caller stops there. No op comes twice before one, which bounds a loop.
     pub fn path(self, start: usize) -> impl Iterator<Item = (usize, &'a Op)> {
         let mut last = None;
         std::iter::from_fn(move || {
@@ -57,6 +66,7 @@ impl<'a> Branches<'a> {
             last = Some(index);
             Some((index, op))
         })
+        .take(self.program.ops.len())
     }
 
     /// The last of the latest results that meets the test.
@@ -70,7 +80,7 @@ impl<'a> Branches<'a> {
     }
 
     /// The results in the last message that has any, or that has any of the named tool.
-    pub fn latest_results(self, tool: Option<&str>) -> Vec<&'a Block<'a>> {
+    fn latest_results(self, tool: Option<&str>) -> Vec<&'a Block<'a>> {
         let history = self.history;
         for pair in history.messages[..self.messages].windows(2).rev() {
             let mut results: Vec<&Block> = history
@@ -92,6 +102,7 @@ impl<'a> Branches<'a> {
     }
 }
 
+/// What a `tool_result` block says.
 pub(super) fn read_result(block: &Block) -> ToolResult {
     let content = block.json.get("content").map_or(&[][..], Json::blocks);
     let texts: Vec<&str> = content.iter().filter_map(Json::block_text).collect();

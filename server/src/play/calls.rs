@@ -40,7 +40,12 @@ impl Player<'_> {
                         || stamp.turn == self.context.place.turn)
             });
             let programs = &self.context.script.0.programs;
-            match stamp.and_then(|stamp| programs.get(stamp.program)?.ops.get(stamp.step)) {
+            let rendered = self.context.rendered;
+            let scripted = stamp.and_then(|stamp| {
+                let written = programs.get(stamp.program)?.ops.get(stamp.step)?;
+                Some(rendered.get(stamp.program, stamp.step, written))
+            });
+            match scripted {
                 Some(Op::Server(scripted)) if scripted.name == call.name() => {
                     self.run_server_call(call.id, scripted)
                 }

@@ -22,11 +22,13 @@ pub(crate) mod place;
 mod player;
 mod progress;
 mod refusal;
+mod rendered;
 mod respond;
 mod resumption;
+mod schema;
 mod scripted_usage;
-mod stock_value;
 mod thinking;
 mod usage_counter;
 
 pub(crate) use self::respond::{Failure, Served, respond};
+use self::schema::stock_value;

@@ -6,6 +6,9 @@ use super::bookmark::Bookmark;
 use super::branches::Branches;
 use super::constraints::{call_name, is_skipped};
 use super::entry::{self, Begun};
+use super::in_order;
+use super::rendered::Rendered;
+use crate::state::arrivals::Arrivals;
 
 use crate::models::Models;
 use crate::protocol::block::Family;
@@ -32,8 +35,13 @@ pub(crate) struct Place {
     pub paused: bool,
 }
 
-/// With `in_order` the history tells only the turn, and the entry is chosen when the response is.
-pub(crate) fn locate(script: &Script, request: &Request, models: &Models) -> Place {
+/// Only a script with `in_order` looks at `arrivals`.
+pub(crate) fn locate(
+    script: &Script,
+    request: &Request,
+    models: &Models,
+    arrivals: &Arrivals,
+) -> Place {
     let history = &request.history;
     let programs = &script.0.programs;
     if let Some(place) = from_token(script, request) {
@@ -46,13 +54,7 @@ pub(crate) fn locate(script: &Script, request: &Request, models: &Models) -> Pla
     };
     let bookmark = bookmark.filter(|bookmark| bookmark.stamp.turn == turn);
     if script.file().in_order {
-        let paused = history.ends_with_assistant && programs.iter().any(Program::can_pause);
-        return Place {
-            turn,
-            program: None,
-            next: 0,
-            paused,
-        };
+        return in_order::locate(script, request, models, arrivals, turn);
     }
     let start_of = |program: Option<usize>| {
         let mut place = Place {
@@ -101,6 +103,7 @@ pub(crate) fn locate(script: &Script, request: &Request, models: &Models) -> Pla
             .turn_output()
             .filter_map(|block| Stamp::read(block.id));
         let is_straight = program.arms.is_empty()
+            && script.0.templates.is_none()
             && !was_handed_over
             && stamps.all(|stamp| stamp.program == index);
         let output = if is_straight && bookmark.is_none() {
@@ -244,7 +247,11 @@ fn pass_stops(
         None => false,
     };
     let mut has_blocks = served;
-    for (index, op) in Branches::new(program, request).path(place.next) {
+    // A template that cannot be rendered is reported when the response is played.
+    let rendered = Rendered::of(script, request, *place).unwrap_or_default();
+    let entry = place.program.unwrap_or_default();
+    for (index, written) in Branches::new(program, request).path(place.next) {
+        let op = rendered.get(entry, index, written);
         let was_handed_over = output.other_types.contains(&"fallback");
         match op {
             Op::Refusal(_) | Op::Stop(StopReason::Refusal) if was_handed_over => {

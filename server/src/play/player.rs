@@ -10,8 +10,8 @@ use super::branches::Branches;
 use super::constraints::{self, Forced, call_name, is_skipped};
 use super::place::Place;
 use super::progress::Progress;
+use super::rendered::Rendered;
 use super::resumption::Truncation;
-
 use super::stock_value;
 use super::thinking::HashedOutput;
 use super::usage_counter::UsageCounter;
@@ -52,6 +52,7 @@ pub(crate) struct Context<'a> {
     pub fallbacks: &'a [Prompt<'a>],
     pub place: Place,
     pub program: usize,
+    pub rendered: &'a Rendered,
     pub conversation: Digest,
     pub in_batch: bool,
 }
@@ -188,6 +189,8 @@ impl Player<'_> {
             script,
             request,
             place,
+            program,
+            rendered,
             ..
         } = self.context;
         let ops = &self.program.ops;
@@ -229,7 +232,7 @@ impl Player<'_> {
             let group = first..self.program.group_ends[first];
             self.next = group.end;
             let steps: Vec<_> = group
-                .map(|step| (step, &ops[step]))
+                .map(|step| (step, rendered.get(program, step, &ops[step])))
                 .filter(|(step, op)| self.plays(*step, op))
                 .collect();
             awaits_forced_call &= steps.iter().all(|(_, op)| call_name(op).is_none());

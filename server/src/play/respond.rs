@@ -4,7 +4,8 @@ use super::events::Response;
 use super::in_order::{self, Advance};
 use super::place::Place;
 use super::player::{self, Context, Fault, Played};
-use super::{bookmark, entry, progress};
+use super::rendered::Rendered;
+use super::{bookmark, entry, progress, schema};
 use crate::fake::Fake;
 use crate::prompt::Prompt;
 use crate::protocol::cut::Cut;
@@ -67,11 +68,6 @@ pub(crate) fn respond(
 ) -> Outcome {
     let Prompt { request, model, .. } = *prompt;
     let is_in_order = script.file().in_order;
-    let place = if is_in_order && request.token.is_none() {
-        in_order::locate(script, request, &fake.models, &state.arrivals, place.turn)
-    } else {
-        place
-    };
     // A summary on demand needs no entry of the script.
     let summarizing = request.body.get("compaction").map(|_| bookmark::NO_PROGRAM);
     let Some(program) = place.program.or(summarizing) else {
@@ -84,6 +80,10 @@ pub(crate) fn respond(
         conversation.whole = conversation.whole.with_number(state.arrivals.served);
         conversation.asked = script.0.digest;
     }
+    let rendered = match Rendered::of(script, request, place) {
+        Ok(rendered) => rendered,
+        Err(violation) => return Outcome::refused(violation),
+    };
     let in_batch = purpose == Purpose::BatchItem;
     let context = Context {
         fake,
@@ -96,18 +96,24 @@ pub(crate) fn respond(
         fallbacks,
         place,
         program,
+        rendered: &rendered,
         conversation: conversation.whole,
         in_batch,
     };
     let Played {
         message,
-        effects,
+        mut effects,
         mut steps,
         next,
     } = match player::play(context) {
         Ok(played) => played,
         Err(violation) => return Outcome::refused(violation),
     };
+
+    match schema::review::review(context, &message) {
+        Ok(notes) => effects.notes.extend(notes),
+        Err(violation) => return Outcome::refused(violation),
+    }
 
     let limit = script.rate_limit(model);
     let first_call = message.usage.first();

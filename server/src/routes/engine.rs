@@ -16,6 +16,7 @@ use crate::protocol::json::Json;
 use crate::request::Request;
 use crate::rules::{self, Purpose, Review, Violation};
 use crate::script::Script;
+use crate::state::arrivals::Arrivals;
 
 /// The headers that bear on what a request means.
 #[derive(Clone, Copy)]
@@ -44,7 +45,7 @@ pub(super) fn review(
         paused: false,
         now_ms: None,
     };
-    let (_, _, mut review) = examine(&request, context);
+    let (_, _, mut review) = examine(&request, context, &Arrivals::default());
     with_fallbacks(&request, context, |_, overrides| {
         review.violations.extend(overrides.violations)
     });
@@ -73,9 +74,13 @@ fn prompt_of<'a>(request: &'a Request<'a>) -> Prompt<'a> {
     )
 }
 
-fn examine<'a>(request: &'a Request<'a>, context: rules::Context) -> (Prompt<'a>, Place, Review) {
+fn examine<'a>(
+    request: &'a Request<'a>,
+    context: rules::Context,
+    arrivals: &Arrivals,
+) -> (Prompt<'a>, Place, Review) {
     let prompt = prompt_of(request);
-    let place = place::locate(context.script, request, &context.fake.models);
+    let place = place::locate(context.script, request, &context.fake.models, arrivals);
     let review = rules::review(
         &prompt,
         rules::Context {
@@ -171,6 +176,10 @@ impl<'a> Context<'a> {
         for change in outcome.changes {
             self.state.change(change);
         }
+        let warnings = self.script.warnings(&self.fake.models);
+        self.annotations
+            .notes
+            .extend(warnings.map(|warning| format!("The script may be misread at {warning}")));
         self.annotations.notes.extend(outcome.notes);
         self.annotations.played.extend(outcome.played);
         outcome.result.map_err(|failure| match failure {
@@ -187,7 +196,7 @@ impl<'a> Context<'a> {
         request: &'r Request<'r>,
         context: rules::Context,
     ) -> Result<(Prompt<'r>, Place), ApiError> {
-        let (prompt, place, review) = examine(request, context);
+        let (prompt, place, review) = examine(request, context, &self.state.arrivals);
         self.pass(review)?;
         self.check_files(request)?;
         Ok((prompt, place))

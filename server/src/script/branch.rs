@@ -72,7 +72,7 @@ pub(super) struct Condition<'a> {
 }
 
 /// The condition of an `if` or a `while`, compiled.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Test {
     /// The tool whose results it looks at, or `None` for any.
     pub tool: Option<String>,

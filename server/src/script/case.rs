@@ -18,6 +18,7 @@ pub(super) fn given<'de, D: Deserializer<'de>>(
     AdvisorSetting::deserialize(deserializer).map(Some)
 }
 
+/// What the client is asked to do in every turn of a case.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Client {
@@ -27,9 +28,10 @@ pub struct Client {
     /// The advisor tool's settings, or null. The default is `claude-opus-5` if a step consults it.
     #[serde(skip_serializing_if = "is_default", deserialize_with = "given")]
     pub advisor: Option<AdvisorSetting>,
-    /// The default is 4096.
+    /// The request's `max_tokens`. The default is 4096.
     #[serde(skip_serializing_if = "is_default")]
     pub max_tokens: Option<u64>,
+    /// The system prompt.
     #[serde(skip_serializing_if = "is_default")]
     pub system: Option<String>,
     /// The request's `thinking` parameter.
@@ -41,7 +43,7 @@ pub struct Client {
     /// Definitions of other server tools.
     #[serde(skip_serializing_if = "is_default")]
     pub server_tools: Vec<Map<String, Value>>,
-    /// The default is 2.
+    /// How often the client retries a request. The default is 2.
     #[serde(skip_serializing_if = "is_default")]
     pub max_retries: Option<u32>,
     /// The most responses that the client may take in one turn. The default is more than the case needs.
@@ -50,7 +52,7 @@ pub struct Client {
     /// The case is about the advisor itself, so a client that lacks it skips the case.
     #[serde(skip_serializing_if = "is_default")]
     pub needs_advisor: bool,
-    /// The longest silence to put up with, in real time. Context it makes this a case about timeouts.
+    /// The longest silence to put up with, in real time. Setting it makes this a case about timeouts.
     #[serde(skip_serializing_if = "is_default")]
     pub timeout_ms: Option<u64>,
     /// What scripted waits are divided by. By default they take next to no time.
@@ -73,17 +75,25 @@ pub struct Client {
     pub hypothetical: bool,
 }
 
+/// A way in which a case is run.
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
+    /// With `stream: true`.
     Stream,
+    /// With whole responses.
     Unstreamed,
 }
+
+/// A tool that the client declares and runs.
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Tool {
+    /// The name by which steps call it.
     pub name: String,
+    /// The tool's `description`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub description: Option<String>,
     /// By default, a schema that fits the inputs in the steps.
@@ -93,6 +103,8 @@ pub struct Tool {
     #[serde(default, skip_serializing_if = "is_default")]
     pub result: Option<String>,
 }
+
+/// How the client shortens its history.
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -12,8 +12,10 @@ pub(crate) mod pattern;
 pub(crate) mod program;
 pub mod settings;
 pub mod step;
+pub(crate) mod template;
 pub(crate) mod unplayed;
 mod usage;
+mod warnings;
 mod when;
 
 use std::collections::{BTreeMap, HashSet};
@@ -29,6 +31,8 @@ use self::pattern::{Pattern, Patterns};
 use self::program::Program;
 use self::settings::{MaxUses, PrefixMismatch, RateLimit, Refuse, Wire};
 use self::step::Step;
+use self::template::Templates;
+use self::warnings::Warning;
 pub use self::when::When;
 use crate::document::{Document, LoadError, read_file};
 use crate::leniency::Leniency;
@@ -89,6 +93,12 @@ pub struct ScriptFile {
     /// Serves the responses in the order in which requests arrive, whatever their history.
     #[serde(skip_serializing_if = "is_default")]
     pub in_order: bool,
+    /// Makes text, advice and tool input Jinja templates. Without it, braces mean nothing.
+    #[serde(skip_serializing_if = "is_default")]
+    pub templates: bool,
+    /// Tool input and structured output may break the request's schemas on purpose, in every entry.
+    #[serde(skip_serializing_if = "is_default")]
+    pub off_schema: bool,
     /// One entry for each turn, unless `when` says otherwise.
     #[serde(skip_serializing_if = "is_default")]
     pub turns: Vec<Turn>,
@@ -130,6 +140,9 @@ pub struct Turn {
     /// In a case: the client shortens its history before this turn.
     #[serde(default, skip_serializing_if = "is_default")]
     pub compact: Option<Compact>,
+    /// Tool input and structured output may break the request's schemas on purpose, in this entry.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub off_schema: bool,
     /// What the models do, in order.
     pub steps: Vec<Step>,
 }
@@ -174,7 +187,11 @@ pub(crate) struct Compiled {
     pub size: usize,
     /// Signatures and blobs in `raw` blocks, which were not sealed here but must be taken back.
     pub raw_seals: HashSet<String>,
+    /// The rules that the script lets go.
     pub leniency: Leniency,
+    /// `None` unless the script says `templates: true`.
+    pub templates: Option<Templates>,
+    warnings: Vec<Warning>,
 }
 
 impl Script {
@@ -197,22 +214,34 @@ impl Script {
         crate::document::to_yaml(self.file())
     }
 
+    /// Reads a script from a text that has a name for errors.
     #[doc(hidden)]
     pub fn read(document: Document) -> Result<Self, LoadError> {
-        Self::compile(document.parse()?)
-            .map_err(|mistake| document.error_at(&mistake.path, &mistake.problem))
+        let (file, misreadings) = warnings::parse(document)?;
+        let mut compiled = Self::compile(file)
+            .map_err(|mistake| document.error_at(&mistake.path, &mistake.problem))?;
+        compiled.warnings = misreadings;
+        compiled
+            .warnings
+            .extend(warnings::of_names(&compiled, document));
+        Ok(Self(Arc::new(compiled)))
     }
 
+    /// Checks and compiles a script that was built in code.
     #[doc(hidden)]
     pub fn from_file(file: ScriptFile) -> Result<Self, LoadError> {
-        Self::compile(file).map_err(|mistake| LoadError::new(&mistake.path, mistake.problem))
+        let compiled = Self::compile(file)
+            .map_err(|mistake| LoadError::new(&mistake.path, mistake.problem))?;
+        Ok(Self(Arc::new(compiled)))
     }
 
+    /// The script as it was written.
     #[doc(hidden)]
     pub fn file(&self) -> &ScriptFile {
         &self.0.file
     }
 
+    /// The JSON Schema of the file format, for editors.
     #[doc(hidden)]
     pub fn json_schema() -> Value {
         schemars::generate::SchemaSettings::draft07()
@@ -237,7 +266,7 @@ impl Script {
             .unwrap_or_default()
     }
 
-    fn compile(file: ScriptFile) -> Result<Self, Mistake> {
+    fn compile(file: ScriptFile) -> Result<Compiled, Mistake> {
         if file.turns.is_empty() && file.otherwise.is_none() {
             return Err(Mistake::new(
                 "",
@@ -278,10 +307,19 @@ impl Script {
             Leniency::rule(id)
                 .map_err(|problem| Mistake::new(format!("allow_rules.{index}"), problem))?;
         }
-        Ok(Self::assemble(file, programs, user_patterns))
+        let mut compiled = Self::assemble(file, programs, user_patterns);
+        compiled.size += patterns.bytes;
+        if compiled.file.templates {
+            compiled.templates = Some(Templates::compile(&compiled.programs, &compiled.patterns)?);
+        }
+        Ok(compiled)
     }
 
-    fn assemble(file: ScriptFile, programs: Vec<Program>, patterns: Vec<Option<Pattern>>) -> Self {
+    fn assemble(
+        file: ScriptFile,
+        programs: Vec<Program>,
+        patterns: Vec<Option<Pattern>>,
+    ) -> Compiled {
         let conditional = (0..file.turns.len())
             .filter(|index| file.turns[*index].when.is_some())
             .collect();
@@ -302,7 +340,9 @@ impl Script {
             .iter()
             .filter_map(|id| Leniency::rule(id).ok())
             .collect();
-        Self(Arc::new(Compiled {
+        Compiled {
+            templates: None,
+            warnings: Vec::new(),
             leniency: Leniency {
                 allowed,
                 allows_unknown: file.lenient,
@@ -315,16 +355,17 @@ impl Script {
             conditional,
             digest,
             raw_seals,
-        }))
+        }
     }
 }
 
 impl Default for Script {
     fn default() -> Self {
-        Self::assemble(
+        let programs = vec![Program::unscripted()];
+        Self(Arc::new(Self::assemble(
             ScriptFile::default(),
-            vec![Program::unscripted()],
+            programs,
             Vec::new(),
-        )
+        )))
     }
 }

@@ -31,7 +31,7 @@ pub(crate) struct Program {
 }
 
 /// A step, checked and ready to play.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Op {
     /// Goes on if the test holds, and otherwise at the op with this index.
     Branch {
@@ -65,7 +65,7 @@ pub(crate) enum Op {
 }
 
 /// The advisor and every other server tool share this, and so share pausing and deferral.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct ServerCall {
     pub name: String,
     pub input: Map<String, Value>,
@@ -74,7 +74,8 @@ pub(crate) struct ServerCall {
     pub pause: bool,
 }
 
-#[derive(Debug)]
+/// What a server call gives.
+#[derive(Clone, Debug)]
 pub(crate) enum Outcome {
     Advice(Advisor),
     Pages(Vec<SearchResult>),
@@ -194,13 +195,6 @@ impl Program {
     pub fn trailing_op(&self, index: usize) -> Option<usize> {
         let index = self.past_arm_ends(index);
         self.ops.get(index)?.trails_a_call().then_some(index)
-    }
-
-    /// Whether it has a `stop: pause_turn`.
-    pub fn can_pause(&self) -> bool {
-        self.ops
-            .iter()
-            .any(|op| matches!(op, Op::Stop(StopReason::PauseTurn)))
     }
 
     /// Whether nothing is left to play from `index` on.

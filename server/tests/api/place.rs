@@ -1,7 +1,5 @@
 //! Which steps play: the place in the script comes from the request's own history.
 
-mod reacting;
-
 use serde_json::{Value, json};
 
 use crate::support::*;

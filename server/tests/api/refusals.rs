@@ -76,7 +76,9 @@ async fn situations() -> Vec<(&'static str, Answer)> {
             "script-tool-undeclared",
             scripted("otherwise: [tool: {name: lok}]", equipped()).await,
         ),
-        ("sandbox-unknown", api.get("/s/tset/v1/models").await),
+        ("script-schema-mismatch", scripted("otherwise: [say: Hello.]", greeting_with(json!({ "output_config": { "format": { "type": "json_schema", "schema": { "type": "string" } } } }))).await),
+("script-template", scripted("{templates: true, otherwise: [say: '{{ results.look }}']}", greeting()).await),
+("sandbox-unknown", api.get("/s/tset/v1/models").await),
     ]
 }
 
