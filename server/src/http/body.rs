@@ -33,7 +33,7 @@ where
     let promised = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
     // A promise alone must not reserve much.
     let mut bytes = Vec::with_capacity(promised.min(MB));
-    while promised <= limit {
+    while promised.max(bytes.len()) <= limit {
         // Most frames are ready, and then no timer is needed.
         let next = match body.frame().now_or_never() {
             Some(next) => next.map(|frame| frame.map_err(|_| ())),

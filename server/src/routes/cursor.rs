@@ -25,13 +25,11 @@ pub(super) struct Paging {
 pub(super) struct Page<T> {
     pub items: Vec<T>,
     pub next: Option<String>,
-
     pub previous: Option<String>,
 }
 
 impl<T> Page<T> {
     /// `data` is the items as clients see them.
-
     pub fn reply<S: Serialize>(&self, data: impl Iterator<Item = S>) -> Reply {
         #[derive(Serialize)]
         struct Body<'a, S> {
