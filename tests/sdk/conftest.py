@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 import anthropic
 import pytest
+from conversation import Fake
 
 
 @pytest.fixture(scope="session")
@@ -46,3 +47,19 @@ def playing(server: str) -> Iterator[Callable[..., anthropic.Anthropic]]:
     yield connect
     for client in clients:
         client.close()
+
+
+@pytest.fixture(params=["whole", "streamed"])
+def start(server: str, request: pytest.FixtureRequest) -> Iterator[Callable[..., Fake]]:
+    """Starts a sandbox with these steps for every turn, or these keys. The test runs both ways."""
+    fakes = []
+
+    def open_sandbox(*steps: dict, **script: object) -> Fake:
+        if "turns" not in script:
+            script["otherwise"] = steps or [{"say": "Hi."}]
+        fakes.append(Fake(server, script, streams=request.param == "streamed"))
+        return fakes[-1]
+
+    yield open_sandbox
+    for fake in fakes:
+        fake.client.close()

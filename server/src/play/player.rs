@@ -198,8 +198,7 @@ impl Player<'_> {
             self.compact_on_demand();
             return Ok(());
         }
-        // One token is not enough for any block.
-        if self.counter.room() <= 1 {
+        if self.has_no_room_for_a_block() {
             self.counter.produce(1);
             self.end(StopReason::MaxTokens);
             return Ok(());
@@ -249,6 +248,23 @@ impl Player<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Probes show that one token gives no block, and a recording that it does give a text of one token.
+    fn has_no_room_for_a_block(&self) -> bool {
+        let Context { request, model, .. } = self.context;
+        match self.counter.room() {
+            0 => true,
+            1 => {
+                let mut ops = Branches::new(self.program, request).path(self.next);
+                match ops.find(|(_, op)| op.leaves_a_trace()) {
+                    Some((_, Op::Say(text))) => tokens::of_bytes(model, text.len()) > 1,
+                    Some((_, Op::Raw(_))) => false,
+                    _ => true,
+                }
+            }
+            _ => false,
+        }
     }
 
     /// Does what comes between steps. False if the response has ended, or no step is left.

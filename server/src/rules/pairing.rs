@@ -124,6 +124,9 @@ fn unanswered(history: &History, asking: &Message, next: Option<&Message>, revie
 
 pub(super) fn server_calls(request: &Request, context: Context, review: &mut Review) {
     let history = &request.history;
+    let summary_at = history
+        .summary_index()
+        .map(|index| history.blocks[index].sent_at);
     let mut called: HashSet<&str> = HashSet::new();
     let mut answered: HashSet<&str> = HashSet::new();
     // The calls of the turn so far, with the number of each one's message.
@@ -137,6 +140,9 @@ pub(super) fn server_calls(request: &Request, context: Context, review: &mut Rev
                     turn.push((message.index, block));
                 }
                 Family::ServerResult if called.contains(block.id) => _ = answered.insert(block.id),
+                // A response may compact after a result whose call the client then drops with the rest.
+                Family::ServerResult
+                    if summary_at.is_some_and(|summary| block.sent_at < summary) => {}
                 Family::ServerResult if !block.id.is_empty() => {
                     orphan(message.index, position, block, review)
                 }

@@ -153,3 +153,54 @@ async fn container() -> Examples {
     api.advance_seconds(1).await;
     vec![("container-expired", api.post(&request).await)]
 }
+
+#[tokio::test]
+async fn a_signature_from_the_first_release_opens_after_any_prefix() {
+    let signature = "EpwBCioIFRgCIiQwMDAwMDAwMC0wMDAwLTQwMDAtODAwMC0wMDAwMDAwMDAwMDASDBklGfi8lVLaS7Pl3BoM2wwP48xBRPEoG1u1IjCmFhVcvR+6FIk2NbCKPQ2B5nY1p8Sdyo9TixmkFWCR7oaXlVYqHMDNFX7ZKZlSdGcqIAJyj6wcrMNgixXCDZ1m0asxPTjs/Y+vaevscFt00+ROGAk=";
+    let thought =
+        json!({ "type": "thinking", "thinking": "An old thought.", "signature": signature });
+    let request = asking([
+        user("Other words"),
+        assistant([thought, text("Yes.")]),
+        user("Go on"),
+    ]);
+    let api = Api::unscripted().await;
+    api.message(&request.with(json!({ "model": "claude-opus-5-6" })))
+        .await;
+    assert_eq!(api.notes(), "");
+}
+
+#[tokio::test]
+async fn waits_that_reach_the_servers_timeout_end_the_response() {
+    let api = Api::playing("otherwise: [say: One., wait: 900000, say: Two.]")
+        .await
+        .with_betas("resumption-2026-10-08");
+    let hurried = greeting_with(json!({ "server_timeout_minutes": 15 }));
+    assert_eq!(api.post(&hurried).await.status, 504);
+    assert_eq!(api.outline(&greeting()).await, "One. | Two. | end_turn");
+
+    let mut request = hurried.with(json!({ "resumption": { "type": "enabled" } }));
+    let stopped = api.converse(&mut request).await;
+    assert_eq!(outline(&stopped), "One. | server_timeout");
+    request["resumption"]["token"] = stopped["stop_details"]["resumption"]["token"].clone();
+    assert_eq!(api.outline(&request).await, "Two. | end_turn");
+}
+
+#[tokio::test]
+async fn a_history_may_start_with_the_response_that_compacted_after_a_result() {
+    let api = Api::playing(
+        "otherwise: [advisor: {advice: Go., pause: true}, compact: {summary: Short.}, say: Done.]",
+    )
+    .await
+    .with_betas("advisor-tool-2026-03-01,compact-2026-01-12");
+    let mut request = equipped()
+        .with(json!({ "context_management": { "edits": [{ "type": "compact_20260112" }] } }));
+    api.converse(&mut request).await;
+    let reply = api.message(&request).await;
+    assert_eq!(
+        outline(&reply),
+        "advisor_result | compaction | Done. | end_turn"
+    );
+    request["messages"] = json!([assistant(reply["content"].clone()), user("Go on")]);
+    assert_eq!(api.outline(&request).await, "advisor() | pause_turn");
+}

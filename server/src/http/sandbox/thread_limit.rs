@@ -53,3 +53,56 @@ pub(super) fn enforce(sandboxes: &[Arc<SandboxState>], limit: usize) {
         by_age.extend(oldest(index));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, Instant};
+
+    use super::super::registry::Registry;
+    use super::*;
+    use crate::script::Script;
+    use crate::state::threads::{Conversation, Stored, Thread};
+
+    fn thread_of_a_megabyte(id: &str, finished: Instant) -> Change {
+        let conversation = Conversation {
+            fields: Vec::new(),
+            messages: vec![0; MB],
+            is_paused: false,
+        };
+        let thread = Thread {
+            first_id: id.into(),
+            previous_id: None,
+            latest_id: id.into(),
+            stored_ms: 0,
+            finished,
+            fixed_fields: Vec::new(),
+            conversation,
+        };
+        Change::StoreThread(Stored {
+            thread: Arc::new(thread),
+            plain_id: id.into(),
+            repeats: 0,
+        })
+    }
+
+    #[test]
+    fn the_oldest_threads_go_whichever_sandbox_has_them() {
+        let registry = Registry::new(1.0, "default".into(), None, None);
+        let sandboxes = ["one", "other"].map(|name| registry.load(name, Script::default()));
+        let threads = [(1, "a"), (0, "b"), (1, "c"), (0, "d")];
+        let mut finished = Instant::now();
+        for (sandbox, id) in threads {
+            finished += Duration::from_secs(1);
+            sandboxes[sandbox].apply(vec![thread_of_a_megabyte(id, finished)]);
+        }
+        enforce(&sandboxes, WEIGHING_INTERVAL_BYTES + 3 * MB);
+        let is_held = threads.map(|(sandbox, id)| {
+            sandboxes[sandbox]
+                .state()
+                .threads
+                .of_response(id, 0)
+                .is_some()
+        });
+        assert_eq!(is_held, [false, false, true, true]);
+    }
+}

@@ -76,6 +76,12 @@ rows:
   - evidence: Recorded. The API sends it, and takes it back.
     at: [CodeExecutionResultBlock.keys, EncryptedCodeExecutionResultBlock.keys, BashCodeExecutionResultBlock.keys]
     set: { abort_reason: { type: string, "null": true } }
+  - evidence: SDK. After any streamed compaction it sends the key back, as null.
+    at: [CompactionBlock.keys.encrypted_content]
+    set: { betas: null }
+  - evidence: SDK. A citation of an uploaded file is served with it, and sent back whole.
+    at: [CharLocationCitation.keys, PageLocationCitation.keys]
+    set: { file_id: { type: string } }
   - evidence: Probed. The API takes these two, and their keys are not published.
     at: [InputContentBlock.variants]
     set: { connector_text: { type: object }, mid_conv_system: { type: object } }
