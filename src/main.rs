@@ -3,6 +3,7 @@
 mod built_in;
 mod client_options;
 mod commands;
+mod notes;
 mod options;
 mod output;
 mod script_files;

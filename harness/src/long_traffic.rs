@@ -123,8 +123,29 @@ fn is_open_pause(finding: &Finding) -> bool {
         && finding.rule.is_none()
 }
 
+/// Bounds how much of many sandboxes or files one report shows.
+pub(crate) struct ReportRoom(usize);
+
+impl Default for ReportRoom {
+    fn default() -> Self {
+        Self(WINDOW_WEIGHT)
+    }
+}
+
+impl ReportRoom {
+    /// Those of the exchanges for which there is still room.
+    pub fn fit(&mut self, mut exchanges: Vec<Exchange>) -> Vec<Exchange> {
+        exchanges.retain(|exchange| {
+            let left = self.0.checked_sub(weight(exchange));
+            self.0 = left.unwrap_or(self.0);
+            left.is_some()
+        });
+        exchanges
+    }
+}
+
 /// Roughly the bytes that an exchange takes in memory.
-pub(crate) fn weight(exchange: &Exchange) -> usize {
+fn weight(exchange: &Exchange) -> usize {
     fn of(value: &Value) -> usize {
         size_of::<Value>()
             + match value {

@@ -61,6 +61,7 @@ pub mod internal {
     pub use crate::document::{Document, read_file, to_yaml};
     pub use crate::fake::Fake;
     pub use crate::http::fixtures::{FixtureSupport, VerdictOptions};
+    pub use crate::http::sandbox::transcript::SandboxLog;
     pub use crate::leniency::Leniency;
     pub use crate::models::{Model, Models, Pair};
     pub use crate::pages::{page_script, page_style};

@@ -8,10 +8,9 @@ use mockvisor_harness::internal::{
 };
 use mockvisor_server::internal::{Fake, Review, printable};
 
+use crate::notes;
 use crate::options::{ModelOptions, log};
 use crate::output::{indented, print, verdict_line};
-
-const MOST_NOTES_SHOWN: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,6 +51,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let checker = Checker {
         fake: &fake(args.accept_foreign_blobs),
         trusting_fake: &fake(true),
+        leniency: &args.models.leniency(),
         betas: args.betas.as_deref(),
         allowed: &args.allow,
     };
@@ -137,14 +137,7 @@ fn overview(checked: &Checked) -> String {
             indented(&terminal::details(case))
         );
     }
-    let mut notes: Vec<(&String, &usize)> = checked.notes.iter().collect();
-    notes.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
-    for (note, count) in notes.iter().take(MOST_NOTES_SHOWN) {
-        text += &format!("note ({}): {note}\n", counted(**count, "request"));
-    }
-    if notes.len() > MOST_NOTES_SHOWN {
-        text += &format!("Notes not shown: {}.\n", notes.len() - MOST_NOTES_SHOWN);
-    }
+    text += &notes::grouped(&checked.notes);
     let what = match (counts.requests, counts.conversations) {
         (requests, 0) => counted(requests, "request"),
         (0, conversations) => counted(conversations, "logged conversation"),

@@ -1,11 +1,14 @@
 //! The program here prints its base URL and waits, and the test makes its requests for it.
 
 use std::io::Write;
+use std::process::Command;
 
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Folder, Outcome, Running, asking, finish, following, signal};
+use crate::support::{
+    BINARY, Folder, Outcome, Running, asking, eventually, finish, following, request, signal,
+};
 
 const PROGRAM: &str = "sh -c 'echo $ANTHROPIC_BASE_URL; read -r code; exit $code'";
 
@@ -161,4 +164,204 @@ fn the_program_gets_a_dummy_key_in_place_of_the_users() {
             .text
             .contains("inherited")
     );
+}
+
+#[test]
+fn no_platforms_client_is_left_pointing_at_its_real_service() {
+    let mut command = Folder::new().command("exec --quiet -- env");
+    command
+        .current_dir("/")
+        .env("CLAUDE_CODE_USE_BEDROCK", "true");
+    let shown = finish(&mut command).text;
+    assert!(!shown.contains("CLAUDE_CODE_USE_BEDROCK"));
+    for platform in ["BEDROCK", "VERTEX", "FOUNDRY", "AWS"] {
+        assert!(shown.contains(&format!("ANTHROPIC_{platform}_BASE_URL=http://127.0.0.1:")));
+    }
+}
+
+fn with_tool(name: &str) -> Value {
+    let mut body = asking("Hello");
+    body["tools"] = json!([{ "name": name, "input_schema": { "type": "object" } }]);
+    body
+}
+
+#[test]
+fn steps_that_never_played_are_named_and_fail_only_on_request() {
+    let folder = Folder::new().with(
+        "s.yaml",
+        "turns: [steps: [tool: {name: ls}, say: Listed.], steps: [say: Later.]]",
+    );
+    let ask_once = |fake: &Running| drop(fake.post("", &with_tool("ls")));
+    let named = ["turns.0.steps.1", "Listed.", "turns.1.steps.0"];
+    exec(&folder, "s.yaml --quiet", 0, ask_once).expect(0, &named);
+    exec(&folder, "s.yaml --play-all", 0, ask_once)
+        .expect(1, &named)
+        .expect(1, &["script-played"]);
+    folder.write("s.yaml", "turns: [steps: [tool: {name: ls}]]");
+    exec(&folder, "s.yaml --play-all", 0, ask_once).expect(0, &[]);
+    exec(&folder, "--play-all", 0, ask_once).expect(0, &[]);
+}
+
+#[test]
+fn the_fakes_notes_are_shown_once_each() {
+    let folder = Folder::new().with(
+        "s.yaml",
+        "otherwise: [think: Hm., advisor: {advice: Go.}, say: Hi.]",
+    );
+    let ask_thrice = |fake: &Running| {
+        for _ in 0..3 {
+            fake.post("", &with_tool("ls"));
+        }
+    };
+    exec(&folder, "s.yaml", 0, ask_thrice).expect(0, &["note (3 requests): Skipped `advisor`"]);
+}
+
+#[test]
+fn what_the_fake_cannot_answer_is_not_the_programs_fault() {
+    let folder = Folder::new().with("s.yaml", "turns: [steps: [tool: {name: lss}]]");
+    let later_turn = following(&json!("Hi."), Some("More."));
+    let requests = [
+        (
+            "POST /v1/messages",
+            with_tool("ls"),
+            "The script is at fault",
+        ),
+        ("POST /v1/messages", later_turn, "no answer for turn 2"),
+        ("GET /v1/skills", Value::Null, "/v1/skills is not faked"),
+    ];
+    for (line, body, told) in requests {
+        let send =
+            |fake: &Running| drop(fake.send(line, crate::support::API_HEADERS, &body.to_string()));
+        for code in [0, 1] {
+            let outcome = exec(&folder, "s.yaml", code, send).expect(2, &[told, "script-answers"]);
+            assert!(!outcome.text.contains("request-valid"), "{}", outcome.text);
+        }
+        exec(&folder, "s.yaml --allow request-valid", 0, send).expect(0, &[]);
+    }
+}
+
+#[test]
+fn a_snapshot_does_not_depend_on_how_conversations_interleave() {
+    let folder = Folder::new();
+    // Each letter sends that conversation's next request. `a` and `c` open alike.
+    let converse = |order: &'static str| {
+        move |fake: &Running| {
+            let mut histories = [Vec::new(), Vec::new(), Vec::new()];
+            for letter in order.bytes() {
+                let history = &mut histories[usize::from(letter - b'a')];
+                let said = if history.is_empty() {
+                    ["Hello", "Howdy"][usize::from(letter == b'b')].into()
+                } else {
+                    format!("More {letter}")
+                };
+                history.push(json!({ "role": "user", "content": said }));
+                let reply = fake.post("", &request(json!(history))).json();
+                history.push(json!({ "role": "assistant", "content": reply["content"] }));
+            }
+        }
+    };
+    exec(&folder, "--snapshots snaps --update", 0, converse("aabbcc")).expect(0, &[]);
+    for order in ["cbacba", "bccaab"] {
+        exec(&folder, "--snapshots snaps", 0, converse(order)).expect(0, &[]);
+    }
+    exec(&folder, "--snapshots snaps", 0, converse("aabbc")).expect(1, &["snapshot-matches"]);
+}
+
+#[test]
+fn a_snapshot_shows_system_messages_and_masks_what_varies() {
+    let folder = Folder::new();
+    let ask = |date: &'static str, role: &'static str| {
+        move |fake: &Running| {
+            let long = format!("{} /tmp/run-{date}/a.txt", "Read. ".repeat(50));
+            let mut body = request(
+                json!([{ "role": "user", "content": long }, { "role": role, "content": "Be brief." }]),
+            );
+            body["model"] = "claude-opus-5".into();
+            body["system"] = format!("Today is {date}.").into();
+            assert_eq!(fake.post("", &body).status, 200);
+        }
+    };
+    let options = r"--snapshots snaps --mask '/tmp/[^/]+' --mask '\d{4}-\d\d-\d\d'";
+    exec(
+        &folder,
+        &format!("{options} --update"),
+        0,
+        ask("2026-01-02", "system"),
+    )
+    .expect(0, &[]);
+    let snapshot = folder.read("snaps/sh.snap");
+    assert!(
+        snapshot.contains("Today is <masked>.")
+            && snapshot.contains("+ system: text \"Be brief.\""),
+        "{snapshot}"
+    );
+    exec(&folder, options, 0, ask("2027-11-30", "system")).expect(0, &[]);
+    exec(&folder, options, 0, ask("2026-01-02", "user")).expect(1, &["snapshot-matches"]);
+    folder
+        .run("exec --snapshots snaps --mask '(' -- true")
+        .expect(2, &["unclosed group"]);
+}
+
+#[test]
+fn the_program_does_not_outlive_a_killed_exec() {
+    let folder = Folder::new();
+    // The lifeline is set just after the program starts, so the program first waits for a signal to be passed on.
+    let program = "sh -c 'trap \"echo $$ > pid\" USR1; echo $ANTHROPIC_BASE_URL; for i in $(seq 3000); do sleep 0.05; done'";
+    let mut running = folder.start(folder.command(&format!("exec -- {program}")));
+    signal(&running.child, Signal::SIGUSR1);
+    eventually("the program has the signal", || {
+        folder.read("pid").ends_with('\n')
+    });
+    signal(&running.child, Signal::SIGKILL);
+    running.wait();
+    eventually("the program has ended", || {
+        let state =
+            finish(Command::new("ps").args(["-o", "stat=", "-p", folder.read("pid").trim()])).text;
+        state.trim().is_empty() || state.trim().starts_with('Z')
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_signal_that_was_ignored_at_the_start_stays_ignored() {
+    const HANGUP_BIT: u64 = 1;
+    let ignores_hangup = |status: &str| {
+        let mask = status
+            .lines()
+            .find_map(|line| line.strip_prefix("SigIgn:"))
+            .unwrap();
+        u64::from_str_radix(mask.trim(), 16).unwrap() & HANGUP_BIT != 0
+    };
+    let folder = Folder::new();
+    let under_nohup = |arguments: &str| {
+        let mut shell = Command::new("sh");
+        shell
+            .args(["-c", &format!("trap '' HUP; exec $0 {arguments}"), BINARY])
+            .current_dir(folder.path(""));
+        shell
+    };
+    let mut server = folder.start(under_nohup("serve --port 0"));
+    signal(&server.child, Signal::SIGHUP);
+    assert_eq!(server.post("", &asking("Hello")).status, 200);
+    assert!(ignores_hangup(
+        &std::fs::read_to_string(format!("/proc/{}/status", server.child.id())).unwrap()
+    ));
+    signal(&server.child, Signal::SIGTERM);
+    assert_eq!(server.wait(), 0);
+
+    for command in [
+        "exec",
+        "run advisor-redacted",
+        "record --upstream http://127.0.0.1:1 -o r.har",
+    ] {
+        folder.write("status", "");
+        finish(&mut under_nohup(&format!(
+            "{command} -- sh -c 'cat /proc/self/status /proc/$PPID/status >> status'"
+        )));
+        let statuses = folder.read("status");
+        assert!(
+            statuses.contains("Name:") && statuses.split("Name:").skip(1).all(ignores_hangup),
+            "{command}"
+        );
+    }
 }

@@ -16,3 +16,4 @@ mod safety;
 mod scripts;
 mod serve;
 mod support;
+mod traffic;

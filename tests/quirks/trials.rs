@@ -15,7 +15,13 @@ use crate::harmless;
 use crate::rare::{self, Rare};
 
 /// These are about a case or a file, and no client can trip them.
-const NOT_ABOUT_CLIENTS: [&str; 3] = ["case-valid", "snapshot-matches", "known-failure-current"];
+const NOT_ABOUT_CLIENTS: [&str; 5] = [
+    "case-valid",
+    "script-answers",
+    "script-played",
+    "snapshot-matches",
+    "known-failure-current",
+];
 
 /// Quirks, a run, and its findings: one for each cause.
 const INDEPENDENT: [(&str, &str, &str); 9] = [

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use mockvisor_server::Transcript;
 use mockvisor_server::internal::{Review, RuleId};
 
 use super::findings::{self, Findings};
 use super::{Checked, Checker, history};
 use crate::judge::Finding;
-use crate::judge::catalog::PAUSE_RESUMED;
+use crate::judge::catalog::{PAUSE_RESUMED, PERMANENT_NOT_RETRIED};
 use crate::long_traffic::WindowedJudge;
 use crate::report::CaseResult;
 use crate::traffic::files::File;
@@ -24,6 +25,8 @@ pub(super) struct FileCheck<'a> {
     exchange_name: String,
     /// The exchanges in which a recorder has left its mark.
     touched: HashSet<u64>,
+    /// The requests that their SDK marks as a first attempt. A test may well make the same call twice.
+    first_attempts: HashSet<u64>,
     /// How many requests and conversations were checked, and how many responses came without a request.
     things_checked: usize,
     lone_responses: usize,
@@ -43,6 +46,7 @@ impl<'a> FileCheck<'a> {
             judge: WindowedJudge::default(),
             exchange_name: String::new(),
             touched: HashSet::new(),
+            first_attempts: HashSet::new(),
             things_checked: 0,
             lone_responses: 0,
             has_gaps: false,
@@ -82,7 +86,9 @@ impl<'a> FileCheck<'a> {
             finding.known = self.checker.allowed.contains(&finding.check);
         }
         if !case.findings.is_empty() {
-            case.exchanges = judged.exchanges;
+            let mut shown = Transcript::default();
+            shown.exchanges = judged.exchanges;
+            case.exchanges = shown.without_keys().exchanges;
         }
         case.settle();
         (self.things_checked > 0).then_some(case)
@@ -104,7 +110,8 @@ impl<'a> FileCheck<'a> {
     fn history(&mut self, history: &History) {
         self.things_checked += 1;
         self.checked.counts.conversations += 1;
-        for (line, violation) in history::violations(self.checker.trusting_fake, history) {
+        let fake = history::fake_for_logs(self.checker.trusting_fake, self.checker.leniency);
+        for (line, violation) in history::violations(&fake, history) {
             self.findings
                 .add(&format!("line {line}"), findings::broken_log(&violation));
         }
@@ -156,6 +163,13 @@ impl<'a> FileCheck<'a> {
         self.exchange_name = saved.place.split(' ').next().unwrap_or_default().into();
         // A file that is a single exchange shows nothing of what came next.
         self.has_gaps |= saved.place.is_empty();
+        let retries = saved
+            .request
+            .as_ref()
+            .and_then(|request| request.headers.get("x-stainless-retry-count"));
+        if retries.is_some_and(|count| count == "0") {
+            self.first_attempts.insert(saved.number);
+        }
         let is_scrubbed = saved.has_note("ids-and-signatures-scrubbed");
         let mut exchange = saved.into_exchange();
         if is_scrubbed || redaction::has_touched(&exchange.response.body["content"]) {
@@ -176,6 +190,9 @@ impl<'a> FileCheck<'a> {
 
     fn judges_finding(&mut self, finding: Finding) {
         let number = finding.request.unwrap_or_default();
+        if finding.is(&PERMANENT_NOT_RETRIED) && self.first_attempts.contains(&number) {
+            return;
+        }
         let compares_marks = [&finding.expected, &finding.actual]
             .into_iter()
             .flatten()

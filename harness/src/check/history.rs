@@ -1,12 +1,23 @@
 //! Applies the rules to a conversation from a log.
 
-use mockvisor_server::internal::{Fake, RuleId, Violation};
+use mockvisor_server::internal::{Fake, Leniency, RuleId, Violation};
 
 use crate::traffic::{History, redaction, review};
 
 /// A log has the messages, but not the tools, settings and headers that went with them. Any model will do for the
 /// rules that need only the messages.
 const REQUEST_START: &str = r#"{"model":"claude-sonnet-5","max_tokens":1024,"messages":"#;
+
+/// The same fake, with every rule let go that a log cannot show to be broken.
+pub(super) fn fake_for_logs(fake: &Fake, leniency: &Leniency) -> Fake {
+    let is_shown_by_log =
+        |rule: RuleId| redaction::is_about_pairing(rule) || rule == RuleId::TextEmpty;
+    let mut leniency = leniency.clone();
+    leniency
+        .allowed
+        .extend(RuleId::ALL.iter().filter(|rule| !is_shown_by_log(**rule)));
+    fake.clone().with_leniency(leniency)
+}
 
 /// Each broken rule, with its line in the log.
 pub(super) fn violations(fake: &Fake, history: &History) -> Vec<(usize, Violation)> {
@@ -20,8 +31,6 @@ pub(super) fn violations(fake: &Fake, history: &History) -> Vec<(usize, Violatio
         let Some(message) = indexes.next() else {
             continue;
         };
-        let is_shown_by_log =
-            redaction::is_about_pairing(violation.rule) || violation.rule == RuleId::TextEmpty;
         // The log may have been read while a tool was running.
         let is_missing = matches!(
             violation.rule,
@@ -30,7 +39,7 @@ pub(super) fn violations(fake: &Fake, history: &History) -> Vec<(usize, Violatio
         let is_last = violation.rule == RuleId::ToolResultMissing
             && Some(message) >= history.last_response
             || message + 1 == history.lines.len();
-        if is_shown_by_log && !(is_missing && is_last) {
+        if !(is_missing && is_last) {
             let lines = history.lines.get(message).map_or(&[][..], Vec::as_slice);
             let line = indexes
                 .next()

@@ -9,17 +9,15 @@ mod history;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use mockvisor_server::internal::{Fake, Review};
+use mockvisor_server::internal::{Fake, Leniency, Review};
 
 use self::file::FileCheck;
-use crate::long_traffic;
+use crate::long_traffic::ReportRoom;
 use crate::protocol::Features;
 use crate::report::{CaseResult, ClientInfo, FORMAT, Report};
 use crate::traffic::files::{self, File};
 use crate::traffic::{self, Problem, TrafficError};
 
-/// How much of the files' exchanges a report shows, in bytes of memory.
-const REPORTED_WEIGHT: usize = 96 << 20;
 const MOST_NOTES: usize = 1_000;
 
 /// How to check.
@@ -28,6 +26,8 @@ pub struct Checker<'a> {
     pub fake: &'a Fake,
     /// The same, but taking every blob. In an exchange, the judge compares each blob with the one that was served.
     pub trusting_fake: &'a Fake,
+    /// The rules that both of them let go.
+    pub leniency: &'a Leniency,
     /// The betas of requests whose headers were not saved. With `None`, no beta counts as missing.
     pub betas: Option<&'a str>,
     /// Checks that the client breaks on purpose.
@@ -88,13 +88,10 @@ impl Checker<'_> {
             errors: Vec::new(),
         };
         let files = files::find(paths)?;
-        let mut room = REPORTED_WEIGHT;
+        let mut room = ReportRoom::default();
         for file in &files {
             if let Some(mut case) = self.check_file(file, &mut checked) {
-                case.exchanges.retain(|exchange| {
-                    let left = room.checked_sub(long_traffic::weight(exchange));
-                    left.inspect(|left| room = *left).is_some()
-                });
+                case.exchanges = room.fit(case.exchanges);
                 checked.report.cases.push(case);
             }
         }

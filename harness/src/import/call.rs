@@ -38,6 +38,8 @@ pub(super) struct Opening {
     pub model: String,
 }
 
+// Nearly every answer is a reply, so a box would save nothing.
+#[allow(clippy::large_enum_variant)]
 pub(super) enum Answer {
     Failure(Fail),
     Reply(Reply),

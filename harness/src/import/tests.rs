@@ -6,6 +6,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use insta::assert_snapshot;
 use mockvisor_server::Script;
+use mockvisor_server::internal::step::Step;
 use serde_json::{Value, json};
 
 use super::{Imported, Order, import};
@@ -95,12 +96,13 @@ fn every_format_gives_the_same_script() {
         format!("requests: [{{ uri: '{target}' }}]\nresponses: [{{ status: {{ code: 200 }}, body: {{ string: !!binary {packed} }} }}]").into(),
     ];
     for file in files {
-        assert_eq!(
-            yaml(&file),
-            "otherwise:\n  - say: Héllo\n",
-            "{}",
-            String::from_utf8_lossy(&file)
-        );
+        let script = Script::parse(&yaml(&file)).unwrap();
+        let mut steps = script.file().otherwise.clone().unwrap();
+        // Only a file that has the request keeps the message's id.
+        steps.retain(|step| !matches!(step, Step::Extra(_)));
+        let expected =
+            json!([{ "say": "Héllo" }, { "usage": { "input_tokens": 8, "output_tokens": 5 } }]);
+        assert_eq!(json!(steps), expected, "{}", String::from_utf8_lossy(&file));
     }
 }
 
@@ -117,7 +119,7 @@ fn text_that_yaml_could_misread_survives() {
         "",
     ] {
         let script = Script::parse(&yaml(message(&[text(said)], "end_turn").to_string())).unwrap();
-        assert_eq!(json!(script.file().otherwise), json!([{ "say": said }]));
+        assert_eq!(json!(script.file().otherwise)[0], json!({ "say": said }));
     }
 }
 
@@ -252,7 +254,10 @@ fn what_a_script_cannot_hold_is_left_out_with_a_warning() {
         try_import(resumed.to_string()).unwrap().warnings[0].contains("an earlier response's call")
     );
     let imported = try_import(cassette(&[other, exchange.clone(), exchange])).unwrap();
-    assert_eq!(imported.yaml, "otherwise:\n  - say: Hello\n");
+    assert_eq!(
+        imported.yaml,
+        yaml(recording(greeting(), 200, message(&[text("Hello")], "end_turn")).to_string())
+    );
     assert_snapshot!(imported.warnings.join("\n"));
 }
 

@@ -297,6 +297,14 @@ checks! {
         "The case can be played. This is the case's fault, not the client's."
         "The fake refused a request that was exactly as the case asked."
         "Correct the case, or set `client.expects_refusal` if the refusal is its point.";
+    SCRIPT_ANSWERS "script-answers" Must
+        "Under `exec`, the fake can answer every request. This is the script's or the fake's fault, not the program's."
+        "The fake gave an error that the API would not."
+        "Correct the script, or keep the program away from a route that is not faked.";
+    SCRIPT_PLAYED "script-played" Must
+        "Under `exec --play-all`, every step of the script plays."
+        "The script."
+        "Find out why the program stopped early or went another way, or remove the steps.";
     SNAPSHOT_MATCHES "snapshot-matches" Must
         "The transcript is the one in `--snapshots`, and no snapshot is missing or left over."
         "The reviewed snapshot."

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::files::{self, FileError};
 use crate::judge::Finding;
-use crate::judge::catalog::{ADAPTER_ANSWERS, CASE_VALID};
+use crate::judge::catalog::{ADAPTER_ANSWERS, CASE_VALID, SCRIPT_ANSWERS};
 use crate::protocol::{Features, Greeting, TurnReport};
 
 pub(crate) const FORMAT: u64 = 1;
@@ -104,18 +104,21 @@ impl CaseResult {
     /// Derives the verdict from the findings.
     pub(crate) fn settle(&mut self) {
         let failures = || self.findings.iter().filter(|finding| finding.fails());
-        self.verdict =
-            if failures().any(|finding| finding.is(&ADAPTER_ANSWERS) || finding.is(&CASE_VALID)) {
-                Verdict::Error
-            } else if failures().next().is_some() {
-                Verdict::Fail
-            } else if !self.findings.is_empty() {
-                Verdict::Warn
-            } else if self.lacks.is_some() {
-                Verdict::Skip
-            } else {
-                Verdict::Pass
-            };
+        self.verdict = if failures().any(|finding| {
+            [&ADAPTER_ANSWERS, &CASE_VALID, &SCRIPT_ANSWERS]
+                .into_iter()
+                .any(|check| finding.is(check))
+        }) {
+            Verdict::Error
+        } else if failures().next().is_some() {
+            Verdict::Fail
+        } else if !self.findings.is_empty() {
+            Verdict::Warn
+        } else if self.lacks.is_some() {
+            Verdict::Skip
+        } else {
+            Verdict::Pass
+        };
     }
 
     pub fn has_failed(&self) -> bool {

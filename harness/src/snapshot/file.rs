@@ -8,7 +8,7 @@ use crate::edition::Edition;
 use crate::files::{self, FileError};
 
 /// What stands between the transcripts of a program's sandboxes.
-const BETWEEN_SANDBOXES: &str = "\n=== another sandbox\n\n";
+pub(super) const BETWEEN_SANDBOXES: &str = "\n=== another sandbox\n\n";
 
 /// Where a transcript comes from. Runs of different origin can share a folder without calling
 /// each other's snapshots stale.

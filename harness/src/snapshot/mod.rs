@@ -2,13 +2,14 @@
 //!
 //! [`render`] writes a transcript as text, with [`placeholders`] for what the fake makes up. [`Snapshots`] keeps
 //! each as a [`file`] in insta's format. Insta itself needs a Cargo project at run time, so they are compared here.
-//! [`ClientSnapshots`] adds what a whole suite needs.
+//! [`ClientSnapshots`] adds what a whole suite needs, and [`program`] what a program under `exec` does.
 
 mod client;
 mod differences;
 mod file;
 mod lines;
 mod placeholders;
+mod program;
 pub mod render;
 mod token_counts;
 

@@ -19,26 +19,65 @@ pub(super) const IDS_ASIDE: &str = ", ids aside";
 
 /// One sandbox's exchanges, and then what the client reported for each turn.
 pub fn transcript(transcript: &Transcript, reports: &[TurnReport]) -> String {
-    let mut page = Page::default();
+    let mut page = Page::new(SystemMessages::AsUser);
+    let mut previous = None;
     for exchange in &transcript.exchanges {
-        page.request(exchange);
-        page.response(exchange);
+        page.exchange(exchange, previous);
+        previous = Some(exchange);
     }
     for (index, report) in reports.iter().enumerate() {
         page.report(index + 1, report);
     }
-    placeholders::insert(&printable(page.text.trim_start()))
+    page.finish()
 }
 
-#[derive(Default)]
-struct Page<'a> {
+/// How a message with the role `system` is shown.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum SystemMessages {
+    AsSystem,
+    /// As the snapshots of cases have it, and those of programs from the first edition.
+    AsUser,
+}
+
+/// The text for one sandbox, as it grows.
+pub(super) struct Page {
     text: String,
+    system_messages: SystemMessages,
     settings: BTreeMap<String, Value>,
-    history: Vec<Sent<'a>>,
-    served: HashMap<(Kind, &'a str), &'a Value>,
+    served: HashMap<(Kind, String), Value>,
 }
 
-impl<'a> Page<'a> {
+impl Page {
+    pub fn new(system_messages: SystemMessages) -> Self {
+        Self {
+            text: String::new(),
+            system_messages,
+            settings: BTreeMap::new(),
+            served: HashMap::new(),
+        }
+    }
+
+    /// Adds an exchange, by how it differs from the one before.
+    pub fn exchange(&mut self, exchange: &Exchange, previous: Option<&Exchange>) {
+        self.request(exchange, previous);
+        self.response(exchange);
+    }
+
+    pub fn finish(self) -> String {
+        placeholders::insert(&printable(self.text.trim_start()))
+    }
+
+    fn role(&self, exchange: &Exchange, sent: &Sent) -> &'static str {
+        let role = &exchange.request.full_body()["messages"][sent.message]["role"];
+        if role == "system" && self.system_messages == SystemMessages::AsSystem {
+            "system"
+        } else if sent.from_user {
+            "user"
+        } else {
+            "assistant"
+        }
+    }
+
     fn heading(&mut self, line: &str) {
         self.text += &format!("\n{line}\n");
     }
@@ -47,13 +86,8 @@ impl<'a> Page<'a> {
         self.text += &format!("  {}\n", line.replace('\n', "\\n"));
     }
 
-    fn request(&mut self, exchange: &'a Exchange) {
-        let path = exchange.request.path.split('?').next().unwrap_or_default();
-        // The sandbox's id is in the path, and depends on the order of cases.
-        let route = path
-            .strip_prefix("/s/")
-            .and_then(|rest| rest.find('/').map(|end| &rest[end..]))
-            .unwrap_or(path);
+    fn request(&mut self, exchange: &Exchange, previous: Option<&Exchange>) {
+        let route = route(exchange);
         self.heading(&format!(
             "request {}: {} {route}",
             exchange.number, exchange.request.method
@@ -73,33 +107,29 @@ impl<'a> Page<'a> {
         self.settings = settings;
 
         let history = blocks::history(exchange);
+        let before = previous.map(blocks::history).unwrap_or_default();
         let is_same = |(old, new): &(&Sent, &Sent)| {
-            old.from_user == new.from_user && is_alike(old.block, new.block)
+            previous.is_some_and(|previous| self.role(previous, old) == self.role(exchange, new))
+                && is_alike(old.block, new.block)
         };
-        let kept = self
-            .history
-            .iter()
-            .zip(&history)
-            .take_while(is_same)
-            .count();
-        if kept < self.history.len() {
+        let kept = before.iter().zip(&history).take_while(is_same).count();
+        if kept < before.len() {
             self.line(&format!(
                 "(keeps {kept} of the {} blocks sent before)",
-                self.history.len()
+                before.len()
             ));
         }
         for message in history[kept..].chunk_by(|left, right| left.message == right.message) {
-            self.message(message);
+            self.message(self.role(exchange, &message[0]), message);
         }
-        self.history = history;
     }
 
-    fn message(&mut self, blocks: &[Sent]) {
+    fn message(&mut self, role: &str, blocks: &[Sent]) {
         let is_as_served = |sent: &Sent| {
             !sent.from_user
                 && self
                     .served
-                    .get(&identity(sent.block))
+                    .get(&owned_identity(sent.block))
                     .is_some_and(|served| is_alike(served, sent.block))
         };
         let runs: Vec<_> = blocks
@@ -111,20 +141,12 @@ impl<'a> Page<'a> {
                 let types: Vec<&str> = run.iter().map(|sent| type_name(sent.block)).collect();
                 self.line(&format!("+ assistant, as served: {}", types.join(", ")));
             } else {
-                self.line(&format!(
-                    "+ {}: {}",
-                    if run[0].from_user {
-                        "user"
-                    } else {
-                        "assistant"
-                    },
-                    block(run[0].block)
-                ));
+                self.line(&format!("+ {role}: {}", block(run[0].block)));
             }
         }
     }
 
-    fn response(&mut self, exchange: &'a Exchange) {
+    fn response(&mut self, exchange: &Exchange) {
         let (response, body) = (&exchange.response, &exchange.response.body);
         let stop_reason = body["stop_reason"]
             .as_str()
@@ -153,7 +175,7 @@ impl<'a> Page<'a> {
             {
                 self.line(&format!("  which says {}", shown(&json!(advice))));
             }
-            self.served.insert(identity(served), served);
+            self.served.insert(owned_identity(served), served.clone());
         }
         if body["type"] == "message" {
             self.line(&format!("usage: {}", usage(&body["usage"])));
@@ -221,8 +243,21 @@ impl<'a> Page<'a> {
     }
 }
 
+pub(super) fn route(exchange: &Exchange) -> &str {
+    let path = exchange.request.path.split('?').next().unwrap_or_default();
+    // The sandbox's id is in the path, and depends on the order of cases.
+    path.strip_prefix("/s/")
+        .and_then(|rest| rest.find('/').map(|end| &rest[end..]))
+        .unwrap_or(path)
+}
+
+fn owned_identity(block: &Value) -> (Kind, String) {
+    let (kind, name) = identity(block);
+    (kind, name.into())
+}
+
 /// Everything but the messages, with each tool as a setting of its own.
-fn settings(exchange: &Exchange) -> BTreeMap<String, Value> {
+pub(super) fn settings(exchange: &Exchange) -> BTreeMap<String, Value> {
     let body = exchange.request.full_body();
     let fields = body.as_object().into_iter().flatten();
     let fields = fields.filter(|(key, value)| {
@@ -334,7 +369,7 @@ fn usage(usage: &Value) -> String {
 }
 
 /// Compact JSON with sorted keys. A long string is cut, and a hash stands for the whole.
-fn shown(value: &Value) -> String {
+pub(super) fn shown(value: &Value) -> String {
     fn shorten(key: &str, value: &Value) -> Value {
         let longest = if matches!(key, "encrypted_content" | "signature") {
             12

@@ -125,6 +125,8 @@ impl Unpacker {
                     Box::new(ZlibDecoder::new(packed))
                 }
                 (packed, "deflate") => Box::new(DeflateDecoder::new(packed)),
+                // That start asks for a window of up to a gigabyte, which HTTP's brotli does not allow.
+                ([0x11, ..], _) => break,
                 (packed, "br" | "") => {
                     Box::new(brotli_decompressor::Decompressor::new(packed, 4096))
                 }

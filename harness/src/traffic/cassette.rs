@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Body, Headers, Request, Response, Route, Saved, Unpacker};
+use super::{Body, Headers, Request, Response, Route, Saved, Unpacker, redaction};
 
 /// Where recorders keep a body, the likeliest first.
 const BODY_PLACES: [&str; 6] = [
@@ -29,14 +29,16 @@ pub(super) fn interaction(mut both: Value, unpacker: &mut Unpacker) -> Result<Sa
         method: sent["method"].as_str().unwrap_or("POST").to_uppercase(),
         ..Request::post(target, headers(&sent), Value::Null)
     });
+    let has_lost_url = target.is_some_and(|target| !target.contains('/'));
     let mut response = Response {
         status,
         headers: headers(&answered),
         ..Response::default()
     };
-    if request
-        .as_ref()
-        .is_none_or(|request| request.route() != Route::Other)
+    if has_lost_url
+        || request
+            .as_ref()
+            .is_none_or(|request| request.route() != Route::Other)
     {
         if let Some(request) = &mut request {
             match take_body(&mut sent) {
@@ -45,6 +47,17 @@ pub(super) fn interaction(mut both: Value, unpacker: &mut Unpacker) -> Result<Sa
                 }
                 json => request.body = json,
             }
+        }
+        // Where the recorder replaced the URL, the body tells what the request was.
+        if let Some(request) = request
+            .as_mut()
+            .filter(|request| has_lost_url && request.body["messages"].is_array())
+        {
+            let counts_tokens = request.body.get("max_tokens").is_none();
+            request.target = format!(
+                "/v1/messages{}",
+                if counts_tokens { "/count_tokens" } else { "" }
+            );
         }
         response.body = match take_body(&mut answered) {
             Value::String(text) => unpacker.body(&text, &response.headers)?,
@@ -118,7 +131,11 @@ pub(super) fn headers(message: &Value) -> Headers {
         let values = values
             .as_array()
             .map_or(std::slice::from_ref(values), Vec::as_slice);
-        for value in values.iter().filter_map(text) {
+        // A header whose value was replaced tells nothing, except that there were betas.
+        let tells = |value: &String| {
+            name.eq_ignore_ascii_case("anthropic-beta") || !redaction::is_placeholder(value)
+        };
+        for value in values.iter().filter_map(text).filter(tells) {
             let joined = headers.entry(name.to_lowercase()).or_default();
             if !joined.is_empty() {
                 joined.push(',');

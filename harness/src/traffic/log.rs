@@ -18,7 +18,7 @@ const LINE_BYTES: usize = 512;
 
 /// The messages of one conversation.
 pub(crate) struct History {
-    /// A JSON list.
+    /// A JSON list. Blocks have their types and ids, and of their text only whether it is blank.
     pub messages: String,
     /// For each block of each message, its line in the log.
     pub lines: Vec<Vec<usize>>,
@@ -54,6 +54,8 @@ struct Said {
 
 struct Block {
     json: String,
+    /// What the block is and what it pairs with, as JSON.
+    outline: String,
     is_tool_result: bool,
 }
 
@@ -217,6 +219,7 @@ impl Said {
         };
         let block = |block: &Value| Block {
             json: block.to_string(),
+            outline: outline(block).to_string(),
             is_tool_result: block["type"] == "tool_result",
         };
         let id = || {
@@ -240,7 +243,7 @@ impl Said {
         let blocks = self
             .blocks
             .iter()
-            .map(|block| block.json.len() + size_of::<Block>() * 2);
+            .map(|block| block.json.len() + block.outline.len() + size_of::<Block>() * 2);
         2 * self.head.len() + blocks.sum::<usize>()
     }
 
@@ -249,8 +252,22 @@ impl Said {
     }
 }
 
+/// A long log holds more than any one request may, and only this much of it is checked.
+fn outline(block: &Value) -> Value {
+    let mut outline = json!({});
+    for key in ["type", "id", "tool_use_id", "name", "caller"] {
+        if let Some(value) = block.get(key) {
+            outline[key] = value.clone();
+        }
+    }
+    if let Some(text) = block["text"].as_str() {
+        outline["text"] = text.trim_start().chars().take(1).collect::<String>().into();
+    }
+    outline
+}
+
 /// A message as JSON, and the line of each block. Tool results come first, as the program sends them.
-fn write(message: &Message) -> (String, Vec<usize>) {
+fn write(message: &Message, form: fn(&Block) -> &str) -> (String, Vec<usize>) {
     let blocks = message
         .iter()
         .flat_map(|(line, said)| said.blocks.iter().map(move |block| (*line, block)));
@@ -258,7 +275,7 @@ fn write(message: &Message) -> (String, Vec<usize>) {
     blocks.sort_by_key(|(_, block)| !block.is_tool_result);
     let (lines, blocks): (Vec<usize>, Vec<&str>) = blocks
         .into_iter()
-        .map(|(line, block)| (line, &*block.json))
+        .map(|(line, block)| (line, form(block)))
         .unzip();
     let role = if message[0].1.response_id.is_some() {
         "assistant"
@@ -275,7 +292,7 @@ fn history(messages: &[Message]) -> History {
     let mut text = String::from("[");
     let mut lines = Vec::new();
     for message in messages {
-        let (json, of_blocks) = write(message);
+        let (json, of_blocks) = write(message, |block| &block.outline);
         text.push_str(if lines.is_empty() { "" } else { "," });
         text.push_str(&json);
         lines.push(of_blocks);
@@ -298,11 +315,11 @@ fn exchange(sent: &[Message], response: &Message) -> Result<Saved, String> {
     };
     // The last line has the final usage and stop reason.
     let mut message = parse(&response[response.len() - 1].1.head)?;
-    message["content"] = parse(&write(response).0)?["content"].take();
+    message["content"] = parse(&write(response, |block| &block.json).0)?["content"].take();
     let mut asked = json!({ "model": message["model"] });
     asked["messages"] = sent
         .iter()
-        .map(|message| parse(&write(message).0))
+        .map(|message| parse(&write(message, |block| &block.json).0))
         .collect::<Result<_, _>>()?;
 
     let mut saved = Saved::response_alone(200, Body::Json(message));

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use mockvisor_server::internal::RuleId;
 use serde_json::Value;
 
 use super::loopback::{self, Loopback};
@@ -78,7 +79,17 @@ async fn outcome(loopback: &Loopback, saved: &Saved) -> Result<Outcome, String> 
     let review =
         review::exchange(&loopback.fake, saved, AsOf::Recording, None).filter(|_| needs_only_rules);
     let ours = match review.as_ref().map(|review| review.violations.first()) {
-        None => verdict(&loopback.send(loopback::platform(saved)?, &request).await?),
+        None => {
+            let served = loopback.send(loopback::platform(saved)?, &request).await?;
+            // The fake knows the model, which is all that an old recording can ask of it.
+            let was_served_then =
+                saved.response.is_success() && served.rule() == Some(RuleId::ModelRetired.as_str());
+            if was_served_then {
+                SUCCESS.into()
+            } else {
+                verdict(&served)
+            }
+        }
         Some(None) => SUCCESS.into(),
         Some(Some(violation)) if redaction::explains(violation, saved) => {
             return Ok(Outcome::Excluded(

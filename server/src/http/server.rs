@@ -14,6 +14,7 @@ use super::{Log, Shared, listener};
 use crate::fake::Fake;
 use crate::http::sandbox::SandboxState;
 use crate::http::sandbox::registry::{DEFAULT, Library, Registry, TooManySandboxes};
+use crate::http::sandbox::transcript::SandboxLog;
 use crate::leniency::Leniency;
 use crate::models::Models;
 use crate::protocol::exchange::Transcript;
@@ -247,14 +248,11 @@ impl Server {
         self.shared.registry.load(name, script);
     }
 
-    /// Every sandbox's id and transcript. With [`Builder::transcript_bytes`], those of deleted ones too.
+    /// What every sandbox has seen. With [`Builder::transcript_bytes`], deleted ones too.
     #[doc(hidden)]
-    pub fn transcripts(&self) -> Vec<(String, Transcript)> {
+    pub fn sandbox_logs(&self) -> Vec<SandboxLog> {
         let sandboxes = [self.shared.registry.all(), self.shared.registry.retired()].concat();
-        sandboxes
-            .iter()
-            .map(|sandbox| (sandbox.id.clone(), sandbox.transcript(0)))
-            .collect()
+        sandboxes.into_iter().map(SandboxLog::of).collect()
     }
 }
 

@@ -17,6 +17,7 @@ use crate::protocol::exchange::{
     CutAt, Exchange, PlatformCall, Refusal, SentRequest, ServedResponse, Transcript,
 };
 use crate::protocol::json;
+use crate::script::Script;
 use crate::text::redact_keys;
 
 impl SandboxState {
@@ -33,10 +34,8 @@ impl SandboxState {
     pub fn verbatim_page(&self, skipped: u64, limit: usize) -> Transcript {
         let mut reader = Reader::new(self, skipped, limit);
         let mut exchanges = Vec::new();
-        while let Some((mut exchange, record)) = reader.next(self) {
-            exchange.request.body = value(&record.request_body);
-            exchange.request.expanded = expanded(&record).map(value);
-            exchanges.push(exchange);
+        while let Some((exchange, record)) = reader.next(self) {
+            exchanges.push(with_bodies(exchange, &record));
         }
         Transcript {
             exchanges,
@@ -45,7 +44,67 @@ impl SandboxState {
     }
 }
 
+/// What a sandbox has seen so far, without API keys. An exchange takes many times its bytes in memory, so each is
+/// read on demand.
+pub struct SandboxLog {
+    /// The sandbox's id.
+    pub id: String,
+    /// The script that it plays.
+    pub script: Script,
+    /// How many older exchanges were dropped to bound memory.
+    pub dropped: u64,
+    sandbox: Arc<SandboxState>,
+    start: Reader,
+}
+
+impl SandboxLog {
+    pub(crate) fn of(sandbox: Arc<SandboxState>) -> Self {
+        let start = Reader::new(&sandbox, 0, usize::MAX);
+        let script = lock(&sandbox.script).clone();
+        Self {
+            id: sandbox.id.clone(),
+            script,
+            dropped: start.dropped,
+            sandbox,
+            start,
+        }
+    }
+
+    /// Whether it holds no exchange.
+    pub fn is_empty(&self) -> bool {
+        self.start.records.len() == 0
+    }
+
+    /// Oldest first.
+    pub fn exchanges(&self) -> impl Iterator<Item = Exchange> {
+        let mut reader = self.start.clone();
+        std::iter::from_fn(move || {
+            let (exchange, record) = reader.next(&self.sandbox)?;
+            Some(shown(exchange, &record))
+        })
+    }
+
+    /// The one at this index among [`Self::exchanges`], without what it takes from those before it.
+    pub fn exchange(&self, index: usize) -> Exchange {
+        let (number, record) = &self.start.records.as_slice()[index];
+        shown(exchange(&self.sandbox, *number, record), record)
+    }
+}
+
+fn with_bodies(mut exchange: Exchange, record: &Record) -> Exchange {
+    exchange.request.body = value(&record.request_body);
+    exchange.request.expanded = expanded(record).map(value);
+    exchange
+}
+
+fn shown(exchange: Exchange, record: &Record) -> Exchange {
+    let mut exchange = with_bodies(exchange, record);
+    exchange.remove_keys();
+    exchange
+}
+
 /// Reads records as exchanges, one at a time.
+#[derive(Clone)]
 struct Reader {
     records: std::vec::IntoIter<(u64, Arc<Record>)>,
     dropped: u64,

@@ -1,0 +1,7 @@
+//! Any bytes as saved traffic are refused, or else read as exchanges, with no panic.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    mockvisor_harness::internal::count_entries(bytes);
+});

@@ -1,0 +1,177 @@
+//! The snapshot of a program under `exec`, which may hold many conversations that arrive in any order.
+
+use mockvisor_server::Exchange;
+use mockvisor_server::internal::regex::{Captures, Regex};
+use mockvisor_server::internal::{SandboxLog, excerpt};
+use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::file::{BETWEEN_SANDBOXES, SnapshotFile};
+use super::render::{self, Page, SystemMessages};
+use super::{Origin, Snapshots, placeholders};
+use crate::edition::Edition;
+use crate::files::FileError;
+use crate::judge::Finding;
+use crate::judge::blocks::{self, text};
+
+const MASKED: &str = "<masked>";
+/// These tell what a block is, or have placeholders of their own.
+const UNMASKED_KEYS: [&str; 4] = ["type", "role", "signature", "encrypted_content"];
+
+/// Where an exchange stands in a snapshot. It depends on the request alone, and on nothing that the fake made up.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Position {
+    /// The start of what the user said first, so that conversations are in the order of the alphabet.
+    opening: String,
+    system_prompt: u64,
+    /// A hash of each block on the user's side. A request sorts before those that go on from it.
+    user_side: Vec<u64>,
+    blocks: usize,
+    /// For requests that are alike in all of the above.
+    rest: u64,
+}
+
+impl Snapshots {
+    /// Compares a program's sandboxes with their snapshot, or when updating makes the snapshot match.
+    pub(crate) fn check_program(
+        &self,
+        name: &str,
+        sandboxes: &[&SandboxLog],
+        masks: &[Regex],
+    ) -> Result<Option<Finding>, FileError> {
+        let stored = SnapshotFile::load(&self.path(name))?;
+        let is_first_edition = stored.is_some_and(|stored| stored.edition == Edition::FIRST);
+        let render = |log: &&SandboxLog| {
+            if is_first_edition && !self.update && masks.is_empty() {
+                page(log.exchanges(), SystemMessages::AsUser)
+            } else {
+                page(by_conversation(log, masks), SystemMessages::AsSystem)
+            }
+        };
+        let mut pages: Vec<String> = sandboxes.iter().map(render).collect();
+        // Parallel tests create their sandboxes in any order.
+        pages.sort();
+        self.check(name, Origin::Program, &pages.join(BETWEEN_SANDBOXES))
+    }
+}
+
+fn page(exchanges: impl Iterator<Item = Exchange>, system_messages: SystemMessages) -> String {
+    let mut page = Page::new(system_messages);
+    let mut previous = None;
+    for exchange in exchanges {
+        page.exchange(&exchange, previous.as_ref());
+        previous = Some(exchange);
+    }
+    page.finish()
+}
+
+/// The masked exchanges, sorted and numbered anew. Equal requests, and those without messages, keep their order.
+fn by_conversation(log: &SandboxLog, masks: &[Regex]) -> impl Iterator<Item = Exchange> {
+    let positions = log
+        .exchanges()
+        .map(|exchange| Position::of(&masked(exchange, masks)));
+    let mut order: Vec<(Position, usize)> = positions.zip(0..).collect();
+    order.sort();
+    // Each is read again when its turn comes, since all of them together may not fit in memory.
+    (1..).zip(order).map(|(number, (_, index))| {
+        let mut exchange = masked(log.exchange(index), masks);
+        exchange.number = number;
+        exchange
+    })
+}
+
+impl Position {
+    fn of(exchange: &Exchange) -> Self {
+        let history = blocks::history(exchange);
+        if history.is_empty() {
+            return Self::default();
+        }
+        let user_side = history.iter().filter(|sent| sent.from_user);
+        let opening = user_side.clone().find_map(|sent| text(sent.block));
+        let mut settings = render::settings(exchange);
+        let system_prompt = settings.remove("system").unwrap_or_default();
+        let assistant_side = history.iter().filter(|sent| !sent.from_user);
+        let said: Vec<&str> = assistant_side.filter_map(|sent| text(sent.block)).collect();
+        Self {
+            opening: excerpt(
+                &placeholders::ID.replace_all(opening.unwrap_or_default(), ""),
+                200,
+            )
+            .into(),
+            system_prompt: hash(&system_prompt),
+            user_side: user_side.map(|sent| hash(sent.block)).collect(),
+            blocks: history.len(),
+            rest: hash(&serde_json::json!([
+                render::route(exchange),
+                settings,
+                said
+            ])),
+        }
+    }
+}
+
+fn hash(value: &Value) -> u64 {
+    let shown = match text(value) {
+        Some(text) => text.into(),
+        None => render::shown(value),
+    };
+    xxh3_64(placeholders::ID.replace_all(&shown, "").as_bytes())
+}
+
+fn masked(mut exchange: Exchange, masks: &[Regex]) -> Exchange {
+    if masks.is_empty() {
+        return exchange;
+    }
+    let request = &mut exchange.request;
+    mask(
+        request.expanded.as_mut().unwrap_or(&mut request.body),
+        masks,
+    );
+    // A script's templates may repeat what the request says.
+    if let Some(content) = exchange.response.body.get_mut("content") {
+        mask(content, masks);
+    }
+    for advice in exchange.response.advice.values_mut() {
+        mask_text(advice, masks);
+    }
+    exchange
+}
+
+fn mask(value: &mut Value, masks: &[Regex]) {
+    match value {
+        Value::String(text) => mask_text(text, masks),
+        Value::Number(number) => {
+            let mut text = number.to_string();
+            mask_text(&mut text, masks);
+            if text.contains(MASKED) {
+                *value = text.into();
+            }
+        }
+        Value::Array(items) => {
+            for item in items {
+                mask(item, masks);
+            }
+        }
+        Value::Object(entries) => {
+            for (key, value) in entries {
+                let is_our_id = key.ends_with("id")
+                    && value
+                        .as_str()
+                        .is_some_and(|id| placeholders::ID.is_match(id));
+                let is_kept = value.is_string() && UNMASKED_KEYS.contains(&key.as_str());
+                if !is_our_id && !is_kept {
+                    mask(value, masks);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn mask_text(text: &mut String, masks: &[Regex]) {
+    // A pattern such as `\d*` also matches nothing, everywhere.
+    let replacement = |found: &Captures| if found[0].is_empty() { "" } else { MASKED };
+    for mask in masks {
+        *text = mask.replace_all(text, replacement).into_owned();
+    }
+}
