@@ -90,16 +90,13 @@ impl Head {
                 .1
                 .clone()
         });
-        let Digest(trace) = self.identity;
+        let trace = self.identity;
         if self.has_request_id {
             headers.insert(name!("request-id"), value(request_id(self.identity)));
         } else {
             headers.remove(name!("request-id"));
         }
-        headers.insert(
-            name!("traceresponse"),
-            value(format!("00-{trace:032x}-{:016x}-01", (trace >> 32) as u64)),
-        );
+        headers.insert(name!("traceresponse"), value(trace_id(trace)));
         headers
     }
 
@@ -154,6 +151,18 @@ impl Head {
 
 pub(crate) fn request_id(identity: Digest) -> String {
     ids::timed("req", identity)
+}
+
+/// As `00-{32 hex digits}-{16 hex digits}-01`, without the cost of `format!` on every response.
+fn trace_id(Digest(bits): Digest) -> String {
+    let digit = |place: u32| char::from(b"0123456789abcdef"[(bits >> (4 * place)) as usize & 15]);
+    let mut id = String::with_capacity(55);
+    id.push_str("00-");
+    id.extend((0..32).rev().map(digit));
+    id.push('-');
+    id.extend((8..24).rev().map(digit));
+    id.push_str("-01");
+    id
 }
 
 fn add_quotas(headers: &mut HeaderMap, [requests, input, output]: [Quota; 3]) {

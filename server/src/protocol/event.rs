@@ -2,11 +2,10 @@
 
 use std::borrow::Cow;
 
-use serde::Serialize;
 use serde_json::Value;
 
 use super::cut::Cut;
-use super::json;
+use super::json::WriteJson;
 use super::message::Message;
 use super::usage::UsagePlace;
 
@@ -110,19 +109,19 @@ impl Data<'_> {
         match self {
             Self::MessageStart(message) => field(out, "message", &message.opening()),
             Self::BlockStart { index, opening } => {
-                field(out, "index", index);
+                field(out, "index", &(*index as u64));
                 match opening {
-                    Some(opening) => field(out, "content_block", opening),
+                    Some(opening) => field(out, "content_block", &**opening),
                     None => out.extend(br#","content_block":{"type":"text","text":""}"#),
                 }
             }
             Self::BlockDelta { index, delta } => {
-                field(out, "index", index);
+                field(out, "index", &(*index as u64));
                 for part in [r#","delta":{"type":""#, delta.kind, "\""] {
                     out.extend(part.as_bytes());
                 }
                 match &delta.piece {
-                    Piece::Text(text) => field(out, delta.key, text),
+                    Piece::Text(text) => field(out, delta.key, &text.as_ref()),
                     Piece::Json(value) => field(out, delta.key, value),
                     Piece::Summary(block) => {
                         field(out, delta.key, &block[delta.key]);
@@ -134,9 +133,9 @@ impl Data<'_> {
                 out.push(b'}');
             }
             Self::BlockStop { index, incomplete } => {
-                field(out, "index", index);
+                field(out, "index", &(*index as u64));
                 if let Some(incomplete) = incomplete {
-                    field(out, "incomplete", incomplete);
+                    field(out, "incomplete", &Value::Bool(*incomplete));
                 }
             }
             Self::MessageDelta(message) => write_ending(out, message),
@@ -156,7 +155,7 @@ impl Data<'_> {
 
 fn write_ending(out: &mut Vec<u8>, message: &Message) {
     out.extend(br#","delta":{"stop_reason":"#);
-    json::write(out, &message.stop_reason);
+    message.stop_reason.as_str().write_json(out);
     field(out, "stop_sequence", &message.stop_sequence);
     field(out, "stop_details", message.extra("stop_details"));
     field(out, "container", message.final_container());
@@ -172,9 +171,9 @@ fn write_ending(out: &mut Vec<u8>, message: &Message) {
     }
 }
 
-fn field(out: &mut Vec<u8>, key: &str, value: &impl Serialize) {
+fn field(out: &mut Vec<u8>, key: &str, value: &impl WriteJson) {
     for part in [",\"", key, "\":"] {
         out.extend(part.as_bytes());
     }
-    json::write(out, value);
+    value.write_json(out);
 }

@@ -1,10 +1,10 @@
 //! The one message that a request is answered with. Its JSON and its stream are both made from it.
 
-use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use super::block::{BlockKind, Family, kind_of};
+use super::json::{ObjectWriter, WriteJson};
 use super::stop_reason::StopReason;
 use super::usage::{Usage, UsagePlace};
 
@@ -96,6 +96,20 @@ impl Serialize for Block {
     }
 }
 
+impl WriteJson for Block {
+    fn write_json(&self, out: &mut Vec<u8>) {
+        match &self.content {
+            Content::Text(text) => {
+                let mut object = ObjectWriter::open(out);
+                object.field("type", "text");
+                object.field("text", text);
+                object.close();
+            }
+            Content::Other(block) => block.write_json(out),
+        }
+    }
+}
+
 impl Block {
     /// As `incomplete_content` lists it.
     fn as_incomplete(&self) -> Value {
@@ -141,7 +155,7 @@ impl Message {
     }
 
     /// The message as `message_start` holds it.
-    pub fn opening(&self) -> impl Serialize {
+    pub fn opening(&self) -> impl WriteJson {
         View {
             message: self,
             opening: true,
@@ -153,13 +167,13 @@ impl Message {
     }
 }
 
-impl Serialize for Message {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+impl WriteJson for Message {
+    fn write_json(&self, out: &mut Vec<u8>) {
         View {
             message: self,
             opening: false,
         }
-        .serialize(serializer)
+        .write_json(out)
     }
 }
 
@@ -168,8 +182,8 @@ struct View<'a> {
     opening: bool,
 }
 
-impl Serialize for View<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+impl WriteJson for View<'_> {
+    fn write_json(&self, out: &mut Vec<u8>) {
         const PLACED: [&str; 4] = [
             "container",
             "stop_details",
@@ -178,60 +192,63 @@ impl Serialize for View<'_> {
         ];
         let Self { message, opening } = *self;
         let finished = (!opening).then_some(message);
-        let mut map = serializer.serialize_map(None)?;
+        let mut object = ObjectWriter::open(out);
         let first_attempt = message.first_attempt.as_ref().filter(|_| opening);
-        map.serialize_entry(
+        object.field(
             "model",
             first_attempt.map_or(&message.model, |attempt| &attempt.model),
-        )?;
-        map.serialize_entry("id", &message.id)?;
-        map.serialize_entry("type", "message")?;
-        map.serialize_entry("role", "assistant")?;
-        map.serialize_entry("content", finished.map_or(&[][..], Message::whole_blocks))?;
-        map.serialize_entry(
+        );
+        object.field("id", &message.id);
+        object.field("type", "message");
+        object.field("role", "assistant");
+        object.field("content", finished.map_or(&[][..], Message::whole_blocks));
+        object.field(
             "container",
             finished.map_or(message.extra("container"), Message::final_container),
-        )?;
-        map.serialize_entry("stop_reason", &finished.map(|message| &message.stop_reason))?;
-        map.serialize_entry(
+        );
+        object.field(
+            "stop_reason",
+            &finished.map(|message| message.stop_reason.as_str()),
+        );
+        object.field(
             "stop_sequence",
             &finished.map(|message| &message.stop_sequence),
-        )?;
-        map.serialize_entry(
+        );
+        object.field(
             "stop_details",
             &finished.map(|message| message.extra("stop_details")),
-        )?;
-        map.serialize_entry(
+        );
+        object.field(
             "usage",
             &message.usage.view(if opening {
                 UsagePlace::Start
             } else {
                 UsagePlace::Whole
             }),
-        )?;
+        );
         for (key, value) in message
             .extra
             .iter()
             .filter(|(key, _)| !PLACED.contains(&key.as_str()))
         {
             match first_attempt.filter(|_| key == "input_transformations") {
-                Some(attempt) => map.serialize_entry(key, &attempt.input_transformations)?,
-                None => map.serialize_entry(key, value)?,
+                Some(attempt) => object.entry(key, &attempt.input_transformations),
+                None => object.entry(key, value),
             }
         }
         if message.last_block.is_some() {
             let cut = finished.map_or(&[][..], |message| {
                 &message.blocks[message.whole_blocks().len()..]
             });
-            map.serialize_entry(
+            object.field(
                 "incomplete_content",
                 &Vec::from_iter(cut.iter().map(Block::as_incomplete)),
-            )?;
+            );
         }
-        map.serialize_entry("diagnostics", message.extra("diagnostics"))?;
+        object.field("diagnostics", message.extra("diagnostics"));
         if let Some(edits) = message.extra.get("context_management") {
-            map.serialize_entry("context_management", &finished.map(|_| edits))?;
+            object.field("context_management", &finished.map(|_| edits));
         }
-        map.end()
+        object.close();
     }
 }

@@ -1,7 +1,8 @@
 //! What a response cost, for each model call and in all.
 
-use serde::ser::SerializeMap;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
+
+use super::json::{ObjectWriter, WriteJson};
 
 /// The tokens of one model call.
 #[derive(Clone, Copy, Debug, Default)]
@@ -75,19 +76,42 @@ impl IterationKind {
     }
 }
 
-impl Serialize for Iteration {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("input_tokens", &self.tokens.input)?;
-        map.serialize_entry("output_tokens", &self.tokens.output)?;
-        map.serialize_entry("cache_read_input_tokens", &self.tokens.cache_read)?;
-        map.serialize_entry("cache_creation_input_tokens", &self.tokens.cache_written())?;
-        map.serialize_entry("cache_creation", &self.tokens.cache_creation)?;
-        map.serialize_entry("type", self.kind.type_name())?;
-        if let Some(model) = &self.model {
-            map.serialize_entry("model", model)?;
+/// An object of numbers.
+struct Counts<const KEYS: usize>([(&'static str, u64); KEYS]);
+
+impl<const KEYS: usize> WriteJson for Counts<KEYS> {
+    fn write_json(&self, out: &mut Vec<u8>) {
+        let mut object = ObjectWriter::open(out);
+        for (key, count) in &self.0 {
+            object.field(key, count);
         }
-        map.end()
+        object.close();
+    }
+}
+
+impl WriteJson for CacheCreation {
+    fn write_json(&self, out: &mut Vec<u8>) {
+        Counts([
+            ("ephemeral_5m_input_tokens", self.ephemeral_5m_input_tokens),
+            ("ephemeral_1h_input_tokens", self.ephemeral_1h_input_tokens),
+        ])
+        .write_json(out);
+    }
+}
+
+impl WriteJson for Iteration {
+    fn write_json(&self, out: &mut Vec<u8>) {
+        let mut object = ObjectWriter::open(out);
+        object.field("input_tokens", &self.tokens.input);
+        object.field("output_tokens", &self.tokens.output);
+        object.field("cache_read_input_tokens", &self.tokens.cache_read);
+        object.field("cache_creation_input_tokens", &self.tokens.cache_written());
+        object.field("cache_creation", &self.tokens.cache_creation);
+        object.field("type", self.kind.type_name());
+        if let Some(model) = &self.model {
+            object.field("model", model);
+        }
+        object.close();
     }
 }
 
@@ -137,7 +161,7 @@ impl Usage {
         self.executor().sum()
     }
 
-    pub fn view(&self, place: UsagePlace) -> impl Serialize {
+    pub fn view(&self, place: UsagePlace) -> impl WriteJson {
         UsageView { usage: self, place }
     }
 }
@@ -147,13 +171,8 @@ struct UsageView<'a> {
     place: UsagePlace,
 }
 
-impl Serialize for UsageView<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Details {
-            thinking_tokens: u64,
-        }
-
+impl WriteJson for UsageView<'_> {
+    fn write_json(&self, out: &mut Vec<u8>) {
         let Self { usage, place } = *self;
         let tokens = match place {
             UsagePlace::Start => Tokens {
@@ -162,39 +181,41 @@ impl Serialize for UsageView<'_> {
             },
             _ => usage.total(),
         };
-        let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("input_tokens", &tokens.input)?;
-        map.serialize_entry("cache_creation_input_tokens", &tokens.cache_written())?;
-        map.serialize_entry("cache_read_input_tokens", &tokens.cache_read)?;
+        let mut object = ObjectWriter::open(out);
+        object.field("input_tokens", &tokens.input);
+        object.field("cache_creation_input_tokens", &tokens.cache_written());
+        object.field("cache_read_input_tokens", &tokens.cache_read);
         if place != UsagePlace::Delta {
-            map.serialize_entry("cache_creation", &tokens.cache_creation)?;
+            object.field("cache_creation", &tokens.cache_creation);
         }
         if place == UsagePlace::Whole && usage.lists_iterations {
-            map.serialize_entry("iterations", &usage.iterations)?;
+            object.field("iterations", &usage.iterations);
         }
-        map.serialize_entry("output_tokens", &tokens.output)?;
+        object.field("output_tokens", &tokens.output);
         if place != UsagePlace::Start && usage.details_output {
-            map.serialize_entry(
+            object.field(
                 "output_tokens_details",
-                &Details {
-                    thinking_tokens: usage.thinking_tokens,
-                },
-            )?;
+                &Counts([("thinking_tokens", usage.thinking_tokens)]),
+            );
         }
         if place != UsagePlace::Delta {
-            map.serialize_entry("service_tier", usage.service_tier)?;
-            map.serialize_entry("inference_geo", &usage.inference_geo)?;
-            map.serialize_entry("speed", usage.speed)?;
+            object.field("service_tier", usage.service_tier);
+            object.field("inference_geo", &usage.inference_geo);
+            object.field("speed", usage.speed);
         }
         if let Some(counts) = usage.server_tool_use.filter(|_| place != UsagePlace::Start) {
-            map.serialize_entry("server_tool_use", &counts)?;
+            let counts = Counts([
+                ("web_search_requests", counts.web_search_requests),
+                ("web_fetch_requests", counts.web_fetch_requests),
+            ]);
+            object.field("server_tool_use", &counts);
         }
         if let Some(credit) = &usage.fallback_credit {
-            map.serialize_entry("fallback_credit", credit)?;
+            object.field("fallback_credit", credit);
         }
         if place == UsagePlace::Delta && usage.lists_iterations {
-            map.serialize_entry("iterations", &usage.iterations)?;
+            object.field("iterations", &usage.iterations);
         }
-        map.end()
+        object.close();
     }
 }

@@ -15,7 +15,7 @@ use crate::framing::Reply;
 use crate::framing::head::Media;
 use crate::limits::{MAX_BATCH_REQUESTS, MAX_BATCH_RESULT_BYTES, MAX_BATCHES, MB};
 use crate::protocol::ids::{self, Digest};
-use crate::protocol::json::{self, Json};
+use crate::protocol::json::{self, Json, WriteJson};
 use crate::protocol::time::timestamp;
 use crate::rules::catalog::RuleId;
 use crate::rules::{Purpose, is_identifier};
@@ -142,7 +142,11 @@ fn play(
     });
     let mut notes = context.annotations.notes.split_off(earlier_notes);
     let result = match &served {
-        Ok(served) => json!({ "type": "succeeded", "message": served.message }),
+        Ok(served) => {
+            let message: Value =
+                serde_json::from_slice(&served.message.to_json()).unwrap_or_default();
+            json!({ "type": "succeeded", "message": message })
+        }
         Err(error) => {
             json!({ "type": "errored", "error": error.envelope(identity.with(&custom_id)) })
         }

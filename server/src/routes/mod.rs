@@ -19,6 +19,8 @@ mod threads;
 
 use std::borrow::Cow;
 
+use axum::http::HeaderName;
+use axum::http::header::AsHeaderName;
 use axum::http::header::{HOST, ORIGIN};
 use axum::http::{HeaderMap, Method};
 
@@ -39,6 +41,8 @@ use crate::rules::catalog::RuleId;
 use crate::rules::{Review, Violation};
 use crate::script::Script;
 use crate::state::{Change, Draft, State};
+
+const VERSION: HeaderName = HeaderName::from_static("anthropic-version");
 
 /// One HTTP request, in the form that the Claude API takes.
 pub(crate) struct Call<'a> {
@@ -224,7 +228,7 @@ fn admit(context: &mut Context, call: &Call, segments: &[&str]) -> Result<(), Ap
              Its documented limit is {documented} MB."
         ));
     }
-    if call.header("anthropic-version").is_none() {
+    if call.header(VERSION).is_none() {
         context.refuse(Violation::new(
             RuleId::VersionMissing,
             "",
@@ -258,7 +262,7 @@ fn authenticate(context: &Context, call: &Call) -> Result<(), Violation> {
 }
 
 impl<'a> Call<'a> {
-    pub fn header(&self, name: &str) -> Option<&'a str> {
+    pub fn header(&self, name: impl AsHeaderName) -> Option<&'a str> {
         self.headers
             .get(name)?
             .to_str()
@@ -270,7 +274,7 @@ impl<'a> Call<'a> {
     pub fn betas(&self) -> Cow<'a, str> {
         let mut values = self
             .headers
-            .get_all("anthropic-beta")
+            .get_all(const { HeaderName::from_static("anthropic-beta") })
             .iter()
             .filter_map(|value| value.to_str().ok());
         let first = Cow::Borrowed(values.next().unwrap_or_default());
@@ -281,7 +285,7 @@ impl<'a> Call<'a> {
     fn meaningful_headers<'h>(&'h self, betas: &'h str) -> engine::Headers<'h> {
         engine::Headers {
             betas,
-            version: self.header("anthropic-version"),
+            version: self.header(VERSION),
         }
     }
 

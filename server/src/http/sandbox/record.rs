@@ -1,7 +1,8 @@
 //! Keeps exchanges as the bytes that they already are. Reading them is rare, so it does the work.
 
+use crate::protocol::ids::Digest;
+use crate::routes::credentials::api_keys;
 use std::collections::VecDeque;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
@@ -16,7 +17,7 @@ use crate::platforms::Target;
 use crate::protocol::cut::Cut;
 use crate::protocol::event::pings_during;
 use crate::protocol::exchange::{PlayedSteps, Wait};
-use crate::protocol::json;
+use crate::protocol::json::WriteJson;
 use crate::protocol::message::Message;
 use crate::routes::Answer;
 use crate::routes::agents::subscription::Subscription;
@@ -94,7 +95,7 @@ impl Record {
         let rewritten = message
             .as_ref()
             .filter(|_| streamed || reply.broken.is_some())
-            .map(json::to_vec);
+            .map(|message| message.to_json());
         let body = rewritten
             .as_deref()
             .or(reply.frames.first().map(|frame| &frame.bytes[..]))
@@ -191,11 +192,9 @@ impl Record {
 }
 
 fn credentials_hash(request: &Parts) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    for name in ["x-api-key", "api-key", "authorization"] {
-        request.headers.get(name).hash(&mut hasher);
-    }
-    hasher.finish()
+    let keys = api_keys(&request.headers);
+    keys.fold(Digest::default(), |digest, key| digest.with(key))
+        .0 as u64
 }
 
 fn head_parts(request: &Parts, mut take: impl FnMut(&[u8])) {

@@ -6,6 +6,7 @@
 
 mod parser;
 mod text;
+mod writer;
 
 use std::borrow::Cow;
 
@@ -13,6 +14,7 @@ use serde::de::Error;
 use serde::{Serialize, Serializer};
 
 pub(crate) use self::text::Text;
+pub(crate) use self::writer::{ObjectWriter, WriteJson};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Json<'a> {

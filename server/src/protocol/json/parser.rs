@@ -106,23 +106,25 @@ impl<'a> Parser<'a> {
         // How many bytes shorter the text is than its spelling.
         let mut saved = 0;
         let mut is_canonical = true;
-        self.position += 1;
+        // A local, so that the loop keeps it in a register.
+        let mut position = start + 1;
         loop {
-            self.position = next_special(bytes, self.position);
-            match &bytes[self.position..] {
-                [b'"', ..] => break,
-                [b'\\', b'"' | b'\\' | b'n' | b't' | b'r' | b'b' | b'f', ..] => {
+            position = next_special(bytes, position);
+            match &bytes[position..] {
+                [b'\\', b'n' | b'"' | b'\\' | b't' | b'r' | b'b' | b'f', ..] => {
                     saved += 1;
-                    self.position += 2;
+                    position += 2;
                 }
-                [b'\\', ..] => {
-                    is_canonical = false;
+                [b'"', ..] => break,
+                _ => {
+                    self.position = position;
                     saved += self.rare_escape()?;
+                    is_canonical = false;
+                    position = self.position;
                 }
-                _ => return Err("unexpected control character in string"),
             }
         }
-        self.position += 1;
+        self.position = position + 1;
         let quoted = &self.text[start..self.position];
         if saved == 0 {
             return Ok(Text::Plain(&quoted[1..quoted.len() - 1]));
@@ -139,6 +141,9 @@ impl<'a> Parser<'a> {
     /// Passes a `\/` or a `\u` escape, and returns how many bytes longer it is than its character.
     fn rare_escape(&mut self) -> Result<usize, Problem> {
         let start = self.position;
+        if !self.text[start..].starts_with('\\') {
+            return Err("unexpected control character in string");
+        }
         if self.text[start..].starts_with(r"\/") {
             self.position += 2;
             return Ok(1);
@@ -235,7 +240,8 @@ impl<'a> Parser<'a> {
 
 /// The position of the next quote, backslash or control character, or else of the end.
 /// It tests eight bytes at a time. In source code escapes are too close for a call to `memchr` to pay.
-fn next_special(bytes: &[u8], mut position: usize) -> usize {
+#[inline]
+pub(super) fn next_special(bytes: &[u8], mut position: usize) -> usize {
     const ONES: u64 = u64::MAX / 255;
     while let Some(chunk) = bytes[position..].first_chunk() {
         let word = u64::from_le_bytes(*chunk);
