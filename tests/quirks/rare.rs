@@ -51,7 +51,7 @@ pub const FAULTS: &[Rare] = &[
                 if !r.has_advisor()
                     && of_type(&r.messages, "advisor_tool_result").all(is_failed_advice)
                 {
-                    r.betas.clear()
+                    r.drop_advisor_beta()
                 }
             })
         },

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use mockvisor_server::Exchange;
 use mockvisor_server::internal::step::Break;
-use serde_json::Value;
 
-use super::blocks::{self, Kind, Sent, id, kind};
+use super::blocks;
 use super::catalog::{
     ADVISOR_ERROR_SURVIVED, Check, EMPTY_REPLY_ACCEPTED, HTTP_ERROR_SURFACED, PAUSE_RESUMED,
     PINGS_RESET_TIMEOUT, REQUESTS_LIMITED, RESPONSE_ACCEPTED, SILENCE_TIMES_OUT, STOPS_WHEN_DONE,
     STREAM_ERROR_SURFACED, TOOL_RESULTS_SENT, TRUNCATION_SURFACED, UNKNOWN_TOLERATED,
 };
+use super::continuation::{acts_on_call_of, adds_to, asks_for_the_rest, is_continued};
 use super::finding::Finding;
 use super::judgement::{Defect, Symptom};
 use super::refusal::{Blame, Refusal};
@@ -33,10 +33,12 @@ impl<'a> Judge<'a> {
         if let Some(turn) = &mut self.turn {
             turn.attempts.count(reply);
             // With a timeout short enough to wait for, a busy machine can make any response late.
-            may_be_late = turn.assignment.run.case.hangs();
+            let case = &turn.assignment.run.case;
+            may_be_late =
+                case.hangs() || case.is_about_pings() && !reply::has_pings_in_a_wait(exchange);
         }
         let is_dropped = match (next, &self.turn) {
-            (Some(next), _) => !reply::lacks_history(next) && !adds_to(exchange, next),
+            (Some(next), _) => !adds_to(exchange, next),
             (None, turn) => turn
                 .as_ref()
                 .is_some_and(|turn| turn.reported.ended_in_error()),
@@ -388,67 +390,4 @@ fn tolerance(served: &Exchange, turn: &Turn) -> &'static Check {
     } else {
         &RESPONSE_ACCEPTED
     }
-}
-
-/// Whether the later request goes on from the earlier one's response, rather than asking again.
-fn adds_to(earlier: &Exchange, later: &Exchange) -> bool {
-    let before = blocks::history(earlier);
-    let after = blocks::history(later);
-    let said = |history: &[Sent]| -> usize {
-        let progress = history.iter().filter(|sent| sent.user_text().is_none());
-        progress
-            .map(|sent| blocks::text(sent.block).map_or(1, |text| text.trim().len()))
-            .sum()
-    };
-    let holds = |history: &[Sent], served| {
-        history
-            .iter()
-            .any(|sent| blocks::identity(sent.block) == blocks::identity(served))
-    };
-    // A client that drops older blocks meanwhile may send no more than before.
-    said(&after) > said(&before)
-        || reply::blocks(earlier)
-            .iter()
-            .any(|served| holds(&after, served) && !holds(&before, served))
-}
-
-/// Whether `next` answers a call of the broken response, or leaves one for the server to answer.
-fn acts_on_call_of(broken: &Exchange, next: &Exchange) -> bool {
-    let sent = blocks::history(next);
-    let holds = |wanted: Kind, call: &Value| {
-        sent.iter()
-            .any(|sent| kind(sent.block) == wanted && id(sent.block) == id(call))
-    };
-    reply::blocks(broken).iter().any(|block| match kind(block) {
-        Kind::ClientCall => holds(Kind::ClientResult, block),
-        Kind::ServerCall => holds(Kind::ServerCall, block) && !holds(Kind::ServerResult, block),
-        _ => false,
-    })
-}
-
-/// Whether `next` takes a response that lacks only its last event for a broken one, and has the user ask for the rest.
-fn is_continued(response: &Exchange, next: &Exchange) -> bool {
-    let ends_in_user_text = blocks::history(next)
-        .last()
-        .is_some_and(|last| last.user_text().is_some());
-    ends_in_user_text
-        && !acts_on_call_of(response, next)
-        && asks_for_the_rest(next)
-        && !retry::is_repeat(response, next)
-}
-
-/// Whether the request ends in the text that came so far: as a prefill, or quoted by the user.
-fn asks_for_the_rest(request: &Exchange) -> bool {
-    const QUOTED_CHARS: usize = 20;
-    let sent = blocks::history(request);
-    let Some(last) = sent.iter().rposition(|sent| !sent.from_user) else {
-        return true;
-    };
-    let partial = blocks::text(sent[last].block).unwrap_or_default().trim();
-    let end = partial.char_indices().rev().take(QUOTED_CHARS).last();
-    let quotes_end = |sent: &Sent| {
-        end.zip(sent.user_text())
-            .is_some_and(|((start, _), text)| text.contains(&partial[start..]))
-    };
-    last + 1 == sent.len() || sent[last + 1..].iter().any(quotes_end)
 }

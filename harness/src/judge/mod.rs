@@ -10,6 +10,7 @@
 
 pub(crate) mod blocks;
 pub mod catalog;
+mod continuation;
 pub(crate) mod difference;
 mod finding;
 mod follow_up;

@@ -119,6 +119,12 @@ impl<'a> Refusal<'a> {
             RuleId::AdvisorBeta | RuleId::AdvisorBetaHistory => &ADVISOR_BETA_SENT,
             RuleId::TextEmpty | RuleId::TextBlank | RuleId::ContentEmpty => &NO_EMPTY_CONTENT,
             RuleId::CacheMarks => &CACHE_MARKS_LIMITED,
+            RuleId::ThreadUnsupported if self.wording().contains("cache_control") => {
+                &CACHE_MARKS_LIMITED
+            }
+            RuleId::ThreadRequest if is_pending && self.path() == "messages" => {
+                &PENDING_CALL_LEFT_ALONE
+            }
             RuleId::ServerResultMissing if is_pending => &PENDING_CALL_LEFT_ALONE,
             RuleId::ServerResultMissing | RuleId::ServerResultOrphan => &SERVER_BLOCKS_KEPT,
             RuleId::AdvisorBlob => &SERVER_BLOCKS_UNCHANGED,

@@ -96,6 +96,10 @@ impl Conversation<'_> {
                     self.forget(is_thinking);
                     self.request(turn, sent == 0).await?
                 }
+                // The thread is gone or used up, and a failed request has let go of it.
+                Err(failure) if failure.message.contains("previous_message_id") => {
+                    self.request(turn, sent == 0).await?
+                }
                 outcome => outcome?,
             };
             record(&reply, report);

@@ -285,6 +285,12 @@ impl<'a> Conversation<'a> {
                     });
                     continue;
                 }
+                Err(failure)
+                    if self.thread.is_some() && failure.message.contains("previous_message_id") =>
+                {
+                    self.thread = None;
+                    continue;
+                }
                 Err(failure) => {
                     let spent = (habits.retries_used)(&request, &failure)
                         >= number(&self.case["max_retries"]);

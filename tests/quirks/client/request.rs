@@ -58,6 +58,10 @@ impl Request {
         self.tools.iter().any(|tool| tool["name"] == "advisor")
     }
 
+    pub fn drop_advisor_beta(&mut self) {
+        self.betas.retain(|beta| *beta != ADVISOR_BETA);
+    }
+
     pub fn edit_advisor(&mut self, edit: impl Fn(&mut Value)) {
         self.tools
             .iter_mut()

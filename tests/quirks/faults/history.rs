@@ -524,7 +524,7 @@ fn losses(t: &mut Table) {
         h.sends(|r| {
             if !r.has_advisor() {
                 r.drop_blocks(is_advisor_block);
-                r.betas.clear();
+                r.drop_advisor_beta();
             }
         })
     });
@@ -577,7 +577,10 @@ fn losses(t: &mut Table) {
                 if !merged.is_empty() {
                     c.insert(
                         c.iter()
-                            .take_while(|b| text(&b["type"]).ends_with("thinking"))
+                            // Text ahead of a compaction block would be lost, which is a fault.
+                            .take_while(|b| {
+                                text(&b["type"]).ends_with("thinking") || b["type"] == "compaction"
+                            })
                             .count(),
                         text_block(&merged),
                     );

@@ -243,19 +243,19 @@ pub(super) fn fill(t: &mut Table) {
 
     t.must("advisor-beta-sent");
     t.add("sends-no-beta", "advisor-plain", |h| {
-        h.sends(|r| r.betas.clear())
+        h.sends(|r| r.drop_advisor_beta())
     });
     t.add("drops-the-beta-with-the-tool", "advisor-removed", |h| {
         h.sends(|r| {
             if !r.has_advisor() {
-                r.betas.clear()
+                r.drop_advisor_beta()
             }
         })
     });
     t.add("drops-the-beta-on-retry", "pause-retried-resume", |h| {
         h.sends(|r| {
             if r.attempt > 0 {
-                r.betas.clear()
+                r.drop_advisor_beta()
             }
         })
     });
@@ -265,7 +265,7 @@ pub(super) fn fill(t: &mut Table) {
         |h| {
             h.sends(|r| {
                 if r.is_streamed() {
-                    r.betas.clear()
+                    r.drop_advisor_beta()
                 }
             })
         },
@@ -278,10 +278,11 @@ pub(super) fn fill(t: &mut Table) {
         |h| h.worth_keeping = |_| true,
     );
 
+    // In a thread, the marks on stored messages do not count.
     t.must("cache-marks-limited");
     t.add(
         "marks-every-tool-result",
-        "history-cache-marks tool-long-loop",
+        "history-cache-marks tool-long-loop.stream",
         |h| {
             h.sends(|r| {
                 r.edit_blocks("tool_result", |b| {
@@ -290,7 +291,7 @@ pub(super) fn fill(t: &mut Table) {
             })
         },
     );
-    t.add("marks-every-question", "history-six-turns", |h| {
+    t.add("marks-every-question", "history-six-turns.stream", |h| {
         h.sends(|r| {
             r.edit_contents("user", |c| {
                 if c[0]["type"] == "text" {
@@ -299,7 +300,7 @@ pub(super) fn fill(t: &mut Table) {
             })
         })
     });
-    t.add("marks-all-advice", "history-six-turns", |h| {
+    t.add("marks-all-advice", "history-six-turns.stream", |h| {
         h.sends(|r| {
             r.edit_blocks("advisor_tool_result", |b| {
                 b["cache_control"] = json!({"type": "ephemeral"})
