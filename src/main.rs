@@ -23,7 +23,7 @@ const COULD_NOT_RUN: u8 = 2;
 
 /// A deterministic fake of Anthropic's Messages API and its advisor tool, and a conformance harness for its clients.
 #[derive(Parser)]
-#[command(version)]
+#[command(version = version())]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -67,6 +67,15 @@ enum Command {
     Verify(commands::verify::Args),
     /// Print a shell's completions
     Completions(commands::completions::Args),
+}
+
+fn version() -> &'static str {
+    let day = mockvisor_server::internal::KNOWLEDGE_DATE;
+    format!(
+        "{} (answers as the API did on {day})",
+        env!("CARGO_PKG_VERSION")
+    )
+    .leak()
 }
 
 fn main() -> ExitCode {
