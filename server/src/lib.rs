@@ -56,8 +56,6 @@ pub use script::Script;
 /// What the harness and the binary share with this crate. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub const OUT_OF_ROOM: [&str; 2] = ["max_tokens", "model_context_window_exceeded"];
-    pub const STOP_REASONS: &[&str] = StopReason::NAMES;
     pub use crate::document::{Document, read_file, to_yaml};
     pub use crate::fake::Fake;
     pub use crate::http::fixtures::{FixtureSupport, VerdictOptions};

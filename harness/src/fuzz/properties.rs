@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use mockvisor_server::internal::{ADVISOR_BETA, Fake, Models};
+use mockvisor_server::internal::{ADVISOR_BETA, Fake, Models, SavedRequest};
 use mockvisor_server::{Exchange, Script};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
@@ -214,7 +214,13 @@ fn assert_refused(
             continue;
         };
         damage(blocks, index);
-        let review = fake().review(body.to_string().as_bytes(), ADVISOR_BETA);
+        let body = body.to_string();
+        let saved = SavedRequest {
+            body: body.as_bytes(),
+            betas: Some(ADVISOR_BETA),
+            ..SavedRequest::default()
+        };
+        let review = fake().review_saved(&saved);
         let broken: Vec<&str> = review
             .violations
             .iter()

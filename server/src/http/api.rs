@@ -34,8 +34,8 @@ use crate::routes::credentials::api_keys;
 use crate::routes::error::ApiError;
 use crate::routes::{Annotations, Answer, Call};
 use crate::routes::{agents, refusal};
+use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
-use crate::rules::catalog::RuleId;
 use crate::text::{did_you_mean, excerpt, printable, redact_keys};
 
 pub(super) async fn handle(shared: &Arc<Shared>, request: Request<Incoming>) -> Response {

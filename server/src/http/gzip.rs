@@ -10,8 +10,8 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::task::spawn_blocking;
 
 use crate::limits::{MAX_UNPACKED_BYTES_AT_ONCE, MB};
+use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
-use crate::rules::catalog::RuleId;
 use crate::text::excerpt;
 
 /// One permit for each MB, so that many small requests cannot fill the memory between them.

@@ -9,8 +9,8 @@ use super::{COUNT_TOKENS, MESSAGES};
 use crate::framing::Reply;
 use crate::protocol::json::{self, Json};
 use crate::routes::refusal;
+use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
-use crate::rules::catalog::RuleId;
 
 /// Bedrock counts the tokens of a whole Messages request, where the Claude API refuses these keys.
 pub(super) const UNCOUNTED_KEYS: [&str; 6] = [

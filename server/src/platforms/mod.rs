@@ -24,7 +24,7 @@ use crate::limits::{
     MAX_AGENTS_BODY_BYTES, MAX_BATCH_BODY_BYTES, MAX_BODY_BYTES, MAX_UPLOAD_BODY_BYTES,
 };
 use crate::routes::agents;
-use crate::rules::catalog::RuleId;
+use crate::rule_catalog::RuleId;
 
 const MESSAGES: &str = "/messages";
 const COUNT_TOKENS: &str = "/messages/count_tokens";

@@ -12,7 +12,7 @@ use crate::models::Models;
 use crate::protocol::json::{self, Json};
 use crate::protocol::{ADVISOR_BETA, ADVISOR_TYPE};
 use crate::routes::refusal;
-use crate::rules::catalog::RuleId;
+use crate::rule_catalog::RuleId;
 use crate::rules::{Review, Violation};
 use crate::text::excerpt;
 

@@ -14,7 +14,7 @@ use crate::protocol::ids::Digest;
 use crate::protocol::message::Message;
 use crate::protocol::stop_reason::StopReason;
 use crate::request::digest;
-use crate::rules::catalog::RuleId;
+use crate::rule_catalog::RuleId;
 use crate::rules::{Purpose, Violation};
 use crate::script::Script;
 use crate::script::program::{Op, Program};

@@ -17,7 +17,7 @@ use crate::limits::{MAX_BATCH_REQUESTS, MAX_BATCH_RESULT_BYTES, MAX_BATCHES, MB}
 use crate::protocol::ids::{self, Digest};
 use crate::protocol::json::{self, Json, WriteJson};
 use crate::protocol::time::timestamp;
-use crate::rules::catalog::RuleId;
+use crate::rule_catalog::RuleId;
 use crate::rules::{Purpose, is_identifier};
 use crate::state::batches::{Batch, Ending, Item, LIFETIME_MS};
 use crate::state::{Change, State};

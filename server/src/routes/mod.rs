@@ -37,7 +37,7 @@ use crate::protocol::ids::Digest;
 use crate::protocol::json::Json;
 use crate::protocol::message::Message;
 use crate::protocol::time::Moment;
-use crate::rules::catalog::RuleId;
+use crate::rule_catalog::RuleId;
 use crate::rules::{Review, Violation};
 use crate::script::Script;
 use crate::state::{Change, Draft, State};

@@ -8,8 +8,8 @@ use super::page::page;
 use crate::framing::Reply;
 use crate::models::Model;
 use crate::routes::Context;
+use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
-use crate::rules::catalog::RuleId;
 
 /// Stands in where the date is unknown, which is so for the newest models.
 const UNDATED: &str = "2026-12-01";

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Call;
 use super::error::ApiError;
 use crate::framing::Reply;
-use crate::rules::catalog::RuleId;
+use crate::rule_catalog::RuleId;
 
 const DEFAULT_LIMIT: usize = 20;
 const MAX_LIMIT: usize = 1000;

@@ -1,8 +1,8 @@
 //! The refusals of a body that cannot be read at all.
 
 use crate::limits::MB;
+use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
-use crate::rules::catalog::RuleId;
 
 pub(crate) fn too_large(limit: usize) -> Violation {
     let message = format_args!(

@@ -15,7 +15,7 @@ use crate::protocol::json::Json;
 use crate::protocol::time::Moment;
 use crate::request::Request;
 use crate::request::history::Block;
-use crate::rules::catalog::RuleId;
+use crate::rule_catalog::RuleId;
 use crate::rules::{Purpose, Review, Violation};
 use crate::script::Script;
 use crate::seal;
@@ -37,15 +37,6 @@ pub struct SavedRequest<'a> {
 }
 
 impl Fake {
-    /// Every rule that a request body with these betas breaks.
-    pub fn review(&self, body: &[u8], betas: &str) -> Review {
-        self.review_saved(&SavedRequest {
-            body,
-            betas: Some(betas),
-            ..SavedRequest::default()
-        })
-    }
-
     /// Every rule that a saved request breaks.
     pub fn review_saved(&self, saved: &SavedRequest) -> Review {
         let parsed = if saved.body.len() > MAX_BODY_BYTES {

@@ -3,8 +3,8 @@
 use std::fmt::Display;
 
 use super::Review;
-use super::catalog::RuleId;
 use super::fields::{Fields, Type, is_object};
+use crate::rule_catalog::RuleId;
 
 use crate::fake::Fake;
 use crate::models::Pair;

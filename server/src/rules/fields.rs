@@ -4,8 +4,8 @@
 use std::fmt::Display;
 
 use super::Review;
-use super::catalog::RuleId;
 use crate::protocol::json::Json;
+use crate::rule_catalog::RuleId;
 
 #[derive(Clone, Copy)]
 pub(super) enum Type {

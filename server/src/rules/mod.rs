@@ -43,7 +43,6 @@ use crate::prompt::Prompt;
 use crate::protocol::json::Json;
 use crate::request::token::Token;
 
-pub(crate) use crate::rule_catalog as catalog;
 use crate::script::Script;
 
 /// What a request is sent for.

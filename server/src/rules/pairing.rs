@@ -5,13 +5,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::catalog::RuleId;
 use super::{Context, Review};
 use crate::protocol::block::Family;
 use crate::protocol::block::result_type;
 use crate::request::Request;
 use crate::request::history::{Block, History, Message};
 use crate::request::token::Token;
+use crate::rule_catalog::RuleId;
 
 struct Call {
     /// The number of the message that made it.

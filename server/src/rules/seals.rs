@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::catalog::RuleId;
 use super::{Context, Review};
 use crate::protocol::block::{BlockKind, Family};
 use crate::request::Request;
 use crate::request::history::Block;
+use crate::rule_catalog::RuleId;
 
 pub(super) fn check(request: &Request, context: Context, review: &mut Review) {
     let history = &request.history;

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::fmt::Display;
 
 use super::Review;
-use super::catalog::RuleId;
 use crate::protocol::json::Json;
 use crate::request::Request;
+use crate::rule_catalog::RuleId;
 
 const MAX_TOOLS: usize = 20;
 const MAX_OPTIONAL: usize = 24;

@@ -10,8 +10,8 @@ use crate::framing::Reply;
 use crate::protocol::json;
 use crate::routes::error::ApiError;
 use crate::routes::{cursor, parse};
+use crate::rule_catalog::RuleId;
 use crate::rules;
-use crate::rules::catalog::RuleId;
 
 /// An agent with all its versions.
 pub(super) struct SavedAgent {

@@ -12,9 +12,9 @@ use crate::limits::MAX_SESSION_EVENTS;
 use crate::protocol::time::Moment;
 use crate::routes::Context;
 use crate::routes::error::ApiError;
+use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
 use crate::rules::agents::{INTERRUPT, MESSAGE, TOOL_RESULT};
-use crate::rules::catalog::RuleId;
 
 /// Refuses events that are well formed, but do not fit the state that the session is in.
 pub(super) fn check(session: &Session, events: &[Value]) -> Result<(), ApiError> {

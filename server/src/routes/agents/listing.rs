@@ -8,8 +8,8 @@ use crate::protocol::time::timestamp;
 use crate::routes::Call;
 use crate::routes::cursor::{Order, Paging};
 use crate::routes::error::ApiError;
+use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
-use crate::rules::catalog::RuleId;
 use crate::text::excerpt;
 
 /// That agents and environments come newest first, as sessions do, is inferred.

@@ -31,8 +31,8 @@ use crate::protocol::time::timestamp;
 use crate::routes::Context;
 use crate::routes::error::ApiError;
 use crate::routes::{Call, not_faked};
+use crate::rule_catalog::RuleId;
 use crate::rules::Review;
-use crate::rules::catalog::RuleId;
 
 const BETA: &str = "managed-agents-2026-04-01";
 

@@ -9,8 +9,8 @@ use super::{AgentsCall, archived, merge_metadata, sessions};
 use crate::framing::Reply;
 use crate::protocol::json;
 use crate::routes::error::ApiError;
+use crate::rule_catalog::RuleId;
 use crate::rules;
-use crate::rules::catalog::RuleId;
 
 pub(super) fn update(request: &mut AgentsCall, id: &str) -> Result<Reply, ApiError> {
     let body = request.call.json()?;

@@ -10,7 +10,7 @@ use crate::protocol::ids;
 use crate::protocol::time::Moment;
 use crate::routes::Context;
 use crate::routes::error::ApiError;
-use crate::rules::catalog::RuleId;
+use crate::rule_catalog::RuleId;
 
 pub(crate) struct Store {
     pub(super) agents: Collection<SavedAgent>,
