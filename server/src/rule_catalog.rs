@@ -245,7 +245,7 @@ rules! {
         "Set `additionalProperties: false`, unroll recursion, and move other limits into descriptions.";
     StrictLimits "strict-limits" 400 Recorded Recorded
         "Over 20 strict tools, 24 optional parameters or 16 unions, or 16 unions in one object."
-        "Position fewer tools strict, or simplify their schemas.";
+        "Mark fewer tools strict, or simplify their schemas.";
     CacheMarks "cache-marks" 400 Documented Reported
         "More than four cache breakpoints." "Remove older `cache_control` marks as you add new ones.";
     CacheMarkPlace "cache-mark-place" 400 Probed Probed

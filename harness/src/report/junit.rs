@@ -5,6 +5,7 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::{CaseResult, Report, Verdict, terminal};
 
+/// The report as JUnit XML.
 pub fn xml(report: &Report) -> String {
     let client = terminal::client(&report.client);
     let mut suite = TestSuite::new(client);

@@ -10,6 +10,7 @@ const LEGEND: &str = "✓ passes; – not exercised; otherwise the number of dis
 const VENDOR_LOOP: &str =
     " † has no loop of its own, so its adapter runs the vendor's documented one.";
 
+/// The clients by checks, as a Markdown table.
 pub fn table(reports: &[Report]) -> String {
     let line = |first: &str, cells: Vec<String>| format!("| {first} | {} |\n", cells.join(" | "));
     let mut text = line(

@@ -25,11 +25,15 @@ use crate::protocol::{Features, Greeting, TurnReport};
 
 pub(crate) const FORMAT: u64 = 1;
 
+/// The results of one client, as `--json` stores them.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Report {
+    /// The version of this format.
     #[serde(default)]
     pub format: u64,
+    /// Who was judged.
     pub client: ClientInfo,
+    /// One for each run.
     pub cases: Vec<CaseResult>,
 }
 
@@ -60,24 +64,33 @@ impl From<Greeting> for ClientInfo {
     }
 }
 
+/// What came of one run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
+    /// Nothing was found.
     #[default]
     Pass,
     /// Only a `should` or a known failure was found.
     Warn,
+    /// A `must` is broken, or a baseline is out of date.
     Fail,
     /// The adapter crashed, hung or printed garbage, or the case cannot be played.
     Error,
+    /// The case needs a feature that the client lacks.
     Skip,
 }
 
+/// The result of one run.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct CaseResult {
+    /// The run's id.
     pub id: String,
+    /// What its findings amount to.
     pub verdict: Verdict,
+    /// The checks that it broke.
     pub findings: Vec<Finding>,
+    /// What the case shows.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub about: String,
     /// For a skipped case, the feature that the client lacks.
@@ -89,13 +102,17 @@ pub struct CaseResult {
     /// How long it took. JSON leaves it out, so that equal runs give equal reports.
     #[serde(skip)]
     pub time: Duration,
-    // The rest is kept only for a case with findings.
+
+    /// The command that plays it again. This and the rest are kept only for a run with findings.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub rerun: String,
+    /// What the adapter logged.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub stderr: String,
+    /// The transcript.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub exchanges: Vec<Exchange>,
+    /// What the client gave its caller.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reported: Vec<TurnReport>,
 }
@@ -121,12 +138,14 @@ impl CaseResult {
         };
     }
 
+    /// Whether it makes the command exit with 1.
     pub fn has_failed(&self) -> bool {
         matches!(self.verdict, Verdict::Fail | Verdict::Error)
     }
 }
 
 impl Report {
+    /// Reads a stored report.
     pub fn load(path: &Path) -> Result<Self, FileError> {
         let mistake = |problem: String| FileError(format!("{}: {problem}", path.display()));
         let text = files::read(path)?.ok_or_else(|| mistake("there is no such file.".into()))?;
@@ -144,6 +163,7 @@ impl Report {
         Ok(report)
     }
 
+    /// The report as it is stored.
     pub fn to_json(&self) -> String {
         // An adapter's report may quote a key that it found in its surroundings.
         redact_keys(&serde_json::to_string_pretty(self).expect("a report has only string keys"))
@@ -151,6 +171,7 @@ impl Report {
             + "\n"
     }
 
+    /// How many runs have each verdict.
     pub fn counts(&self) -> BTreeMap<Verdict, usize> {
         tally(self.cases.iter().map(|case| case.verdict))
     }

@@ -116,7 +116,8 @@ fn reportable<'a>(transcript: &'a str, features: &Features) -> Vec<&'a str> {
         optional.any(|(feature, start)| line.starts_with(start) && !features.has(feature))
     };
     lines::of(transcript)
-        .filter(|(part, line)| !line.is_empty() && !(*part == Part::Report && is_unreported(line)))
+        .filter(|(_, line)| !line.is_empty())
+        .filter(|(part, line)| *part != Part::Report || !is_unreported(line))
         .map(|(_, line)| line)
         .collect()
 }

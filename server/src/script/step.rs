@@ -111,6 +111,7 @@ pub struct Refusal {
     pub model: Option<String>,
 }
 
+/// The codes with which a consultation can fail.
 pub const ADVISOR_ERRORS: [&str; 7] = [
     "max_uses_exceeded",
     "too_many_requests",
