@@ -106,5 +106,6 @@ const supports = [
 const { tools } = createAnthropic({ apiKey: "unused" });
 const major = Number.parseInt(VERSION, 10);
 const has: Record<string, boolean> = { advisor: "advisor_20260301" in tools };
-for (const feature of ["thinking", "timeout", "usage", "server_tools", "compaction"]) has[feature] = major >= 3;
+for (const feature of ["thinking", "timeout", "usage", "server_tools", "compaction"])
+  has[feature] = major >= 3;
 await serve({ client: "ai-sdk", version: VERSION, supports, has, lacks_options: ["allowed_callers"] }, start);

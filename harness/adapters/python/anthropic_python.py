@@ -93,7 +93,11 @@ class Conversation:
             if message.stop_reason == "tool_use":
                 calls = [block for block in message.content if block.type == "tool_use"]
                 results: Any = [
-                    {"type": "tool_result", "tool_use_id": it.id, "content": report.run(tools[it.name], it.input)}
+                    {
+                        "type": "tool_result",
+                        "tool_use_id": it.id,
+                        "content": report.run(tools[it.name], it.input),
+                    }
                     for it in calls
                 ]
                 self.history.append({"role": "user", "content": results})

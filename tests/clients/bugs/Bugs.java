@@ -34,8 +34,21 @@ public final class Bugs {
     }
   }
 
+  static boolean staleThinkingDropped() throws Exception {
+    var messages = client("[think: Hm., say: Done.]\nprefix_mismatch: error").beta().messages();
+    var ask = MessageCreateParams.builder().model("claude-opus-5-5").maxTokens(1000).addUserMessage("Hi.");
+    ask.addMessage(messages.create(ask.build())).addUserMessage("More.").system("Be brief.");
+    try {
+      messages.toolRunner(ask.build()).forEach(message -> {});
+      return false;
+    } catch (BadRequestException refusal) {
+      return refusal.getMessage().contains("bound to a different conversation");
+    }
+  }
+
   public static void main(String[] args) throws Exception {
     System.out.println((noEmptyContent() ? "shown  " : "GONE   ") + "no_empty_content");
+    System.out.println((staleThinkingDropped() ? "shown  " : "GONE   ") + "stale_thinking_dropped");
     System.exit(0);
   }
 }

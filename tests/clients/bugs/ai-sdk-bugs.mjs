@@ -67,3 +67,10 @@ await bug("tool_calls_kept", async () => {
   const { toolCalls } = await generateText(ask(await sandbox(LARGE_INTEGER), { tools: { look } }));
   assert.equal(JSON.stringify(toolCalls[0].input), ROUNDED);
 });
+
+await bug("silence_times_out", async () => {
+  const url = await sandbox("[say: Hello., cut: {how: hang, at: headers}]");
+  const options = ask(url, { timeout: { firstChunkMs: 200, chunkMs: 200 }, abortSignal: AbortSignal.timeout(5000) });
+  await partTypes(options);
+  assert(options.abortSignal.aborted);
+});

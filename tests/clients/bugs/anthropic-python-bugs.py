@@ -1,5 +1,5 @@
 from anthropic import Anthropic
-from fake import CLOSED_EARLY, MODEL, bug, raises, sandbox
+from fake import BINDING_MODEL, CLOSED_EARLY, MODEL, STALE, THOUGHT, bug, raises, sandbox
 
 HI = {"role": "user", "content": "Hi."}
 ASK = {"model": MODEL, "max_tokens": 1000, "messages": [HI]}
@@ -27,3 +27,11 @@ def text_reported():
     url = sandbox("[say: Once., cut: {how: close, at: after_delta}, stop: pause_turn, say: Done.]")
     runner = messages(url).tool_runner(**ASK, tools=[], stream=True)
     assert [stream.get_final_text() for stream in runner] == ["Once.", "Once.", "Done."]
+
+
+@bug
+def stale_thinking_dropped():
+    api, ask = messages(sandbox(THOUGHT, prefix_mismatch="error")), {**ASK, "model": BINDING_MODEL}
+    ask["messages"] = [HI, {"role": "assistant", "content": api.create(**ask).content}, HI]
+    with raises(STALE):
+        api.tool_runner(**ask, system="Be brief.", tools=[]).until_done()

@@ -16,3 +16,12 @@ await bug("tool_calls_kept__and__tool_calls_run", async () => {
   const reply = await messages(await sandbox(LARGE_INTEGER)).create({ ...ask, tools });
   assert.equal(JSON.stringify(reply.content[0].input), ROUNDED);
 });
+
+await bug("stale_thinking_dropped", async () => {
+  const api = messages(await sandbox("[think: Hm., say: Done.]", "prefix_mismatch: error"));
+  const first = { ...ask, model: "claude-opus-5-5" };
+  const { content } = await api.create(first);
+  const history = [...ask.messages, { role: "assistant", content }, ...ask.messages];
+  const runner = api.toolRunner({ ...first, messages: history, system: "Be brief.", tools: [] });
+  await assert.rejects(runner.runUntilDone(), /bound to a different conversation/);
+});

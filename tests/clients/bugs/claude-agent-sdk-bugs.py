@@ -15,7 +15,12 @@ def ask(url):
     """The result of one turn, from a program with an empty home that talks to nothing else."""
 
     async def result(home):
-        env = {"HOME": home, "CLAUDE_CONFIG_DIR": home, "ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "dummy"}
+        env = {
+            "HOME": home,
+            "CLAUDE_CONFIG_DIR": home,
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_API_KEY": "dummy",
+        }
         env |= {"CLAUDE_CODE_ENABLE_EXPERIMENTAL_ADVISOR_TOOL": "1"}
         env |= {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
         options = sdk.ClaudeAgentOptions(

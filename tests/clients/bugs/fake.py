@@ -11,6 +11,10 @@ MODEL = "claude-sonnet-5"
 ADVISOR = {"type": "advisor_20260301", "name": "advisor", "model": "claude-opus-5"}
 SEARCH = {"type": "web_search_20250305", "name": "web_search"}
 
+BINDING_MODEL = "claude-opus-5-5"
+STALE = "bound to a different conversation"
+
+THOUGHT = "[think: Hm., say: Done.]"
 CLOSED_EARLY = "[say: This is the whole answer., cut: {how: close, at: middle}]"
 CUT_CALL = "[tool: {name: erase, input: {path: build/cache}}, stop: max_tokens]"
 REFUSED_CALL = "[tool: {name: erase, input: {path: build}}, stop: refusal]"
@@ -18,7 +22,7 @@ UNKNOWN_BLOCK = "[say: One., raw: {type: future_block}, say: Two.]"
 
 
 def sandbox(steps, **settings):
-    """The base URL of a new sandbox, which plays these steps in the first turn and says "Next." in the others."""
+    """The base URL of a new sandbox, which plays these steps in its first turn, and then says "Next."."""
     more = "".join(f", {key}: {json.dumps(value)}" for key, value in settings.items())
     script = f"{{turns: [steps: {steps}], otherwise: [say: Next.]{more}}}"
     return json.load(urlopen(f"{URL}/_mock/sandboxes", script.encode()))["base_url"]

@@ -3,7 +3,8 @@ import { ChatAnthropic } from "@langchain/anthropic";
 import { createAgent, tool } from "langchain";
 import { bug, CLOSED_EARLY, echoedTypes, LARGE_INTEGER, MODEL, ROUNDED, sandbox, sent } from "./fake.mjs";
 
-const model = (url, options) => new ChatAnthropic({ model: MODEL, anthropicApiUrl: url, apiKey: "dummy", ...options });
+const model = (url, options) =>
+  new ChatAnthropic({ model: MODEL, anthropicApiUrl: url, apiKey: "dummy", ...options });
 const twoTurns = async (chat) => chat.invoke(["Hi.", await chat.invoke("Hi."), "More."]);
 
 await bug("truncation_surfaced", async () => {
@@ -61,6 +62,8 @@ await bug("layout_kept", async () => {
 });
 
 await bug("tool_calls_kept", async () => {
-  const chat = model(await sandbox(LARGE_INTEGER)).bindTools([{ name: "look", input_schema: { type: "object" } }]);
+  const chat = model(await sandbox(LARGE_INTEGER)).bindTools([
+    { name: "look", input_schema: { type: "object" } },
+  ]);
   assert.equal(JSON.stringify((await chat.invoke("Hi.")).tool_calls[0].args), ROUNDED);
 });

@@ -1,4 +1,15 @@
-from fake import ADVISOR, CLOSED_EARLY, CUT_CALL, MODEL, REFUSED_CALL, UNKNOWN_BLOCK, bug, echoed_types, raises, sandbox
+from fake import (
+    ADVISOR,
+    CLOSED_EARLY,
+    CUT_CALL,
+    MODEL,
+    REFUSED_CALL,
+    UNKNOWN_BLOCK,
+    bug,
+    echoed_types,
+    raises,
+    sandbox,
+)
 from langchain.agents import create_agent
 from langchain_anthropic import ChatAnthropic
 

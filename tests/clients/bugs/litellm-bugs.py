@@ -1,14 +1,14 @@
 import time
 
 import litellm
-from fake import ADVISOR, MODEL, UNKNOWN_BLOCK, bug, echoed_types, raises, sandbox, sent
+from fake import ADVISOR, BINDING_MODEL, MODEL, STALE, THOUGHT, UNKNOWN_BLOCK, bug, echoed_types, raises, sandbox, sent
 
 HI = {"role": "user", "content": "Hi."}
 MORE = {"role": "user", "content": "More."}
 
 
-def complete(url, messages=(HI,), **options):
-    return litellm.completion(f"anthropic/{MODEL}", list(messages), api_base=url, api_key="dummy", **options)
+def complete(url, messages=(HI,), model=MODEL, **options):
+    return litellm.completion(f"anthropic/{model}", list(messages), api_base=url, api_key="dummy", **options)
 
 
 def reply(url, messages=(HI,), **options):
@@ -84,3 +84,11 @@ def advice_history_kept():
     url = sandbox("[advisor: {advice: Go.}, say: Done.]")
     complete(url, [HI, reply(url, tools=[ADVISOR]), MORE])
     assert echoed_types(url) == ["text"]
+
+
+@bug
+def stale_thinking_dropped():
+    url = sandbox(THOUGHT, prefix_mismatch="error")
+    history = [{"role": "system", "content": "Be brief."}, HI, reply(url, model=BINDING_MODEL), MORE]
+    with raises(STALE):
+        complete(url, history, model=BINDING_MODEL)

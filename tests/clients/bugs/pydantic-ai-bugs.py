@@ -1,6 +1,16 @@
 from contextlib import suppress
 
-from fake import CLOSED_EARLY, CUT_CALL, MODEL, REFUSED_CALL, UNKNOWN_BLOCK, bug, echoed_types, raises, sandbox
+from fake import (
+    CLOSED_EARLY,
+    CUT_CALL,
+    MODEL,
+    REFUSED_CALL,
+    UNKNOWN_BLOCK,
+    bug,
+    echoed_types,
+    raises,
+    sandbox,
+)
 from pydantic_ai import AdvisorTool, Agent, UnexpectedModelBehavior
 from pydantic_ai.capabilities import NativeTool
 from pydantic_ai.models.anthropic import AnthropicModel
@@ -34,7 +44,7 @@ def cut_call_not_run():
 
     for steps in [CUT_CALL, REFUSED_CALL]:
         with suppress(UnexpectedModelBehavior):
-            agent(sandbox(steps), tools=[erase]).run_sync("Hi.")
+            agent(sandbox(steps), tools=[erase], model_settings={"max_tokens": 1000}).run_sync("Hi.")
     assert erased == ["everything", "build"], erased
 
 

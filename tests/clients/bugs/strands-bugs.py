@@ -57,6 +57,6 @@ def second_call_is_sent_twice():
 
 
 @bug
-def pause_resumed__and__stop_reason_reported():
+def pause_resumed_after_a_cut():
     url = sandbox("[say: Wait., cut: {how: close, at: after_delta}, stop: pause_turn, say: Done.]")
     assert agent(url)("Hi.").stop_reason == "end_turn" and len(sent(url)) == 1

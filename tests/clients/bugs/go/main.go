@@ -83,6 +83,19 @@ func toolCallsKept() bool {
 	return strings.Contains(string(echoed), "9007199254740992")
 }
 
+func staleThinkingDropped() bool {
+	service, params := messages("[think: Hm., say: Done.]\nprefix_mismatch: error"), ask()
+	params.Model = "claude-opus-5-5"
+	reply, err := service.New(ctx, params.BetaMessageNewParams)
+	if err != nil {
+		return false
+	}
+	params.Messages = append(params.Messages, reply.ToParam(), params.Messages[0])
+	params.System = []anthropic.BetaTextBlockParam{{Text: "Be brief."}}
+	_, err = service.NewToolRunner(nil, params).RunToCompletion(ctx)
+	return err != nil && strings.Contains(err.Error(), "bound to a different conversation")
+}
+
 func bug(name string, isShown bool) {
 	fmt.Println(map[bool]string{true: "shown ", false: "GONE  "}[isShown], name)
 }
@@ -92,5 +105,6 @@ func main() {
 	bug("no_empty_content", noEmptyContent())
 	bug("server_blocks_unchanged", serverBlocksUnchanged())
 	bug("tool_calls_kept__and__tool_calls_run", toolCallsKept())
+	bug("stale_thinking_dropped", staleThinkingDropped())
 	bug("text_reported", textReported())
 }
