@@ -89,7 +89,8 @@ def main() -> None:
         servers = {name: stack.enter_context(serving(command)) for name, command in launches.items()}
         for name, server in servers.items():
             check_answers(name, server)
-        print(f"| Load | Connections | {' | '.join(servers)} | Ratio to the best peer |\n{'|---' * (len(servers) + 3)}|")
+        columns = ["Load", "Connections", *servers, "Ratio to the best peer"]
+        print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
         for load, (requests, connections) in LOADS.items():
             # The servers take turns, so that a slow spell of the machine falls on all alike.
             rounds = [

@@ -45,7 +45,9 @@ def fetch_spec(version: str) -> Schema:
         module = json.loads(subprocess.run(command, cwd=empty, stdout=subprocess.PIPE, check=False).stdout)
     if "Error" in module:
         sys.exit(f"Cannot fetch the SDK: {module['Error']}")
-    spec: Schema = json.loads(gzip.decompress((Path(module["Dir"]) / "scripts/mock-spec.json.gz").read_bytes()))
+    spec: Schema = json.loads(
+        gzip.decompress((Path(module["Dir"]) / "scripts/mock-spec.json.gz").read_bytes())
+    )
     return spec
 
 
@@ -124,8 +126,13 @@ def main(version: str) -> None:
         table.add(root)
     betas = sorted(name for form in schemas["AnthropicBeta"]["anyOf"] for name in form.get("enum", []))
     source = f"Facts from scripts/mock-spec.json.gz in {SDK} {version}, by Anthropic, under Apache-2.0."
-    rows = [f"{json.dumps(name)}:{json.dumps(shape, separators=(',', ':'))}" for name, shape in sorted(table.types.items())]
-    head = f'{{"source":{json.dumps(source)},\n"betas":{json.dumps(betas, separators=(",", ":"))},\n"types":{{\n'
+    rows = [
+        f"{json.dumps(name)}:{json.dumps(shape, separators=(',', ':'))}"
+        for name, shape in sorted(table.types.items())
+    ]
+    head = (
+        f'{{"source":{json.dumps(source)},\n"betas":{json.dumps(betas, separators=(",", ":"))},\n"types":{{\n'
+    )
     TABLE.write_text(head + ",\n".join(rows) + "\n}}\n")
     print(f"Wrote {len(rows)} types and {len(betas)} betas. Read the diff, and then overlay.yaml beside it.")
 

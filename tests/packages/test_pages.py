@@ -24,7 +24,10 @@ def run(command, folder):
     return subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize(("page", "commands"), [("../README.md", 1), ("tutorial.md", 3), ("client-tutorial.md", 2), ("pytest.md", 2), ("node.md", 1)])
+@pytest.mark.parametrize(
+    ("page", "commands"),
+    [("../README.md", 1), ("tutorial.md", 3), ("client-tutorial.md", 2), ("pytest.md", 2), ("node.md", 1)],
+)
 def test_each_command_prints_what_the_page_shows(folder, page, commands):
     outputs = []
     for language, text in BLOCK.findall((REPOSITORY / "docs" / page).read_text()):

@@ -24,7 +24,10 @@ import refresh_shapes
 TABLE = json.loads(refresh_shapes.TABLE.read_text())
 SDK_VERSION = re.search(r" (v[\d.]+),", TABLE["source"])[1]
 REQUESTS = int(os.environ.get("REQUESTS", "500"))
-ROUTES = {"BetaCreateMessageParams": "/v1/messages", "BetaCountMessageTokensParams": "/v1/messages/count_tokens"}
+ROUTES = {
+    "BetaCreateMessageParams": "/v1/messages",
+    "BetaCountMessageTokensParams": "/v1/messages/count_tokens",
+}
 # The shape is checked first, so any other rule means that the shape passed.
 SHAPE_RULES = {"field-missing", "field-invalid", "field-unknown", "type-unknown", "advisor-definition"}
 # These are also the ids of rules of meaning, which are told apart by their words.
@@ -83,7 +86,11 @@ def generate(schema, schemas, dice, depth=0):
         case "object":
             keys = schema.get("properties", {})
             chance = 0 if depth > 9 else min(0.6, 3 / (len(keys) + 1))
-            return {k: inner(v) for k, v in keys.items() if k in schema.get("required", []) or dice.random() < chance}
+            return {
+                k: inner(v)
+                for k, v in keys.items()
+                if k in schema.get("required", []) or dice.random() < chance
+            }
         case "array":
             return [inner(schema.get("items", {})) for _ in range(dice.randint(1, 2))]
         case "string":
@@ -119,7 +126,11 @@ def mutate(request, dice):
 
 
 def shape_fault(fake, route, request):
-    headers = {"x-api-key": "key", "anthropic-version": "2026-10-21", "anthropic-beta": ",".join(TABLE["betas"])}
+    headers = {
+        "x-api-key": "key",
+        "anthropic-version": "2026-10-21",
+        "anthropic-beta": ",".join(TABLE["betas"]),
+    }
     fake.request("POST", route, json.dumps(request), headers)
     response = fake.getresponse()
     body = response.read().decode()
