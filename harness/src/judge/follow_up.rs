@@ -83,6 +83,9 @@ impl<'a> Judge<'a> {
 
     fn after_failure(&mut self, failed: &'a Exchange, next: Option<&Exchange>) {
         let status = failed.response.status;
+        if let Some(turn) = &mut self.turn {
+            turn.was_refused_off_script |= turn.is_off_script && status == 400;
+        }
         let Some(next) = next else {
             return self.gave_up(failed);
         };
@@ -226,6 +229,7 @@ impl<'a> Judge<'a> {
         }
         let tolerance = tolerance(served, turn);
         let pauses = turn.reported.pauses_in_a_row();
+        let saw_pause = turn.reported.tells_of_pause();
         let error_text = turn.reported.error_text();
         self.ledger.record(served);
         self.exercise(&RESPONSE_ACCEPTED);
@@ -271,6 +275,7 @@ impl<'a> Judge<'a> {
                     format!("The client gave up after {pauses} pauses in a row.{error_text}");
                 self.add(finding(&PAUSE_RESUMED, &message).warning());
             }
+            (Next::Resume, None) if is_dropped && saw_pause => self.after_pause(served, None),
             _ if is_dropped => {
                 let how = match next {
                     Some(_) => "sent the request again",

@@ -66,6 +66,11 @@ impl<'a> Reported<'a> {
         self.report.outcome == Outcome::Error
     }
 
+    /// Whether the client read a paused response to its end, whatever it made of it.
+    pub fn tells_of_pause(&self) -> bool {
+        self.report.stop_reason.as_deref() == Some("pause_turn") && self.pauses_in_a_row() == 1
+    }
+
     pub fn tells_error_of(&self, failed: &Exchange) -> bool {
         let told = self
             .report

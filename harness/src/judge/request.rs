@@ -77,7 +77,7 @@ impl<'a> Judge<'a> {
         let mut findings =
             settings::compare(task, turn.asked, progress, exchange, &mut self.judgement);
         // Leaving out an advisor that the API would refuse is one sound way to deal with it.
-        if run.case.client().expects_refusal
+        if (run.case.client().expects_refusal || turn.was_refused_off_script)
             && settings::advisor_in(exchange.request.full_body()).is_none()
         {
             findings.retain(|finding| !finding.is(&ADVISOR_TOOL_SENT));

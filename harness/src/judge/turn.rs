@@ -20,6 +20,8 @@ pub(super) struct Turn<'a> {
     pub attempts: Attempts,
     /// The client went its own way in this turn, so what it is served now is no fair test.
     pub is_off_script: bool,
+    /// On that way it met a 400, as where the script has no answer for it.
+    pub was_refused_off_script: bool,
 }
 
 impl Turn<'_> {
@@ -108,6 +110,7 @@ impl<'a> Judge<'a> {
                     asked,
                     reported,
                     attempts: Attempts::default(),
+                    was_refused_off_script: false,
                     is_off_script: false,
                 },
             );

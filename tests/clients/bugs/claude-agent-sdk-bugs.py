@@ -3,12 +3,12 @@ import json
 import tempfile
 
 import claude_agent_sdk as sdk
-from fake import MODEL, bug, echoed_types, sandbox, sent
+from fake import MODEL, bug, echoed, echoed_types, sandbox, sent
 
 
 @sdk.tool("look", "Looks.", {})
-async def look(_arguments):
-    return {"content": [{"type": "text", "text": "ok"}]}
+async def look(arguments):
+    return {"content": [{"type": "text", "text": "ok " * arguments.get("words", 1)}]}
 
 
 def ask(url):
@@ -65,3 +65,30 @@ def empty_reply_accepted():
     url = sandbox("[stop: end_turn]")
     ask(url)
     assert len(sent(url)) == 2
+
+
+@bug
+def request_settings():
+    url = sandbox("[fail: {status: 404}, say: Hello.]")
+    ask(url)
+    assert [request["stream"] for request in sent(url)] == [True, False]
+
+
+@bug
+def truncation_surfaced():
+    url = sandbox("[tool: {name: mcp__own__look}, cut: close, say: Done.]")
+    assert not ask(url).is_error and echoed_types(url) == ["tool_use"]
+
+
+@bug
+def tool_calls_kept():
+    url = sandbox("[tool: {name: mcp__own__look, input: {id: 9007199254740993}}, say: Done.]")
+    ask(url)
+    assert echoed(url)[0]["input"] == {"id": 9007199254740992}
+
+
+@bug
+def tool_results_sent():
+    url = sandbox("[tool: {name: mcp__own__look, input: {words: 22000}}, say: Done.]")
+    ask(url)
+    assert "saved to" in json.dumps(sent(url)[-1])
