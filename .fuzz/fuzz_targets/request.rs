@@ -5,9 +5,10 @@
 use std::sync::LazyLock;
 
 use mockvisor_server::Script;
-use mockvisor_server::internal::{Fake, Models};
+use mockvisor_server::internal::{Fake, Models, every_beta};
 
 static FAKE: LazyLock<Fake> = LazyLock::new(|| Fake::new(0, Models::built_in(), true));
+static BETAS: LazyLock<String> = LazyLock::new(every_beta);
 static SCRIPTS: LazyLock<[Script; 2]> = LazyLock::new(|| {
     let steps = "otherwise: [think: Hm., say: Hi é., advisor: {advice: Go., pause: true}, tool: {name: run}, say: Done.]";
     [Script::default(), Script::parse(steps).unwrap()]
@@ -15,6 +16,6 @@ static SCRIPTS: LazyLock<[Script; 2]> = LazyLock::new(|| {
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     for script in SCRIPTS.iter() {
-        assert!(!FAKE.answer(script, body).is_empty());
+        assert!(!FAKE.answer(script, &BETAS, body).is_empty());
     }
 });

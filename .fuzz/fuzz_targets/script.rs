@@ -5,7 +5,7 @@
 use std::sync::LazyLock;
 
 use mockvisor_server::Script;
-use mockvisor_server::internal::{Fake, Models};
+use mockvisor_server::internal::{ADVISOR_BETA, Fake, Models};
 
 static FAKE: LazyLock<Fake> = LazyLock::new(|| Fake::new(0, Models::built_in(), false));
 const REQUEST: &[u8] = br#"{"model": "claude-sonnet-5", "max_tokens": 200, "stream": true,
@@ -24,8 +24,8 @@ const FOLLOW_UP: &[u8] = br##"{"model": "claude-sonnet-5", "max_tokens": 200, "s
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(script) = Script::parse(text) {
-        FAKE.answer(&script, REQUEST);
-        FAKE.answer(&script, FOLLOW_UP);
+        FAKE.answer(&script, ADVISOR_BETA, REQUEST);
+        FAKE.answer(&script, ADVISOR_BETA, FOLLOW_UP);
         assert_eq!(
             Script::parse(&script.to_yaml()).unwrap().file(),
             script.file()

@@ -30,6 +30,7 @@ mod in_process;
 mod judge;
 mod known;
 mod long_traffic;
+mod loopback;
 mod observed;
 mod protocol;
 mod record;

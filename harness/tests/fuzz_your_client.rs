@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper_util::rt::TokioExecutor;
-use mockvisor_harness::{Task, TurnReport, cases};
+use mockvisor_harness::{Case, Task, TurnReport, cases};
 use mockvisor_server::{Script, Server};
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -50,6 +50,20 @@ async fn the_client_returns_the_answer_after_a_pause() {
     assert_eq!(server.transcript().exchanges.len(), 2);
 }
 
+#[tokio::test]
+async fn a_case_that_the_client_cannot_play_does_not_pass() {
+    let case = Case::new(
+        "streamed",
+        Script::parse("{client: {only: stream}, otherwise: [say: Hi.]}").unwrap(),
+    );
+    let server = Server::builder().start().await.unwrap();
+
+    let findings = case.judge(&server, SUPPORTS, play).await.unwrap();
+
+    assert_eq!(findings.len(), 1);
+    assert!(findings[0].fails() && findings[0].check == "case-valid");
+}
+
 /// The adapter: plays a task with the client, and says what the client gave its caller.
 async fn play(task: Task) -> Vec<TurnReport> {
     let mut client = Client {
@@ -59,7 +73,11 @@ async fn play(task: Task) -> Vec<TurnReport> {
     let mut reports = Vec::new();
     for turn in task.turns {
         let tools = Vec::from_iter(turn.advisor);
-        let settings = json!({ "model": task.model, "max_tokens": task.max_tokens, "system": task.system, "tools": tools });
+        let mut settings =
+            json!({ "model": task.model, "max_tokens": task.max_tokens, "tools": tools });
+        if let Some(system) = &task.system {
+            settings["system"] = json!(system);
+        }
         let report = reports.push_mut(TurnReport::default());
         match client.ask(&turn.user, settings).await {
             Ok(text) => report.text = text,

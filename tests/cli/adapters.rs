@@ -1,8 +1,11 @@
 //! Adapters that misbehave as programs.
 
 use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use nix::sys::signal::Signal;
+use signal_hook::flag::register_conditional_default;
 
 use crate::support::{Folder, HELLO, IDLE, adapter, eventually, finish, signal};
 
@@ -136,6 +139,10 @@ fn no_descendant_outlives_a_run() {
 
 #[test]
 fn no_descendant_outlives_a_signal() {
+    // A shell starts a background job with these ignored, and a child inherits that, but not a handler.
+    for ignored in [Signal::SIGINT, Signal::SIGQUIT] {
+        register_conditional_default(ignored as i32, Arc::new(AtomicBool::new(true))).unwrap();
+    }
     for stop in [
         Signal::SIGINT,
         Signal::SIGTERM,

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{API_HEADERS, BINARY, Folder, Running, asking, eventually, request};
 
@@ -124,20 +124,23 @@ fn a_transcript_is_bounded_and_says_how_much_it_dropped() {
 fn the_oldest_thread_makes_way_and_its_client_is_told_to_resend() {
     let folder = Folder::new();
     let server = capped(&folder);
+    let headers = API_HEADERS.replace("advisor-tool-2026-03-01", "message-threads-2026-08-12");
+    let post = |thread: Value, content: Value| {
+        let messages = json!([{ "role": "user", "content": content }]);
+        let body = json!({ "model": "claude-sonnet-5", "max_tokens": 100, "thread": thread, "messages": messages });
+        server.send("POST /v1/messages", &headers, &body.to_string())
+    };
     let create = |number: usize| {
-        let image =
-            json!({ "type": "image", "source": { "type": "base64", "data": "A".repeat(8 * MB) } });
-        let mut body = request(
-            json!([{ "role": "user", "content": [image, { "type": "text", "text": number.to_string() }] }]),
-        );
-        body["thread"] = json!({ "type": "create" });
-        server.post("", &body).json()["id"].take()
+        // The header of a PNG of one pixel, and then zeros.
+        let data = format!("iVBORw0KGgoAAAANSUhEUgAAAAEAAAAB{}", "A".repeat(8 * MB));
+        let source = json!({ "type": "base64", "media_type": "image/png", "data": data });
+        let content = json!([{ "type": "image", "source": source }, { "type": "text", "text": number.to_string() }]);
+        post(json!({ "type": "create" }), content).json()["id"].take()
     };
     let ids: Vec<_> = (0..9).map(create).collect();
     let status = |id| {
-        let mut body = asking("Go on.");
-        body["thread"] = json!({ "type": "continue", "previous_message_id": id });
-        server.post("", &body).status
+        let thread = json!({ "type": "continue", "previous_message_id": id });
+        post(thread, json!("Go on.")).status
     };
     assert_eq!([status(&ids[0]), status(&ids[8])], [404, 200]);
 }

@@ -224,11 +224,12 @@ fn a_browser_may_call_the_api() {
                 .head
                 .contains("access-control-allow-headers: x-api-key")
     );
-    let answer = server.send(
-        "POST /v1/messages",
-        &format!("{origin}{API_HEADERS}"),
-        &asking("Hello").to_string(),
-    );
+    let ask = |more_headers: &str| {
+        let headers = format!("{origin}{API_HEADERS}{more_headers}");
+        server.send("POST /v1/messages", &headers, &asking("Hello").to_string())
+    };
+    assert_eq!(ask("").status, 401);
+    let answer = ask("anthropic-dangerous-direct-browser-access: true\r\n");
     assert!(answer.status == 200 && answer.head.contains("access-control-allow-origin: *"));
 }
 

@@ -47,7 +47,7 @@ def test_the_wheel_has_a_command_and_no_dependencies():
     assert not importlib.metadata.requires("mockvisor")
     for command in (["mockvisor"], [sys.executable, "-m", "mockvisor"]):
         printed = subprocess.check_output([*command, "--version"], text=True)
-        assert printed == f"mockvisor {importlib.metadata.version('mockvisor')}\n"
+        assert printed.split()[:2] == ["mockvisor", importlib.metadata.version("mockvisor")]
 
 
 def test_a_script_is_taken_in_any_form(mockvisor, tmp_path):

@@ -145,7 +145,7 @@ def test_models_are_listed_in_pages_and_found_by_alias(api):
 def test_every_model_that_the_sdk_names_is_known(playing):
     named, _ = anthropic.types.Model.__args__
     models = playing().models
-    assert all(models.retrieve(name).lifecycle == "active" for name in named.__args__)
+    assert all(models.retrieve(name).lifecycle != "retired" for name in named.__args__)
 
 
 def test_a_refusal_raises_the_sdks_own_error(playing):

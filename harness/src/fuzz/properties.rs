@@ -65,6 +65,11 @@ fn fake() -> Fake {
     Fake::new(0, Models::built_in(), false)
 }
 
+fn betas(exchange: &Exchange) -> &str {
+    let betas = exchange.request.headers.get("anthropic-beta");
+    betas.map_or("", String::as_str)
+}
+
 #[test]
 fn the_reference_client_passes_everything() {
     for (run, played) in PLAYED.iter() {
@@ -123,8 +128,13 @@ fn the_stream_adds_up_to_the_json_response() {
             continue;
         };
         let mut unstreamed = exchange.request.full_body().clone();
-        (unstreamed["stream"], unstreamed["thread"]) = (json!(false), Value::Null);
-        let whole = fake().answer(&run.case.script, unstreamed.to_string().as_bytes());
+        unstreamed["stream"] = json!(false);
+        unstreamed.as_object_mut().unwrap().remove("thread");
+        let whole = fake().answer(
+            &run.case.script,
+            betas(exchange),
+            unstreamed.to_string().as_bytes(),
+        );
         // A new sandbox meets each scripted fault again.
         let Some(whole) = serde_json::from_slice::<Value>(&whole)
             .ok()
@@ -133,7 +143,9 @@ fn the_stream_adds_up_to_the_json_response() {
             continue;
         };
         let added = stream::message(events).unwrap();
-        for key in ["id", "model", "content", "stop_reason", "stop_sequence"] {
+        // In a thread, each response has an id of its own.
+        assert!(run.threads || added["id"] == whole["id"], "{:?}", run.case);
+        for key in ["model", "content", "stop_reason", "stop_sequence"] {
             assert_eq!(added[key], whole[key], "{:?}", run.case);
         }
         for key in [
@@ -189,7 +201,11 @@ fn assert_refused(
     damage: impl Fn(&mut Vec<Value>, usize),
 ) {
     let mut tried = 0;
-    for (run, played) in PLAYED.iter().filter(|(run, _)| !run.threads) {
+    // What comes before a summary is ignored, whole or damaged.
+    for (run, played) in PLAYED
+        .iter()
+        .filter(|(run, _)| !run.threads && !run.case.compacts())
+    {
         let mut body = played
             .transcript
             .exchanges
@@ -312,9 +328,10 @@ proptest! {
         let all: Vec<_> = exchanges().collect();
         let (run, exchange) = which.get(&all);
         let mut body = exchange.request.full_body().clone();
-        (body["thread"], body["stream"]) = (Value::Null, json!(false));
+        body["stream"] = json!(false);
+        body.as_object_mut().unwrap().remove("thread");
         replace_nth(&mut body, &mut nth, &with);
-        prop_assert!(!fake().answer(&run.case.script, body.to_string().as_bytes()).is_empty());
+        prop_assert!(!fake().answer(&run.case.script, betas(exchange), body.to_string().as_bytes()).is_empty());
     }
 
     #[test]
@@ -328,7 +345,7 @@ proptest! {
 
     #[test]
     fn arbitrary_bytes_are_refused(bytes: Vec<u8>) {
-        let answer: Value = serde_json::from_slice(&fake().answer(&Script::default(), &bytes)).unwrap();
+        let answer: Value = serde_json::from_slice(&fake().answer(&Script::default(), ADVISOR_BETA, &bytes)).unwrap();
         prop_assert_eq!(&answer["type"], "error");
         prop_assert!(Script::parse(&String::from_utf8_lossy(&bytes)).is_err());
     }

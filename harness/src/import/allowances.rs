@@ -51,6 +51,9 @@ impl Allowances {
         let sent = messages
             .filter_map(|message| message["content"].as_array())
             .flatten();
+        if sent.clone().any(names_a_file) {
+            rules.push(RuleId::FileNotFound);
+        }
         let foreign = sent
             .filter_map(seal_of)
             .filter(|(seal, _)| !self.served_seals.contains(seal));
@@ -90,6 +93,13 @@ impl Allowances {
             .filter(|id| RuleId::named(id).is_some_and(RuleId::can_be_allowed));
         allowed.map(|id| id.to_string()).collect()
     }
+}
+
+/// Such a file is in the recorded account, and a script cannot upload it.
+fn names_a_file(block: &Value) -> bool {
+    let source = block.get("source").unwrap_or(block);
+    let mut inner = source["content"].as_array().into_iter().flatten();
+    source["file_id"].is_string() || inner.any(names_a_file)
 }
 
 fn seal_of(block: &Value) -> Option<(u64, RuleId)> {

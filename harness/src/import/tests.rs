@@ -10,9 +10,9 @@ use mockvisor_server::internal::step::Step;
 use serde_json::{Value, json};
 
 use super::{Imported, Order, import};
+use crate::loopback::{Loopback, usual_headers};
 use crate::traffic::Request;
 use crate::traffic::samples::{asking, call, error, message, recording, stream, text, user};
-use crate::verify::loopback::{Loopback, usual_headers};
 
 fn try_import(bytes: impl AsRef<[u8]>) -> Result<Imported, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -223,6 +223,21 @@ fn errors_and_a_broken_attempt_come_before_the_retry_that_worked() {
     let broken = recording(greeting(), 200, stream("[ ping Hel error").into());
     let whole = recording(greeting(), 200, stream("[ ping Hello ] end").into());
     assert_snapshot!(yaml(cassette(&[limited.clone(), limited, broken, whole])));
+}
+
+#[tokio::test]
+async fn a_request_that_names_a_file_of_the_recorded_account_gets_its_answer() {
+    let source = json!({ "type": "file", "file_id": "file_011CNha8iCJcU1wXNR6q4V8w" });
+    let content = [json!({ "type": "document", "source": source }), text("Hi")];
+    let asked = asking(&[json!({ "role": "user", "content": content })]);
+    let answer = message(&[text("A report.")], "end_turn");
+
+    let script = yaml(recording(asked.clone(), 200, answer).to_string());
+
+    assert_eq!(
+        play(&script, asked).await["content"][0]["text"],
+        "A report."
+    );
 }
 
 #[test]

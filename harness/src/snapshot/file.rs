@@ -1,6 +1,9 @@
 //! A snapshot file: a header in insta's format, and a transcript.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use mockvisor_server::internal::regex::Regex;
 
 use super::placeholders::{self, DIGEST};
 use super::{lines, render};
@@ -90,16 +93,27 @@ impl SnapshotFile {
         if stored.lines().count() != new.lines().count() {
             return (stored, new);
         }
-        // Its digest of a long text covers the ids in that text.
         let mut migrated = String::new();
         for (old_line, new_line) in stored.lines().zip(new.lines()) {
-            let is_same = new_line.contains(render::IDS_ASIDE)
-                && DIGEST.replace_all(old_line, "") == DIGEST.replace_all(new_line, "");
+            let is_same = is_as_first_edition_wrote(old_line, new_line);
             migrated += if is_same { new_line } else { old_line };
             migrated.push('\n');
         }
         (migrated, new)
     }
+}
+
+/// Whether two lines differ only in what the fake itself has changed since the first edition.
+fn is_as_first_edition_wrote(old_line: &str, new_line: &str) -> bool {
+    const NO_THINKING: &str = r#""thinking":"""#;
+    static THINKING: LazyLock<Regex> =
+        LazyLock::new(|| placeholders::pattern(r#""thinking":"(?:[^"\\]|\\.)*""#));
+    // Its digest of a long text covers the ids in that text.
+    if new_line.contains(render::IDS_ASIDE) {
+        return DIGEST.replace_all(old_line, "") == DIGEST.replace_all(new_line, "");
+    }
+    // It showed the text of thinking even on the models that leave it out.
+    THINKING.replace_all(old_line, NO_THINKING) == new_line
 }
 
 fn sorted(sandboxes: impl Iterator<Item = String>) -> String {

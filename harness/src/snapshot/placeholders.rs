@@ -11,7 +11,7 @@ use mockvisor_server::internal::regex::{Captures, Regex};
 use super::lines::{self, Part};
 use super::token_counts;
 
-fn pattern(text: &str) -> Regex {
+pub(super) fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 

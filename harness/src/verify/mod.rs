@@ -1,9 +1,8 @@
 //! Holds the fake against recorded traffic.
 //!
 //! [`verdict`] compares acceptances and errors, [`tokens`] the counts, and [`replay`] an imported response with
-//! its original. [`report`] keeps the figures, and [`loopback`] carries the requests.
+//! its original. [`report`] keeps the figures.
 
-pub(crate) mod loopback;
 mod replay;
 mod report;
 #[cfg(test)]
@@ -15,9 +14,9 @@ use std::path::PathBuf;
 
 use tokio::sync::mpsc;
 
-use self::loopback::Loopback;
 pub use self::report::Proof;
 use self::verdict::Verdicts;
+use crate::loopback::Loopback;
 use crate::traffic::files::{self, File};
 use crate::traffic::{self, Entry, Problem, Route, Saved, TrafficError};
 

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use mockvisor_server::Script;
 use serde_json::{Value, json};
 
-use super::loopback::{self, Loopback};
 use super::report::Outcome;
 use super::verdict::holds;
 use crate::import::{Importer, Order};
+use crate::loopback::{self, Loopback};
 use crate::traffic::stream::Assembled;
 use crate::traffic::{Body, Request, Response, Route, Saved};
 

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::loopback::{self, Loopback};
 use super::verdict::holds;
+use crate::loopback::{self, Loopback};
 use crate::traffic::{Body, Request, Saved};
 
 /// The error as a share of the real count, or why there is none.

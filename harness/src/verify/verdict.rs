@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use mockvisor_server::internal::RuleId;
 use serde_json::Value;
 
-use super::loopback::{self, Loopback};
 use super::report::{Outcome, Proof};
+use crate::loopback::{self, Loopback};
 use crate::traffic::review::{self, AsOf};
 use crate::traffic::{Request, Response, Route, Saved, error_type, redaction};
 

@@ -10,7 +10,6 @@ use super::{Call, Context, parse, refusal};
 use crate::fake::Fake;
 use crate::framing::{Frame, sse};
 use crate::limits::MAX_BODY_BYTES;
-use crate::protocol::ADVISOR_BETA;
 use crate::protocol::json::Json;
 use crate::protocol::time::Moment;
 use crate::request::Request;
@@ -115,16 +114,16 @@ impl Fake {
     }
 
     /// The body of the answer to a Messages request in a new sandbox. For fuzzers.
-    pub fn answer(&self, script: &Script, body: &[u8]) -> Vec<u8> {
+    pub fn answer(&self, script: &Script, betas: &str, body: &[u8]) -> Vec<u8> {
         let headers = [
             ("x-api-key", "key"),
             ("anthropic-version", "2023-06-01"),
-            ("anthropic-beta", ADVISOR_BETA),
+            ("anthropic-beta", betas),
         ];
         let headers = headers.map(|(name, value)| {
             (
                 HeaderName::from_static(name),
-                HeaderValue::from_static(value),
+                HeaderValue::from_str(value).expect("the betas fit in a header"),
             )
         });
         let call = Call {

@@ -116,6 +116,8 @@ async fn what_the_script_served_is_taken_back_and_nothing_else_of_its_kind() {
     for (block, key, value, rule) in [
         (0, "depth", json!(4), "type-unknown"),
         (1, "parsed", Value::Null, "field-unknown"),
+        (2, "input", json!("{}"), "field-invalid"),
+        (2, "id", json!("call_1"), "field-invalid"),
     ] {
         let mut changed = request.clone();
         changed["messages"][1]["content"][block][key] = value;

@@ -11,6 +11,8 @@ use crate::request::digest::{means_nothing, with_json};
 use crate::script::Script;
 use crate::script::program::{Op, Outcome};
 
+const ANY_ID: &str = "srvtoolu_1";
+
 pub(super) struct Served(HashSet<Digest>);
 
 impl Served {
@@ -21,18 +23,15 @@ impl Served {
                 Op::Raw(block) => blocks.push(block.clone()),
                 Op::Server(call) => {
                     let kind = result_type(&call.name);
-                    blocks.push(json!({ "type": "server_tool_use", "name": call.name }));
-                    match &call.outcome {
-                        Outcome::Content(content) => {
-                            blocks.push(json!({ "type": kind, "content": content }))
-                        }
+                    blocks.push(json!({ "type": "server_tool_use", "id": ANY_ID, "name": call.name, "input": {} }));
+                    let content = match &call.outcome {
+                        Outcome::Content(content) => json!(content),
                         Outcome::Error(code) => {
-                            let content =
-                                json!({ "type": format!("{kind}_error"), "error_code": code });
-                            blocks.push(json!({ "type": kind, "content": content }));
+                            json!({ "type": format!("{kind}_error"), "error_code": code })
                         }
-                        _ => {}
-                    }
+                        _ => continue,
+                    };
+                    blocks.push(json!({ "type": kind, "tool_use_id": ANY_ID, "content": content }));
                 }
                 _ => {}
             }
@@ -47,19 +46,29 @@ impl Served {
     }
 }
 
-/// Leaves out what the fake fills in itself, and the differences that clients add without harm.
+/// Leaves out the values that the fake fills in itself, and the differences that clients add without harm.
 fn identity(block: &Json) -> Digest {
-    let kind = BlockKind::of(block.text("type").unwrap_or_default());
-    let filled_in: &[&str] = match kind.family() {
-        Family::ServerCall => &["id", "input"],
-        Family::ServerResult => &["tool_use_id"],
-        _ => &[],
-    };
-    let chosen = block
-        .entries()
-        .iter()
-        .filter(|(key, value)| !filled_in.contains(&key.as_ref()) && !means_nothing(key, value));
-    Digest::default().with_set(
-        chosen.map(|(key, value)| with_json(Digest::default().with(key.as_bytes()), value)),
-    )
+    let family = BlockKind::of(block.text("type").unwrap_or_default()).family();
+    let entries = block.entries().iter().filter_map(|(key, value)| {
+        let digest = Digest::default().with(key.as_bytes());
+        if could_be_filled_in(family, key, value) {
+            Some(digest)
+        } else {
+            (!means_nothing(key, value)).then(|| with_json(digest, value))
+        }
+    });
+    Digest::default().with_set(entries)
+}
+
+fn could_be_filled_in(family: Family, key: &str, value: &Json) -> bool {
+    match (family, key) {
+        (Family::ServerCall, "input") => matches!(value, Json::Object(_)),
+        (Family::ServerCall, "id") | (Family::ServerResult, "tool_use_id") => value
+            .as_text()
+            .and_then(|id| id.strip_prefix("srvtoolu_"))
+            .is_some_and(|rest| {
+                !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_alphanumeric())
+            }),
+        _ => false,
+    }
 }

@@ -85,7 +85,7 @@ impl Loopback {
 }
 
 /// The recorded request, with what the recorder took out put back, and addressed as the Claude API is.
-pub(super) fn restored(saved: &Saved) -> Option<Request> {
+pub(crate) fn restored(saved: &Saved) -> Option<Request> {
     let mut request = saved
         .request
         .clone()
@@ -111,14 +111,17 @@ pub(crate) fn usual_headers() -> Headers {
     ])
 }
 
-/// A script that lets the rules on unknown keys and old models go, so that a request can be counted as it was sent.
-pub(super) fn tolerant() -> Result<Script, String> {
-    let text = "{lenient: true, allow_rules: [model-retired, field-unknown], otherwise: []}";
+/// A script under which a request for a message can be counted as it was sent, whatever its age and its tools.
+pub(crate) fn tolerant() -> Result<Script, String> {
+    let text = "
+        lenient: true
+        allow_rules: [model-retired, count-tokens-server-tool, count-tokens-file, file-not-found]
+        otherwise: []";
     Script::parse(text).map_err(|error| error.to_string())
 }
 
 /// The script that plays the platform on which the exchange was recorded.
-pub(super) fn platform(saved: &Saved) -> Result<Script, String> {
+pub(crate) fn platform(saved: &Saved) -> Result<Script, String> {
     if !saved.has_note("host-is-bedrock") {
         return Ok(Script::default());
     }
