@@ -197,3 +197,21 @@ fn a_folder_with_a_file_of_differences_keeps_only_those() {
     let differences = folder.read("snaps/shell/differences.txt");
     assert!(differences.contains("- request 1: POST /v1/messages"));
 }
+
+#[test]
+fn an_old_snapshot_of_a_run_that_the_fake_now_plays_otherwise_only_warns() {
+    let folder = Folder::new();
+    let run = "run advisor-forced --snapshots snaps";
+    folder.run(&format!("{run} --update")).expect(0, &[]);
+    let file = "snaps/reference/advisor-forced.threads.snap";
+    let continued = "  thread: \"continue\"\n  tool_choice: (gone)";
+    folder.write(
+        file,
+        folder
+            .read(file)
+            .replace("  tool_choice: (gone)", continued),
+    );
+    folder.run(run).expect(1, &["differs"]);
+    make_old(&folder, file);
+    folder.run(run).expect(0, &["warn  advisor-forced.threads"]);
+}

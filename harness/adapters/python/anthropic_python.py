@@ -43,7 +43,8 @@ class Conversation:
         self.betas: list[str] = []
 
     def play(self, turn: Turn, report: Report) -> None:
-        self.history.append({"role": "user", "content": turn.user})
+        documented: Any = [*turn.documents, {"type": "text", "text": turn.user}]
+        self.history.append({"role": "user", "content": documented if turn.documents else turn.user})
         if turn.prefill is not None:
             self.history.append({"role": "assistant", "content": turn.prefill})
         if turn.advisor:
@@ -115,7 +116,9 @@ class Conversation:
             "tool_choice": turn.tool_choice,
             "system": case.system,
             "thinking": case.thinking,
-            "betas": self.betas or None,
+            "context_management": case.context_management,
+            "fallbacks": case.fallbacks,
+            "betas": self.betas + case.betas or None,
         }
         return {name: value for name, value in params.items() if value is not None}
 
@@ -142,10 +145,12 @@ def takes_user_text(message: BetaMessage) -> bool:
 
 def record(message: BetaMessage, report: Report) -> None:
     report.stop_reason = message.stop_reason
+    report.stop_details = message.to_dict(mode="json").get("stop_details")
     report.usage.append(message.usage.to_dict(mode="json"))
     for block in message.content:
         if block.type == "text":
             report.text += block.text
+            report.citations += block.to_dict(mode="json").get("citations") or []
         elif block.type == "advisor_tool_result":
             report.advice.append(block.to_dict(mode="json")["content"])
 
@@ -158,6 +163,7 @@ if __name__ == "__main__":
         supports=[
             *("stream", "tools", "thinking", "retries", "timeout", "advice", "usage", "server_tools"),
             *("model_per_turn", "tool_choice", "reminder", "prefill", "threads"),
+            *("context_management", "fallbacks", "documents", "citations", "stop_details"),
         ],
         has={
             "advisor": has("types.beta.BetaAdvisorToolResultBlock"),
@@ -165,6 +171,10 @@ if __name__ == "__main__":
             "server_tools": has("types.ServerToolUseBlock"),
             "reminder": HAS_RUNNER,
             "threads": HAS_THREADS,
+            "context_management": has("types.beta.BetaCompactionBlock"),
+            "fallbacks": has("types.beta.BetaFallbackBlock"),
+            "citations": has("types.CitationCharLocation"),
+            "stop_details": has("types.beta.BetaRefusalStopDetails"),
         },
         loop=None if HAS_RUNNER else "vendor",
     )

@@ -37,6 +37,7 @@ class Turn:
     reminder: str | None = None
     prefill: str | None = None
     compact: dict[str, int] | None = None
+    documents: list[Any] = field(default_factory=list)
 
 
 @dataclass
@@ -58,6 +59,9 @@ class Case:
     threads: bool = True
     cache: bool = False
     continue_after_error: bool = False
+    context_management: Any = None
+    fallbacks: Any = None
+    betas: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -73,6 +77,8 @@ class Report:
     usage: list[Any] = field(default_factory=list)
     context_tokens: int | None = None
     billed: dict[str, int] | None = None
+    citations: list[Any] = field(default_factory=list)
+    stop_details: Any = None
 
     def run(self, tool: Tool, arguments: object) -> str:
         """Notes that the client ran `tool`, and returns its result."""

@@ -5,6 +5,8 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::case::Run;
+
 /// The cases of each released edition, as lines of a name and a [`digest`].
 const RELEASED: [(Edition, &str); 1] = [(Edition::FIRST, include_str!("1.txt"))];
 
@@ -36,6 +38,17 @@ impl Edition {
         released
             .find(|(_, cases)| cases.lines().any(|listed| listed == line))
             .map_or(Self::CURRENT, |(edition, _)| *edition)
+    }
+
+    /// The edition since which the fake has played a run of this kind as it does, whoever wrote the case.
+    pub(crate) fn of_run(run: &Run) -> Self {
+        let turns = &run.case.file().turns;
+        // The first edition let `tool_choice` change within a thread, which the API refuses.
+        if run.threads && turns.iter().any(|turn| turn.tool_choice.is_some()) {
+            Self(2)
+        } else {
+            Self::FIRST
+        }
     }
 
     /// The edition since which `--client NAME` or `NAME@VERSION` has played as it does.

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::{Entry, Scope, Suite};
+use crate::case::Run;
 use crate::edition::Edition;
 use crate::files::FileError;
 use crate::judge::Finding;
@@ -13,7 +14,7 @@ use crate::report::{CaseResult, ClientInfo, Verdict};
 use crate::run::Played;
 use crate::snapshot::{ClientSnapshots, Origin, render};
 
-const NEWER_CASE: &str = "This only warns, since the case or the adapter is newer than your snapshots. \
+const NEWER_CASE: &str = "This only warns, since the case, its adapter or the way that it plays is newer than your snapshots. \
     Take it in with `--update`, and with `--write-known-failures` if you keep known failures.";
 const OLDER_SNAPSHOT: &str =
     "This only warns, since an earlier Mockvisor wrote it. `--update` removes it.";
@@ -49,18 +50,18 @@ impl<'a> Baseline<'a> {
         })
     }
 
-    fn is_newer(&self, entry: &Entry) -> bool {
-        let stored = self.edition(entry.origin);
-        stored.is_some_and(|stored| entry.edition > stored)
+    fn is_older_than(&self, edition: Edition, origin: Origin) -> bool {
+        self.edition(origin).is_some_and(|stored| stored < edition)
     }
 
     /// A run's findings, excused where they are known, and with that of its snapshot.
     pub fn hold(
         &mut self,
         entry: &Entry,
-        id: &str,
+        run: &Run,
         played: &Played,
     ) -> Result<Vec<Finding>, FileError> {
+        let id = &run.id;
         let mut findings = played.judgement.findings.clone();
         self.suite.known.excuse(id, &mut findings);
         if self.suite.excuses_all {
@@ -76,7 +77,8 @@ impl<'a> Baseline<'a> {
             findings.extend(snapshots.check(id, entry.origin, file, &text)?);
         }
         let is_updating = self.suite.snapshots.is_some_and(|all| all.update);
-        if self.is_newer(entry) && !is_updating {
+        let edition = entry.edition.max(Edition::of_run(run));
+        if self.is_older_than(edition, entry.origin) && !is_updating {
             for finding in &mut findings {
                 if finding.fails() && !finding.is(&ADAPTER_ANSWERS) {
                     soften(finding, NEWER_CASE);
@@ -180,7 +182,7 @@ impl<'a> Baseline<'a> {
             let origin = entry.map_or(Origin::BuiltIn, |entry| entry.origin);
             let stored = self.edition(origin).unwrap_or(Edition::FIRST);
             if Edition::of_check(&known.check) > stored
-                || entry.is_some_and(|entry| self.is_newer(entry))
+                || entry.is_some_and(|entry| self.is_older_than(entry.edition, origin))
             {
                 soften(&mut finding, CORRECTED);
             }

@@ -112,7 +112,7 @@ impl<'a> Suite<'a> {
             };
             if let Some(played) = played {
                 has_report |= is_reported(&played);
-                self.fill_in(&mut result, entries[index], played, &mut baseline)?;
+                self.fill_in(&mut result, entries[index], run, played, &mut baseline)?;
             }
             result.settle();
             waiting[index] = Some(result);
@@ -147,11 +147,12 @@ impl<'a> Suite<'a> {
         &self,
         result: &mut CaseResult,
         entry: &Entry,
+        run: &Run,
         played: Played,
         baseline: &mut Baseline,
     ) -> Result<(), FileError> {
         result.time = played.time;
-        result.findings = baseline.hold(entry, &result.id, &played)?;
+        result.findings = baseline.hold(entry, run, &played)?;
         let exercised = played.judgement.exercised.into_iter();
         result.exercised = exercised.map(String::from).collect();
         if self.snapshots.is_some() && played.reports.is_some() {
