@@ -90,7 +90,8 @@ const CLIENTS: &[Client] = &[
         language: Language::Python,
         package: "pydantic-ai-slim[anthropic]",
         source: "pydantic_ai_agent.py",
-        companions: &[PYTHON_SDK, PYDANTIC],
+        // It learns each model's window from `genai-prices`.
+        companions: &[PYTHON_SDK, PYDANTIC, Transitive("genai-prices", "0.4.1")],
         env: &[],
     },
     Client {

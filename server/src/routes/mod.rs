@@ -147,7 +147,7 @@ pub(crate) fn answer(context: Context, call: &Call) -> Answer {
             ("GET", ["files", id, "content"]) => files::download(context, id),
             ("DELETE", ["files", id]) => files::delete(context, id),
             ("GET", ["models"]) => models::list(context, call),
-            ("GET", ["models", name]) => models::get(context, name),
+            ("GET", ["models", name]) => models::get(context, call, name),
 
             _ => Err(not_faked(call)),
         }

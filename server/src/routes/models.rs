@@ -36,10 +36,15 @@ pub(super) fn list(context: &Context, call: &Call) -> Result<Reply, ApiError> {
     let mut models: Vec<&Model> = context.fake.models.iter().filter(is_wanted).collect();
     models.sort_by_key(|model| released(model));
     models.reverse();
-    page(call, &models, |model| &model.id, |model| describe(model))
+    page(
+        call,
+        &models,
+        |model| &model.id,
+        |model| describe(model, call),
+    )
 }
 
-pub(super) fn get(context: &mut Context, name: &str) -> Result<Reply, ApiError> {
+pub(super) fn get(context: &mut Context, call: &Call, name: &str) -> Result<Reply, ApiError> {
     let model = context
         .fake
         .models
@@ -52,7 +57,7 @@ pub(super) fn get(context: &mut Context, name: &str) -> Result<Reply, ApiError> 
             format_args!("model: {name}"),
         ))?;
     }
-    Ok(Reply::json(&describe(model)))
+    Ok(Reply::json(&describe(model, call)))
 }
 
 fn lifecycle(model: &Model) -> &'static str {
@@ -69,12 +74,12 @@ fn released(model: &Model) -> &str {
     model.released.as_deref().unwrap_or(UNDATED)
 }
 
-fn describe(model: &Model) -> Value {
+fn describe(model: &Model, call: &Call) -> Value {
     let has = |supported: bool| json!({ "supported": supported });
     let effort = |level: &str| has(model.effort.iter().flatten().any(|known| known == level));
     let thinking = |kind: &str| has(model.takes_thinking(kind));
     let mut lines = ["haiku", "sonnet", "opus", "fable", "mythos"].into_iter();
-    json!({
+    let mut description = json!({
         "type": "model",
         "id": model.id,
         "display_name": model.name.as_ref().unwrap_or(&model.id),
@@ -118,5 +123,9 @@ fn describe(model: &Model) -> Value {
                 },
             },
         },
-    })
+    });
+    if call.betas().contains("server-side-fallback-") {
+        description["allowed_fallback_models"] = json!(model.fallbacks);
+    }
+    description
 }

@@ -187,3 +187,18 @@ async fn a_retired_model_is_listed_only_on_request() {
         "deprecated"
     );
 }
+
+#[tokio::test]
+async fn a_model_lists_its_fallbacks_under_their_beta() {
+    let path = "/v1/models/claude-fable-5-2";
+    let api = Api::unscripted().await;
+    assert_eq!(
+        api.get(path).await.success().get("allowed_fallback_models"),
+        None
+    );
+    let api = api.with_betas("server-side-fallback-2026-07-01");
+    assert_eq!(
+        api.get(path).await.success()["allowed_fallback_models"],
+        json!(["claude-opus-4-8", "claude-opus-5"])
+    );
+}

@@ -70,7 +70,10 @@ await bug("tool_calls_kept", async () => {
 
 await bug("silence_times_out", async () => {
   const url = await sandbox("[say: Hello., cut: {how: hang, at: headers}]");
-  const options = ask(url, { timeout: { firstChunkMs: 200, chunkMs: 200 }, abortSignal: AbortSignal.timeout(5000) });
+  const options = ask(url, {
+    timeout: { firstChunkMs: 200, chunkMs: 200 },
+    abortSignal: AbortSignal.timeout(5000),
+  });
   await partTypes(options);
   assert(options.abortSignal.aborted);
 });

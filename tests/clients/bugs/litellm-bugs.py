@@ -1,7 +1,19 @@
 import time
 
 import litellm
-from fake import ADVISOR, BINDING_MODEL, MODEL, STALE, THOUGHT, UNKNOWN_BLOCK, bug, echoed_types, raises, sandbox, sent
+from fake import (
+    ADVISOR,
+    BINDING_MODEL,
+    MODEL,
+    STALE,
+    THOUGHT,
+    UNKNOWN_BLOCK,
+    bug,
+    echoed_types,
+    raises,
+    sandbox,
+    sent,
+)
 
 HI = {"role": "user", "content": "Hi."}
 MORE = {"role": "user", "content": "More."}
