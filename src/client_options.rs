@@ -121,6 +121,11 @@ impl ClientOptions {
         self.models.models.as_deref()
     }
 
+    /// What may be files that the client needs: the models file, and each word of the adapter's command.
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        self.command.iter().map(Path::new).chain(self.models_file())
+    }
+
     /// A `mockvisor run` command with these arguments and this client, quoted for a shell.
     pub fn run_command(&self, arguments: &[String]) -> String {
         let mut words = arguments.to_vec();

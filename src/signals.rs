@@ -65,7 +65,7 @@ pub async fn run_forwarding(command: &mut Command) -> io::Result<u8> {
     use std::os::unix::process::ExitStatusExt;
 
     use mockvisor_harness::internal::Lifeline;
-    use nix::sys::signal::{Signal, kill};
+    use nix::sys::signal::{Signal, kill, killpg};
     use nix::unistd::Pid;
     use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
     use signal_hook::iterator::SignalsInfo;
@@ -73,15 +73,28 @@ pub async fn run_forwarding(command: &mut Command) -> io::Result<u8> {
 
     let forwarded = heeded(&[SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2]);
     let mut signals = SignalsInfo::<WithOrigin>::new(forwarded)?;
+    // Only our own process group may use a terminal. Without one, a group lets us reach the program's children too.
+    let has_own_group = std::fs::File::open("/dev/tty").is_err();
+    if has_own_group {
+        command.process_group(0);
+    }
     let mut child = command.kill_on_drop(true).spawn()?;
-    let _lifeline = Lifeline::for_process(&child)?;
+    let _lifeline = if has_own_group {
+        Lifeline::for_group(&child)?
+    } else {
+        Lifeline::for_process(&child)?
+    };
     let pid = child.id().map(|id| Pid::from_raw(id.cast_signed()));
     let listening = signals.handle();
     std::thread::spawn(move || {
         // What the terminal sends has no sender, and has reached the program already.
         for origin in signals.forever().filter(|origin| origin.process.is_some()) {
-            if let Some(pid) = pid {
-                _ = kill(pid, Signal::try_from(origin.signal).ok());
+            let signal = Signal::try_from(origin.signal).ok();
+            let asks_to_stop = ![SIGUSR1, SIGUSR2].contains(&origin.signal);
+            match pid {
+                Some(pid) if has_own_group && asks_to_stop => _ = killpg(pid, signal),
+                Some(pid) => _ = kill(pid, signal),
+                None => {}
             }
         }
     });

@@ -1,4 +1,4 @@
-//! Known failures: a text file with a case and a check on each line.
+//! Known failures: a text file with a case and a check on each line. After a colon, a check may name its subject.
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
@@ -23,12 +23,14 @@ pub struct KnownFailures {
     by_case: HashMap<String, Vec<usize>>,
     /// The places of the entries whose case is a glob.
     globs: Vec<usize>,
+    /// Each check as it is written, with any subject.
     checks: HashSet<String>,
 }
 
 pub(crate) struct Entry {
     line: usize,
     pub case: String,
+    /// As it is written, with any subject.
     pub check: String,
     matcher: OnceCell<Option<GlobMatcher>>,
 }
@@ -63,11 +65,10 @@ impl Entry {
         }
         let form = "write a case and a check, as in `pause-twice.stream pause-resumed`.";
         let (case, check) = entry.rsplit_once(char::is_whitespace).ok_or(form)?;
-        if catalog::find(check).is_none() {
-            let hint = did_you_mean(check, CHECKS.iter().map(|check| check.id));
-            return Err(format!(
-                "there is no check `{check}`.{hint} Otherwise, {form}"
-            ));
+        let id = check_id(check);
+        if catalog::find(id).is_none() {
+            let hint = did_you_mean(id, CHECKS.iter().map(|check| check.id));
+            return Err(format!("there is no check `{id}`.{hint} Otherwise, {form}"));
         }
         Ok(Some(Self {
             line: number,
@@ -98,6 +99,22 @@ impl Entry {
 /// A `#` could start a comment, and `?` stands for any character.
 fn as_written(id: &str) -> String {
     id.replace('#', "?")
+}
+
+pub(crate) fn check_id(written: &str) -> &str {
+    written.split_once(':').map_or(written, |(id, _)| id)
+}
+
+/// The narrowest way to list a finding, such as `request-settings:max_tokens`.
+fn check_as_written(finding: &Finding) -> String {
+    match finding.subject() {
+        Some(subject) => format!("{}:{subject}", finding.check),
+        None => finding.check.clone(),
+    }
+}
+
+fn is_listed(finding: &Finding, checks: &HashSet<String>) -> bool {
+    checks.contains(&finding.check) || checks.contains(&check_as_written(finding))
 }
 
 fn case_name(id: &str) -> &str {
@@ -147,21 +164,23 @@ impl KnownFailures {
         places
     }
 
-    fn checks_for(&self, id: &str) -> HashSet<&str> {
+    fn checks_for(&self, id: &str) -> HashSet<String> {
         let places = self.naming(id).into_iter();
-        places.map(|place| &*self.entries[place].check).collect()
+        places
+            .map(|place| self.entries[place].check.clone())
+            .collect()
     }
 
     /// Generated cases have no lasting names, so there a check is excused wherever it fails.
-    pub(crate) fn lists_check(&self, check: &str) -> bool {
-        self.checks.contains(check)
+    pub(crate) fn lists(&self, finding: &Finding) -> bool {
+        is_listed(finding, &self.checks)
     }
 
     /// Marks as known each finding whose own check is listed for the run.
     pub(crate) fn excuse(&self, id: &str, findings: &mut [Finding]) {
         let excused = self.checks_for(id);
         for finding in findings {
-            finding.known = excused.contains(finding.check.as_str());
+            finding.known = is_listed(finding, &excused);
         }
     }
 
@@ -178,7 +197,9 @@ impl KnownFailures {
                 } else {
                     Coverage::WholeSuite
                 };
-                let still_fails = run.findings.iter().any(|found| found.check == entry.check);
+                let still_fails = run.findings.iter().any(|found| {
+                    found.check == entry.check || check_as_written(found) == entry.check
+                });
                 let is_fixed = run.is_conclusive && !still_fails && coverage as u8 >= needed as u8;
                 *is_stale[place].get_or_insert(true) &= is_fixed;
             }
@@ -213,8 +234,10 @@ impl KnownFailures {
         for run in runs {
             let mut listed = self.checks_for(run.id);
             for finding in run.findings {
-                if is_excusable(finding) && listed.insert(&finding.check) {
-                    text += &format!("{} {}\n", as_written(run.id), finding.check);
+                if is_excusable(finding) && !is_listed(finding, &listed) {
+                    let check = check_as_written(finding);
+                    text += &format!("{} {check}\n", as_written(run.id));
+                    listed.insert(check);
                 }
             }
         }

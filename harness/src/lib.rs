@@ -75,6 +75,6 @@ pub mod internal {
     pub use crate::sandbox_verdict::{SandboxVerdict, judge_sandbox};
     pub use crate::snapshot::{Origin, Snapshots};
     pub use crate::suite::{Entry, Results, Scope, Suite};
-    pub use crate::traffic::{TrafficError, count_entries};
+    pub use crate::traffic::{TrafficError, count_entries, holds_traffic};
     pub use crate::verify::verify;
 }

@@ -65,7 +65,7 @@ pub mod internal {
     pub use crate::pages::{page_script, page_style};
     pub use crate::protocol::block::{BlockKind, Family};
     pub use crate::protocol::exchange::{CutAt, Wait};
-    pub use crate::protocol::redaction::redact_stream;
+    pub use crate::protocol::redaction::{redact_stream, remove_keys_from};
     pub use crate::protocol::stop_reason::StopReason;
     pub use crate::protocol::{ADVISOR_BETA, ADVISOR_TYPE};
     pub use crate::routes::saved::SavedRequest;
@@ -74,6 +74,6 @@ pub mod internal {
     pub use crate::rules::{Purpose, Review, Violation, is_identifier};
     pub use crate::script::unplayed::UnplayedStep;
     pub use crate::script::{ScriptFile, Turn, When, case, settings, step};
-    pub use crate::text::{did_you_mean, excerpt, printable, redact_keys};
+    pub use crate::text::{KEY_REMOVED, did_you_mean, excerpt, printable, redact_keys};
     pub use regex;
 }

@@ -341,7 +341,8 @@ rules! {
     PlatformRoute "platform-route" 404 Documented Inferred
         "Batches, files or the list of models on a cloud platform that lacks them." "Do without the route on this platform.";
     PlatformField "platform-field" 400 Documented Inferred
-        "`model` or `stream` in the body of a Bedrock invocation." "Leave it out. The path says both.";
+        "`model` or `stream` in the body of a Bedrock invocation, or a file source on a platform that has no files."
+        "Leave the key out, since the path says both. Send a file's bytes in place of its id.";
     PlatformBeta "platform-beta" 400 Documented Documented
         "The advisor beta, when the script says `refuse: advisor_beta`." "Leave the beta out on this platform.";
     RateLimit "rate-limit" 429 Recorded Recorded

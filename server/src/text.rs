@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+/// What stands in place of an API key.
 pub const KEY_REMOVED: &str = "[API key removed]";
 const KEY_START: &str = "sk-ant-";
 

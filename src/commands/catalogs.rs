@@ -33,7 +33,8 @@ plays what the real API never does, such as CRLF framing, every finding is a `sh
 Judging goes on after a finding, so two independent faults give two findings. What follows from a fault gives
 none. A client that drops the advisor's result gets `server-blocks-kept`, with the API's refusal quoted in it,
 and no `request-valid`. One that garbles non-ASCII text gets one finding, though the damage shows in its history
-and in its report. A run has at most one finding for each check.
+and in its report. A run has at most one finding for each check, but `request-settings` has one for each setting, and
+`request-valid` one for each rule.
 
 ## What passes
 

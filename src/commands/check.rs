@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use clap::builder::PossibleValuesParser;
 use mockvisor_harness::internal::{
-    CHECKS, Checked, Checker, Counts, html, is_same_file, junit, terminal, write_file,
+    CHECKS, Checked, Checker, Counts, holds_traffic, html, junit, terminal, write_file,
 };
 use mockvisor_server::internal::{Fake, Review, printable};
 
@@ -89,13 +89,10 @@ fn write_reports(args: &Args, checked: &Checked) -> Result<()> {
     ];
     for (path, view) in views {
         let Some(path) = path else { continue };
-        let is_input = report
-            .cases
-            .iter()
-            .any(|case| is_same_file(path, case.id.as_ref()));
+        // `--json cassettes/*` would otherwise take the first cassette for the report's file.
         ensure!(
-            !is_input,
-            "{} is one of the files that were checked. Write the report to another file.",
+            !holds_traffic(path),
+            "{} holds traffic, and would be lost. Write the report to another file.",
             path.display()
         );
         write_file(path, &view())?;

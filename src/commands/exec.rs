@@ -53,8 +53,9 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<ExitCode> {
     let sources = script_files::find(&args.scripts)?;
     let arguments: Vec<String> = sources.iter().map(Source::argument).collect();
-    args.results
-        .spare(&arguments.iter().map(Path::new).collect::<Vec<_>>())?;
+    let mut inputs: Vec<&Path> = arguments.iter().map(Path::new).collect();
+    inputs.extend(args.command.iter().map(Path::new));
+    args.results.spare(&inputs)?;
     let mut builder = args.fake.builder()?.transcript_bytes(TRANSCRIPT_BYTES);
     for source in &sources {
         builder = builder.script(source.name(), source.load()?);

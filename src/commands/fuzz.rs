@@ -50,7 +50,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             .known_failures
             .as_deref()
             .into_iter()
-            .chain(args.client.models_file());
+            .chain(args.client.inputs());
         ensure!(
             !inputs.any(|input| is_same_file(json, input)),
             "--json would overwrite {}, which this command reads.",
@@ -100,6 +100,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     print(&format!(
         "{cases} cases in {seconds:.1} s with seed {seed}. Distinct faults: {faults}"
     ));
+    ensure!(
+        faults > 0 || tally.reported > 0,
+        "no case got a report from the adapter, so there is no verdict."
+    );
     ensure!(
         faults > 0 || tally.cases < ENOUGH_CASES || tally.cut_short * 20 < tally.cases * 19,
         "known failures ended nearly every case early, so there is no verdict. Fix those first."

@@ -44,7 +44,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let case_files = entries.iter().filter(|it| it.origin == Origin::CaseFile);
     let mut inputs: Vec<&Path> = case_files.map(|entry| Path::new(&entry.alias)).collect();
     inputs.extend(args.known_failures.as_deref());
-    inputs.extend(args.client.models_file());
+    inputs.extend(args.client.inputs());
     args.results.spare(&inputs)?;
 
     let known = known_failures(args.known_failures.as_ref(), args.write_known_failures)?;

@@ -1,13 +1,13 @@
 //! Adapters that misbehave as programs.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use nix::sys::signal::Signal;
 use signal_hook::flag::register_conditional_default;
 
-use crate::support::{Folder, HELLO, IDLE, adapter, eventually, finish, signal};
+use crate::support::{Folder, HELLO, IDLE, adapter, eventually, finish, has_ended, signal};
 
 /// Two cases, of which the adapter does `trouble` in the first.
 fn troubled(trouble: &str) -> Folder {
@@ -123,11 +123,6 @@ fn a_client_is_not_asked_for_tool_options_that_it_lacks() {
 }
 
 /// A zombie has ended too: it only waits for a parent that may never come.
-fn has_ended(pid: &str) -> bool {
-    let state = finish(Command::new("ps").args(["-o", "stat=", "-p", pid.trim()])).text;
-    state.trim().is_empty() || state.trim().starts_with('Z')
-}
-
 #[test]
 fn no_descendant_outlives_a_run() {
     let folder = troubled(&format!("sleep 1000 & echo $! > pid; {IDLE}"));

@@ -215,3 +215,61 @@ fn an_old_snapshot_of_a_run_that_the_fake_now_plays_otherwise_only_warns() {
     make_old(&folder, file);
     folder.run(run).expect(0, &["warn  advisor-forced.threads"]);
 }
+
+/// Asks for `max_tokens` as the first argument says, and adds a stop sequence.
+const UNFAITHFUL: &str = r#"url=$(printf %s "$line" | sed 's/.*"base_url":"\([^"]*\)".*/\1/')
+  asked=$(printf %s "$line" | sed 's/.*"user":"\([^"]*\)".*/\1/')
+  limit=${1:-$(printf %s "$line" | sed 's/.*"max_tokens":\([0-9]*\).*/\1/')}
+  curl -s -o /dev/null "$url/v1/messages" -H 'x-api-key: any' -H 'anthropic-version: 2023-06-01' -d "{\"model\": \"claude-sonnet-5\",
+    \"max_tokens\": $limit, \"stop_sequences\": [\"END\"], \"messages\": [{\"role\": \"user\", \"content\": \"$asked\"}]}"
+  report '{"outcome": "completed", "text": "Hello."}'"#;
+
+#[test]
+fn a_known_failure_of_one_setting_does_not_excuse_another() {
+    let folder = Folder::new()
+        .with("hello.yaml", HELLO.replace("only:", "advisor: null, only:"))
+        .with("client.sh", adapter(UNFAITHFUL));
+    let run = "run hello.yaml --known-failures known.txt";
+    folder
+        .run(&format!("{run} --write-known-failures -- sh client.sh"))
+        .expect(0, &[]);
+    assert_eq!(
+        folder.read("known.txt"),
+        "hello.unstreamed request-settings:stop_sequences\n"
+    );
+    folder.run(&format!("{run} -- sh client.sh")).expect(0, &[]);
+
+    let outcome = folder
+        .run(&format!("{run} -- sh client.sh 77"))
+        .expect(1, &["`max_tokens` is not"]);
+    assert!(
+        !outcome.text.contains("no longer fails"),
+        "{}",
+        outcome.text
+    );
+
+    folder.write("known.txt", "hello request-settings\n");
+    folder
+        .run(&format!("{run} -- sh client.sh 77"))
+        .expect(0, &[]);
+}
+
+#[test]
+fn a_short_fuzz_in_which_no_case_gets_a_report_does_not_pass() {
+    Folder::new()
+        .with("crash.sh", adapter("exit 9"))
+        .with("known.txt", "* adapter-answers\n")
+        .run("fuzz --cases 2 --known-failures known.txt -- sh crash.sh")
+        .expect(2, &["no case got a report"]);
+}
+
+#[test]
+fn a_report_is_not_written_over_the_program() {
+    let folder = Folder::new().with("idle.sh", adapter(IDLE));
+    for command in ["run", "fuzz", "exec"] {
+        folder
+            .run(&format!("{command} --json idle.sh -- sh ./idle.sh"))
+            .expect(2, &["idle.sh"]);
+        assert_eq!(folder.read("idle.sh"), adapter(IDLE));
+    }
+}

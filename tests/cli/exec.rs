@@ -7,7 +7,8 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::support::{
-    BINARY, Folder, Outcome, Running, asking, eventually, finish, following, request, signal,
+    BINARY, Folder, Outcome, Running, asking, eventually, finish, following, has_ended, request,
+    signal,
 };
 
 const PROGRAM: &str = "sh -c 'echo $ANTHROPIC_BASE_URL; read -r code; exit $code'";
@@ -314,11 +315,7 @@ fn the_program_does_not_outlive_a_killed_exec() {
     });
     signal(&running.child, Signal::SIGKILL);
     running.wait();
-    eventually("the program has ended", || {
-        let state =
-            finish(Command::new("ps").args(["-o", "stat=", "-p", folder.read("pid").trim()])).text;
-        state.trim().is_empty() || state.trim().starts_with('Z')
-    });
+    eventually("the program has ended", || has_ended(&folder.read("pid")));
 }
 
 #[cfg(target_os = "linux")]
@@ -364,4 +361,21 @@ fn a_signal_that_was_ignored_at_the_start_stays_ignored() {
             "{command}"
         );
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn without_a_terminal_the_programs_children_end_with_it() {
+    let folder = Folder::new();
+    let program = "sleep 1000 & echo $! > pid; echo $ANTHROPIC_BASE_URL; wait";
+    let mut command = Command::new("setsid");
+    command
+        .args([BINARY, "exec", "--", "sh", "-c", program])
+        .current_dir(folder.path(""));
+    let mut running = folder.start(command);
+    signal(&running.child, Signal::SIGTERM);
+    running.wait();
+    eventually("the program's child has ended", || {
+        has_ended(&folder.read("pid"))
+    });
 }

@@ -222,6 +222,11 @@ pub fn signal(child: &Child, signal: Signal) {
     kill(Pid::from_raw(child.id().cast_signed()), signal).unwrap();
 }
 
+pub fn has_ended(pid: &str) -> bool {
+    let state = finish(Command::new("ps").args(["-o", "stat=", "-p", pid.trim()])).text;
+    state.trim().is_empty() || state.trim().starts_with('Z')
+}
+
 /// The limit only keeps a broken build from hanging.
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {

@@ -150,7 +150,7 @@ def record(message: BetaMessage, report: Report) -> None:
     for block in message.content:
         if block.type == "text":
             report.text += block.text
-            report.citations += block.to_dict(mode="json").get("citations") or []
+            report.citations += [it.to_dict(mode="json") for it in getattr(block, "citations", None) or []]
         elif block.type == "advisor_tool_result":
             report.advice.append(block.to_dict(mode="json")["content"])
 

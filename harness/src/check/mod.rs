@@ -111,7 +111,7 @@ impl Checker<'_> {
         let case = check.finish();
         let problem = match outcome {
             Ok(()) if has_only_responses => Problem::NotTraffic(
-                "it holds a response and no request, so there is nothing to check. `mockvisor import` plays it".into(),
+                "it holds a response or a message, and no request to check. `mockvisor import` plays a response".into(),
             ),
             Ok(()) => {
                 checked.counts.other_files += usize::from(case.is_none());

@@ -16,7 +16,7 @@ use super::plan::Plan;
 use super::{build, coverage, strategy};
 use crate::case::{Case, Run};
 use crate::judge::Finding;
-use crate::judge::catalog::{CHECKS, Level};
+use crate::judge::catalog::CHECKS;
 use crate::known::KnownFailures;
 use crate::protocol::Outcome;
 use crate::report::{CaseResult, FORMAT, Report};
@@ -68,6 +68,8 @@ pub struct Tally {
     pub cases: u64,
     /// How many of them a known failure ended early.
     pub cut_short: u64,
+    /// How many of them got a report from the adapter.
+    pub reported: u64,
     /// How many checks failed.
     pub faults: usize,
     /// In how many cases each feature was reached.
@@ -196,7 +198,7 @@ impl Search<'_> {
     }
 
     fn is_new_failure(&self, finding: &Finding) -> bool {
-        finding.fails() && !self.known.lists_check(&finding.check)
+        finding.fails() && !self.known.lists(finding)
     }
 
     fn case(&self, plan: &Plan) -> Case {
@@ -241,7 +243,7 @@ impl Search<'_> {
             let failure = judgement
                 .findings
                 .into_iter()
-                .find(|one| one.fails() && one.check == smallest.finding.check);
+                .find(|one| self.is_new_failure(one) && one.check == smallest.finding.check);
             verdicts.insert(key.clone(), failure.zip(Some(stderr)));
         }
         verdicts[&key]
@@ -284,6 +286,7 @@ impl Tally {
 
     fn add(&mut self, run: &Run, played: &Played, known: &KnownFailures) {
         self.cases += 1;
+        self.reported += u64::from(played.is_reported());
         for (index, (name, is_reached)) in coverage::features(run, played).into_iter().enumerate() {
             if self.features.len() == index {
                 self.features.push((name, 0));
@@ -291,7 +294,7 @@ impl Tally {
             self.features[index].1 += u64::from(is_reached);
         }
         let judgement = &played.judgement;
-        let is_known = |finding: &Finding| finding.fails() && known.lists_check(&finding.check);
+        let is_known = |finding: &Finding| finding.fails() && known.lists(finding);
         let last_report = played.reports.as_ref().and_then(|reports| reports.last());
         let has_ended_early = played.transcript.exchanges.is_empty()
             || last_report.is_none_or(|last| last.outcome == Outcome::Error);
@@ -299,15 +302,15 @@ impl Tally {
         for check in CHECKS {
             let tally = self.checks.entry(check.id).or_default();
             tally.exercised += u64::from(judgement.exercised.contains(check.id));
-            match judgement
+            let found = judgement
                 .findings
                 .iter()
-                .find(|finding| finding.is(check))
-                .map(|finding| finding.level)
-            {
-                Some(Level::Should) => tally.warned += 1,
-                Some(Level::Must) if known.lists_check(check.id) => tally.excused += 1,
-                Some(Level::Must) => tally.failed += 1,
+                .filter(|finding| finding.is(check));
+            let gravest = found.max_by_key(|finding| (finding.fails(), !is_known(finding)));
+            match gravest {
+                Some(finding) if is_known(finding) => tally.excused += 1,
+                Some(finding) if finding.fails() => tally.failed += 1,
+                Some(_) => tally.warned += 1,
                 None => {}
             }
         }

@@ -1,7 +1,7 @@
 //! The little that a script needs to know of one saved exchange.
 
-use mockvisor_server::internal::Wait;
 use mockvisor_server::internal::step::Fail;
+use mockvisor_server::internal::{KEY_REMOVED, Wait, redact_keys};
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -15,6 +15,8 @@ const MODEST_MAX_TOKENS: u64 = 1024;
 const KEPT_CHARS: usize = 4_000;
 
 pub(super) struct Call {
+    /// Tells the order of arrival, in which a log's conversations are not read.
+    pub number: u64,
     /// `None` if the request was not saved.
     pub asked: Option<Asked>,
     pub answer: Answer,
@@ -71,6 +73,7 @@ impl Call {
         };
         let previous = previous.and_then(|previous| previous.asked.as_ref());
         Ok(Self {
+            number: saved.number,
             asked: body["messages"]
                 .as_array()
                 .map(|messages| Asked::of(body, messages, previous)),
@@ -129,14 +132,14 @@ impl Asked {
                     .filter_map(text_of)
                     .rfind(|text| !text.trim().is_empty());
                 opening.turn += 1;
-                opening.user_text = text.unwrap_or_default().chars().take(KEPT_CHARS).collect();
+                opening.user_text = to_match(text.unwrap_or_default());
             }
         }
         let system: Vec<&str> = blocks_of(&body["system"])
             .iter()
             .filter_map(text_of)
             .collect();
-        opening.system_text = system.join("\n").chars().take(KEPT_CHARS).collect();
+        opening.system_text = to_match(&system.join("\n"));
         opening.model = body["model"].as_str().unwrap_or_default().into();
         Self {
             opening,
@@ -144,6 +147,17 @@ impl Asked {
             length: continued.map_or(0, |asked| asked.length + 1) + messages.len(),
         }
     }
+}
+
+/// The start of the longest stretch without an API key, since a script holds none.
+fn to_match(text: &str) -> String {
+    let clean = redact_keys(text);
+    let longest = clean.split(KEY_REMOVED).max_by_key(|stretch| stretch.len());
+    longest
+        .unwrap_or_default()
+        .chars()
+        .take(KEPT_CHARS)
+        .collect()
 }
 
 fn blocks_of(content: &Value) -> &[Value] {

@@ -16,7 +16,8 @@ use std::path::{Path, PathBuf};
 
 use mockvisor_server::Script;
 use mockvisor_server::internal::settings::Wire;
-use mockvisor_server::internal::{ScriptFile, redact_keys};
+use mockvisor_server::internal::{ScriptFile, remove_keys_from};
+use serde_json::{Value, json};
 
 use self::allowances::Allowances;
 use self::call::{Answer, Call};
@@ -82,6 +83,8 @@ pub(crate) struct Importer {
     allowances: Allowances,
     warnings: Vec<String>,
     other_routes: usize,
+    /// Some request has a strict tool or an output format. What was recorded plays, whether it fits or not.
+    has_schemas: bool,
 }
 
 impl Importer {
@@ -98,6 +101,11 @@ impl Importer {
             self.warn(saved, "left out, since it got a redirect or no response");
             return Ok(());
         }
+        if response.is_success() && response.body.is_missing() && response.cut.is_none() {
+            self.warn(saved, "left out, since the response's body was not saved");
+            return Ok(());
+        }
+        self.has_schemas |= promises_a_schema(saved.asked());
         let call = Call::of(saved, self.calls.last()).map_err(|problem| placed(saved, &problem))?;
         self.size += call.size();
         if self.size > MAX_SCRIPT_BYTES {
@@ -154,11 +162,12 @@ impl Importer {
             ));
         }
         let compile = |turns: ScriptFile| {
-            Script::from_file(ScriptFile {
+            Script::from_file(without_keys(ScriptFile {
                 wire: self.wire,
                 allow_rules: self.allowances.rules(),
+                off_schema: self.has_schemas,
                 ..turns
-            })
+            }))
         };
         let by_history = (order == Order::ByHistory).then(|| turns::by_history(&self.calls));
         let script = match by_history.flatten().map(compile) {
@@ -168,7 +177,7 @@ impl Importer {
         let script = script
             .map_err(|error| Problem::Unreadable(format!("no script can play this: {error}")))?;
         Ok(Imported {
-            yaml: redact_keys(&script.to_yaml()).into_owned(),
+            yaml: script.to_yaml(),
             warnings: self.warnings,
         })
     }
@@ -178,6 +187,19 @@ impl Importer {
             self.warnings.push(placed(saved, warning));
         }
     }
+}
+
+fn promises_a_schema(asked: &Value) -> bool {
+    let mut tools = asked["tools"].as_array().into_iter().flatten();
+    tools.any(|tool| tool["strict"] == true)
+        || asked["output_config"]["format"].is_object()
+        || asked["output_format"].is_object()
+}
+
+fn without_keys(file: ScriptFile) -> ScriptFile {
+    let mut json = json!(file);
+    remove_keys_from(&mut json);
+    serde_json::from_value(json).expect("a script reads back as it was written")
 }
 
 fn placed(saved: &Saved, remark: &str) -> String {

@@ -293,3 +293,88 @@ fn a_file_that_cannot_be_imported_gets_an_error_that_says_why() {
     ];
     assert_snapshot!(files.map(|file| try_import(file).err().unwrap()).join("\n"));
 }
+
+#[tokio::test]
+async fn a_key_is_removed_and_the_script_still_plays() {
+    let key = format!("sk-ant-api03-{}", "a1".repeat(20));
+    let asked = asking(&[user(format!("Is {key} a key of ours?"))]);
+    let told = message(&[text(&format!("{key} is one."))], "end_turn");
+    let other = recording(greeting(), 200, message(&[text("Hello")], "end_turn"));
+
+    let script = yaml(cassette(&[recording(asked.clone(), 200, told), other]));
+
+    assert!(!script.contains("a1a1"), "{script}");
+    assert_eq!(
+        play(&script, asked).await["content"][0]["text"],
+        "[API key removed] is one."
+    );
+}
+
+#[tokio::test]
+async fn a_response_plays_as_it_was_recorded_whatever_the_fake_would_do() {
+    let mut asked = greeting();
+    asked["output_config"] =
+        json!({ "format": { "type": "json_schema", "schema": { "type": "integer" } } });
+    let mut told = message(&[text("No number.")], "end_turn");
+    told["usage"] = json!({ "input_tokens": 3, "output_tokens": 2, "service_tier": "priority", "inference_geo": "us" });
+
+    let played = play(
+        &yaml(recording(asked.clone(), 200, told).to_string()),
+        asked,
+    )
+    .await;
+
+    assert_eq!(played["content"][0]["text"], "No number.");
+    assert_eq!(played["usage"]["service_tier"], "priority");
+    assert_eq!(played["usage"]["inference_geo"], "us");
+}
+
+#[test]
+fn an_empty_body_is_a_cut_and_one_that_was_not_saved_is_left_out() {
+    let entry = |content: Value| {
+        let request = json!({ "url": "https://api.example.com/v1/messages", "postData": { "text": greeting().to_string() } });
+        json!({ "request": request, "response": { "status": 200, "content": content } })
+    };
+    let whole = json!({ "text": message(&[text("Hello")], "end_turn").to_string() });
+    let entries = [
+        json!({ "size": 0, "text": "" }),
+        json!({ "size": 0 }),
+        whole,
+    ]
+    .map(entry);
+
+    let imported = try_import(json!({ "log": { "entries": entries } }).to_string()).unwrap();
+
+    assert!(imported.yaml.contains("first_event"), "{}", imported.yaml);
+    assert_eq!(
+        imported.warnings,
+        ["entry 2: left out, since the response's body was not saved"]
+    );
+}
+
+#[test]
+fn the_time_that_go_vcr_keeps_becomes_a_wait() {
+    let mut interaction = recording(greeting(), 200, message(&[text("Hello")], "end_turn"));
+    interaction["response"]["duration"] = "1.234567s".into();
+    assert!(yaml(cassette(&[interaction])).contains("wait: 1234"));
+}
+
+#[test]
+fn a_subagent_gets_its_answer_before_its_parent_goes_on() {
+    let line = |id: &str, parent: Option<&str>, block: Value| {
+        let message = json!({ "id": id, "role": "assistant", "model": "claude-sonnet-5", "content": [block] });
+        json!({ "type": "assistant", "parent_tool_use_id": parent, "message": message }).to_string()
+    };
+    let lines = [
+        line("a", None, text("First")),
+        line("b", Some("toolu_1"), text("Second")),
+        line("c", None, text("Third")),
+    ];
+
+    let script = yaml(lines.join("\n"));
+
+    assert!(
+        script.find("Second").unwrap() < script.find("Third").unwrap(),
+        "{script}"
+    );
+}

@@ -41,6 +41,8 @@ pub(super) fn by_history(calls: &[Call]) -> Option<ScriptFile> {
 
 /// An entry for each response, with the failed attempts before it.
 pub(super) fn by_arrival(calls: &[Call]) -> ScriptFile {
+    let mut calls: Vec<&Call> = calls.iter().collect();
+    calls.sort_by_key(|call| call.number);
     let mut sequences: Vec<Sequence> = Vec::new();
     for call in calls {
         match sequences.last_mut().filter(|last| !last.is_answered()) {

@@ -103,6 +103,17 @@ impl Finding {
         self.check == check.id
     }
 
+    /// For the two checks that cover unrelated mistakes, the rule or the setting that this one is about.
+    pub(crate) fn subject(&self) -> Option<&str> {
+        if self.is(&catalog::REQUEST_VALID) {
+            self.rule.as_deref()
+        } else if self.is(&catalog::REQUEST_SETTINGS) {
+            self.path.as_deref()?.split('.').next()
+        } else {
+            None
+        }
+    }
+
     /// Whether it fails a run.
     pub fn fails(&self) -> bool {
         self.level == Level::Must && !self.known

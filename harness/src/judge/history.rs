@@ -246,16 +246,7 @@ impl Comparison<'_> {
         for key in path.split('.').skip(1) {
             schema = schema["properties"].get(key).unwrap_or(&schema["items"]);
         }
-        let (Some(served), Some(sent)) = (
-            difference.expected.as_object(),
-            difference.actual.as_object(),
-        ) else {
-            return false;
-        };
-        let is_kept_or_default = |(key, value): (&String, &Value)| {
-            served.get(key).or(schema["properties"][key].get("default")) == Some(value)
-        };
-        served.keys().all(|key| sent.contains_key(key)) && sent.iter().all(is_kept_or_default)
+        gains_only_defaults(difference.expected, difference.actual, schema)
     }
 
     /// Whether a recorder made the difference. A seal that the server opened cannot have been changed on the way.
@@ -424,5 +415,25 @@ impl Comparison<'_> {
         );
         let finding = Finding::new(check, message).at(self.sent[pair[1].1].path());
         self.symptoms.push(finding.caused_by(Defect::Moved));
+    }
+}
+
+fn gains_only_defaults(served: &Value, sent: &Value, schema: &Value) -> bool {
+    match (served, sent) {
+        (Value::Object(served), Value::Object(sent)) => {
+            let is_kept_or_default = |(key, value): (&String, &Value)| {
+                let property = &schema["properties"][key];
+                match served.get(key) {
+                    Some(served) => gains_only_defaults(served, value, property),
+                    None => property.get("default") == Some(value),
+                }
+            };
+            served.keys().all(|key| sent.contains_key(key)) && sent.iter().all(is_kept_or_default)
+        }
+        (Value::Array(served), Value::Array(sent)) if served.len() == sent.len() => {
+            let mut pairs = served.iter().zip(sent);
+            pairs.all(|(served, sent)| gains_only_defaults(served, sent, &schema["items"]))
+        }
+        _ => served == sent,
     }
 }

@@ -118,8 +118,13 @@ impl Judgement {
     /// The first finding of a cause stands for it. A fault replaces a warning, which was its first sign.
     pub(super) fn add(&mut self, symptom: impl Into<Symptom>) {
         let Symptom {
-            finding, defects, ..
+            mut finding,
+            defects,
+            ..
         } = symptom.into();
+        if defects.contains(&Defect::Encoding) {
+            finding.message += " The damage starts at a character beyond ASCII, as when each read is decoded by itself.";
+        }
         self.exercised
             .extend(catalog::find(&finding.check).map(|check| check.id));
         for index in (0..self.findings.len()).rev() {
@@ -127,7 +132,8 @@ impl Judgement {
             let shares_defect = defects
                 .iter()
                 .any(|defect| self.causes[index].contains(defect));
-            let is_same_check = earlier.check == finding.check;
+            let is_same_check =
+                earlier.check == finding.check && earlier.subject() == finding.subject();
             if finding.fails() && !earlier.fails() && (shares_defect || is_same_check) {
                 self.findings.remove(index);
                 self.causes.remove(index);

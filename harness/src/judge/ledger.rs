@@ -170,18 +170,19 @@ impl<'a> Ledger<'a> {
         assignment: Option<Assignment>,
         judgement: &mut Judgement,
     ) -> Vec<Symptom> {
+        let trims = assignment.is_some_and(|assignment| !assignment.features.has("whole_history"));
         let sent = match &self.extent {
             Extent::Whole => sent,
             Extent::Latest => &sent[self.start_in(sent)..],
             Extent::Summary(summarized) => {
                 match sent.iter().rposition(|sent| is_compaction(sent.block)) {
                     Some(start) => &sent[start..],
+                    None if trims => sent,
                     None => return vec![lost_summary(summarized, sent)],
                 }
             }
             Extent::Blocks(range) => &sent[range.clone()],
         };
-        let trims = assignment.is_some_and(|assignment| !assignment.features.has("whole_history"));
         let terms = Terms {
             request: exchange,
             offers_advisor,

@@ -9,7 +9,7 @@ use std::ops::Range;
 use mockvisor_server::Exchange;
 use mockvisor_server::internal::step::Break;
 
-use super::blocks::{self, Sent, id, identity, is_blank, kind, text};
+use super::blocks::{self, Kind, Sent, id, identity, is_blank, kind, text};
 use super::judgement::Judgement;
 use super::ledger::Ledger;
 use super::refusal::Refusal;
@@ -35,6 +35,8 @@ struct Lineage<'a> {
     links: Vec<Link>,
     /// The exchanges so far, by all that the user's side had said.
     by_user_side: HashMap<u64, Vec<usize>>,
+    /// The exchange that served each call or result. `None` if several did, as when a recorder made ids alike.
+    by_block: HashMap<(Kind, &'a str), Option<usize>>,
 }
 
 impl<'a> Judge<'a> {
@@ -43,6 +45,7 @@ impl<'a> Judge<'a> {
             exchanges,
             links: Vec::new(),
             by_user_side: HashMap::new(),
+            by_block: HashMap::new(),
         };
         for exchange in exchanges {
             lineage.add(exchange);
@@ -72,15 +75,18 @@ impl<'a> Judge<'a> {
     }
 }
 
-impl Lineage<'_> {
-    fn add(&mut self, exchange: &Exchange) {
+impl<'a> Lineage<'a> {
+    fn add(&mut self, exchange: &'a Exchange) {
         let index = self.links.len();
         let sent = history(exchange);
         let prefixes = user_side_prefixes(&sent);
-        let parent = prefixes
-            .iter()
-            .rev()
-            .find_map(|(hash, end)| self.parent_after(*hash, *end, exchange, &sent));
+        let parent = prefixes.iter().rev().find_map(|(hash, end)| {
+            let range = assistant_side(&sent, *end);
+            let parent = self.parent_by_user_side(*hash, range.clone(), exchange, &sent);
+            parent
+                .or_else(|| self.parent_by_id(&sent[range.clone()]))
+                .zip(Some(range))
+        });
         if let Some((parent, _)) = &parent
             && !is_shortened(&self.exchanges[*parent], exchange, &sent)
         {
@@ -103,6 +109,15 @@ impl Lineage<'_> {
             }
             alike.push(index);
         }
+        for block in reply::blocks(exchange) {
+            if matches!(
+                kind(block),
+                Kind::ClientCall | Kind::ServerCall | Kind::ServerResult
+            ) {
+                let served_by = self.by_block.entry(identity(block)).or_insert(Some(index));
+                served_by.take_if(|other| *other != index);
+            }
+        }
         self.links.push(Link {
             parent,
             next: None,
@@ -110,20 +125,21 @@ impl Lineage<'_> {
         });
     }
 
-    /// The response that stands at `start` in the request. Of those that fit equally, the request gets the benefit
+    /// For an app that has changed or dropped what the user's side said before, as a sliding window does.
+    fn parent_by_id(&self, reply: &[Sent]) -> Option<usize> {
+        let served_by = |sent: &Sent| *self.by_block.get(&identity(sent.block))?;
+        reply.iter().filter_map(served_by).max()
+    }
+
+    /// The response that stands at `range` in the request. Of those that fit equally, the request gets the benefit
     /// of the one that it is most true to, and then of one that nothing has followed up.
-    fn parent_after(
+    fn parent_by_user_side(
         &self,
         user_side: u64,
-        start: usize,
+        range: Range<usize>,
         exchange: &Exchange,
         sent: &[Sent],
-    ) -> Option<(usize, Range<usize>)> {
-        let length = sent[start..]
-            .iter()
-            .take_while(|sent| !sent.from_user)
-            .count();
-        let range = start..start + length;
+    ) -> Option<usize> {
         let latest = self
             .by_user_side
             .get(&user_side)?
@@ -135,9 +151,9 @@ impl Lineage<'_> {
             .filter(|index| leaves_trace(&self.exchanges[*index], &sent[range.clone()]))
             .collect();
         if let [only] = candidates[..] {
-            return Some((only, range));
+            return Some(only);
         }
-        let best = candidates.into_iter().min_by_key(|index| {
+        candidates.into_iter().min_by_key(|index| {
             let parent = &self.exchanges[*index];
             let link = &self.links[*index];
             let is_broken = matches!(Reply::of(parent), Reply::Broken(_));
@@ -149,9 +165,14 @@ impl Lineage<'_> {
                 differences,
                 link.next.is_some(),
             )
-        })?;
-        Some((best, range))
+        })
     }
+}
+
+/// The blocks from `start` up to the next of the user's.
+fn assistant_side(sent: &[Sent], start: usize) -> Range<usize> {
+    let blocks = sent[start..].iter().take_while(|sent| !sent.from_user);
+    start..start + blocks.count()
 }
 
 fn history(exchange: &Exchange) -> Vec<Sent<'_>> {

@@ -250,3 +250,43 @@ fn each_pause_needs_a_resume_of_its_own() {
         ["pause-resumed must"]
     );
 }
+
+#[test]
+fn a_call_links_two_requests_though_the_user_side_has_changed() {
+    let reworded = user(json!("Fix the pool. It is 10:01."));
+    let going_on = |sent_back| finished(&[reworded.clone(), assistant(sent_back), result()]);
+    assert_eq!(verdict(&[first(), going_on(reply())]), NONE);
+    assert_eq!(
+        verdict(&[first(), going_on(without_advice())]),
+        ["server-blocks-kept must"]
+    );
+
+    let pending = json!([reply()[1]]);
+    let paused = exchange(&[question()], pending.clone(), "pause_turn");
+    let resumed = exchange(
+        &[reworded, assistant(pending)],
+        json!([reply()[2], reply()[0]]),
+        "end_turn",
+    );
+    assert_eq!(verdict(&[paused, resumed]), NONE);
+}
+
+#[test]
+fn defaults_may_be_filled_in_at_any_depth() {
+    let with_input = |input: Value| json!([{ "type": "tool_use", "id": "toolu_1", "name": "edit", "input": input }]);
+    let asked = exchange(
+        &[question()],
+        with_input(json!({ "edits": [{}] })),
+        "tool_use",
+    );
+    let sent_back = |count| {
+        let mut next = answered(with_input(
+            json!({ "edits": [{ "count": count }], "replace_all": false }),
+        ));
+        let edits = json!({ "items": { "properties": { "count": { "default": 1 } } } });
+        next["request"]["body"]["tools"][0]["input_schema"]["properties"]["edits"] = edits;
+        next
+    };
+    assert_eq!(verdict(&[asked.clone(), sent_back(1)]), NONE);
+    assert_eq!(verdict(&[asked, sent_back(2)]), ["tool-calls-kept should"]);
+}

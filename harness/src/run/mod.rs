@@ -17,6 +17,7 @@ use self::adapters::AdapterPool;
 use self::gateway::{Gateway, Probe};
 use crate::adapter::{Launch, Lost};
 use crate::case::{Case, Run, task};
+use crate::judge::catalog::ADAPTER_ANSWERS;
 use crate::judge::{Assignment, Judgement, judge};
 use crate::protocol::{FEATURES, Features, TurnReport};
 use crate::reference;
@@ -85,6 +86,14 @@ pub(crate) struct Played {
     pub reports: Option<Vec<TurnReport>>,
     pub stderr: String,
     pub time: Duration,
+}
+
+impl Played {
+    /// Whether the adapter gave a report that can be judged.
+    pub fn is_reported(&self) -> bool {
+        let mut findings = self.judgement.findings.iter();
+        self.reports.is_some() && !findings.any(|finding| finding.is(&ADAPTER_ANSWERS))
+    }
 }
 
 impl Runner {

@@ -9,7 +9,7 @@ use crate::edition::Edition;
 use crate::files::FileError;
 use crate::judge::Finding;
 use crate::judge::catalog::{ADAPTER_ANSWERS, KNOWN_FAILURE_CURRENT, Level};
-use crate::known::{Coverage, Outcome, is_excusable};
+use crate::known::{Coverage, Outcome, check_id, is_excusable};
 use crate::report::{CaseResult, ClientInfo, Verdict};
 use crate::run::Played;
 use crate::snapshot::{ClientSnapshots, Origin, render};
@@ -181,7 +181,7 @@ impl<'a> Baseline<'a> {
             // The file does not say how old it is, so without snapshots it may be of any edition.
             let origin = entry.map_or(Origin::BuiltIn, |entry| entry.origin);
             let stored = self.edition(origin).unwrap_or(Edition::FIRST);
-            if Edition::of_check(&known.check) > stored
+            if Edition::of_check(check_id(&known.check)) > stored
                 || entry.is_some_and(|entry| self.is_older_than(entry.edition, origin))
             {
                 soften(&mut finding, CORRECTED);

@@ -12,7 +12,7 @@ use self::baseline::Baseline;
 use crate::case::{Case, Run};
 use crate::edition::Edition;
 use crate::files::FileError;
-use crate::judge::catalog::{ADAPTER_ANSWERS, SNAPSHOT_MATCHES};
+use crate::judge::catalog::SNAPSHOT_MATCHES;
 use crate::known::KnownFailures;
 use crate::report::{CaseResult, FORMAT, Report};
 use crate::run::{Played, Runner, play_all};
@@ -111,7 +111,7 @@ impl<'a> Suite<'a> {
                 ..CaseResult::default()
             };
             if let Some(played) = played {
-                has_report |= is_reported(&played);
+                has_report |= played.is_reported();
                 self.fill_in(&mut result, entries[index], run, played, &mut baseline)?;
             }
             result.settle();
@@ -167,11 +167,6 @@ impl<'a> Suite<'a> {
         }
         Ok(())
     }
-}
-
-fn is_reported(played: &Played) -> bool {
-    let mut findings = played.judgement.findings.iter();
-    played.reports.is_some() && !findings.any(|finding| finding.is(&ADAPTER_ANSWERS))
 }
 
 /// Says whether there were any.

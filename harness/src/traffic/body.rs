@@ -13,6 +13,7 @@ use super::{Headers, MAX_ENTRY_BYTES, over_the_limit, stream};
 pub(super) const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// Real traffic packs to no less than about a fiftieth of its size.
 const MAX_PACKING_RATIO: usize = 200;
+const NOT_SAVED: &str = "it was not saved";
 
 #[derive(Clone)]
 pub(crate) enum Body {
@@ -24,7 +25,11 @@ pub(crate) enum Body {
 
 impl Body {
     pub fn missing() -> Self {
-        Body::Unreadable("it was not saved".into())
+        Body::Unreadable(NOT_SAVED.into())
+    }
+
+    pub fn is_missing(&self) -> bool {
+        matches!(self, Body::Unreadable(why) if why == NOT_SAVED)
     }
 
     /// Null unless it is JSON.

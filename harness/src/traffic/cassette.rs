@@ -1,7 +1,9 @@
 //! VCR cassettes and single recordings. Recorders differ mostly in what they call things.
 
+use mockvisor_server::internal::Wait;
 use serde_json::{Value, json};
 
+use super::stream::MIN_WAIT_MS;
 use super::{Body, Headers, Request, Response, Route, Saved, Unpacker, redaction};
 
 /// Where recorders keep a body, the likeliest first.
@@ -33,6 +35,7 @@ pub(super) fn interaction(mut both: Value, unpacker: &mut Unpacker) -> Result<Sa
     let mut response = Response {
         status,
         headers: headers(&answered),
+        waits: Vec::from_iter(duration(&answered)),
         ..Response::default()
     };
     if has_lost_url
@@ -90,6 +93,17 @@ pub(super) fn zip_lists(cassette: &mut Value) -> Option<Vec<Value>> {
         both
     };
     Some(pairs.map(pair).collect())
+}
+
+/// go-vcr keeps how long a response took, as in `1.25s`.
+fn duration(response: &Value) -> Option<Wait> {
+    let duration: jiff::SignedDuration = response["duration"].as_str()?.parse().ok()?;
+    let ms = u64::try_from(duration.as_millis()).ok()?;
+    (ms >= MIN_WAIT_MS).then_some(Wait {
+        before_block: 0,
+        ms,
+        pings: 0,
+    })
 }
 
 fn status(response: &Value) -> Option<u16> {

@@ -81,8 +81,7 @@ impl<'a> Sorter<'a> {
             };
             let mut piece = piece.map_err(unreadable)?;
             if let End::List(key, depth) = piece.end {
-                self.is_traffic |=
-                    key.ends_with("interactions") && scanner.peek().ok() == Some(Some(b']'));
+                self.is_traffic |= key != "exchanges" && scanner.peek().ok() == Some(Some(b']'));
                 self.list(&mut scanner, key)?;
                 scanner.rest_of_document(depth).map_err(unreadable)?;
                 is_first = false;
@@ -191,7 +190,12 @@ impl<'a> Sorter<'a> {
                 if is_request(&value) && (place.is_empty() || value.get("type").is_none()) =>
             {
                 let model = value["model"].as_str().unwrap_or_default();
-                value["messages"].is_array() && model.contains("claude")
+                // An app's saved chat has those two as well, beside keys of its own.
+                let is_plain = value.as_object().is_some_and(|keys| {
+                    keys.contains_key("max_tokens")
+                        || keys.keys().all(|key| USUAL_KEYS.contains(&key.as_str()))
+                });
+                value["messages"].is_array() && model.contains("claude") && is_plain
             }
             Ok(value) => {
                 if !self.events.is_empty() {
@@ -317,9 +321,28 @@ impl<'a> Sorter<'a> {
 
 const REQUEST_KEYS: [&str; 3] = ["messages", "model", "max_tokens"];
 
-/// A request may lack any key, which is then a broken rule. A response has a `model` too.
+const USUAL_KEYS: [&str; 8] = [
+    "messages",
+    "model",
+    "max_tokens",
+    "system",
+    "tools",
+    "tool_choice",
+    "thinking",
+    "stream",
+];
+
+/// A request may lack any key, which is then a broken rule. A response has a `model` too, and so do settings files.
 fn is_request(value: &Value) -> bool {
     let has = |key: &str| value.get(key).is_some();
     let is_other = ["response", "role", "choices", "type"].into_iter().any(has);
-    has("messages") && !has("response") || REQUEST_KEYS.into_iter().any(has) && !is_other
+    let mut keys = value.as_object().into_iter().flat_map(|keys| keys.keys());
+    let is_alone =
+        keys.all(|key| USUAL_KEYS.contains(&key.as_str())) && !value["messages"].is_object();
+    match REQUEST_KEYS.into_iter().filter(|key| has(key)).count() {
+        _ if value["messages"].is_array() => !has("response"),
+        0 => false,
+        1 => is_alone,
+        _ => !is_other,
+    }
 }

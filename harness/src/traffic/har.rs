@@ -39,7 +39,12 @@ pub(super) fn entry(mut entry: Value, unpacker: &mut Unpacker) -> Result<Saved, 
             text,
             &response.body,
         );
-        response.cut = Break::deserialize(&answered["_cut"]).ok().map(|how| CutAt {
+        // A browser leaves `text` out when it has not kept the body.
+        let is_empty = response.is_success()
+            && answered["content"]["text"] == ""
+            && answered["content"]["size"] == 0;
+        let how = Break::deserialize(&answered["_cut"]).ok();
+        response.cut = how.or(is_empty.then_some(Break::Close)).map(|how| CutAt {
             how,
             at: Spot::FirstEvent,
             block: None,

@@ -129,18 +129,15 @@ impl Log {
                 trees.entry(line.root).or_default().push(index);
             }
         }
-        let mut number = 0;
         for tree in trees.values() {
             let messages = self.messages(&self.last_branch(tree));
             let mut sent = 0;
             for (index, message) in messages.iter().enumerate() {
                 if message[0].1.response_id.is_some() {
-                    number += 1;
                     let mut saved = exchange(&messages[sent..index], message)?;
                     if let Some(request) = saved.request.as_mut().filter(|_| sent > 0) {
                         request.body["thread"] = json!({ "type": "continue" });
                     }
-                    saved.number = number;
                     sink(Entry::Exchange(Box::new(saved)))?;
                     sent = index + 1;
                 }
@@ -324,6 +321,7 @@ fn exchange(sent: &[Message], response: &Message) -> Result<Saved, String> {
 
     let mut saved = Saved::response_alone(200, Body::Json(message));
     saved.place = format!("line {first_line}");
+    saved.number = first_line as u64;
     saved.source = Source::Log;
     saved.request = Some(Request::post("/v1/messages", Headers::new(), asked));
     let mut before_block = 0;

@@ -99,6 +99,13 @@ pub(crate) fn read_file(path: &Path, sink: Sink) -> Result<(), Problem> {
     read(std::fs::File::open(path).map_err(unreadable)?, sink)
 }
 
+/// Whether there is a file of traffic at the path, even a damaged one.
+pub fn holds_traffic(path: &Path) -> bool {
+    let path = crate::files::resolved(path);
+    let stop_at_once = &mut |_| Err(String::new());
+    path.is_file() && !matches!(read_file(&path, stop_at_once), Err(Problem::NotTraffic(_)))
+}
+
 /// Reads traffic in any format, which may be packed with gzip.
 pub(crate) fn read(mut source: impl Read, sink: Sink) -> Result<(), Problem> {
     let start = sniff(&mut source)?;

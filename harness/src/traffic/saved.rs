@@ -12,7 +12,7 @@ use super::stream::{self, Assembled};
 
 #[derive(Default)]
 pub(crate) struct Saved {
-    /// Counted from 1 in its file.
+    /// Counted from 1 in its file. In a log, it is the line on which the response starts.
     pub number: u64,
     /// Such as `interaction 3` or `line 12`.
     pub place: String,
@@ -180,6 +180,14 @@ impl Request {
             .any(|name| name.starts_with("anthropic-"))
     }
 
+    /// Such as one that sends text messages. Neither its body nor its headers have anything of the API's.
+    fn is_for_another_service(&self) -> bool {
+        let keys = self.body.as_object().filter(|keys| !keys.is_empty());
+        let ours = ["messages", "max_tokens", "requests"];
+        self.has_lost_headers()
+            && keys.is_some_and(|keys| !ours.iter().any(|key| keys.contains_key(*key)))
+    }
+
     /// Takes the body as it was read from `text`.
     pub(super) fn set_body(&mut self, body: Body, text: Option<&str>) {
         const KEPT_BYTES: usize = 1 << 20;
@@ -253,8 +261,13 @@ impl Saved {
     /// Other vendors and gateways serve these routes too, for models and by rules of their own.
     pub fn is_messages_traffic(&self) -> bool {
         let model = self.asked()["model"].as_str();
-        let is_claude = model
-            .is_none_or(|model| model.starts_with("claude") || model.contains("anthropic.claude"));
+        let is_claude = match model {
+            Some(model) => model.starts_with("claude") || model.contains("anthropic.claude"),
+            None => !self
+                .request
+                .as_ref()
+                .is_some_and(Request::is_for_another_service),
+        };
         let is_refused_by_us =
             self.response.rule().is_some() || self.response.error_message().starts_with("model: ");
         let is_api_host = self

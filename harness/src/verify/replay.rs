@@ -41,8 +41,9 @@ pub(super) async fn compare(loopback: &Loopback, saved: &Saved) -> Result<Option
 fn script_of(saved: &Saved) -> Result<Script, String> {
     let mut importer = Importer::default();
     importer.add(saved)?;
+    // The script has this response alone, so the earlier ones in the history say nothing of the place in it.
     let imported = importer
-        .finish(Order::ByHistory)
+        .finish(Order::ByArrival)
         .map_err(|problem| problem.to_string())?;
     Script::parse(&imported.yaml).map_err(|error| error.to_string())
 }

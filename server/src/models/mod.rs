@@ -35,6 +35,8 @@ pub struct Model {
     pub context: u64,
     /// The highest `max_tokens` that it takes.
     pub output: u64,
+    /// Whether a beta raises that limit for the items of a batch.
+    pub(crate) extended_batch_output: bool,
     /// Its shortest cached prefix, in tokens.
     pub cache_minimum: u64,
     /// The values of `thinking.type` that it refuses.

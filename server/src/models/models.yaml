@@ -35,6 +35,7 @@ claude-3-haiku-20240307:
   fast_mode: false
   refuses_tools: []
   refuses_schema_keywords: []
+  extended_batch_output: false
 claude-instant-1.2:
   like: claude-3-haiku-20240307
   aliases: [claude-instant-1, claude-instant-1.1, claude-instant-1.1-100k]
@@ -138,6 +139,7 @@ claude-opus-4-6:
   released: 2026-02-04
   context: 1000000
   output: 128000
+  extended_batch_output: true
   effort: [low, medium, high, max]
   prefill: false
   inference_geo: global
@@ -278,6 +280,7 @@ claude-sonnet-5-6:
   thinking_binding: always
   released: 2026-12-21
   refuses_schema_keywords: [nullable]
+  extended_batch_output: false
   refuses_thinking: [enabled, disabled, between_tools]
 claude-opus-5-6:
   like: claude-opus-5
@@ -286,5 +289,6 @@ claude-opus-5-6:
   thinking_binding: always
   released: 2026-12-21
   refuses_schema_keywords: [nullable]
+  extended_batch_output: false
   refuses_thinking: [enabled, disabled, between_tools]
   forced_tool_choice: false

@@ -13,7 +13,7 @@ pub(super) static ALL: [&Platform; 6] = [
 ];
 
 const BATCHES: &str = "/messages/batches";
-const FILES: &str = "/files";
+pub(super) const FILES: &str = "/files";
 /// That a platform lacks this route is inferred from the SDKs, whose clients for it leave it out.
 const MODELS: &str = "/models";
 

@@ -6,7 +6,7 @@ use axum::http::{HeaderMap, HeaderValue, Method};
 use bytes::Bytes;
 use percent_encoding::percent_decode_str;
 
-use super::table::BEDROCK;
+use super::table::{BEDROCK, FILES};
 use super::{COUNT_TOKENS, MESSAGES, Platform, Target, bedrock};
 use crate::models::Models;
 use crate::protocol::json::{self, Json};
@@ -101,6 +101,12 @@ impl Translation<'_> {
         self.rename_model(&mut body);
         if !self.platform.offers_advisor {
             self.refuse_advisor(&body);
+        }
+        if self.platform.lacks.contains(&FILES) && body.list("messages").iter().any(names_a_file) {
+            let message = format_args!("File sources are not supported on {}.", self.platform.name);
+            self.review
+                .violations
+                .push(Violation::new(RuleId::PlatformField, "messages", message));
         }
         Ok(json::to_vec(&body))
     }
@@ -200,6 +206,12 @@ impl Translation<'_> {
             ));
         }
     }
+}
+
+/// For a message or a block.
+fn names_a_file(holder: &Json) -> bool {
+    let source = holder.get("source").unwrap_or(holder);
+    source.text("type") == Some("file") || source.list("content").iter().any(names_a_file)
 }
 
 fn take<'a>(object: &mut Json<'a>, key: &str) -> Option<Json<'a>> {

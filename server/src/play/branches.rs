@@ -104,10 +104,24 @@ impl<'a> Branches<'a> {
 
 /// What a `tool_result` block says.
 pub(super) fn read_result(block: &Block) -> ToolResult {
-    let content = block.json.get("content").map_or(&[][..], Json::blocks);
-    let texts: Vec<&str> = content.iter().filter_map(Json::block_text).collect();
     ToolResult {
-        text: texts.join("\n"),
+        text: texts_in(block.json).join("\n"),
         is_error: block.json.is_true("is_error"),
     }
+}
+
+/// The texts of a block, and of the search results and documents inside it.
+fn texts_in<'a>(block: &'a Json<'a>) -> Vec<&'a str> {
+    let holder = block
+        .get("source")
+        .filter(|source| source.as_text().is_none())
+        .unwrap_or(block);
+    let plain_document = holder
+        .text("data")
+        .filter(|_| holder.text("type") == Some("text"));
+    if let Some(text) = block.block_text().or(plain_document) {
+        return vec![text];
+    }
+    let parts = holder.get("content").map_or(&[][..], Json::blocks);
+    parts.iter().flat_map(texts_in).collect()
 }

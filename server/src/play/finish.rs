@@ -108,7 +108,8 @@ impl Player<'_> {
                 (true, _) => "batch",
                 (_, true) => "priority",
                 _ => "standard",
-            },
+            }
+            .into(),
             inference_geo: body
                 .text("inference_geo")
                 .unwrap_or(&model.inference_geo)

@@ -35,6 +35,12 @@ pub(super) fn apply(scripted: &step::Usage, usage: &mut Usage) {
         None => usage.thinking_tokens.min(usage.total().output),
     };
     usage.details_output |= scripted.output_tokens_details.is_some();
+    if let Some(tier) = &scripted.service_tier {
+        usage.service_tier = tier.clone().into();
+    }
+    if let Some(geo) = &scripted.inference_geo {
+        usage.inference_geo = geo.clone();
+    }
     if let Some(counts) = scripted.server_tool_use {
         usage.server_tool_use = Some(ServerToolUse {
             web_search_requests: counts.web_search_requests,

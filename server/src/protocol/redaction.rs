@@ -40,7 +40,7 @@ impl Exchange {
             .into_iter()
             .chain(&mut request.expanded)
         {
-            remove_from_value(body);
+            remove_keys_from(body);
         }
         response.stream = response.stream.as_deref().map(redact_stream);
     }
@@ -52,12 +52,13 @@ fn remove_from_text(text: &mut String) {
     }
 }
 
-fn remove_from_value(value: &mut Value) {
+/// Removes API keys from every text and name in a value.
+pub fn remove_keys_from(value: &mut Value) {
     match value {
         Value::String(text) => remove_from_text(text),
         Value::Array(items) => {
             for item in items {
-                remove_from_value(item);
+                remove_keys_from(item);
             }
         }
         Value::Object(object) => {
@@ -68,7 +69,7 @@ fn remove_from_value(value: &mut Value) {
                     .collect();
             }
             for value in object.values_mut() {
-                remove_from_value(value);
+                remove_keys_from(value);
             }
         }
         _ => {}

@@ -125,7 +125,7 @@ pub(crate) struct Usage {
     pub details_output: bool,
     /// What came of a `fallback_credit_token`.
     pub fallback_credit: Option<serde_json::Value>,
-    pub service_tier: &'static str,
+    pub service_tier: std::borrow::Cow<'static, str>,
     pub inference_geo: String,
     pub speed: &'static str,
     pub server_tool_use: Option<ServerToolUse>,
@@ -199,7 +199,7 @@ impl WriteJson for UsageView<'_> {
             );
         }
         if place != UsagePlace::Delta {
-            object.field("service_tier", usage.service_tier);
+            object.field("service_tier", &*usage.service_tier);
             object.field("inference_geo", &usage.inference_geo);
             object.field("speed", usage.speed);
         }

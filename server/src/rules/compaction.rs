@@ -160,3 +160,16 @@ fn signature_fault(block: &Block, context: Context) -> Option<(&'static str, &'s
         )),
     }
 }
+
+/// How many messages come before the last summary of a threshold compaction. A signed one must come first.
+pub(super) fn ignored_messages(request: &Request) -> usize {
+    let history = &request.history;
+    let summary = history.summary_index().map(|index| &history.blocks[index]);
+    let is_signed = |block: &Block| {
+        block.kind == BlockKind::Compaction && block.json.get("signature").is_some()
+    };
+    match summary {
+        Some(summary) if !history.blocks.iter().any(is_signed) => summary.sent_at.0,
+        _ => 0,
+    }
+}

@@ -1,5 +1,6 @@
 //! The models that may take over after a refusal: a request's `fallbacks`, and a retry with a credit token.
 
+use super::headers::Declared;
 use super::{Context, Purpose, Review};
 use crate::models::{Model, Models};
 use crate::prompt::fallbacks::OVERRIDES;
@@ -8,7 +9,7 @@ use crate::request::Request;
 use crate::request::token::Token;
 use crate::rule_catalog::RuleId;
 
-pub(super) fn check(request: &Request, context: Context, review: &mut Review) {
+pub(super) fn check(request: &Request, declared: &Declared, context: Context, review: &mut Review) {
     credit(request, context, review);
     let (Some(setting), Some(model)) = (request.body.get("fallbacks"), request.model) else {
         return;
@@ -20,7 +21,15 @@ pub(super) fn check(request: &Request, context: Context, review: &mut Review) {
             "`fallbacks` is not supported in a batch.",
         );
     }
-    if setting.as_text().is_some() && model.default_fallback.is_none() {
+    let has_only_lists = !declared.has("server-side-fallback-2026-07-01")
+        && !declared.surely_has_other("server-side-fallback-", "server-side-fallback-2026-06-01");
+    if setting.as_text().is_some() && has_only_lists {
+        review.refuse_at(
+            RuleId::BetaMissing,
+            "fallbacks",
+            "Input should be a valid array",
+        );
+    } else if setting.as_text().is_some() && model.default_fallback.is_none() {
         review.note(format!(
             "No default fallback is known for {}, so a refusal stays one.",
             model.id

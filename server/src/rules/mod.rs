@@ -87,6 +87,7 @@ pub(crate) fn review(prompt: &Prompt, context: Context) -> Review {
     let declared = headers::check(request, context, &mut review);
     advisor::platform(request, context, &mut review);
     shape::check(request.body, &declared, context, &mut review);
+    review.ignore_before(compaction::ignored_messages(request));
     tools::definitions(request, &mut review);
     parameters::model(request, context, &mut review);
     text::check(request, &mut review);
@@ -94,13 +95,13 @@ pub(crate) fn review(prompt: &Prompt, context: Context) -> Review {
     parameters::container(request, &mut review);
     roles::blocks(request, &declared, &mut review);
 
-    parameters::check(request, &declared, &mut review);
+    parameters::check(request, &declared, context, &mut review);
     thinking::check(request, &declared, &mut review);
     sampling::check(request, &declared, &mut review);
     threads::check(request, context, &mut review);
     compaction::check(request, context, &mut review);
     resumption::check(request, context, &mut review);
-    fallbacks::check(request, context, &mut review);
+    fallbacks::check(request, &declared, context, &mut review);
     container::check(request, context, &mut review);
     prefill::check(request, context, &mut review);
     context_management::check(request, &mut review);

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::headers::Declared;
-use super::{Context, Review};
+use super::{Context, Purpose, Review};
 use crate::models::Model;
 use crate::protocol::json::Json;
 use crate::request::{Choice, Request};
@@ -28,10 +28,11 @@ pub(super) fn model(request: &Request, context: Context, review: &mut Review) {
     }
 }
 
-pub(super) fn check(request: &Request, declared: &Declared, review: &mut Review) {
+pub(super) fn check(request: &Request, declared: &Declared, context: Context, review: &mut Review) {
     let body = request.body;
     if let Some(model) = request.model {
-        max_tokens(request, model, declared, review);
+        let limit = output_limit(model, declared, context.purpose);
+        max_tokens(request, model, limit, review);
         if body.get("inference_geo").is_some() && model.inference_geo == "not_available" {
             let message = format_args!("'{}' does not support inference_geo.", model.id);
             review.refuse(RuleId::ModelParameter, "inference_geo", message);
@@ -74,16 +75,21 @@ pub(super) fn check(request: &Request, declared: &Declared, review: &mut Review)
     }
 }
 
-fn max_tokens(request: &Request, model: &Model, declared: &Declared, review: &mut Review) {
-    const RAISED: [(&str, u64); 2] = [
-        ("output-128k-2025-02-19", 128_000),
-        ("output-300k-2026-03-24", 300_000),
-    ];
+fn output_limit(model: &Model, declared: &Declared, purpose: Purpose) -> u64 {
+    let is_extended = purpose == Purpose::BatchItem && model.extended_batch_output;
+    if is_extended && declared.has("output-300k-2026-03-24") {
+        model.output.max(300_000)
+    } else if declared.has("output-128k-2025-02-19") {
+        model.output.max(128_000)
+    } else {
+        model.output
+    }
+}
+
+fn max_tokens(request: &Request, model: &Model, limit: u64, review: &mut Review) {
     let Some(asked) = request.body.get("max_tokens").and_then(Json::as_integer) else {
         return;
     };
-    let raised = RAISED.iter().filter(|(beta, _)| declared.has(beta));
-    let limit = raised.map(|(_, limit)| *limit).fold(model.output, u64::max);
     if asked > 0 && asked.unsigned_abs() > limit {
         review.refuse_at(
             RuleId::MaxTokensLimit,

@@ -7,12 +7,12 @@ use crate::rule_catalog::RuleId;
 
 pub(super) fn check(request: &Request, context: Context, review: &mut Review) {
     let Some(model) = request.model else { return };
-    if context.paused || !is_prefill(request) {
+    if context.paused || context.purpose == Purpose::TokenCount || !is_prefill(request) {
         return;
     }
     let path = format_args!("messages.{}", request.body.list("messages").len() - 1);
     let last_text = request.history.blocks.last().and_then(|block| block.text());
-    if !model.prefill && context.purpose != Purpose::TokenCount {
+    if !model.prefill {
         let message = "This model does not support assistant message prefill. The conversation must end with a user message.";
         review.refuse(RuleId::Prefill, path, message);
     } else if last_text.is_some_and(|text| text.ends_with(char::is_whitespace)) {

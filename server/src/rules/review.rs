@@ -64,6 +64,8 @@ pub struct Review {
     /// What passed, but deserves a word.
     pub notes: Vec<String>,
     leniency: Leniency,
+    /// How many messages, from the first on, the model will not read.
+    ignored_messages: usize,
 }
 
 impl Review {
@@ -81,9 +83,25 @@ impl Review {
                 violation.rule.as_str(),
                 violation.message
             ));
+        } else if self.is_about_ignored_message(&violation) {
+            self.note(format!(
+                "A fault before the last summary passed, since the API ignores that part: {}",
+                violation.message
+            ));
         } else if !self.is_full() {
             self.violations.push(violation);
         }
+    }
+
+    /// From here on, a fault in the messages before this one is only noted.
+    pub(super) fn ignore_before(&mut self, message: usize) {
+        self.ignored_messages = message;
+    }
+
+    fn is_about_ignored_message(&self, violation: &Violation) -> bool {
+        let rest = violation.path.strip_prefix("messages.");
+        let index = rest.and_then(|rest| rest.split('.').next()?.parse().ok());
+        index.is_some_and(|index: usize| index < self.ignored_messages)
     }
 
     /// `newer` is a beta or version in the request which may be what brings the unknown thing.

@@ -7,6 +7,7 @@ use super::Review;
 use crate::protocol::json::Json;
 use crate::request::Request;
 use crate::rule_catalog::RuleId;
+use crate::text::excerpt;
 
 const MAX_TOOLS: usize = 20;
 const MAX_OPTIONAL: usize = 24;
@@ -89,6 +90,15 @@ fn inspect(
     walk(root, &mut |schema| {
         if problem.is_none() {
             problem = super::strict_keywords::fault(schema, refused_keywords);
+        }
+        // Such a model refuses most keywords from outside JSON Schema, and the list is not published.
+        if let Some(keyword) =
+            super::strict_keywords::nonstandard(schema).filter(|_| !refused_keywords.is_empty())
+        {
+            review.note(format!(
+                "`{}` in {path} is no keyword of JSON Schema, and this model may refuse it.",
+                excerpt(keyword, 100)
+            ));
         }
         // What the API makes of an object that gets its shape from elsewhere is not known.
         let is_composed = ["$ref", "anyOf", "allOf", "oneOf"]

@@ -32,6 +32,21 @@ const UNSUPPORTED: [(&[&str], &[&str]); 3] = [
     ),
 ];
 
+/// The keywords of JSON Schema 2020-12, and `definitions` and the like from earlier drafts.
+const STANDARD: &str = "$anchor $comment $defs $dynamicAnchor $dynamicRef $id $ref $schema additionalItems \
+    additionalProperties allOf anyOf const contains contentEncoding contentMediaType contentSchema default \
+    definitions dependencies dependentRequired dependentSchemas deprecated description else enum examples \
+    exclusiveMaximum exclusiveMinimum format if items maxContains maxItems maxLength maxProperties maximum \
+    minContains minItems minLength minProperties minimum multipleOf not oneOf pattern patternProperties \
+    prefixItems properties propertyNames readOnly required then title type unevaluatedItems \
+    unevaluatedProperties uniqueItems writeOnly";
+
+/// The first key of a schema that is no standard keyword.
+pub(super) fn nonstandard<'a>(schema: &'a Json) -> Option<&'a str> {
+    let mut keys = schema.entries().iter().map(|(key, _)| key.as_ref());
+    keys.find(|key| !STANDARD.split(' ').any(|keyword| keyword == *key))
+}
+
 /// The API's words for what is wrong with one schema, leaving aside the schemas inside it.
 pub(super) fn fault(schema: &Json, refused_by_model: &[String]) -> Option<String> {
     if let Some(keyword) = refused_by_model

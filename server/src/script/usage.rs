@@ -33,6 +33,12 @@ pub struct Usage {
     /// How often server tools ran.
     #[serde(skip_serializing_if = "is_default")]
     pub server_tool_use: Option<ServerToolUse>,
+    /// The tier that served the request, such as `priority`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub service_tier: Option<String>,
+    /// Where the model ran, such as `us`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub inference_geo: Option<String>,
     /// Each call of a model, in order. The executor's are scaled to any totals that are given.
     #[serde(skip_serializing_if = "is_default")]
     pub iterations: Vec<Iteration>,
@@ -130,6 +136,8 @@ impl Usage {
             cache_creation: read(usage, "cache_creation"),
             output_tokens_details: read(usage, "output_tokens_details"),
             server_tool_use: read(usage, "server_tool_use"),
+            service_tier: read(usage, "service_tier").filter(|tier| tier != "standard"),
+            inference_geo: read(usage, "inference_geo"),
         }
     }
 

@@ -76,7 +76,7 @@ pub(super) fn parse(document: Document) -> Result<(ScriptFile, Vec<Warning>), Lo
 
 /// The names in a script that fit nothing, so that what they govern never happens.
 pub(super) fn of_names(script: &Compiled, document: Document) -> Vec<Warning> {
-    let mut doubts = unknown_models(&script.file);
+    let mut doubts = unknown_models(script);
     doubts.extend(uncalled_tools(script));
     doubts.extend(backspaces(&script.file));
     let warning = |doubt: Doubt| {
@@ -110,7 +110,16 @@ fn names(models: &Models) -> impl Iterator<Item = &str> {
         .map(String::as_str)
 }
 
-fn unknown_models(file: &ScriptFile) -> Vec<Doubt> {
+fn unknown_models(script: &Compiled) -> Vec<Doubt> {
+    let file = &script.file;
+    let steps = script
+        .programs
+        .iter()
+        .flat_map(|program| program.ops.iter().zip(&program.paths));
+    let refusing = steps.filter_map(|(op, path)| match op {
+        Op::Refusal(refusal) => Some((format!("{path}.refusal.model"), refusal.model.as_ref()?)),
+        _ => None,
+    });
     let parts = file.turns.iter().enumerate().filter_map(|(index, turn)| {
         Some((
             format!("turns.{index}.when.model"),
@@ -130,8 +139,8 @@ fn unknown_models(file: &ScriptFile) -> Vec<Doubt> {
     let models = std::cell::LazyCell::new(Models::built_in);
     let mut seen = HashSet::new();
     let mut doubts = Vec::new();
-    for (path, name) in parts.chain(limited).chain(priority) {
-        let may_be_a_part = path.starts_with("turns.");
+    for (path, name) in parts.chain(limited).chain(priority).chain(refusing) {
+        let may_be_a_part = path.ends_with(".when.model");
         if doubts.len() >= MOST_REPORTED
             || !seen.insert((name, may_be_a_part))
             || models.get(name).is_some()

@@ -190,3 +190,88 @@ async fn blobs_from_elsewhere_pass_when_asked_for() {
     .await;
     assert_eq!(api.post(&request).await.status, 200);
 }
+
+#[tokio::test]
+async fn a_fault_of_meaning_before_a_summary_only_gets_a_note() {
+    let api = Api::unscripted().await.with_betas("compact-2026-01-12");
+    let summary = assistant([
+        json!({ "type": "compaction", "content": "So far." }),
+        text("Hi"),
+    ]);
+    let orphan = user([result("toolu_a")]);
+    let keys = json!({ "context_management": { "edits": [{ "type": "compact_20260112" }] } });
+
+    let before = asking([orphan.clone(), summary.clone(), user("Go on")]).with(keys.clone());
+    assert_eq!(api.post(&before).await.status, 200);
+    assert!(api.notes().contains("before the last summary"));
+
+    let after = asking([user("Hello"), summary, orphan]).with(keys);
+    assert_eq!(api.post(&after).await.rule(), "tool-result-orphan");
+}
+
+#[tokio::test]
+async fn a_token_count_takes_any_prefill() {
+    let request =
+        json!({ "model": "claude-haiku-4-5", "messages": [user("Hello"), assistant("Well, ")] });
+    assert_eq!(
+        Api::unscripted().await.count_tokens(&request).await.status,
+        200
+    );
+}
+
+#[tokio::test]
+async fn extended_output_is_for_batches_on_the_models_that_have_it() {
+    let api = Api::unscripted().await.with_betas("output-300k-2026-03-24");
+    let long = |model| greeting_with(json!({ "model": model, "max_tokens": 200_000 }));
+    assert_eq!(
+        api.post(&long("claude-opus-5")).await.rule(),
+        "max-tokens-limit"
+    );
+    for (model, outcome) in [
+        ("claude-opus-5", "succeeded"),
+        ("claude-sonnet-4-6", "succeeded"),
+        ("claude-haiku-5-5", "succeeded"),
+        ("claude-opus-5-6", "errored"),
+        ("claude-haiku-4-5", "errored"),
+    ] {
+        let batch = api
+            .submit_batch(json!([{ "custom_id": "a", "params": long(model) }]))
+            .await
+            .success();
+        api.advance_seconds(3600).await;
+        let path = format!(
+            "/v1/messages/batches/{}/results",
+            batch["id"].as_str().unwrap()
+        );
+        assert_eq!(
+            api.get(&path).await.json()["result"]["type"],
+            outcome,
+            "{model}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_default_fallback_needs_the_later_beta() {
+    let request = greeting_with(json!({ "model": "claude-fable-5-2", "fallbacks": "default" }));
+    for (beta, status) in [
+        ("server-side-fallback-2026-06-01", 400),
+        ("server-side-fallback-2026-07-01", 200),
+    ] {
+        let api = Api::unscripted().await.with_betas(beta);
+        assert_eq!(api.post(&request).await.status, status);
+    }
+}
+
+#[tokio::test]
+async fn a_nonstandard_keyword_gets_a_note_on_a_model_that_may_refuse_it() {
+    let format = json!({ "type": "json_schema", "schema": { "type": "string", "x-order": 1 } });
+    for (model, is_noted) in [("claude-opus-5-6", true), ("claude-opus-5", false)] {
+        let api = Api::unscripted().await;
+        api.message(&greeting_with(
+            json!({ "model": model, "output_config": { "format": format } }),
+        ))
+        .await;
+        assert_eq!(api.notes().contains("x-order"), is_noted);
+    }
+}

@@ -124,3 +124,14 @@ async fn a_model_that_the_claude_api_has_retired_may_live_on() {
         .success();
     assert!(api.notes().contains("model-retired"));
 }
+
+#[tokio::test]
+async fn a_platform_without_files_refuses_a_message_that_names_one() {
+    let image = json!({ "type": "image", "source": { "type": "file", "file_id": "file_a" } });
+    let body = invocation(json!({ "messages": [user([image])] }));
+    let answer = bedrock("otherwise: []")
+        .await
+        .send("POST", INVOKE, body)
+        .await;
+    assert_eq!(answer.rule(), "platform-field");
+}

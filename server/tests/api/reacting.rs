@@ -352,3 +352,17 @@ fn a_branch_that_cannot_work_is_refused_with_its_place() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_branch_reads_the_search_results_and_documents_in_a_result() {
+    let found = json!({ "type": "search_result", "source": "log", "title": "Log", "content": [text("FAILED")] });
+    let document = json!({ "type": "document", "source": { "type": "text", "media_type": "text/plain", "data": "FAILED" } });
+    let api = Api::playing("otherwise: [tool: {name: run}, if: {result_says: FAILED, then: [say: Red.], else: [say: Green.]}]").await;
+    for part in [found, document] {
+        let mut request = greeting_with(json!({ "tools": [tool("run")] }));
+        let mut answer = results(&api.converse(&mut request).await);
+        answer["content"][0]["content"] = json!([part]);
+        request.add(answer);
+        assert_eq!(api.message(&request).await["content"][0]["text"], "Red.");
+    }
+}

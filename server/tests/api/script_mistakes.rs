@@ -65,6 +65,10 @@ fn what_may_be_a_slip_gets_a_warning_with_its_place() {
             "script:1:24: `hiaku` fits no built-in model, so this applies only if a models file adds one. Did you mean `haiku`?",
         ),
         (
+            "otherwise: [refusal: {model: claude-sonet-5}]",
+            "Did you mean `claude-sonnet-5`?",
+        ),
+        (
             "{rate_limits: {haiku: {requests: 1}}, otherwise: []}",
             "Give the whole id",
         ),

@@ -56,7 +56,7 @@ fn a_fault_and_its_refusal_are_one_finding_with_its_file_and_place() {
         .expect(0, &[]);
     folder
         .run("check tests --json tests/c.yaml")
-        .expect(2, &["one of the files"]);
+        .expect(2, &["holds traffic"]);
 }
 
 #[test]
@@ -248,4 +248,40 @@ fn a_log_fails_where_a_result_has_lost_its_call() {
         .expect(1, &["s.jsonl", "srvtoolu_1", "server-result-"]);
     log(&[hi, ("assistant", &running), hi, ("assistant", &text("Hm."))])
         .expect(1, &["tool-result-missing"]);
+}
+
+#[test]
+fn a_report_never_takes_the_place_of_traffic() {
+    let traffic = cassette(&orphaning());
+    let folder = Folder::new()
+        .with("a.yaml", &traffic)
+        .with("b.yaml", &traffic);
+    folder
+        .run("check --json a.yaml b.yaml")
+        .expect(2, &["holds traffic"]);
+    assert_eq!(folder.read("a.yaml"), traffic);
+    for _ in 0..2 {
+        folder
+            .run("check b.yaml --json r.json --junit r.xml --html r.html")
+            .expect(1, &[]);
+    }
+}
+
+#[test]
+fn files_that_only_share_a_key_with_a_request_are_no_traffic() {
+    for other in [
+        json!({ "messages": { "hello": "Hallo" } }),
+        json!({ "model": "opus", "permissions": {} }),
+    ] {
+        let folder = Folder::new().with("other.json", other.to_string());
+        folder.run("check other.json").expect(2, &["no request"]);
+    }
+    let chat = json!({ "id": 1, "title": "Hi", "model": "claude-sonnet-5", "messages": [] });
+    let text_message = interaction(&json!({ "to": "555", "text": "Hi" }), 200, &json!({}));
+    Folder::new()
+        .with("all/chat.json", chat.to_string())
+        .with("all/sms.yaml", cassette(&[text_message]))
+        .with("all/request.json", asking("Hello").to_string())
+        .run("check all")
+        .expect(0, &["Checked 1 request", "Skipped 2 files"]);
 }
