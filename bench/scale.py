@@ -67,12 +67,11 @@ def streams() -> None:
 
 
 def growth() -> None:
-    # Compaction lifts the context window, so that even the largest request plays.
-    fields = {"context_management": {"edits": [{"type": "compact_20260112"}]}}
-    by_size = [body(tool_history(calls, 36), **fields) for calls in (100, 1_000, 10_000)]
-    by_count = [body(tool_history(calls, 0)[:-2], **fields) for calls in (500, 5_000, 50_000)]
+    by_size = [body(tool_history(calls, 36)) for calls in (100, 1_000, 10_000)]
+    by_count = [body(tool_history(calls, 0)[:-2]) for calls in (500, 5_000, 50_000)]
     for request in by_size + by_count:
-        with serving(SERVE) as server:
+        # The largest requests are over any model's window.
+        with serving([*SERVE, "--allow-rule", "context-window"]) as server:
             idle = server.megabytes()
             server.post(request)
             peak = server.megabytes("VmHWM") - idle
@@ -108,8 +107,8 @@ def suite() -> None:
 
 
 def fuzz() -> None:
-    seconds, output = timed("fuzz", "--seed", "1", "--cases", "100000")
-    print(f"fuzzing the reference client: {100_000 / seconds:.0f} cases a second. {output.splitlines()[-1]}")
+    seconds, output = timed("fuzz", "--seed", "1", "--cases", "20000")
+    print(f"fuzzing the reference client: {20_000 / seconds:.0f} cases a second. {output.splitlines()[-1]}")
 
 
 PARTS: dict[str, Callable[[], None]] = {

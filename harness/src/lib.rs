@@ -53,9 +53,7 @@ pub use protocol::{Outcome, ReportedError, Task, TaskTool, TaskTurn, TurnReport}
 #[doc(hidden)]
 pub mod internal {
     pub use crate::adapter::Launch;
-    pub use crate::adapter::environment::{
-        REMOVED_PREFIXES, client_variables, isolate, point_platforms_at,
-    };
+    pub use crate::adapter::environment::{REMOVED_PREFIXES, client_variables, isolate};
     pub use crate::adapter::lifeline::Lifeline;
     pub use crate::check::{Checked, Checker, Counts};
     pub use crate::clients::{install, names as client_names, write_adapter};

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
-use mockvisor_harness::internal::{CHECKS, Observed, isolate, point_platforms_at};
+use mockvisor_harness::internal::{CHECKS, Observed, client_variables, isolate};
 use mockvisor_server::internal::printable;
 use mockvisor_server::internal::regex::Regex;
 use tokio::process::Command;
@@ -16,12 +16,6 @@ use crate::{notes, signals};
 
 /// Every exchange is needed for a verdict, so the usual bounds on transcripts give way to this one.
 const TRANSCRIPT_BYTES: usize = 1 << 30;
-/// The official SDKs read the first. LangChain and LiteLLM have their own.
-const URL_VARIABLES: [&str; 3] = [
-    "ANTHROPIC_BASE_URL",
-    "ANTHROPIC_API_URL",
-    "ANTHROPIC_API_BASE",
-];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -128,8 +122,6 @@ fn command(words: &[OsString], base_url: &str) -> Command {
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
     isolate(&mut command);
-    point_platforms_at(&mut command, base_url);
-    command.envs(URL_VARIABLES.map(|name| (name, base_url)));
-    command.env("ANTHROPIC_API_KEY", DUMMY_KEY);
+    command.envs(client_variables(base_url, DUMMY_KEY));
     command
 }

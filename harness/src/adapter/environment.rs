@@ -46,7 +46,7 @@ fn platform_variables() -> [String; PLATFORMS.len()] {
 }
 
 /// Sends the clients of every cloud platform to the fake. Call it after [`isolate`].
-pub fn point_platforms_at(command: &mut Command, base_url: &str) {
+pub(crate) fn point_platforms_at(command: &mut Command, base_url: &str) {
     command.envs(platform_variables().map(|name| (name, base_url)));
 }
 

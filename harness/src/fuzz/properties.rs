@@ -78,6 +78,24 @@ fn the_reference_client_passes_everything() {
 }
 
 #[test]
+fn the_reference_client_passes_what_is_too_rare_to_be_generated_here() {
+    let scripts = [
+        "otherwise: [compact: {summary: Nothing follows it.}]",
+        // The thread expires between two retries.
+        "otherwise: [advisor: {advice: Go., pause: true}, cut: {how: close, times: 4}, wait: 150000, say: Done.]",
+    ];
+    let cases = scripts.map(|script| Case::new("rare", Script::parse(script).unwrap()));
+    let played = play(&cases);
+    let mut exchanges = played
+        .iter()
+        .flat_map(|(_, played)| &played.transcript.exchanges);
+    assert!(exchanges.any(|exchange| exchange.rule.as_deref() == Some("thread-not-found")));
+    for (run, played) in played {
+        assert_eq!(played.judgement.findings, [], "{:?}", run.case);
+    }
+}
+
+#[test]
 fn the_server_accepts_every_history_that_it_produced() {
     for (run, exchange) in exchanges() {
         // A case may change what thinking was bound to, and the client then recovers.

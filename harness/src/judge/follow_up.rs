@@ -31,6 +31,9 @@ impl<'a> Judge<'a> {
         let reply = Reply::of(exchange);
         let mut may_be_late = false;
         if let Some(turn) = &mut self.turn {
+            if self.new_threads.contains(&exchange.number) {
+                turn.attempts.forgive();
+            }
             turn.attempts.count(reply);
             // With a timeout short enough to wait for, a busy machine can make any response late.
             let case = &turn.assignment.run.case;

@@ -82,6 +82,8 @@ struct Judge<'a> {
     served_blobs: HashSet<&'a str>,
     /// The redacted advice in requests that were refused for it.
     refused_blobs: HashSet<&'a str>,
+    /// The numbers of the requests that send the whole history, because their thread was refused.
+    new_threads: HashSet<u64>,
     /// The conversation has gone a way that the script does not cover.
     is_off_script: bool,
     /// A fault that is already reported may have left a history that the API refuses.

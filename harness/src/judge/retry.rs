@@ -48,6 +48,7 @@ impl Attempts {
     /// To send a refused request again in another form is no retry, though a client may count it as one.
     pub fn forgive(&mut self) {
         self.refused = 0;
+        self.broken = 0;
     }
 
     pub fn count(&mut self, reply: Reply) {

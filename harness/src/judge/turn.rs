@@ -45,7 +45,9 @@ impl<'a> Judge<'a> {
                 reply::lacks_history(last)
                     && Refusal::of(last).is_some_and(|refusal| refusal.is_mended_by(Some(exchange)))
             };
-            exchanges.pop_if(is_replaced);
+            if exchanges.pop_if(is_replaced).is_some() {
+                self.new_threads.insert(exchange.number);
+            }
             exchanges.push(exchange);
         }
         self.exercise(&ADAPTER_ANSWERS);

@@ -18,7 +18,7 @@ pub(super) const UNKNOWN: &str = "it is no request or response of the Messages A
 type Reader = fn(Value, &mut Unpacker) -> Result<Saved, String>;
 
 /// The formats that are a list of exchanges: the list's key, what an item is called, and its reader.
-const LISTS: [(&str, &str, Reader); 4] = [
+const LISTS: &[(&str, &str, Reader)] = &[
     ("entries", "entry", har::entry),
     ("interactions", "interaction", cassette::interaction),
     ("http_interactions", "interaction", cassette::interaction),
@@ -233,7 +233,7 @@ impl<'a> Sorter<'a> {
         if let Some(har) = value.get_mut("log").filter(|log| log["entries"].is_array()) {
             value = har.take();
         }
-        for (key, ..) in LISTS {
+        for &(key, ..) in LISTS {
             if let Some(Value::Array(items)) = value.get_mut(key).map(Value::take) {
                 self.is_traffic |= items.is_empty();
                 return items.into_iter().try_for_each(|item| self.item(key, item));

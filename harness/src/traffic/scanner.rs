@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{MAX_ENTRY_BYTES, MAX_ENTRY_VALUES, over_the_limit};
 
 /// The keys whose lists are read an item at a time, each with its depth in the file.
-const LONG_LISTS: [(&str, usize); 4] = [
+const LONG_LISTS: &[(&str, usize)] = &[
     ("entries", 2),
     ("interactions", 1),
     ("http_interactions", 1),
@@ -117,7 +117,7 @@ impl<'a> Scanner<'a> {
 
     /// The next value at the top of the file, up to the start of a long list if it has one.
     pub fn document(&mut self) -> io::Result<Piece> {
-        self.scan(Progress::default(), &LONG_LISTS)
+        self.scan(Progress::default(), LONG_LISTS)
     }
 
     /// The next value, whole.

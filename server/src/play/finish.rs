@@ -79,7 +79,7 @@ impl Player<'_> {
             ..
         } = self.context;
         let body = request.body;
-        self.counter.end_last_call();
+        self.counter.end_last_call(self.stop_reason.as_ref());
         let has_priority = script
             .file()
             .priority

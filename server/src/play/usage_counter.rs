@@ -1,5 +1,6 @@
 //! Keeps the token count of a response: one iteration for each model call.
 
+use crate::protocol::stop_reason::StopReason;
 use crate::protocol::usage::{Iteration, IterationKind, Tokens};
 
 pub(super) struct UsageCounter {
@@ -61,12 +62,12 @@ impl UsageCounter {
     }
 
     /// Ends the response. One that stops on a summary has no further call.
-    pub fn end_last_call(&mut self) {
+    pub fn end_last_call(&mut self, stop_reason: Option<&StopReason>) {
         let was_summarizing = self
             .iterations
             .last()
             .is_some_and(|last| last.kind == IterationKind::Compaction);
-        if self.has_output() || !was_summarizing {
+        if self.has_output() || !was_summarizing || stop_reason != Some(&StopReason::Compaction) {
             self.end_call();
         }
         let has_taken_over = self
