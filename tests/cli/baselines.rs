@@ -273,3 +273,18 @@ fn a_report_is_not_written_over_the_program() {
         assert_eq!(folder.read("idle.sh"), adapter(IDLE));
     }
 }
+
+#[test]
+fn an_old_snapshot_of_a_refusal_that_was_corrected_only_warns() {
+    let folder = Folder::new().with("hello.yaml", HELLO);
+    let run = "run hello.yaml --snapshots snaps";
+    folder.run(&format!("{run} --update")).expect(0, &[]);
+    let file = "snaps/reference/hello.unstreamed.snap";
+    make_old(&folder, file);
+    let accepted = folder.read(file);
+    for (rule, code) in [("content-empty", 0), ("text-empty", 1)] {
+        let refusal = format!("response 1: 400\n  x-mockvisor-rule: {rule}");
+        folder.write(file, accepted.replace("response 1: 200 end_turn", &refusal));
+        folder.run(run).expect(code, &["differs"]);
+    }
+}

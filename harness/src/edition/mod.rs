@@ -17,6 +17,14 @@ const CORRECTED_CHECKS: [(&str, Edition); 3] = [
     ("should-retry-obeyed", Edition(2)),
 ];
 
+/// The rules that once refused what the API accepts, each with the edition that corrected it.
+const CORRECTED_RULES: [(&str, Edition); 4] = [
+    ("content-empty", Edition(2)),
+    ("tool-id-repeated", Edition(2)),
+    ("thinking-edited", Edition(2)),
+    ("cache-marks", Edition(2)),
+];
+
 /// The real clients whose adapter or default release changed what they send, each with the edition that did.
 const CHANGED_CLIENTS: [(&str, Edition); 2] =
     [("ai-sdk", Edition(2)), ("langchain-js", Edition(2))];
@@ -60,6 +68,11 @@ impl Edition {
     /// The edition that last corrected a check, so that an older known failure of it may be stale.
     pub(crate) fn of_check(id: &str) -> Self {
         Self::listed(&CORRECTED_CHECKS, id)
+    }
+
+    /// The edition that last corrected a rule, so that an older snapshot of its refusal may be stale.
+    pub(crate) fn of_rule(id: &str) -> Self {
+        Self::listed(&CORRECTED_RULES, id)
     }
 
     fn listed(changes: &[(&str, Self)], name: &str) -> Self {

@@ -13,6 +13,8 @@ use crate::files::{self, FileError};
 /// What stands between the transcripts of a program's sandboxes.
 pub(super) const BETWEEN_SANDBOXES: &str = "\n=== another sandbox\n\n";
 
+const NO_THINKING: &str = r#""thinking":"""#;
+
 /// Where a transcript comes from. Runs of different origin can share a folder without calling
 /// each other's snapshots stale.
 #[derive(Clone, Copy, PartialEq)]
@@ -81,6 +83,31 @@ impl SnapshotFile {
         format!("---\n{header}---\n{}\n", self.transcript.trim_end())
     }
 
+    /// A change of the fake since this was written, which may be why a client's new transcript differs.
+    pub fn change_of_the_fake(&self, new: &str) -> Option<String> {
+        fn rules(transcript: &str) -> impl Iterator<Item = &str> {
+            transcript
+                .lines()
+                .filter_map(|line| line.strip_prefix("  x-mockvisor-rule: "))
+        }
+        let is_corrected = |rule: &&str| {
+            Edition::of_rule(rule) > self.edition && rules(new).all(|other| other != *rule)
+        };
+        let is_new = |text: &str| {
+            self.edition == Edition::FIRST && new.contains(text) && !self.transcript.contains(text)
+        };
+        if let Some(rule) = rules(&self.transcript).find(is_corrected) {
+            Some(format!("has corrected the rule `{rule}`"))
+        } else if is_new("\n  container: ") {
+            Some("now serves containers".into())
+        } else if is_new(NO_THINKING) && new.contains("\n  cut: ") {
+            // Some clients send thinking that was cut off back as text.
+            Some("now leaves the text of thinking out".into())
+        } else {
+            None
+        }
+    }
+
     /// The stored transcript and a new one, each as far as it is compared.
     pub fn beside(&self, new: &str) -> (String, String) {
         if self.edition > Edition::FIRST {
@@ -105,7 +132,6 @@ impl SnapshotFile {
 
 /// Whether two lines differ only in what the fake itself has changed since the first edition.
 fn is_as_first_edition_wrote(old_line: &str, new_line: &str) -> bool {
-    const NO_THINKING: &str = r#""thinking":"""#;
     static THINKING: LazyLock<Regex> =
         LazyLock::new(|| placeholders::pattern(r#""thinking":"(?:[^"\\]|\\.)*""#));
     // Its digest of a long text covers the ids in that text.

@@ -75,8 +75,15 @@ impl Snapshots {
             let message = format!("There is no snapshot at {}.", path.display());
             return Ok(Some(Finding::new(&SNAPSHOT_MATCHES, message)));
         };
-        let (stored, text) = stored.beside(text);
-        Ok(mismatch(&path, &stored, &text))
+        let (old, new) = stored.beside(text);
+        let mut finding = mismatch(&path, &old, &new);
+        if let Some(change) = stored.change_of_the_fake(text) {
+            finding = finding.map(|mut finding| {
+                finding.message += &format!("\nThis only warns, since Mockvisor {change}.");
+                finding.warning()
+            });
+        }
+        Ok(finding)
     }
 }
 
