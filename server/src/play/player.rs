@@ -335,7 +335,7 @@ impl Player<'_> {
             Op::Wait(ms) => self.wait(*ms),
             Op::Ping(spot) => self.effects.pings.push(self.mark(*spot)),
             Op::Extra(keys) => self.add_extra(keys),
-            Op::Usage { counts, .. } => self.scripted_usage = Some(counts.clone()),
+            Op::Usage { counts, .. } => self.scripted_usage = Some(step::Usage::clone(counts)),
             Op::Server(_) | Op::Client(_) | Op::Raw(_) | Op::Branch { .. } | Op::Jump(_) => {}
         }
     }

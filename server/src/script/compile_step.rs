@@ -71,7 +71,7 @@ pub(super) fn compile(step: &Step) -> Result<Op, String> {
         Step::Usage(counts) => {
             counts.check()?;
             Op::Usage {
-                counts: counts.clone(),
+                counts: Box::new(counts.clone()),
                 trails_a_call: false,
             }
         }

@@ -42,7 +42,7 @@ pub(crate) enum Op {
     /// Goes on at the op with this index.
     Jump(usize),
     Usage {
-        counts: Usage,
+        counts: Box<Usage>,
         trails_a_call: bool,
     },
     Say(String),
