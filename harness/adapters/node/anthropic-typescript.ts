@@ -36,7 +36,12 @@ function start(testCase: Case): Play {
       thinking: testCase.thinking ?? undefined,
     };
     if (!helpers)
-      return playDocumentedLoop(client, testCase, params as Anthropic.MessageStreamParams, report);
+      return playDocumentedLoop(
+        client,
+        testCase,
+        params as Anthropic.MessageCreateParamsNonStreaming,
+        report,
+      );
 
     const tools = testCase.tools.map((tool) =>
       helpers.betaTool({
@@ -77,7 +82,7 @@ function start(testCase: Case): Play {
 async function playDocumentedLoop(
   client: Anthropic,
   testCase: Case,
-  params: Anthropic.MessageStreamParams,
+  params: Anthropic.MessageCreateParamsNonStreaming,
   report: Report,
 ): Promise<void> {
   const request = { ...params, tools: testCase.tools.map(({ result: _, ...tool }) => tool) };
