@@ -18,11 +18,11 @@ var ctx = context.Background()
 // messages talks to a new sandbox, which plays these steps.
 func messages(steps string) *anthropic.BetaMessageService {
 	response, err := http.Post(os.Getenv("FAKE_URL")+"/_mock/sandboxes", "", strings.NewReader("otherwise: "+steps))
-	var sandbox map[string]string
+	var sandbox map[string]any
 	if err != nil || json.NewDecoder(response.Body).Decode(&sandbox) != nil {
 		panic("the fake made no sandbox")
 	}
-	client := anthropic.NewClient(option.WithBaseURL(sandbox["base_url"]), option.WithAPIKey("dummy"))
+	client := anthropic.NewClient(option.WithBaseURL(sandbox["base_url"].(string)), option.WithAPIKey("dummy"))
 	return &client.Beta.Messages
 }
 
