@@ -76,14 +76,14 @@ impl Snapshots {
             return Ok(Some(Finding::new(&SNAPSHOT_MATCHES, message)));
         };
         let (old, new) = stored.beside(text);
-        let mut finding = mismatch(&path, &old, &new);
+        let Some(mut finding) = mismatch(&path, &old, &new) else {
+            return Ok(None);
+        };
         if let Some(change) = stored.change_of_the_fake(text) {
-            finding = finding.map(|mut finding| {
-                finding.message += &format!("\nThis only warns, since Mockvisor {change}.");
-                finding.warning()
-            });
+            finding.message += &format!("\nThis only warns, since Mockvisor {change}.");
+            finding = finding.warning();
         }
-        Ok(finding)
+        Ok(Some(finding))
     }
 }
 

@@ -191,10 +191,7 @@ impl<'a> Sorter<'a> {
             {
                 let model = value["model"].as_str().unwrap_or_default();
                 // An app's saved chat has those two as well, beside keys of its own.
-                let is_plain = value.as_object().is_some_and(|keys| {
-                    keys.contains_key("max_tokens")
-                        || keys.keys().all(|key| USUAL_KEYS.contains(&key.as_str()))
-                });
+                let is_plain = value.get("max_tokens").is_some() || has_only_usual_keys(&value);
                 value["messages"].is_array() && model.contains("claude") && is_plain
             }
             Ok(value) => {
@@ -332,17 +329,19 @@ const USUAL_KEYS: [&str; 8] = [
     "stream",
 ];
 
+fn has_only_usual_keys(value: &Value) -> bool {
+    let mut keys = value.as_object().into_iter().flat_map(|keys| keys.keys());
+    keys.all(|key| USUAL_KEYS.contains(&key.as_str()))
+}
+
 /// A request may lack any key, which is then a broken rule. A response has a `model` too, and so do settings files.
 fn is_request(value: &Value) -> bool {
     let has = |key: &str| value.get(key).is_some();
     let is_other = ["response", "role", "choices", "type"].into_iter().any(has);
-    let mut keys = value.as_object().into_iter().flat_map(|keys| keys.keys());
-    let is_alone =
-        keys.all(|key| USUAL_KEYS.contains(&key.as_str())) && !value["messages"].is_object();
     match REQUEST_KEYS.into_iter().filter(|key| has(key)).count() {
         _ if value["messages"].is_array() => !has("response"),
         0 => false,
-        1 => is_alone,
+        1 => has_only_usual_keys(value) && !value["messages"].is_object(),
         _ => !is_other,
     }
 }

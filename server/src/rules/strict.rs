@@ -92,8 +92,8 @@ fn inspect(
             problem = super::strict_keywords::fault(schema, refused_keywords);
         }
         // Such a model refuses most keywords from outside JSON Schema, and the list is not published.
-        if let Some(keyword) =
-            super::strict_keywords::nonstandard(schema).filter(|_| !refused_keywords.is_empty())
+        if !refused_keywords.is_empty()
+            && let Some(keyword) = super::strict_keywords::nonstandard(schema)
         {
             review.note(format!(
                 "`{}` in {path} is no keyword of JSON Schema, and this model may refuse it.",
