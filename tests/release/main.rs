@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod program;
+mod second;
 
 use std::path::Path;
 use std::process::Command;
@@ -21,12 +22,16 @@ const STORED_RUNS: [&str; 6] = [
     "exec --snapshots programs --name stock -- python3 client.py Hello.",
 ];
 
-/// A copy, so that no test can change the pack.
 fn pack() -> TempDir {
+    copy_of(PACK)
+}
+
+/// A copy, so that no test can change the pack.
+fn copy_of(pack: &str) -> TempDir {
     let copy = TempDir::new().unwrap();
-    for entry in WalkDir::new(PACK).min_depth(1) {
+    for entry in WalkDir::new(pack).min_depth(1) {
         let entry = entry.unwrap();
-        let target = copy.path().join(entry.path().strip_prefix(PACK).unwrap());
+        let target = copy.path().join(entry.path().strip_prefix(pack).unwrap());
         if entry.file_type().is_dir() {
             std::fs::create_dir(target).unwrap();
         } else {
@@ -39,7 +44,7 @@ fn pack() -> TempDir {
 #[track_caller]
 fn run(folder: &Path, arguments: &str, code: i32) -> String {
     let output = Command::new(env!("CARGO_BIN_EXE_mockvisor"))
-        .args(arguments.split_whitespace())
+        .args(shlex::split(arguments).unwrap())
         .current_dir(folder)
         .output()
         .unwrap();

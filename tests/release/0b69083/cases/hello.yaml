@@ -1,0 +1,2 @@
+otherwise:
+  - say: Hello.

@@ -1,0 +1,3 @@
+otherwise:
+  - advisor: { advice: Wait for me., pause: true }
+  - say: I waited.
