@@ -73,7 +73,7 @@ pub mod internal {
     pub use crate::rules::{KNOWLEDGE_DATE, every_beta};
     pub use crate::rules::{Purpose, Review, Violation, is_identifier};
     pub use crate::script::unplayed::UnplayedStep;
-    pub use crate::script::{ScriptFile, Turn, When, case, settings, step};
+    pub use crate::script::{ScriptFile, Turn, When, case, settings, step, variation};
     pub use crate::text::{KEY_REMOVED, did_you_mean, excerpt, printable, redact_keys};
     pub use regex;
 }

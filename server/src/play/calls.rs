@@ -66,17 +66,9 @@ impl Player<'_> {
         forced: bool,
     ) -> Result<(), Violation> {
         let Context {
-            request,
-            place,
-            program,
-            conversation,
-            in_batch,
-            ..
+            request, in_batch, ..
         } = self.context;
-        let one_at_a_time = request
-            .body
-            .get("tool_choice")
-            .is_some_and(|choice| choice.is_true("disable_parallel_tool_use"));
+        let one_at_a_time = request.takes_one_call_at_a_time();
         let mut server_calls = Vec::new();
         let mut awaits_client = false;
         for &(step, op) in steps {
@@ -91,12 +83,6 @@ impl Player<'_> {
             if !matches!(op, Op::Ping(_)) {
                 self.step = step;
             }
-            let stamp = Stamp {
-                turn: place.turn,
-                program,
-                step,
-                forced,
-            };
             match op {
                 Op::Client(call) => {
                     // A toolset declares tools whose names we cannot see.
@@ -108,15 +94,11 @@ impl Player<'_> {
                     {
                         return Err(undeclared(request, &call.name));
                     }
-                    self.push_call(
-                        "tool_use",
-                        &stamp.id("toolu", conversation),
-                        &call.name,
-                        &call.input,
-                    );
+                    let id = self.call_id("toolu", step, forced);
+                    self.push_call("tool_use", &id, &call.name, &call.input);
                 }
                 Op::Server(call) => {
-                    let id = stamp.id("srvtoolu", conversation);
+                    let id = self.call_id("srvtoolu", step, forced);
                     self.push_call("server_tool_use", &id, &call.name, &call.input);
                     server_calls.push((id, call));
                 }
@@ -176,7 +158,28 @@ impl Player<'_> {
         }
     }
 
-    fn push_call(&mut self, kind: &str, id: &str, name: &str, input: &Map<String, Value>) {
+    pub(super) fn call_id(&self, prefix: &str, step: usize, forced: bool) -> String {
+        let stamp = Stamp {
+            turn: self.context.place.turn,
+            program: self.context.program,
+            step,
+            forced,
+        };
+        // Several calls may be added ahead of one step, and each needs an id of its own.
+        let salt = match self.blocks.len() {
+            earlier @ 1.. if forced => self.context.conversation.with_number(earlier as u64),
+            _ => self.context.conversation,
+        };
+        stamp.id(prefix, salt)
+    }
+
+    pub(super) fn push_call(
+        &mut self,
+        kind: &str,
+        id: &str,
+        name: &str,
+        input: &Map<String, Value>,
+    ) {
         let mut block = json!({ "type": kind, "id": id, "name": name, "input": input });
         let needed =
             tokens::CALL + tokens::of_bytes(self.context.model, block["input"].to_string().len());
@@ -219,7 +222,7 @@ impl Player<'_> {
             });
             format!("{{{}: {text}", json!(key))
         });
-        block.partial_input.get_or_insert(written);
+        block.partial.get_or_insert(written);
     }
 
     /// A raw block plays as written, and counts in the usage as its like would.

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::branches::Branches;
 use super::stock_value;
 use crate::protocol::block::{Family, kind_of};
-use crate::request::{Choice, Request};
+use crate::request::{self, Choice, Request};
 use crate::script::Script;
 use crate::script::program::{Op, Program, ServerCall};
 use crate::script::step::{Refusal, Tool};
@@ -97,15 +97,20 @@ pub(super) fn forced(
         Some(name) => named.find(|tool| tool.name == name),
         None => named.min_by_key(|tool| (!tool.runs_on_client(), tool.name)),
     }?;
+    Some(Forced::Added(stock_call(tool)))
+}
+
+/// A call of the tool that no script describes, with input made from its schema.
+pub(super) fn stock_call(tool: &request::Tool) -> Op {
     if !tool.runs_on_client() {
-        return Some(Forced::Added(Op::Server(ServerCall::stock(tool.name))));
+        return Op::Server(ServerCall::stock(tool.name));
     }
     let input = match tool.json.get("input_schema").map(stock_value::of) {
         Some(Value::Object(input)) => input,
         _ => Map::new(),
     };
-    Some(Forced::Added(Op::Client(Tool {
+    Op::Client(Tool {
         name: tool.name.into(),
         input,
-    })))
+    })
 }

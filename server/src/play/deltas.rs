@@ -20,6 +20,7 @@ pub(super) fn take_apart(block: &Block, wire: Wire) -> (Option<Cow<'_, Value>>, 
             let unknown = wire
                 .unknown_deltas
                 .then(|| delta("future_delta", "detail", "Ignore this."));
+            let text = block.partial.as_ref().unwrap_or(text);
             return (None, text_deltas(text).chain(unknown).collect());
         }
         Content::Other(whole) => whole,
@@ -69,7 +70,7 @@ pub(super) fn take_apart(block: &Block, wire: Wire) -> (Option<Cow<'_, Value>>, 
             let has_input = whole["input"]
                 .as_object()
                 .is_some_and(|input| !input.is_empty());
-            let input = match &block.partial_input {
+            let input = match &block.partial {
                 Some(partial) => partial.clone(),
                 None if has_input => whole["input"].to_string(),
                 None => String::new(),

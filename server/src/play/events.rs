@@ -16,6 +16,7 @@ pub(crate) struct Response {
     pub cut: Option<Cut>,
     /// Empty unless the script places pings itself.
     pub pings: Vec<Position>,
+    pub wire: Wire,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,13 +27,13 @@ pub(crate) enum Delivery {
 }
 
 impl Response {
-    pub fn events(&self, wire: Wire, delivery: Delivery) -> Vec<Event<'_>> {
+    pub fn events(&self, delivery: Delivery) -> Vec<Event<'_>> {
         let mut pings = HashMap::new();
         for position in &self.pings {
             *pings.entry(*position).or_default() += 1;
         }
         let mut unfolding = Unfolding {
-            wire,
+            wire: self.wire,
             delivery,
             cut: self.cut,
             pings,
@@ -95,7 +96,10 @@ impl<'m> Unfolding<'m> {
         }
         self.reach(at, Spot::Start)?;
 
-        let middle = deltas.len().div_ceil(2);
+        let middle = match block.partial {
+            Some(_) => deltas.len(),
+            None => deltas.len().div_ceil(2),
+        };
         let change = deltas
             .iter()
             .position(|delta| delta.kind != deltas[0].kind)

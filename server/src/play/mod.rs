@@ -5,6 +5,7 @@
 //! [`advisor`] for consultations. [`mod@respond`] lets rate limits and scripted faults have their say, and
 //! returns the changes to the state. The response then unfolds as [`events`].
 
+mod additions;
 mod advisor;
 mod bookmark;
 mod branches;
@@ -29,6 +30,7 @@ mod schema;
 mod scripted_usage;
 mod thinking;
 mod usage_counter;
+mod variation;
 
 pub(crate) use self::respond::{Failure, Served, respond};
 use self::schema::stock_value;

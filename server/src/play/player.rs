@@ -15,6 +15,7 @@ use super::resumption::Truncation;
 use super::stock_value;
 use super::thinking::HashedOutput;
 use super::usage_counter::UsageCounter;
+use super::variation::{Added, DueVariations};
 use crate::fake::Fake;
 use crate::models::Model;
 use crate::prompt::{Prompt, cache_keys, tokens};
@@ -55,6 +56,7 @@ pub(crate) struct Context<'a> {
     pub rendered: &'a Rendered,
     pub conversation: Digest,
     pub in_batch: bool,
+    pub variations: &'a DueVariations,
 }
 
 impl Context<'_> {
@@ -99,6 +101,7 @@ pub(crate) struct Effects {
     pub notes: Vec<String>,
     pub cache_writes: Writes,
     pub limiter: Limiter,
+    pub added: Added,
 }
 
 pub(crate) enum Fault {
@@ -226,8 +229,14 @@ impl Player<'_> {
             }
             None => {}
         }
+        let mut has_opened = false;
         while self.prepare_next_step() {
             let first = self.next;
+            if !has_opened && ops[first].leaves_a_trace() && !matches!(ops[first], Op::Think(_)) {
+                has_opened = true;
+                self.open_answer()?;
+                continue;
+            }
             let group = first..self.program.group_ends[first];
             self.next = group.end;
             let steps: Vec<_> = group
@@ -235,6 +244,9 @@ impl Player<'_> {
                 .filter(|(step, op)| self.plays(*step, op))
                 .collect();
             awaits_forced_call &= steps.iter().all(|(_, op)| call_name(op).is_none());
+            if steps.iter().any(|(_, op)| op.is_client_call()) {
+                self.add_pending_calls(first);
+            }
             match steps[..] {
                 [] => {}
                 [(_, Op::Say(_))] if awaits_forced_call => {
@@ -443,7 +455,7 @@ impl Player<'_> {
         self.blocks.push_mut(Block {
             content,
             wait_ms,
-            partial_input: None,
+            partial: None,
             advice: None,
         })
     }

@@ -45,6 +45,7 @@ impl Progress {
                 entry: self.entry,
                 skipped: skipped.copied().collect(),
                 steps,
+                varied_by: Vec::new(),
             }
         };
         self.closed.into_iter().map(stretch).collect()

@@ -5,6 +5,7 @@ use super::in_order::{self, Advance};
 use super::place::Place;
 use super::player::{self, Context, Fault, Played};
 use super::rendered::Rendered;
+use super::variation::{DueVariations, Varied};
 use super::{bookmark, entry, progress, schema};
 use crate::fake::Fake;
 use crate::prompt::Prompt;
@@ -75,6 +76,7 @@ pub(crate) fn respond(
         return Outcome::refused(Violation::new(RuleId::ScriptNoAnswer, "", message));
     };
     let mut conversation = digest::conversation(request, script.0.digest.with_number(fake.seed));
+    let asked = conversation.asked;
     if is_in_order {
         // Identical requests get ids of their own, and any request is an attempt at a fault.
         conversation.whole = conversation.whole.with_number(state.arrivals.served);
@@ -85,6 +87,11 @@ pub(crate) fn respond(
         Err(violation) => return Outcome::refused(violation),
     };
     let in_batch = purpose == Purpose::BatchItem;
+    let variations = if purpose == Purpose::Message && !script.file().vary.is_empty() {
+        DueVariations::find(script, state, program, asked.with(&model.id))
+    } else {
+        DueVariations::default()
+    };
     let context = Context {
         fake,
         script,
@@ -99,9 +106,10 @@ pub(crate) fn respond(
         rendered: &rendered,
         conversation: conversation.whole,
         in_batch,
+        variations: &variations,
     };
     let Played {
-        message,
+        mut message,
         mut effects,
         mut steps,
         next,
@@ -161,7 +169,7 @@ pub(crate) fn respond(
                 let played = PlayedSteps {
                     entry: program,
                     steps: *step..step + 1,
-                    skipped: Vec::new(),
+                    ..PlayedSteps::default()
                 };
                 return Outcome {
                     played: vec![played],
@@ -179,8 +187,28 @@ pub(crate) fn respond(
             None => None,
         };
 
+    let varied = match cut {
+        None => variations.vary(script, state, request, &mut message, effects.added),
+        Some(_) => Varied::default(),
+    };
+    if varied.is_spoiled {
+        // The script's own faults start again only after a whole response.
+        changes.clear();
+    }
+    changes.extend(varied.change);
+    if let Some(first) = steps.first_mut() {
+        first.varied_by = varied.by;
+    }
+    if let Some(fail) = varied.fail {
+        return Outcome {
+            played: steps,
+            ..Outcome::failed(Failure::Scripted(fail), changes)
+        };
+    }
+
     if is_in_order
         && cut.is_none()
+        && !varied.is_spoiled
         && place.program.is_some()
         && request.body.count("max_tokens") != Some(0)
     {
@@ -222,8 +250,9 @@ pub(crate) fn respond(
     }
     let response = Response {
         message,
-        cut,
-        pings: effects.pings,
+        cut: cut.or(varied.cut),
+        pings: [effects.pings, varied.pings].concat(),
+        wire: varied.wire.unwrap_or(script.file().wire),
     };
     Outcome {
         result: Ok(Served { response, quotas }),

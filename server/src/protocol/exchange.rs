@@ -141,6 +141,9 @@ pub struct PlayedSteps {
     /// Those among them that did not play.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<usize>,
+    /// The variations that changed the response, as indexes into the script's `vary`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub varied_by: Vec<usize>,
 }
 
 /// Why a request was refused.

@@ -47,8 +47,8 @@ pub(crate) struct Block {
     pub content: Content,
     /// Script time that passes before the block starts.
     pub wait_ms: u64,
-    /// The input of a call that `max_tokens` cut off, as far as it got.
-    pub partial_input: Option<String>,
+    /// As much of its text or input as is streamed, if it is cut off.
+    pub partial: Option<String>,
     /// On an advisor result: what the advisor said, redacted or not.
     pub advice: Option<Advice>,
 }
@@ -121,7 +121,7 @@ impl Block {
             }
             Family::Thinking => json!({ "type": kind, "thinking": block["thinking"] }),
             _ => {
-                let partial_json = self.partial_input.as_deref().unwrap_or_default();
+                let partial_json = self.partial.as_deref().unwrap_or_default();
                 let mut call = json!({ "type": kind, "tool_use_id": block["id"], "name": block["name"], "partial_json": partial_json });
                 for key in ["caller", "server_name", "toolset_name"] {
                     if let Some(value) = block.get(key) {

@@ -184,6 +184,11 @@ impl<'a> Request<'a> {
         }
     }
 
+    pub fn takes_one_call_at_a_time(&self) -> bool {
+        let choice = self.body.get("tool_choice");
+        choice.is_some_and(|choice| choice.is_true("disable_parallel_tool_use"))
+    }
+
     pub fn thinking_type(&self) -> Option<&'a str> {
         let kind = self.body.get("thinking")?.text("type")?;
         Some(if kind == "auto" { "adaptive" } else { kind })

@@ -54,8 +54,8 @@ fn answer(
     } else {
         Delivery::Whole
     };
-    let wire = context.script.file().wire;
-    let events = response.events(wire, delivery);
+    let wire = response.wire;
+    let events = response.events(delivery);
     let mut reply = match (delivery, response.cut) {
         (Delivery::Streamed, _) => stream::reply(
             &events,

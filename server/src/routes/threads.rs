@@ -128,7 +128,7 @@ fn why_not_stored(reply: &Message) -> Option<&'static str> {
     let ends_in_cut_call = reply
         .blocks
         .last()
-        .is_some_and(|block| block.partial_input.is_some());
+        .is_some_and(|block| block.partial.is_some());
     if ends_in_cut_call && reply.last_block != Some(Completeness::Cut) {
         Some("its tool call was cut")
     } else if reply

@@ -15,6 +15,7 @@ pub mod step;
 pub(crate) mod template;
 pub(crate) mod unplayed;
 mod usage;
+pub mod variation;
 mod warnings;
 mod when;
 
@@ -32,6 +33,7 @@ use self::program::Program;
 use self::settings::{MaxUses, PrefixMismatch, RateLimit, Refuse, Wire};
 use self::step::Step;
 use self::template::Templates;
+use self::variation::{Additions, Variation};
 use self::warnings::Warning;
 pub use self::when::When;
 use crate::document::{Document, LoadError, read_file};
@@ -99,6 +101,12 @@ pub struct ScriptFile {
     /// Tool input and structured output may break the request's schemas on purpose, in every entry.
     #[serde(skip_serializing_if = "is_default")]
     pub off_schema: bool,
+    /// Opens each turn with a call of each of these client tools that the request offers, with input made from its schema.
+    #[serde(skip_serializing_if = "is_default")]
+    pub call_tools: Vec<String>,
+    /// Other ways to deliver the responses, and faults in their place, as `mockvisor explore` saves them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub vary: Vec<Variation>,
     /// One entry for each turn, unless `when` says otherwise.
     #[serde(skip_serializing_if = "is_default")]
     pub turns: Vec<Turn>,
@@ -191,6 +199,8 @@ pub(crate) struct Compiled {
     pub leniency: Leniency,
     /// `None` unless the script says `templates: true`.
     pub templates: Option<Templates>,
+    /// One for each of `vary`.
+    pub additions: Vec<Additions>,
     warnings: Vec<Warning>,
 }
 
@@ -267,7 +277,8 @@ impl Script {
     }
 
     fn compile(file: ScriptFile) -> Result<Compiled, Mistake> {
-        if file.turns.is_empty() && file.otherwise.is_none() {
+        let is_stock = file.turns.is_empty() && file.otherwise.is_none();
+        if is_stock && file.vary.is_empty() && file.call_tools.is_empty() {
             return Err(Mistake::new(
                 "",
                 "a script needs `turns`, `otherwise`, or both.",
@@ -300,6 +311,9 @@ impl Script {
         if let Some(steps) = &file.otherwise {
             programs.push(compile::program(steps, "otherwise", &mut patterns)?);
         }
+        if is_stock {
+            programs.push(Program::unscripted());
+        }
         if file.summary.as_deref() == Some("") {
             return Err(Mistake::new("summary", "a summary cannot be empty."));
         }
@@ -309,6 +323,7 @@ impl Script {
         }
         let mut compiled = Self::assemble(file, programs, user_patterns);
         compiled.size += patterns.bytes;
+        compiled.additions = variation::compile_all(&compiled.file.vary)?;
         if compiled.file.templates {
             compiled.templates = Some(Templates::compile(&compiled.programs, &compiled.patterns)?);
         }
@@ -342,6 +357,7 @@ impl Script {
             .collect();
         Compiled {
             templates: None,
+            additions: Vec::new(),
             warnings: Vec::new(),
             leniency: Leniency {
                 allowed,

@@ -265,11 +265,11 @@ pub struct CutOptions {
     pub status: Option<u16>,
 }
 
-fn once() -> u32 {
+pub(super) fn once() -> u32 {
     1
 }
 
-fn is_once(times: &u32) -> bool {
+pub(super) fn is_once(times: &u32) -> bool {
     *times == 1
 }
 

@@ -11,6 +11,7 @@ use super::cache::Writes;
 use super::files::File;
 use super::rate_limit::Limiter;
 use super::threads;
+use super::varying::VariationCount;
 use crate::protocol::ids::Digest;
 
 /// A change that depends on what the request saw carries that, so that it can be told when it is stale.
@@ -27,6 +28,10 @@ pub(crate) enum Change {
     Arrive {
         served_before: u64,
         after: Arrivals,
+    },
+    CountVariations {
+        before: Vec<VariationCount>,
+        after: Vec<VariationCount>,
     },
     WriteCache(Writes),
     Charge {
@@ -55,6 +60,7 @@ impl State {
         match change {
             Change::CountAttempts { fault, before, .. } => self.attempts(*fault) != *before,
             Change::Arrive { served_before, .. } => self.arrivals.served != *served_before,
+            Change::CountVariations { before, .. } => self.variations != *before,
             Change::StoreThread(stored) => self.threads.has_outdated(stored),
             Change::Charge { before, .. } => self.limiter != *before,
             Change::AddBatch(batch) => !self.batches.has_room_for(batch.weight),
@@ -75,6 +81,7 @@ impl State {
             } => self.attempts.remove(&fault),
             Change::CountAttempts { fault, after, .. } => self.attempts.insert(fault, after, 1),
             Change::Arrive { after, .. } => self.arrivals = after,
+            Change::CountVariations { after, .. } => self.variations = after,
             Change::WriteCache(writes) => self.cache.commit(writes),
             Change::Charge { after, .. } => self.limiter = after,
             Change::StoreThread(stored) => self.threads.store(stored),

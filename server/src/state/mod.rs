@@ -11,6 +11,7 @@ mod change;
 pub(crate) mod files;
 pub(crate) mod rate_limit;
 pub(crate) mod threads;
+pub(crate) mod varying;
 
 use self::arrivals::Arrivals;
 use self::batches::Batches;
@@ -20,6 +21,7 @@ pub(crate) use self::change::{Change, Draft};
 use self::files::Files;
 use self::rate_limit::Limiter;
 use self::threads::Threads;
+use self::varying::VariationCount;
 use crate::limits::MAX_FAULT_COUNTERS;
 use crate::protocol::ids::{Digest, EPOCH_MS};
 
@@ -30,6 +32,8 @@ pub(crate) struct State {
     /// How often each `fail` and `cut` has fired, by conversation and step.
     pub attempts: Bounded<Digest, u32>,
     pub arrivals: Arrivals,
+    /// One for each of the script's variations, once any has counted a response.
+    pub variations: Vec<VariationCount>,
     pub cache: Cache,
     pub limiter: Limiter,
     pub threads: Threads,
@@ -43,6 +47,7 @@ impl Default for State {
             now_ms: EPOCH_MS,
             attempts: Bounded::new(MAX_FAULT_COUNTERS),
             arrivals: Arrivals::default(),
+            variations: Vec::new(),
             cache: Cache::default(),
             limiter: Limiter::default(),
             threads: Threads::default(),

@@ -27,4 +27,5 @@ mod support;
 mod templates;
 mod threads;
 mod transcripts;
+mod variations;
 mod wire;

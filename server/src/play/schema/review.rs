@@ -54,7 +54,7 @@ impl Review<'_> {
         for block in &message.blocks {
             if let Content::Other(call) = &block.content
                 && block.content.kind() == BlockKind::ToolUse
-                && block.partial_input.is_none()
+                && block.partial.is_none()
                 && let Some(stamp) = call["id"].as_str().and_then(Stamp::read)
                 && let Some(name) = call["name"].as_str()
             {

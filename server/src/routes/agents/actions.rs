@@ -117,7 +117,7 @@ pub(super) fn of_message(message: &Message) -> Vec<Action> {
 
 /// A call that `max_tokens` left half written never runs.
 fn is_whole(block: &Block) -> bool {
-    block.partial_input.is_none()
+    block.partial.is_none()
 }
 
 /// The platform is the Messages client here, so it is the one that retries.
