@@ -19,13 +19,17 @@ function start(testCase: Case): Play {
     streamIdleTimeout: testCase.timeout_ms,
   });
   let history: Anthropic.Beta.BetaMessageParam[] = [];
-  let betas: string[] | undefined;
+  const betas = new Set(testCase.betas);
 
   return async (turn, report) => {
-    history.push({ role: "user", content: turn.user });
+    const documented = [...(turn.documents ?? []), { type: "text", text: turn.user }];
+    const content = turn.documents?.length
+      ? (documented as Anthropic.Beta.BetaContentBlockParam[])
+      : turn.user;
+    history.push({ role: "user", content });
     if (turn.prefill != null) history.push({ role: "assistant", content: turn.prefill });
     // The SDK leaves betas to its caller, whom the docs tell to keep this one after the tool is gone.
-    if (turn.advisor) betas = [ADVISOR_BETA];
+    if (turn.advisor) betas.add(ADVISOR_BETA);
 
     const params = {
       model: turn.model ?? testCase.model,
@@ -54,7 +58,9 @@ function start(testCase: Case): Play {
     const runner = client.beta.messages.toolRunner({
       ...params,
       tools: [...tools, ...serverTools(testCase, turn)],
-      betas,
+      betas: betas.size > 0 ? [...betas] : undefined,
+      context_management: testCase.context_management ?? undefined,
+      fallbacks: testCase.fallbacks ?? undefined,
       stream: testCase.stream,
       max_iterations: testCase.max_requests,
       ...(HAS_THREADS && testCase.threads === false && { thread: false }),
@@ -116,9 +122,13 @@ function takesUserText({ content, stop_reason }: Anthropic.Beta.BetaMessage): bo
 
 function record(message: Anthropic.Beta.BetaMessage, report: Report): void {
   report.stop_reason = message.stop_reason;
+  report.stop_details = message.stop_details;
   report.usage.push(message.usage);
   for (const block of message.content) {
-    if (block.type === "text") report.text += block.text;
+    if (block.type === "text") {
+      report.text += block.text;
+      report.citations.push(...(block.citations ?? []));
+    }
     if (block.type === "advisor_tool_result") report.advice.push(block.content);
   }
 }
@@ -126,13 +136,20 @@ function record(message: Anthropic.Beta.BetaMessage, report: Report): void {
 const supports = [
   ...["stream", "tools", "thinking", "retries", "advice", "usage", "server_tools"],
   ...["model_per_turn", "tool_choice", "reminder", "prefill", "timeout", "threads"],
+  ...["context_management", "fallbacks", "documents", "citations", "stop_details"],
 ];
 const hasRunner = helpers !== undefined;
+// Types leave nothing to look for at run time, so these go by the release that brought them.
+const isAtLeast = (version: string) => VERSION.localeCompare(version, "en", { numeric: true }) >= 0;
 const has = {
   advisor: hasRunner,
   server_tools: hasRunner,
   reminder: hasRunner,
-  thinking: VERSION.localeCompare("0.37", "en", { numeric: true }) >= 0,
+  thinking: isAtLeast("0.37"),
+  citations: isAtLeast("0.36"),
+  context_management: isAtLeast("0.73"),
+  stop_details: isAtLeast("0.82"),
+  fallbacks: isAtLeast("0.103"),
   timeout: HAS_IDLE_TIMEOUT,
   threads: HAS_THREADS,
 };

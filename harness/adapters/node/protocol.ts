@@ -20,6 +20,7 @@ export interface Turn {
   reminder?: string | null;
   prefill?: string | null;
   compact?: { keep_last: number } | null;
+  documents?: Param[] | null;
 }
 
 export interface Case {
@@ -40,6 +41,9 @@ export interface Case {
   threads?: boolean | null;
   cache?: boolean | null;
   continue_after_error?: boolean | null;
+  context_management?: object | null;
+  fallbacks?: object[] | null;
+  betas?: string[] | null;
 }
 
 /** What the client gave its caller in one turn. */
@@ -51,6 +55,8 @@ export class Report {
   tool_calls: { name: string; input: unknown }[] = [];
   advice: unknown[] = [];
   usage: unknown[] = [];
+  citations: unknown[] = [];
+  stop_details: unknown = null;
 
   /** Notes that the client ran `tool`, and returns its result. */
   run(tool: Tool, input: unknown): string {

@@ -17,6 +17,9 @@ use crate::adapter::Launch;
 /// How much of a failed command's output is shown. The cause is nearly always at the end.
 const OUTPUT_LINES: usize = 40;
 
+/// Runs a step in the release's folder, and gives what it printed.
+type RunStep<'a> = &'a dyn Fn(&Step) -> Result<String, ClientError>;
+
 /// Makes `NAME` or `NAME@VERSION` ready to run, and says how to start its adapter.
 ///
 /// `progress` is told of each slow stage, so it hears nothing when the client is already installed.
@@ -44,11 +47,15 @@ fn prepare(
     release: &Release,
     dir: &Path,
     progress: &dyn Fn(&str),
-    run_step: &dyn Fn(&Step) -> Result<(), ClientError>,
+    run_step: RunStep,
 ) -> Result<(), ClientError> {
     let _lock = lock(release, dir, progress)?;
     let (manifest, sources, build) = (release.manifest(), release.sources(), release.build_step());
-    let packages = Stamp::new(dir.join("packages.stamp"), &manifest.text);
+    let mut wanted = manifest.text.clone();
+    if release.date_step(&[]).is_some() {
+        wanted += "as of its release";
+    }
+    let packages = Stamp::new(dir.join("packages.stamp"), &wanted);
     let adapter = Stamp::new(
         dir.join("adapter.stamp"),
         &format!("{}{}{build:?}", sources[0].text, sources[1].text),
@@ -71,11 +78,7 @@ fn prepare(
         write(&dir.join(manifest.name), &manifest.text)?;
         // Go finds what to fetch from the imports.
         write_sources()?;
-        let runtime = release.runtime_step(|step| run_step(step).is_ok());
-        let steps = release.install_steps(|| run_step(&vec!["uv", "--version"]).is_ok());
-        for step in runtime.iter().chain(&steps) {
-            run_step(step)?;
-        }
+        install_packages(release, progress, run_step)?;
         packages.write()?;
     }
     if !adapter.is_current() {
@@ -94,6 +97,32 @@ fn prepare(
         adapter.write()?;
     }
     Ok(())
+}
+
+fn install_packages(
+    release: &Release,
+    progress: &dyn Fn(&str),
+    run_step: RunStep,
+) -> Result<(), ClientError> {
+    let runtime = release.runtime_step(|step| run_step(step).is_ok());
+    let (environment, uv) =
+        release.environment_steps(|| run_step(&vec!["uv", "--version"]).is_ok());
+    for step in runtime.iter().chain(&environment) {
+        run_step(step)?;
+    }
+    let mut cutoff = None;
+    if let Some(step) = release.date_step(&uv) {
+        cutoff = release
+            .cutoff(&run_step(&step)?)
+            .map(|time| time.to_string());
+        progress(&match &cutoff {
+            Some(cutoff) => format!("Taking its dependencies as of {cutoff}"),
+            None => {
+                format!("The registry has no date for {release}, so it gets today's dependencies")
+            }
+        });
+    }
+    run_step(&release.install_step(&uv, cutoff.as_deref())).map(drop)
 }
 
 /// Held until dropped. The file is beside the folder, since the folder may be removed.
@@ -147,7 +176,7 @@ fn unless_missing(removal: io::Result<()>) -> io::Result<()> {
     })
 }
 
-fn run_step(step: &Step, dir: &Path, toolchain: &'static str) -> Result<(), ClientError> {
+fn run_step(step: &Step, dir: &Path, toolchain: &'static str) -> Result<String, ClientError> {
     let program = if step[0].contains('/') {
         dir.join(step[0])
     } else {
@@ -170,7 +199,7 @@ fn run_step(step: &Step, dir: &Path, toolchain: &'static str) -> Result<(), Clie
         },
     })?;
     if output.status.success() {
-        return Ok(());
+        return Ok(String::from_utf8_lossy(&output.stdout).into());
     }
     let printed = [output.stdout, output.stderr].concat();
     let printed = String::from_utf8_lossy(&printed);
@@ -213,7 +242,7 @@ mod tests {
                 if fails {
                     Err(ClientError::NoCacheFolder)
                 } else {
-                    Ok(())
+                    Ok(String::new())
                 }
             },
         );
@@ -225,6 +254,23 @@ mod tests {
         let cache = tempfile::tempdir().unwrap();
         let dir = cache.path().join("anthropic-go@2.19.0");
         (cache, dir)
+    }
+
+    #[test]
+    fn another_release_is_installed_as_of_its_date() {
+        let last_step = |spec: &str| {
+            let last = RefCell::new(String::new());
+            let run_step = |step: &Step| {
+                last.replace(step.join(" "));
+                Ok(r#"{"0.120.0": "2026-08-19T22:00:00Z"}"#.into())
+            };
+            install_packages(&Release::parse(spec).unwrap(), &|_| (), &run_step).unwrap();
+            last.into_inner()
+        };
+        assert!(
+            last_step("anthropic-typescript@0.120.0").contains("--before 2026-08-20T22:00:00Z")
+        );
+        assert!(!last_step("anthropic-typescript").contains("--before"));
     }
 
     #[test]
@@ -282,7 +328,7 @@ mod tests {
                     scope.spawn(second);
                     assert!(is_waiting.recv().unwrap().starts_with("Waiting"));
                 }
-                Ok(())
+                Ok(String::new())
             };
             prepare(&release, &dir, &|_| (), &start_second_midway).unwrap();
         });

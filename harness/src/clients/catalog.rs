@@ -29,7 +29,7 @@ pub(super) struct Client {
 pub(super) enum Companion {
     /// Comes with the client anyway. Listed so that it can't drift.
     Transitive(&'static str, &'static str),
-    /// Has to be asked for. Beside another release, any version will do.
+    /// Has to be asked for. Beside another release, the newest of its day will do.
     Direct(&'static str, &'static str),
     /// Has to be asked for, and its major version moves in step with the client's.
     InStep(&'static str, &'static str),
@@ -167,6 +167,24 @@ const CLIENTS: &[Client] = &[
         companions: &[PYTHON_SDK, PYDANTIC],
         env: &[("OTEL_SDK_DISABLED", "true")],
     },
+    Client {
+        name: "agno",
+        default_version: "3.1.10",
+        language: Language::Python,
+        package: "agno",
+        source: "agno_agent.py",
+        companions: &[Direct("anthropic", "2.25.0"), PYDANTIC],
+        env: &[("AGNO_TELEMETRY", "false")],
+    },
+    Client {
+        name: "chatlas",
+        default_version: "0.23.0",
+        language: Language::Python,
+        package: "chatlas[anthropic]",
+        source: "chatlas_chat.py",
+        companions: &[PYTHON_SDK, PYDANTIC, Transitive("openai", "3.76.1")],
+        env: &[("OTEL_SDK_DISABLED", "true")],
+    },
 ];
 
 /// The names that `install` and `write_adapter` accept.
@@ -198,6 +216,11 @@ impl<'a> Release<'a> {
         } else {
             Err(ClientError::BadVersion(given.to_owned()))
         }
+    }
+
+    /// Whether it is the release that the adapter is written for, whose companions are pinned.
+    pub fn is_default(&self) -> bool {
+        self.version == self.client.default_version
     }
 
     pub fn major(&self) -> u64 {
@@ -233,7 +256,7 @@ impl<'a> Release<'a> {
             .iter()
             .filter_map(|companion| match *companion {
                 Transitive(name, pin) | Direct(name, pin) | InStep(name, pin)
-                    if self.version == default_version =>
+                    if self.is_default() =>
                 {
                     Some((name, Some(pin.to_owned())))
                 }

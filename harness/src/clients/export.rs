@@ -41,10 +41,13 @@ fn instructions(release: &Release, dir: &Path) -> String {
         OsStr::new("cd"),
         Path::new(".").join(dir).as_os_str(),
     ])];
+    let (environment, _) = release.environment_steps(|| false);
+    // The first step makes the environment. The rest only fetch uv, which these lines do without.
     lines.extend(
-        release
-            .install_steps(|| false)
+        environment
             .into_iter()
+            .take(1)
+            .chain([release.install_step(&[], None)])
             .chain(release.build_step())
             .map(shell_line),
     );

@@ -1,13 +1,15 @@
 //! The real clients that come with an adapter, and how to get one running.
 //!
 //! `catalog` lists the clients and reads `NAME@VERSION`. `project` says, with no I/O, which files and
-//! commands make up an adapter in each language. `cache` carries that out in the cache folder, and
-//! `export` writes it out for a user to start from. The adapters' sources are embedded from `adapters/`.
+//! commands make up an adapter in each language. `cache` carries that out in the cache folder, with the
+//! dependencies of the day that `release_date` finds. `export` writes the project out for a user to start from.
+//! The adapters' sources are embedded from `adapters/`.
 
 mod cache;
 mod catalog;
 mod export;
 mod project;
+mod release_date;
 
 use std::io;
 use std::path::{Path, PathBuf};

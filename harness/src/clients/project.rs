@@ -18,7 +18,7 @@ const VENV_PYTHON: &str = if cfg!(windows) {
 } else {
     "venv/bin/python"
 };
-const NPM: &str = if cfg!(windows) { "npm.cmd" } else { "npm" };
+pub(super) const NPM: &str = if cfg!(windows) { "npm.cmd" } else { "npm" };
 const MAVEN: &str = if cfg!(windows) { "mvn.cmd" } else { "mvn" };
 const CLASSPATH_SEPARATOR: &str = if cfg!(windows) { ";" } else { ":" };
 const ESBUILD_VERSION: &str = "0.28.2";
@@ -30,7 +30,7 @@ const OWN_NODE: &str = if cfg!(windows) {
 };
 
 /// A program and its arguments, run in the project's folder.
-pub(super) type Step = Vec<&'static str>;
+pub(super) type Step<'a> = Vec<&'a str>;
 
 pub(super) struct File {
     pub name: &'static str,
@@ -100,7 +100,13 @@ impl Release<'_> {
         for (name, version) in self.packages() {
             dependencies.insert(name.to_owned(), version.as_deref().unwrap_or("*").into());
         }
-        dependencies.insert("esbuild".to_owned(), ESBUILD_VERSION.into());
+        // Another release gets the esbuild of its day, like every other package.
+        let esbuild = if self.is_default() {
+            ESBUILD_VERSION
+        } else {
+            "*"
+        };
+        dependencies.insert("esbuild".to_owned(), esbuild.into());
         let build = format!(
             "esbuild {} --bundle --packages=external --platform=node --format=esm --outfile=adapter.js",
             self.client.source
@@ -129,40 +135,66 @@ impl Release<'_> {
         )
     }
 
-    /// Installs the manifest's packages.
-    pub fn install_steps(&self, has_uv: impl FnOnce() -> bool) -> Vec<Step> {
-        match self.client.language {
-            Language::Python => python_steps(has_uv()),
-            Language::Node => {
-                let mut install = vec![
-                    NPM,
-                    "install",
-                    "--ignore-scripts",
-                    "--no-audit",
-                    "--no-fund",
-                ];
-                // Where an old release's peers clash with the newest companions, npm gives up
-                // without looking further back.
-                install.extend(
-                    (self.version != self.client.default_version).then_some("--legacy-peer-deps"),
-                );
-                vec![install]
-            }
-            Language::Go => vec![vec!["go", "get", "."]],
-            Language::Java => {
-                vec![vec![
-                    MAVEN,
-                    "--batch-mode",
-                    "--quiet",
-                    "dependency:copy-dependencies",
-                    "-DoutputDirectory=lib",
-                ]]
-            }
+    /// Makes a Python client's virtual environment. Also gives the command that starts uv there, if uv is to be used.
+    pub fn environment_steps(
+        &self,
+        has_uv: impl FnOnce() -> bool,
+    ) -> (Vec<Step<'static>>, Step<'static>) {
+        if self.client.language != Language::Python {
+            return (Vec::new(), Vec::new());
         }
+        if has_uv() {
+            let create = vec!["uv", "venv", "--no-project", "--python", ">=3.10", "venv"];
+            return (vec![create], vec!["uv"]);
+        }
+        let create = vec![PYTHON, "-m", "venv", "venv"];
+        if self.is_default() {
+            return (vec![create], Vec::new());
+        }
+        // Only uv can tell a release's date.
+        let get_uv = vec![VENV_PYTHON, "-m", "pip", "install", "uv"];
+        (vec![create, get_uv], vec![VENV_PYTHON, "-m", "uv"])
+    }
+
+    /// Installs the manifest's packages, and none that came out after `cutoff`. With no `uv` command, pip does it.
+    pub fn install_step<'a>(&self, uv: &[&'a str], cutoff: Option<&'a str>) -> Step<'a> {
+        let (mut step, words, cutoff_flag) = match self.client.language {
+            Language::Python if uv.is_empty() => (
+                vec![VENV_PYTHON],
+                "-m pip install -r requirements.txt",
+                None,
+            ),
+            // Without bytecode, the first start of a large client could pass for a hang.
+            Language::Python => (
+                uv.to_vec(),
+                "pip install --python venv --compile-bytecode -r requirements.txt",
+                Some("--exclude-newer"),
+            ),
+            Language::Node => (
+                vec![NPM],
+                "install --ignore-scripts --no-audit --no-fund",
+                Some("--before"),
+            ),
+            Language::Go => (vec!["go"], "get .", None),
+            Language::Java => (
+                vec![MAVEN],
+                "--batch-mode --quiet dependency:copy-dependencies -DoutputDirectory=lib",
+                None,
+            ),
+        };
+        step.extend(words.split(' '));
+        if let Some((flag, cutoff)) = cutoff_flag.zip(cutoff) {
+            step.extend([flag, cutoff]);
+        }
+        // Where a release's peers clash with the newest companions, npm gives up without looking further back.
+        if self.client.language == Language::Node && !self.is_default() {
+            step.push("--legacy-peer-deps");
+        }
+        step
     }
 
     /// Gets a Node.js that is new enough, if the system's is not. `succeeds` tries a step.
-    pub fn runtime_step(&self, succeeds: impl FnOnce(&Step) -> bool) -> Option<Step> {
+    pub fn runtime_step(&self, succeeds: impl FnOnce(&Step) -> bool) -> Option<Step<'static>> {
         let is_22 = vec![
             "node",
             "-e",
@@ -174,7 +206,7 @@ impl Release<'_> {
     }
 
     /// Has to run again whenever the sources change.
-    pub fn build_step(&self) -> Option<Step> {
+    pub fn build_step(&self) -> Option<Step<'static>> {
         match self.client.language {
             Language::Python => None,
             Language::Node => Some(vec![NPM, "run", "build"]),
@@ -244,37 +276,6 @@ impl Release<'_> {
             Language::Go => "Go 1.25 or newer",
             Language::Java => "Maven and a JDK, 17 or newer",
         }
-    }
-}
-
-fn python_steps(has_uv: bool) -> Vec<Step> {
-    if has_uv {
-        vec![
-            vec!["uv", "venv", "--no-project", "--python", ">=3.10", "venv"],
-            // Without bytecode, the first start of a large client could pass for a hang.
-            vec![
-                "uv",
-                "pip",
-                "install",
-                "--python",
-                "venv",
-                "--compile-bytecode",
-                "-r",
-                "requirements.txt",
-            ],
-        ]
-    } else {
-        vec![
-            vec![PYTHON, "-m", "venv", "venv"],
-            vec![
-                VENV_PYTHON,
-                "-m",
-                "pip",
-                "install",
-                "-r",
-                "requirements.txt",
-            ],
-        ]
     }
 }
 
