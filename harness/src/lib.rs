@@ -53,7 +53,9 @@ pub use protocol::{Outcome, ReportedError, Task, TaskTool, TaskTurn, TurnReport}
 #[doc(hidden)]
 pub mod internal {
     pub use crate::adapter::Launch;
-    pub use crate::adapter::environment::{REMOVED_PREFIXES, client_variables, isolate};
+    pub use crate::adapter::environment::{
+        PRODUCTION_ADDRESSES, REMOVED_PREFIXES, client_variables, isolate,
+    };
     pub use crate::adapter::lifeline::Lifeline;
     pub use crate::check::{Checked, Checker, Counts};
     pub use crate::clients::{install, names as client_names, write_adapter};

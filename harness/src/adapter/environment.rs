@@ -6,51 +6,71 @@ use std::ffi::OsString;
 use tokio::process::Command;
 
 const LOOPBACK: &str = "127.0.0.1,localhost";
-const NO_PHONING_HOME: [(&str, &str); 3] = [
+/// Switches that ask a program not to report its use, and LiteLLM not to fetch its tables. Others may ignore them.
+const NO_PHONING_HOME: [(&str, &str); 4] = [
     ("DO_NOT_TRACK", "1"),
     ("DISABLE_TELEMETRY", "1"),
     ("LITELLM_LOCAL_MODEL_COST_MAP", "True"),
+    ("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True"),
 ];
-/// How the names start of the variables that hold a credential or a URL, or that switch to a cloud platform.
-pub const REMOVED_PREFIXES: [&str; 3] = ["ANTHROPIC_", "CLAUDE_CODE_USE_", "CLAUDE_CODE_OAUTH_"];
-/// Each has a client in the official SDKs, which reads `ANTHROPIC_<PLATFORM>_BASE_URL`.
-const PLATFORMS: [&str; 6] = [
-    "AWS",
-    "BEDROCK",
-    "BEDROCK_MANTLE",
-    "FOUNDRY",
-    "GOOGLE_CLOUD",
-    "VERTEX",
+/// How the names start of the variables that hold a credential or a URL, that switch to a cloud platform, or that
+/// make AWS's SDKs disregard the URL that they are given.
+pub const REMOVED_PREFIXES: [&str; 4] = [
+    "ANTHROPIC_",
+    "CLAUDE_CODE_USE_",
+    "CLAUDE_CODE_OAUTH_",
+    "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS",
 ];
 
-/// The official SDKs read the first. LangChain and LiteLLM have their own.
-const URL_VARIABLES: [&str; 3] = [
-    "ANTHROPIC_BASE_URL",
-    "ANTHROPIC_API_URL",
-    "ANTHROPIC_API_BASE",
+/// Where clients of the Claude API look for its URL.
+const URL_VARIABLES: [&str; 5] = [
+    "ANTHROPIC_BASE_URL",           // The official SDKs
+    "ANTHROPIC_API_URL",            // LangChain
+    "ANTHROPIC_API_BASE",           // LiteLLM
+    "ANTHROPIC_HOST",               // Goose
+    "SPRING_AI_ANTHROPIC_BASE_URL", // Spring AI
+];
+const KEY_VARIABLES: [&str; 2] = ["ANTHROPIC_API_KEY", "SPRING_AI_ANTHROPIC_API_KEY"];
+
+/// Where clients of the cloud platforms look for theirs. The first six are those of the official SDKs.
+const PLATFORM_URL_VARIABLES: [&str; 9] = [
+    "ANTHROPIC_AWS_BASE_URL",
+    "ANTHROPIC_BEDROCK_BASE_URL",
+    "ANTHROPIC_BEDROCK_MANTLE_BASE_URL",
+    "ANTHROPIC_FOUNDRY_BASE_URL",
+    "ANTHROPIC_GOOGLE_CLOUD_BASE_URL",
+    "ANTHROPIC_VERTEX_BASE_URL",
+    "AWS_ENDPOINT_URL_BEDROCK_RUNTIME", // boto3 and AWS's other SDKs
+    "AWS_BEDROCK_RUNTIME_ENDPOINT",     // LiteLLM
+    "BEDROCK_MANTLE_API_BASE",          // LiteLLM
+];
+
+/// Where Claude is really served, for the fixtures, which redirect clients that no variable reaches.
+/// Each is a regular expression for the start of `host/path`. Some of these hosts also serve other vendors' models.
+pub const PRODUCTION_ADDRESSES: [&str; 7] = [
+    r"api\.anthropic\.com/",
+    r"aws-external-anthropic\.[a-z0-9-]+\.api\.aws/",
+    r"bedrock-runtime(-fips)?\.[a-z0-9-]+\.(amazonaws\.com|api\.aws)/",
+    r"bedrock(-mantle)?\.[a-z0-9-]+\.(amazonaws\.com|api\.aws)/anthropic/",
+    r"claude\.googleapis\.com/",
+    r"([a-z0-9-]+-)?aiplatform(\.[a-z]+\.rep)?\.googleapis\.com/.*/publishers/anthropic/",
+    r"[a-z0-9-]+\.services\.ai\.azure\.com/anthropic/",
 ];
 
 /// The variables that send an app's client to the fake, whichever library and platform it uses.
 pub fn client_variables(base_url: &str, api_key: &str) -> Vec<(String, String)> {
-    let urls = URL_VARIABLES
-        .map(String::from)
-        .into_iter()
-        .chain(platform_variables());
-    let mut variables: Vec<_> = urls.map(|name| (name, base_url.to_owned())).collect();
-    variables.push(("ANTHROPIC_API_KEY".into(), api_key.into()));
-    variables
-}
-
-fn platform_variables() -> [String; PLATFORMS.len()] {
-    PLATFORMS.map(|platform| format!("ANTHROPIC_{platform}_BASE_URL"))
+    let urls = URL_VARIABLES.iter().chain(&PLATFORM_URL_VARIABLES);
+    let urls = urls.map(|name| (name.to_string(), base_url.to_owned()));
+    let keys = KEY_VARIABLES.map(|name| (name.to_owned(), api_key.to_owned()));
+    urls.chain(keys).collect()
 }
 
 /// Sends the clients of every cloud platform to the fake. Call it after [`isolate`].
 pub(crate) fn point_platforms_at(command: &mut Command, base_url: &str) {
-    command.envs(platform_variables().map(|name| (name, base_url)));
+    command.envs(PLATFORM_URL_VARIABLES.map(|name| (name, base_url)));
 }
 
-/// Removes what leads to the real API, and turns telemetry off.
+/// Removes what leads to the real API, and sets the switches against telemetry.
 pub fn isolate(command: &mut Command) {
     for (name, _) in env::vars_os() {
         let upper = name.to_string_lossy().to_ascii_uppercase();

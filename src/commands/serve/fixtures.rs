@@ -1,6 +1,8 @@
 //! What the pytest and Node fixtures ask of the server: a client's environment, and a test's verdict.
 
-use mockvisor_harness::internal::{CHECKS, REMOVED_PREFIXES, client_variables, judge_sandbox};
+use mockvisor_harness::internal::{
+    CHECKS, PRODUCTION_ADDRESSES, REMOVED_PREFIXES, client_variables, judge_sandbox,
+};
 use mockvisor_server::internal::{
     FixtureSupport, VerdictOptions, did_you_mean, excerpt, printable, redact_keys,
 };
@@ -20,7 +22,7 @@ fn environment(base_url: &str, api_key: &str) -> Value {
     let set: Map<String, Value> = variables
         .map(|(name, value)| (name, value.into()))
         .collect();
-    json!({ "remove_prefixes": REMOVED_PREFIXES, "set": set })
+    json!({ "remove_prefixes": REMOVED_PREFIXES, "set": set, "production": PRODUCTION_ADDRESSES })
 }
 
 fn verdict(

@@ -1,8 +1,9 @@
-//! The `/_mock` routes, by which tests ([`sandboxes`]) and people ([`inspector`]) steer the fake.
+//! The `/_mock` routes, by which tests ([`sandboxes`], [`summaries`]) and people ([`inspector`]) steer the fake.
 
 mod answers;
 mod inspector;
 mod sandboxes;
+mod summaries;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -23,6 +24,7 @@ pub(super) fn router(shared: Arc<Shared>) -> Router {
     let health = async || json_response(&json!({ "status": "ok" }));
     inspector::router()
         .merge(sandboxes::router())
+        .merge(summaries::router())
         .route("/_mock/health", get(health))
         .fallback(async || Problem(404, "there is no such control route.".into()))
         .layer(from_fn_with_state(shared.clone(), guard))

@@ -39,7 +39,7 @@ pub(super) fn router() -> Router<Arc<Shared>> {
 }
 
 /// The sandbox that the path names.
-struct Named(Arc<SandboxState>);
+pub(super) struct Named(pub Arc<SandboxState>);
 
 impl FromRequestParts<Arc<Shared>> for Named {
     type Rejection = Response;
