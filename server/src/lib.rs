@@ -31,6 +31,7 @@ mod fake;
 mod request;
 mod state;
 
+mod given;
 mod prompt;
 
 mod rules;

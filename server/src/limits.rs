@@ -51,6 +51,15 @@ pub const MAX_FAULT_COUNTERS: usize = 50_000;
 pub const MAX_BATCHES: usize = 1_000;
 pub const MAX_BATCH_RESULT_BYTES: usize = 256 * MB;
 
+pub const MAX_GIVEN_STEPS_BYTES: usize = 64 * MB;
+
+// Requests that wait for steps, per sandbox. One more is refused.
+pub const MAX_WAITING_REQUESTS: usize = 1_000;
+pub const MAX_WAITING_BYTES: usize = 128 * MB;
+pub const WAIT_FOR_FUNCTION: Duration = Duration::from_secs(60);
+pub const WAIT_FOR_PERSON: Duration = Duration::from_secs(60 * 60);
+pub const MAX_POLL_MS: u64 = 60_000;
+
 pub const MAX_FILES: usize = 10_000;
 pub const MAX_FILE_CONTENT_BYTES: usize = 128 * MB;
 /// Of a larger file, only the name, type and size are kept.

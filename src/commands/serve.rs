@@ -31,6 +31,9 @@ pub struct Args {
     /// Stop when stdin is closed. Given a pipe, the fake ends with the process that started it
     #[arg(long)]
     until_stdin_closes: bool,
+    /// Let a request that the script cannot answer wait, and answer it yourself in the inspector
+    #[arg(long)]
+    interactive: bool,
     #[command(flatten)]
     fake: FakeOptions,
 }
@@ -46,6 +49,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         .fake
         .builder()?
         .address(address)
+        .interactive(args.interactive)
         .fixture_support(fixtures::SUPPORT);
     if !args.fake.quiet {
         let log = log.clone();
@@ -70,7 +74,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         if let Some(hint) = script_files::explain_choice(&sources) {
             log.push(&hint);
         }
-        log.push(&format!("Watch conversations at {base_url}/_mock/"));
+        let what_to_do = if args.interactive {
+            "Answer requests"
+        } else {
+            "Watch conversations"
+        };
+        log.push(&format!("{what_to_do} at {base_url}/_mock/"));
     }
     console::Term::stdout().write_line(&format!("ANTHROPIC_BASE_URL={base_url}"))?;
 

@@ -1,6 +1,6 @@
 //! Takes an API request to its sandbox, and the answer back.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 use axum::http::header::{
@@ -8,34 +8,24 @@ use axum::http::header::{
     ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_EXPOSE_HEADERS, ACCESS_CONTROL_REQUEST_HEADERS,
     ORIGIN,
 };
-use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, Request, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
-use bytes::Bytes;
 use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
 
+use super::arrival::{Arrival, answer_of};
 use super::body::{self, ReadError};
-use super::gzip;
-use super::log_line;
-use super::{Shared, session_stream};
-use crate::framing::Reply;
+use super::{Shared, gzip, wait};
 use crate::http::lock::lock;
-use crate::http::sandbox::SandboxState;
-use crate::http::sandbox::activity::Delivery;
 use crate::http::sandbox::record::Record;
 use crate::http::sandbox::registry::DEFAULT;
-use crate::limits::{MAX_ALL_FILES_BYTES, MB};
-use crate::platforms::{Target, translate};
+use crate::limits::MB;
+use crate::platforms::Target;
 use crate::protocol::ids::Digest;
-use crate::protocol::time::{Moment, real_time};
-use crate::routes::agents::subscription::Subscription;
 use crate::routes::credentials::api_keys;
 use crate::routes::error::ApiError;
-use crate::routes::{Annotations, Answer, Call};
 use crate::routes::{agents, refusal};
 use crate::rule_catalog::RuleId;
-use crate::rules::Violation;
 use crate::text::{did_you_mean, excerpt, printable, redact_keys};
 
 pub(super) async fn handle(shared: &Arc<Shared>, request: Request<Incoming>) -> Response {
@@ -132,11 +122,15 @@ async fn answer(shared: &Arc<Shared>, request: Request<Incoming>) -> Response {
         body,
         received,
     };
-    let (reply, subscription, delivery) = if may_be_slow {
+    if let Some(waiting_room) = sandbox.waiting_room.clone() {
+        let answering = wait::answer(shared.clone(), sandbox, waiting_room, arrival, room);
+        return Box::pin(answering).await;
+    }
+    let played = if may_be_slow {
         let (shared, sandbox, uri) = (shared.clone(), sandbox.clone(), uri.clone());
         let work = move || {
             let target = Target::of(uri.path(), &arrival.parts.headers);
-            let played = play(&shared, &sandbox, target, arrival);
+            let played = arrival.play(&shared, &sandbox, target);
             drop(room);
             played
         };
@@ -145,24 +139,11 @@ async fn answer(shared: &Arc<Shared>, request: Request<Incoming>) -> Response {
             Err(_) => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
         }
     } else {
-        play(shared, &sandbox, target, arrival)
+        arrival.play(shared, &sandbox, target)
     };
     // It holds on to the connection's read buffer.
     drop(uri);
-    if reply.delay_ms > 0 {
-        tokio::time::sleep(real_time(reply.delay_ms, sandbox.speed)).await;
-    }
-    let mut response = body::respond(&reply, sandbox.speed);
-    if let Some(subscription) = subscription {
-        *response.body_mut() = session_stream::body(shared.clone(), &sandbox, subscription);
-    } else if let Some(delivery) = delivery {
-        if body::is_timed(&reply) {
-            response = response.map(|timed| body::counted(timed, delivery));
-        } else {
-            delivery.finish();
-        }
-    }
-    response
+    played.respond(shared, &sandbox).await
 }
 
 /// Such a request gets a thread of its own, so that it holds up no other. The rest are answered
@@ -170,103 +151,6 @@ async fn answer(shared: &Arc<Shared>, request: Request<Incoming>) -> Response {
 fn may_be_slow(route: &str, body: &[u8]) -> bool {
     // The calls of Managed Agents take turns, so even a small one may have to wait.
     body.len() > MB || route.starts_with("/messages/batches") || agents::is_route(route)
-}
-
-/// A request that has been read to its end.
-struct Arrival {
-    parts: Parts,
-    body: Result<Bytes, Violation>,
-    received: Instant,
-}
-
-fn play(
-    shared: &Shared,
-    sandbox: &SandboxState,
-    mut target: Target,
-    arrival: Arrival,
-) -> (Reply, Option<Arc<Mutex<Subscription>>>, Option<Delivery>) {
-    let Arrival {
-        mut parts,
-        body,
-        received,
-    } = arrival;
-    let (mut body, unreadable) = match body {
-        Ok(body) => (body, None),
-        Err(violation) => (Bytes::new(), Some(violation)),
-    };
-    let mut review = translate(
-        &mut target,
-        &parts.method,
-        &mut parts.headers,
-        &mut body,
-        &shared.fake.models,
-    );
-    if let Some(violation) = unreadable {
-        review.violations = vec![violation];
-    }
-    let is_upload = parts.method == Method::POST && target.route.trim_end_matches('/') == "/files";
-    if is_upload {
-        review.violations.extend(too_many_files(shared));
-    }
-    let call = Call {
-        method: &parts.method,
-        route: target.route,
-        query: parts.uri.query().unwrap_or_default(),
-        headers: &parts.headers,
-        body: &body,
-        review: &review,
-        sandbox_path: target.sandbox_path,
-        now: Moment {
-            at: received,
-            speed: sandbox.speed,
-        },
-        number: sandbox.next_request_number(),
-        framing: target.framing(),
-    };
-    let mut answer = sandbox.answer(&target.settings(&shared.fake), &call);
-    target.adapt(&mut answer.reply);
-    if let Some(bytes) = answer.annotations.thread_bytes {
-        shared.registry.count_thread(bytes);
-    }
-    if let Some(log) = &shared.log {
-        log(&format!(
-            "{}: {}",
-            printable(&sandbox.id),
-            log_line::summary(&parts, &answer)
-        ));
-    }
-
-    // The response to an upload tells what there is to know about it.
-    let kept_body = if is_upload { Bytes::new() } else { body };
-    let (record, reply) = Record::new(&parts, &target, kept_body, answer, received);
-    let subscription = record
-        .remarks
-        .as_ref()
-        .and_then(|remarks| remarks.subscription.clone());
-    let record = Arc::new(record);
-    // What goes out at once gives a client no time to hang up, and a session's stream has no end.
-    let takes_time = reply.delay_ms > 0 || body::is_timed(&reply);
-    let delivery =
-        (takes_time && subscription.is_none()).then(|| Delivery::new(sandbox, &record, &reply));
-    lock(&sandbox.records).push(record);
-    shared.registry.trim_transcripts();
-    (reply, subscription, delivery)
-}
-
-fn too_many_files(shared: &Shared) -> Option<Violation> {
-    let held: usize = shared
-        .registry
-        .all()
-        .iter()
-        .map(|sandbox| sandbox.state().files.weight)
-        .sum();
-    (held >= MAX_ALL_FILES_BYTES).then(|| {
-        let most = MAX_ALL_FILES_BYTES / MB;
-        let message = format_args!(
-            "mockvisor: a server holds at most {most} MB of files. Delete some files or sandboxes."
-        );
-        Violation::new(RuleId::Capacity, "", message)
-    })
 }
 
 /// Logs the error too, since no sandbox will.
@@ -282,17 +166,6 @@ pub(super) fn unknown_sandbox(shared: &Shared, id: &str) -> ApiError {
         log(&printable(&message).replace('\n', "\\n"));
     }
     ApiError::new(RuleId::SandboxUnknown, message)
-}
-
-fn answer_of(error: ApiError) -> Answer {
-    Answer {
-        reply: error.reply(Digest::default()),
-        annotations: Annotations {
-            violation: error.into_violation(),
-            ..Annotations::default()
-        },
-        changes: Vec::new(),
-    }
 }
 
 /// An error that belongs to no sandbox.

@@ -1,10 +1,12 @@
 //! Sockets, sleeps and locks. Everything that decides an answer is elsewhere, and pure.
 //!
-//! [`listener`] accepts connections, [`api`] hands API requests to a [`sandbox`], and [`body`] moves
-//! their bytes, or [`session_stream`] a session's events. [`control`] is the `/_mock` routes,
-//! [`fixtures`] what they need from the harness, and [`server`] is the handle that users hold.
+//! [`listener`] accepts connections, [`api`] reads API requests and finds their [`sandbox`], and [`arrival`]
+//! plays and records them, after a [`wait`] for steps if need be. [`body`] moves their bytes, or
+//! [`session_stream`] a session's events. [`control`] is the `/_mock` routes, [`fixtures`] what they need
+//! from the harness, and [`server`] is the handle that users hold.
 
 mod api;
+mod arrival;
 mod body;
 mod control;
 pub(crate) mod fixtures;
@@ -15,6 +17,7 @@ mod log_line;
 pub(crate) mod sandbox;
 pub(crate) mod server;
 mod session_stream;
+mod wait;
 
 use std::net::SocketAddr;
 use std::time::Instant;

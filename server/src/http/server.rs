@@ -35,6 +35,7 @@ pub struct Builder {
     accept_foreign_blobs: bool,
     allowed_rules: Vec<String>,
     lenient: bool,
+    interactive: bool,
     models: Arc<Models>,
     scripts: Vec<(String, Script)>,
     library: Option<Library>,
@@ -113,6 +114,15 @@ impl Builder {
         }
     }
 
+    /// Lets a request that its script cannot answer wait for a person in the inspector.
+    #[doc(hidden)]
+    pub fn interactive(self, interactive: bool) -> Self {
+        Self {
+            interactive,
+            ..self
+        }
+    }
+
     /// Turns on the parts of the control routes that test fixtures use.
     #[doc(hidden)]
     pub fn fixture_support(self, support: FixtureSupport) -> Self {
@@ -156,7 +166,13 @@ impl Builder {
             [(only, _)] => only.clone(),
             _ => DEFAULT.into(),
         };
-        let registry = Registry::new(self.speed, default_id, self.library, self.transcript_bytes);
+        let registry = Registry::new(
+            self.speed,
+            default_id,
+            self.library,
+            self.transcript_bytes,
+            self.interactive,
+        );
         for (name, script) in self.scripts {
             registry.load(&name, script);
         }
@@ -193,6 +209,7 @@ impl Server {
             accept_foreign_blobs: false,
             allowed_rules: Vec::new(),
             lenient: false,
+            interactive: false,
             models: Models::built_in(),
             scripts: Vec::new(),
             library: None,

@@ -28,4 +28,5 @@ mod templates;
 mod threads;
 mod transcripts;
 mod variations;
+mod waiting;
 mod wire;

@@ -1,14 +1,17 @@
-//! What the control routes share: reading a query, and answering with JSON or an error.
+//! What the control routes share: reading a path and a query, and answering with JSON or an error.
 
 use std::str::FromStr;
+use std::sync::Arc;
 
-use axum::extract::FromRequestParts;
+use axum::extract::{FromRequestParts, Path};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::http::api::refuse;
+use crate::http::Shared;
+use crate::http::api::{refuse, unknown_sandbox};
+use crate::http::sandbox::SandboxState;
 use crate::routes::error::ApiError;
 
 /// A status, and what the caller did wrong.
@@ -19,6 +22,29 @@ impl IntoResponse for Problem {
         let Self(status, problem) = self;
         let message = format!("mockvisor: {problem}");
         refuse(&ApiError::with_status(status, &message))
+    }
+}
+
+/// The sandbox that the path names.
+pub(super) struct Named(pub Arc<SandboxState>);
+
+impl FromRequestParts<Arc<Shared>> for Named {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self, Response> {
+        #[derive(Deserialize)]
+        struct Id {
+            id: String,
+        }
+
+        let Path(Id { id }) = Path::from_request_parts(parts, shared)
+            .await
+            .map_err(IntoResponse::into_response)?;
+        shared
+            .registry
+            .get(&id)
+            .map(Named)
+            .ok_or_else(|| refuse(&unknown_sandbox(shared, &id)))
     }
 }
 

@@ -1,9 +1,11 @@
 //! The `/_mock` routes, by which tests ([`sandboxes`], [`summaries`]) and people ([`inspector`]) steer the fake.
+//! Both give steps to the requests that are [`waiting`].
 
 mod answers;
 mod inspector;
 mod sandboxes;
 mod summaries;
+mod waiting;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -25,6 +27,7 @@ pub(super) fn router(shared: Arc<Shared>) -> Router {
     inspector::router()
         .merge(sandboxes::router())
         .merge(summaries::router())
+        .merge(waiting::router())
         .route("/_mock/health", get(health))
         .fallback(async || Problem(404, "there is no such control route.".into()))
         .layer(from_fn_with_state(shared.clone(), guard))

@@ -2,13 +2,13 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
-use axum::body::Body;
-use axum::extract::{FromRequestParts, Path, State};
+use axum::body::{Body, HttpBody};
+use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::header::HOST;
-use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get, post};
@@ -16,14 +16,15 @@ use futures_util::{StreamExt, stream};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::answers::{Problem, Query, json_response, on_own_thread};
-use crate::http::api::{refuse, unknown_sandbox};
+use super::answers::{Named, Problem, Query, json_response, on_own_thread};
+use crate::given;
 use crate::http::fixtures::VerdictOptions;
 use crate::http::lock::lock;
 use crate::http::sandbox::SandboxState;
 use crate::http::sandbox::transcript::TranscriptJson;
+use crate::http::sandbox::waiting::{Giver, WaitingRoom};
 use crate::http::{Shared, body};
-use crate::limits::{MAX_SCRIPT_BYTES, MB};
+use crate::limits::{MAX_SCRIPT_BYTES, MAX_WAIT_MS, MB, WAIT_FOR_FUNCTION};
 use crate::protocol::time::timestamp;
 use crate::script::Script;
 use crate::state::Change;
@@ -38,24 +39,6 @@ pub(super) fn router() -> Router<Arc<Shared>> {
         .route("/_mock/sandboxes/{id}/clock", post(advance_clock))
 }
 
-/// The sandbox that the path names.
-pub(super) struct Named(pub Arc<SandboxState>);
-
-impl FromRequestParts<Arc<Shared>> for Named {
-    type Rejection = Response;
-
-    async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self, Response> {
-        let Path(id) = Path::<String>::from_request_parts(parts, shared)
-            .await
-            .map_err(IntoResponse::into_response)?;
-        shared
-            .registry
-            .get(&id)
-            .map(Named)
-            .ok_or_else(|| refuse(&unknown_sandbox(shared, &id)))
-    }
-}
-
 async fn create(
     State(shared): State<Arc<Shared>>,
     query: Query,
@@ -63,8 +46,12 @@ async fn create(
     body: Body,
 ) -> Result<Response, Problem> {
     const SPEED: &str = "a number above 0";
+    let room = room_for_function(&query)?;
     let script = match query.all("script").next() {
         Some(name) => script_named(&shared, name)?,
+        None if room.is_some() && body.size_hint().exact() == Some(0) => {
+            given::without_stock_answer(&Script::default())
+        }
         None => read_script(body).await?,
     };
     let speed = query.parsed("speed", SPEED)?;
@@ -73,7 +60,11 @@ async fn create(
         return Err(Problem(400, format!("`speed` is {SPEED}.")));
     }
     let own_key = script.file().api_key.clone();
-    let sandbox = shared.registry.create(script, speed);
+    let sandbox = shared.registry.create_with(script, speed, |sandbox| {
+        if let Some(room) = room {
+            sandbox.waiting_room = Some(Arc::new(room));
+        }
+    });
     let sandbox = sandbox.map_err(|full| Problem(429, full.to_string()))?;
 
     // The caller's own name for us also works from inside a container.
@@ -87,6 +78,16 @@ async fn create(
         created["environment"] = (support.environment)(&base_url, &api_key);
     }
     Ok((StatusCode::CREATED, json_response(&created)).into_response())
+}
+
+fn room_for_function(query: &Query) -> Result<Option<WaitingRoom>, Problem> {
+    if query.parsed("function", "true or false")? != Some(true) {
+        return Ok(None);
+    }
+    let timeout_ms: Option<u64> = query.parsed("timeout_ms", "a number of milliseconds")?;
+    let timeout = timeout_ms.map(|ms| Duration::from_millis(ms.min(MAX_WAIT_MS)));
+    let timeout = timeout.unwrap_or(WAIT_FOR_FUNCTION);
+    Ok(Some(WaitingRoom::new(Giver::Function, timeout)))
 }
 
 fn script_named(shared: &Shared, name: &str) -> Result<Script, Problem> {
@@ -171,7 +172,12 @@ async fn verdict(
     on_own_thread(move || {
         let script = lock(&sandbox.script).clone();
         match (support.verdict)(&script, &sandbox.transcript(0), &options) {
-            Ok(verdict) => Ok(json_response(&verdict)),
+            Ok(mut verdict) => {
+                if let Some(room) = &sandbox.waiting_room {
+                    room.add_failures_to(&mut verdict);
+                }
+                Ok(json_response(&verdict))
+            }
             Err(problem) => Err(Problem(400, problem)),
         }
     })

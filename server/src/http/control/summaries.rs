@@ -8,8 +8,7 @@ use axum::response::Response;
 use axum::routing::get;
 use serde_json::{Value, json};
 
-use super::answers::{Problem, json_response, on_own_thread};
-use super::sandboxes::Named;
+use super::answers::{Named, Problem, json_response, on_own_thread};
 use crate::http::Shared;
 use crate::protocol::exchange::Exchange;
 

@@ -2,12 +2,18 @@
 //!
 //! [`registry`] finds them by id. [`record`] keeps exchanges cheaply as they happen, and
 //! [`transcript`] reads them back. [`activity`] is what only the inspector needs.
+//!
+//! Where a function or a person gives the steps, [`asking`] finds whether a request has any left,
+//! [`waiting`] holds those that have none, and [`given_steps`] remembers what they got.
 
 pub(crate) mod activity;
+pub(crate) mod asking;
+mod given_steps;
 pub(crate) mod record;
 pub(crate) mod registry;
 mod thread_limit;
 pub(crate) mod transcript;
+pub(crate) mod waiting;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -16,12 +22,13 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 
 use self::record::Records;
+use self::waiting::WaitingRoom;
 use super::lock::lock;
 use crate::fake::Fake;
 use crate::protocol::time::Moment;
 use crate::routes::agents::store::Store;
 use crate::routes::agents::subscription::{Poll, Subscription};
-use crate::routes::{self, Answer, Call, Context};
+use crate::routes::{self, Annotations, Answer, Call, Context};
 use crate::script::Script;
 use crate::state::{Change, State};
 
@@ -38,6 +45,8 @@ pub(crate) struct SandboxState {
     pub records: Mutex<Records>,
     /// How many clients have hung up before the end of a response.
     pub hangups: Arc<AtomicU64>,
+    /// Set if a request that has no steps left waits for more.
+    pub waiting_room: Option<Arc<WaitingRoom>>,
     /// Locked to take a copy or to apply changes. Requests work on their copies.
     state: Mutex<Arc<State>>,
     /// A session is a sequence of events, so the calls of Managed Agents take turns.
@@ -56,6 +65,7 @@ impl SandboxState {
             script: Mutex::new(script),
             records: Mutex::new(records),
             hangups: Arc::default(),
+            waiting_room: None,
             state: Mutex::default(),
             agents: Mutex::default(),
             agents_changed: watch::Sender::new(()),
@@ -71,25 +81,41 @@ impl SandboxState {
         lock(&self.state).clone()
     }
 
-    /// Answers from a copy of the state. If another request has meanwhile changed something that the
-    /// answer rests on, such as the count of a `fail` step, it is worked out again.
     pub fn answer(&self, fake: &Fake, call: &Call) -> Answer {
         let script = lock(&self.script).clone();
         if routes::agents::is_route(call.route) {
             return self.answer_agents(fake, &script, call);
         }
+        self.answer_if(fake, &script, call, |_| true)
+            .expect("any answer is wanted")
+    }
+
+    /// Answers from a copy of the state. If another request has meanwhile changed something that the
+    /// answer rests on, such as the count of a `fail` step, it is worked out again. An answer that is not
+    /// wanted changes nothing.
+    fn answer_if(
+        &self,
+        fake: &Fake,
+        script: &Script,
+        call: &Call,
+        mut is_wanted: impl FnMut(&Annotations) -> bool,
+    ) -> Option<Answer> {
+        let mut answer_from = |state: &State| {
+            let answer = routes::answer(Context::new(fake, script, state), call);
+            is_wanted(&answer.annotations).then_some(answer)
+        };
         for _ in 0..MOST_TRIES {
-            let mut answer = routes::answer(Context::new(fake, &script, &self.state()), call);
+            let mut answer = answer_from(&self.state())?;
             if self.apply_unless_stale(std::mem::take(&mut answer.changes)) {
-                return answer;
+                return Some(answer);
             }
         }
         let state = &mut lock(&self.state);
-        let mut answer = routes::answer(Context::new(fake, &script, state), call);
+        let mut answer = answer_from(state)?;
         for change in answer.changes.drain(..) {
             Arc::make_mut(state).apply(change);
         }
-        answer
+        Some(answer)
     }
 
     fn answer_agents(&self, fake: &Fake, script: &Script, call: &Call) -> Answer {

@@ -8,9 +8,11 @@ use std::sync::{Arc, Mutex};
 use super::SandboxState;
 use super::record::{Bounds, Records};
 use super::thread_limit::{self, ThreadLimit};
+use super::waiting::{Giver, WaitingRoom};
 use crate::http::lock::lock;
 use crate::limits::{
     MAX_ALL_THREADS_BYTES, MAX_ALL_TRANSCRIPTS_BYTES, MAX_SANDBOX_SCRIPT_BYTES, MAX_SANDBOXES, MB,
+    WAIT_FOR_PERSON,
 };
 use crate::protocol::ids::Digest;
 use crate::script::Script;
@@ -27,6 +29,8 @@ pub(crate) struct Registry {
     library: Option<Library>,
     /// Lifts the bounds on transcripts to this many bytes.
     transcript_bytes: Option<usize>,
+    /// A person answers what the scripts cannot.
+    pub is_interactive: bool,
     /// What all transcripts weigh together.
     recorded: Arc<AtomicUsize>,
     thread_limit: ThreadLimit,
@@ -59,12 +63,14 @@ impl Registry {
         default_id: String,
         library: Option<Library>,
         transcript_bytes: Option<usize>,
+        is_interactive: bool,
     ) -> Self {
         let registry = Self {
             speed,
             default_id,
             library,
             transcript_bytes,
+            is_interactive,
             recorded: Arc::default(),
             thread_limit: ThreadLimit::default(),
             inner: Mutex::default(),
@@ -74,11 +80,19 @@ impl Registry {
     }
 
     fn open(&self, id: &str, script: Script, speed: f64) -> Arc<SandboxState> {
+        Arc::new(self.new_sandbox(id, script, speed))
+    }
+
+    fn new_sandbox(&self, id: &str, script: Script, speed: f64) -> SandboxState {
         let bounds = self
             .transcript_bytes
             .map_or(Bounds::Usual, |_| Bounds::Lifted);
         let records = Records::new(self.recorded.clone(), bounds);
-        Arc::new(SandboxState::new(id.into(), script, speed, records))
+        let mut sandbox = SandboxState::new(id.into(), script, speed, records);
+        if self.is_interactive {
+            sandbox.waiting_room = Some(Arc::new(WaitingRoom::new(Giver::Person, WAIT_FOR_PERSON)));
+        }
+        sandbox
     }
 
     /// Serves a script under its name. A sandbox of that name keeps its state and transcript.
@@ -107,6 +121,16 @@ impl Registry {
         script: Script,
         speed: f64,
     ) -> Result<Arc<SandboxState>, TooManySandboxes> {
+        self.create_with(script, speed, |_| {})
+    }
+
+    /// `prepare` gets the sandbox before any request can.
+    pub fn create_with(
+        &self,
+        script: Script,
+        speed: f64,
+        prepare: impl FnOnce(&mut SandboxState),
+    ) -> Result<Arc<SandboxState>, TooManySandboxes> {
         let mut inner = lock(&self.inner);
         let script_bytes = inner.script_bytes + script.0.size;
         if inner.sandboxes.len() - inner.named.len() >= MAX_SANDBOXES
@@ -119,7 +143,9 @@ impl Registry {
             "sb{:012x}",
             Digest::default().with_number(inner.created).0 >> 80
         );
-        let sandbox = self.open(&id, script, speed);
+        let mut sandbox = self.new_sandbox(&id, script, speed);
+        prepare(&mut sandbox);
+        let sandbox = Arc::new(sandbox);
         inner.sandboxes.insert(id, sandbox.clone());
         Ok(sandbox)
     }
@@ -170,6 +196,9 @@ impl Registry {
     }
 
     pub fn delete(&self, sandbox: &Arc<SandboxState>) {
+        if let Some(room) = &sandbox.waiting_room {
+            room.close();
+        }
         let script = lock(&sandbox.script).clone();
         let mut inner = lock(&self.inner);
         if self.transcript_bytes.is_some()

@@ -1,0 +1,133 @@
+//! Answers a request from the steps that its turn has left, or finds that it must wait for more.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::SandboxState;
+use super::given_steps::Given;
+use super::record::Record;
+use super::waiting::WaitingRoom;
+use crate::fake::Fake;
+use crate::given::{self, Question, Standing};
+use crate::http::lock::lock;
+use crate::protocol::ids::Digest;
+use crate::protocol::json::{self, Json};
+use crate::request::Request;
+use crate::routes::{self, Annotations, Answer, Call, Context};
+use crate::rule_catalog::RuleId;
+use crate::script::Script;
+
+/// The official SDKs count their attempts in this header.
+const RETRY_COUNT: &str = "x-stainless-retry-count";
+
+pub(crate) enum Attempt {
+    Answered(Box<Answer>, Option<WholeResponse>),
+    /// With the whole request as JSON.
+    NeedsSteps(Box<Question>, Bytes),
+}
+
+/// A response that played the steps which were given for its very request, and neither failed nor was cut.
+pub(crate) struct WholeResponse {
+    request: Digest,
+    script: Script,
+}
+
+impl WholeResponse {
+    pub fn keep(self, room: &WaitingRoom, record: &Arc<Record>) {
+        room.given.keep_served(self.request, self.script, record);
+    }
+}
+
+impl SandboxState {
+    /// `own` are the steps that the request has waited for. Given those, it never waits again.
+    pub fn attempt(
+        &self,
+        room: &WaitingRoom,
+        fake: &Fake,
+        call: &Call,
+        own: Option<Given>,
+    ) -> Attempt {
+        let base = given::without_stock_answer(&lock(&self.script));
+        let expanded = self.expanded(fake, &base, call);
+        let Ok(body) = Json::parse(expanded.as_deref().unwrap_or(call.body)) else {
+            return Attempt::Answered(Box::new(self.answer(fake, call)), None);
+        };
+        let betas = call.betas();
+        let standing = Standing::of(&Request::read(&body, &betas, &fake.models, &fake.sealer));
+        let says_retry = call.header(RETRY_COUNT).is_some_and(|count| count != "0");
+        let own = own.or_else(|| room.given.take_for_retry(standing.request, says_retry));
+        let mut earlier = match &own {
+            Some(own) => Some(own.script.clone()),
+            None => room.given.of_turn(&standing),
+        };
+        let script = earlier.clone().unwrap_or_else(|| base.clone());
+
+        // A summary on demand needs no steps, and only the script that paused can resume.
+        let plays_as_it_is = own.as_ref().is_some_and(|own| own.is_fresh)
+            || body.get("compaction").is_some()
+            || earlier.is_none() && standing.resumes && given::has_steps(&base);
+        let mut starts_over = false;
+        let answer = self.answer_if(fake, &script, call, |told| {
+            // The player takes this for a new turn, so the steps of the last one are not for it.
+            starts_over = own.is_none()
+                && earlier.is_some()
+                && standing.steps_passed > 0
+                && told
+                    .played
+                    .first()
+                    .is_some_and(|part| part.steps.start == 0);
+            !has_no_answer(told) && (plays_as_it_is || !starts_over && !has_run_out(&script, told))
+        });
+        let Some(mut answer) = answer else {
+            earlier.take_if(|_| starts_over);
+            let question = Question {
+                standing,
+                base,
+                earlier,
+            };
+            return Attempt::NeedsSteps(Box::new(question), json::to_vec(&body).into());
+        };
+
+        let told = &mut answer.annotations;
+        if earlier.is_some() {
+            // These are no steps of the sandbox's script.
+            told.played.clear();
+            if let Some(message) = &told.message {
+                let keys = standing.keys_after(message, told.cut.is_some());
+                room.given.keep_for_turn(keys, &script);
+            }
+        }
+        let request = standing.request;
+        let is_whole = told.message.is_some() && told.cut.is_none();
+        let is_unplayable = told
+            .violation
+            .as_ref()
+            .is_some_and(|broken| broken.rule.as_str().starts_with("script-"));
+        if own.is_some() && !is_whole && !is_unplayable {
+            let spoiled = Given {
+                script: script.clone(),
+                is_fresh: false,
+            };
+            room.given.keep_for_retry(request, spoiled);
+        }
+        let whole = (own.is_some() && is_whole).then_some(WholeResponse { request, script });
+        Attempt::Answered(Box::new(answer), whole)
+    }
+
+    /// The full request, if this one continues a thread.
+    fn expanded(&self, fake: &Fake, script: &Script, call: &Call) -> Option<Vec<u8>> {
+        call.json().ok()?.get("thread")?;
+        let trial = routes::answer(Context::new(fake, script, &self.state()), call);
+        trial.annotations.expanded
+    }
+}
+
+fn has_no_answer(told: &Annotations) -> bool {
+    let rule = told.violation.as_ref().map(|broken| broken.rule);
+    rule == Some(RuleId::ScriptNoAnswer)
+}
+
+fn has_run_out(script: &Script, told: &Annotations) -> bool {
+    told.message.is_some() && told.cut.is_none() && given::has_run_out(script, &told.played)
+}
