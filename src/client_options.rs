@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use mockvisor_harness::internal::{Edition, Launch, Runner, Setup, Target, install};
+use mockvisor_harness::internal::{Launch, Runner, Setup, Target, install};
 use mockvisor_server::internal::printable;
 
 use crate::options::{DUMMY_KEY, ModelOptions, duration, log};
@@ -110,11 +110,6 @@ impl ClientOptions {
 
     pub fn has_gateway(&self) -> bool {
         self.gateway.is_some()
-    }
-
-    /// The edition since which the client's adapter has been as it is, if it is one of ours.
-    pub fn edition(&self) -> Edition {
-        Edition::of_client(self.client.as_deref().unwrap_or_default())
     }
 
     pub fn models_file(&self) -> Option<&Path> {

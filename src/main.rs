@@ -6,6 +6,7 @@ mod commands;
 mod notes;
 mod options;
 mod output;
+mod program;
 mod script_files;
 mod signals;
 

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 const MOST_SHOWN: usize = 20;
 
 /// A line for each note, the most frequent first.
-pub fn grouped(notes: &BTreeMap<String, usize>) -> String {
-    let mut notes: Vec<(&String, &usize)> = notes.iter().collect();
+pub fn grouped(notes: &BTreeMap<&str, usize>) -> String {
+    let mut notes: Vec<(&&str, &usize)> = notes.iter().collect();
     notes.sort_by_key(|(_, count)| Reverse(**count));
     let mut text = String::new();
     for (note, count) in notes.iter().take(MOST_SHOWN) {

@@ -1,10 +1,11 @@
 //! Flags that several commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use mockvisor_harness::internal::{Excuse, Excuses, KnownFailures};
 use mockvisor_server::internal::{Leniency, Models, RuleId};
 use mockvisor_server::{Builder, Server};
 
@@ -87,6 +88,32 @@ impl FakeOptions {
             builder.log(log)
         })
     }
+}
+
+#[derive(clap::Args)]
+pub struct AllowOptions {
+    /// Excuse a check that is broken on purpose, or with CHECK:CAUSE one of its causes. May be repeated
+    #[arg(long, value_name = "CHECK")]
+    allow: Vec<Excuse>,
+}
+
+impl AllowOptions {
+    pub fn excuses(&self) -> Excuses {
+        self.allow.iter().cloned().collect()
+    }
+}
+
+pub fn known_failures(path: Option<&Path>, may_be_new: bool) -> Result<KnownFailures> {
+    let Some(path) = path else {
+        return Ok(KnownFailures::default());
+    };
+    let loaded = KnownFailures::load(path)?.or(may_be_new.then(KnownFailures::default));
+    loaded.with_context(|| {
+        format!(
+            "there is no {}. `mockvisor run --write-known-failures` makes it.",
+            path.display()
+        )
+    })
 }
 
 /// Unlike `eprintln!`, this survives a closed stderr.

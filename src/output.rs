@@ -1,14 +1,17 @@
-//! Shows results: on the terminal, and in the files that `run` and `exec` can write.
+//! Shows results: on the terminal, and in the files that commands can write.
 
-use std::io::ErrorKind;
+use std::fs::File;
+use std::io::{BufReader, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use console::{Term, style};
 use indicatif::{ProgressBar, ProgressStyle};
 use mockvisor_harness::internal::{
-    CaseResult, Report, Snapshots, Verdict, causes, is_same_file, junit, terminal, write_file,
+    Report, Snapshots, Status, Verdict, causes, holds_traffic, is_same_file, junit, resolved,
+    terminal, write_file,
 };
+use mockvisor_server::Script;
 use mockvisor_server::internal::printable;
 
 use crate::client_options::shell_line;
@@ -17,13 +20,18 @@ pub use terminal::indented;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Results")]
-pub struct ResultOptions {
+pub struct ReportFiles {
     /// Write the report as JSON, which `mockvisor report` turns into a page
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
     /// Write the report as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Results")]
+pub struct SnapshotOptions {
     /// Compare transcripts with the snapshots in this folder
     #[arg(long, value_name = "DIR")]
     pub snapshots: Option<PathBuf>,
@@ -32,22 +40,61 @@ pub struct ResultOptions {
     pub update: bool,
 }
 
-impl ResultOptions {
+impl SnapshotOptions {
     pub fn snapshots(&self) -> Option<Snapshots> {
         self.snapshots.clone().map(|folder| Snapshots {
             folder,
             update: self.update,
         })
     }
+}
 
-    /// Refuses to write a report over a file that the command reads, or both reports to one file.
+/// Refuses to write a report over a file that the command reads, a script or traffic. `--json *.yaml` would
+/// otherwise take the first of those files for the report's.
+pub fn spare(output: &Path, inputs: &[&Path]) -> Result<()> {
+    let what = if inputs.iter().any(|input| is_same_file(output, input)) {
+        "is one of this command's inputs"
+    } else if holds_traffic(output) {
+        "holds traffic, and would be lost"
+    } else if holds_script(output) {
+        "holds a script or a case, and would be lost"
+    } else {
+        return Ok(());
+    };
+    bail!(
+        "{} {what}. Write the report to another file.",
+        output.display()
+    )
+}
+
+fn holds_script(path: &Path) -> bool {
+    let path = &resolved(path);
+    if !path.is_file() {
+        return false;
+    }
+    // A script with a mistake in it does not load, and no report starts as YAML does.
+    let is_yaml = path.extension().is_some_and(|ending| {
+        ending.eq_ignore_ascii_case("yaml") || ending.eq_ignore_ascii_case("yml")
+    });
+    let first_byte = File::open(path)
+        .ok()
+        .and_then(|file| BufReader::new(file).bytes().next()?.ok());
+    match first_byte {
+        None | Some(b'<') => false,
+        Some(b'{') if Report::load(path).is_ok() => false,
+        Some(_) => {
+            is_yaml
+                || Script::load(path)
+                    .is_ok_and(|script| script.to_yaml() != Script::default().to_yaml())
+        }
+    }
+}
+
+impl ReportFiles {
+    /// Refuses to write a report over what must not be lost, or both reports to one file.
     pub fn spare(&self, inputs: &[&Path]) -> Result<()> {
         for output in self.json.iter().chain(&self.junit) {
-            ensure!(
-                !inputs.iter().any(|input| is_same_file(output, input)),
-                "{} is one of this command's inputs. Write the report to another file.",
-                output.display()
-            );
+            spare(output, inputs)?;
         }
         if let (Some(json), Some(junit)) = (&self.json, &self.junit) {
             let is_one = is_same_file(json, junit);
@@ -96,13 +143,13 @@ pub fn progress_bar(length: Option<u64>) -> ProgressBar {
         .with_finish(indicatif::ProgressFinish::AndClear)
 }
 
-pub fn verdict_line(case: &CaseResult) -> String {
-    let word = style(format!("{:<5}", case.verdict.word()));
-    let word = match case.verdict {
-        Verdict::Pass => word.green(),
-        Verdict::Warn => word.yellow(),
-        Verdict::Fail | Verdict::Error => word.red().bold(),
-        Verdict::Skip => word.dim(),
+pub fn verdict_line(case: &Verdict) -> String {
+    let word = style(format!("{:<5}", case.status().word()));
+    let word = match case.status() {
+        Status::Pass => word.green(),
+        Status::Warn => word.yellow(),
+        Status::Fail | Status::Error => word.red().bold(),
+        Status::Skip => word.dim(),
     };
     format!("{word} {}", terminal::headline(case))
 }

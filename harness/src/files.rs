@@ -48,8 +48,19 @@ pub fn write(path: &Path, text: &str) -> Result<(), FileError> {
 }
 
 fn replace(path: &Path, text: &str) -> io::Result<()> {
+    // As many as the system itself would follow.
+    const MOST_LINKS: usize = 40;
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        // These name a file that is open, such as our own stdout.
+        let is_open_file = path.starts_with("/dev/fd") || path.starts_with("/proc");
+        match path.read_link() {
+            Ok(target) if !is_open_file => path.set_file_name(target),
+            _ => break,
+        }
+    }
     let existing = path.symlink_metadata().ok();
-    // A device, pipe or link must be written to, not replaced.
+    // A device or a pipe must be written to, not replaced.
     if existing.as_ref().is_some_and(|file| !file.is_file()) {
         return std::fs::write(path, text);
     }
@@ -81,7 +92,7 @@ pub fn is_same_file(output: &Path, input: &Path) -> bool {
 }
 
 /// The absolute path, with its links followed as far as it exists.
-pub(crate) fn resolved(path: &Path) -> PathBuf {
+pub fn resolved(path: &Path) -> PathBuf {
     let absolute = std::env::current_dir().unwrap_or_default().join(path);
     let mut whole = PathBuf::new();
     for component in absolute.components() {

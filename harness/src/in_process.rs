@@ -29,7 +29,7 @@ impl Case {
             let message = format!(
                 "Nothing was run: the case needs `{feature}`, which the client does not support."
             );
-            return Ok(vec![Finding::new(&CASE_VALID, message)]);
+            return Ok(vec![Finding::new(&CASE_VALID, feature, message)]);
         }
         let mut findings = Vec::new();
         for run in &runs {

@@ -22,25 +22,22 @@ mod adapter;
 mod case;
 mod check;
 mod clients;
-mod edition;
 mod files;
 mod fuzz;
 mod import;
 mod in_process;
 mod judge;
-mod known;
-mod long_traffic;
 mod loopback;
-mod observed;
+mod program;
 mod protocol;
 mod record;
 mod reference;
 mod report;
 mod run;
-mod sandbox_verdict;
 mod snapshot;
 mod suite;
 mod traffic;
+mod verdict;
 mod verify;
 
 pub use case::Case;
@@ -59,22 +56,21 @@ pub mod internal {
     pub use crate::adapter::lifeline::Lifeline;
     pub use crate::check::{Checked, Checker, Counts};
     pub use crate::clients::{install, names as client_names, write_adapter};
-    pub use crate::edition::Edition;
-    pub use crate::files::{is_same_file, write as write_file};
+    pub use crate::files::{is_same_file, resolved, write as write_file};
     pub use crate::fuzz::search::{Fault, Progress, Search, Tally};
     pub use crate::import::{Imported, Order, import, import_folder};
     pub use crate::judge::catalog::CHECKS;
-    pub use crate::known::KnownFailures;
-    pub use crate::observed::Observed;
+    pub use crate::program::{ProgramRun, judge_sandbox};
     pub use crate::record::{Recorder, Upstream};
     pub use crate::report::{
-        CaseResult, Report, Verdict, bug_report::BugReport, causes, diff::Diff, html, junit,
-        markdown, terminal,
+        ClientInfo, Report, bug_report::BugReport, causes, diff::Diff, html, junit, markdown,
+        terminal,
     };
     pub use crate::run::{Runner, Setup, Target};
-    pub use crate::sandbox_verdict::{SandboxVerdict, judge_sandbox};
     pub use crate::snapshot::{Origin, Snapshots};
-    pub use crate::suite::{Entry, Results, Scope, Suite};
+    pub use crate::suite::{Results, Scope, Suite, SuiteCase};
     pub use crate::traffic::{TrafficError, count_entries, holds_traffic};
+    pub use crate::verdict::known::KnownFailures;
+    pub use crate::verdict::{Evidence, Excuse, Excuses, Status, Verdict};
     pub use crate::verify::verify;
 }

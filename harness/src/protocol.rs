@@ -6,7 +6,7 @@ use serde_json::Value;
 pub(crate) const VERSION: u64 = 1;
 
 /// Every name that an adapter may list in `supports`.
-pub const FEATURES: [&str; 23] = [
+pub const FEATURES: [&str; 24] = [
     "stream",
     "tools",
     "thinking",
@@ -30,6 +30,7 @@ pub const FEATURES: [&str; 23] = [
     "documents",
     "citations",
     "stop_details",
+    "max_requests",
 ];
 
 /// What every client is taken to have, unless its greeting lists it in `lacks`.

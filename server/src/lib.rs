@@ -65,7 +65,7 @@ pub mod internal {
     pub use crate::models::{Model, Models, Pair};
     pub use crate::pages::{page_script, page_style};
     pub use crate::protocol::block::{BlockKind, Family};
-    pub use crate::protocol::exchange::{CutAt, Wait};
+    pub use crate::protocol::exchange::{CutAt, PlayedSteps, Provenance, Wait};
     pub use crate::protocol::redaction::{redact_stream, remove_keys_from};
     pub use crate::protocol::stop_reason::StopReason;
     pub use crate::protocol::{ADVISOR_BETA, ADVISOR_TYPE};

@@ -33,14 +33,15 @@ plays what the real API never does, such as CRLF framing, every finding is a `sh
 Judging goes on after a finding, so two independent faults give two findings. What follows from a fault gives
 none. A client that drops the advisor's result gets `server-blocks-kept`, with the API's refusal quoted in it,
 and no `request-valid`. One that garbles non-ASCII text gets one finding, though the damage shows in its history
-and in its report. A run has at most one finding for each check, but `request-settings` has one for each setting, and
-`request-valid` one for each rule.
+and in its report. A finding's key is its check and its cause, such as a block's type, a setting or a rule, and a run has
+one finding for each key.
 
 ## What passes
 
 - In a history: added nulls, `caller: direct` or `is_error: false` added or dropped, paused and resumed parts
   merged or not, whitespace-only text dropped, string content for one text block, key order, tool order,
-  `type: custom`, cache marks, and a schema's default filled into a call's input.
+  `type: custom`, cache marks, a schema's default filled into a call's input, and what the vendor says to drop
+  before a `fallback` block.
 - After a stream breaks off: an error, a retry, which may be unstreamed, or a request that keeps the text so far
   and asks for the rest.
 - After a 401: the same request with new credentials.
@@ -51,12 +52,21 @@ and in its report. A run has at most one finding for each check, but `request-se
 
 `exec` and `check` have no task and no report, so the checks that need one do not apply. An app may shorten its
 history on purpose. There a `must` means that the API refuses the request, or that the user loses something for
-sure: advice, thinking or another server block is dropped from a turn that is still going on, advice is
-replaced or made up, a paused turn is never resumed, or a call in a broken stream is acted on. All else warns.
+sure. All else warns.
+
+| The app | Level |
+|---|---|
+| Drops advice, thinking or another server block from a turn that is still going on | `must` |
+| Replaces or makes up advice, or never resumes a paused turn | `must` |
+| Runs a call that was refused, that a limit cut, or that broke off halfway | `must` |
+| Goes on from half an answer, with nothing that asks for the rest | `must` |
+| Runs a whole call from a stream that broke off later | `should` |
+
+A call counts as run if its result is sent, unless that has `is_error` or starts with the word error.
 
 A program is not blamed for a script that has no answer, a route that is not faked, or a blob that it sent back
-unchanged and the server could not open. Nor is it blamed for what a recorder masked, as in `[REDACTED]`, or
-cut short.
+unchanged and the server could not open. In a recording it is not blamed for a value that the recorder masked,
+as in `[REDACTED]`, or cut short. The fake's own traffic has no recorder, so nothing is taken for a mask there.
 
 ## The checks
 

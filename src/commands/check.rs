@@ -1,16 +1,14 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail, ensure};
-use clap::builder::PossibleValuesParser;
-use mockvisor_harness::internal::{
-    CHECKS, Checked, Checker, Counts, holds_traffic, html, junit, terminal, write_file,
-};
+use anyhow::Result;
+use mockvisor_harness::Finding;
+use mockvisor_harness::internal::{Checked, Checker, Counts, html, terminal, write_file};
 use mockvisor_server::internal::{Fake, Review, printable};
 
 use crate::notes;
-use crate::options::{ModelOptions, log};
-use crate::output::{indented, print, verdict_line};
+use crate::options::{AllowOptions, ModelOptions, log};
+use crate::output::{ReportFiles, indented, print, spare, verdict_line};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,10 +18,8 @@ pub struct Args {
     /// The anthropic-beta header of requests that were saved without headers [default: any beta that they need]
     #[arg(long, value_name = "LIST")]
     betas: Option<String>,
-    /// Excuse a check that the client breaks on purpose. May be repeated
-    #[arg(long, value_name = "CHECK", hide_possible_values = true,
-          value_parser = PossibleValuesParser::new(CHECKS.iter().map(|check| check.id)))]
-    allow: Vec<String>,
+    #[command(flatten)]
+    allow: AllowOptions,
     /// The seed of the fake that sealed a lone body's blobs. Those from the real API pass unchecked
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -32,18 +28,19 @@ pub struct Args {
     accept_foreign_blobs: bool,
     #[command(flatten)]
     models: ModelOptions,
-    /// Write the report as JSON, which `mockvisor report` turns into a page
-    #[arg(long, value_name = "FILE", help_heading = "Results")]
-    json: Option<PathBuf>,
-    /// Write the report as JUnit XML
-    #[arg(long, value_name = "FILE", help_heading = "Results")]
-    junit: Option<PathBuf>,
+    #[command(flatten)]
+    reports: ReportFiles,
     /// Write the report as a page
     #[arg(long, value_name = "FILE", help_heading = "Results")]
     html: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let inputs = Vec::from_iter(args.models.models.as_deref());
+    args.reports.spare(&inputs)?;
+    if let Some(path) = &args.html {
+        spare(path, &inputs)?;
+    }
     let models = args.models.load()?;
     let fake = |takes_any_blob| {
         Fake::new(args.seed, models.clone(), takes_any_blob).with_leniency(args.models.leniency())
@@ -53,51 +50,34 @@ pub fn run(args: Args) -> Result<ExitCode> {
         trusting_fake: &fake(true),
         leniency: &args.models.leniency(),
         betas: args.betas.as_deref(),
-        allowed: &args.allow,
+        excuses: &args.allow.excuses(),
     };
-    let mut checked = checker.check(&args.paths)?;
-    let last_error = checked.errors.pop();
-    for error in &checked.errors {
-        log(&printable(&format!("error: {error}")));
+    let checked = checker.check(&args.paths)?;
+    let report = &checked.report;
+    args.reports.write(report)?;
+    if let Some(path) = &args.html {
+        write_file(path, &html::page(std::slice::from_ref(report)))?;
     }
-    if !checked.report.cases.is_empty() {
-        write_reports(&args, &checked)?;
-        print(&printable(&match &checked.lone_request {
-            Some(review) => lone_request(review),
-            None => overview(&checked),
-        }));
+    match &checked.lone_request {
+        Some(review) => print(&printable(&lone_request(review))),
+        None if checked.counts.files > 0 => print(&printable(&overview(&checked))),
+        None if checked.counts.other_files > 0 => log(remarks(&checked.counts).trim()),
+        None => {}
     }
-    if let Some(error) = last_error {
-        return Err(error.into());
+    for case in &report.cases {
+        for finding in case.findings.iter().filter(|finding| is_error(finding)) {
+            log(&printable(&format!(
+                "error: {}: {}",
+                case.id, finding.message
+            )));
+        }
     }
-    if checked.report.cases.is_empty() {
-        bail!(
-            "found no request of the Messages API to check.{}",
-            remarks(&checked.counts)
-        );
-    }
-    let has_failed = checked.report.cases.iter().any(|case| case.has_failed());
-    Ok(ExitCode::from(u8::from(has_failed)))
+    Ok(ExitCode::from(report.exit_code()))
 }
 
-fn write_reports(args: &Args, checked: &Checked) -> Result<()> {
-    let report = &checked.report;
-    let views: [(&Option<PathBuf>, &dyn Fn() -> String); 3] = [
-        (&args.json, &|| report.to_json()),
-        (&args.junit, &|| junit::xml(report)),
-        (&args.html, &|| html::page(std::slice::from_ref(report))),
-    ];
-    for (path, view) in views {
-        let Some(path) = path else { continue };
-        // `--json cassettes/*` would otherwise take the first cassette for the report's file.
-        ensure!(
-            !holds_traffic(path),
-            "{} holds traffic, and would be lost. Write the report to another file.",
-            path.display()
-        );
-        write_file(path, &view())?;
-    }
-    Ok(())
+/// Whether it says that a file could not be checked, which is told on stderr.
+fn is_error(finding: &Finding) -> bool {
+    finding.check == "traffic-read" && finding.fails()
 }
 
 fn lone_request(review: &Review) -> String {
@@ -127,14 +107,18 @@ fn lone_request(review: &Review) -> String {
 fn overview(checked: &Checked) -> String {
     let Checked { report, counts, .. } = checked;
     let mut text = String::new();
-    for case in report.cases.iter().filter(|case| !case.findings.is_empty()) {
+    for case in report
+        .cases
+        .iter()
+        .filter(|case| !case.findings.iter().all(is_error))
+    {
         text += &format!(
             "{}\n{}\n\n",
             console::strip_ansi_codes(&verdict_line(case)),
             indented(&terminal::details(case))
         );
     }
-    text += &notes::grouped(&checked.notes);
+    text += &notes::grouped(&report.notes());
     let what = match (counts.requests, counts.conversations) {
         (requests, 0) => counted(requests, "request"),
         (0, conversations) => counted(conversations, "logged conversation"),
@@ -151,7 +135,7 @@ fn overview(checked: &Checked) -> String {
         .into_iter()
         .map(|(verdict, count)| format!("{count} {}", verdict.word()));
     let verdicts: Vec<String> = verdicts.collect();
-    let files = counted(report.cases.len(), "file");
+    let files = counted(counts.files, "file");
     format!(
         "{text}Checked {what} in {files}: {}.{}",
         verdicts.join(", "),

@@ -6,14 +6,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use mockvisor_harness::internal::{
-    CHECKS, CaseResult, Fault, Progress, Search, Tally, Verdict, is_same_file, terminal, write_file,
+    CHECKS, Fault, Progress, Search, Tally, Verdict, terminal, write_file,
 };
 use mockvisor_server::internal::printable;
 
-use super::run::known_failures;
 use crate::client_options::{ClientOptions, path_argument};
-use crate::options::duration;
-use crate::output::{indented, print, progress_bar, verdict_line};
+use crate::options::{duration, known_failures};
+use crate::output::{indented, print, progress_bar, spare, verdict_line};
 
 const DEFAULT_CASES: u64 = 1000;
 /// With fewer, it may be chance that known failures end them all.
@@ -33,7 +32,7 @@ pub struct Args {
     /// Where to write the shrunk cases
     #[arg(long, value_name = "DIR", default_value = "fuzz-failures")]
     out: PathBuf,
-    /// Excuse every check that this file lists
+    /// Excuse every check or cause that this file lists
     #[arg(long, value_name = "FILE")]
     known_failures: Option<PathBuf>,
     /// Write the faults and the counts as JSON, which `mockvisor report` and `diff` read
@@ -44,18 +43,15 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let known = known_failures(args.known_failures.as_ref(), false)?;
+    let known = known_failures(args.known_failures.as_deref(), false)?;
+    let excuses = known.excuses_anywhere();
     if let Some(json) = &args.json {
-        let mut inputs = args
+        let inputs = args
             .known_failures
             .as_deref()
             .into_iter()
             .chain(args.client.inputs());
-        ensure!(
-            !inputs.any(|input| is_same_file(json, input)),
-            "--json would overwrite {}, which this command reads.",
-            json.display()
-        );
+        spare(json, &Vec::from_iter(inputs))?;
     }
     let seed = args.seed.unwrap_or_else(|| rand::random::<u32>().into());
     let cases = args.cases.or(args.time.is_none().then_some(DEFAULT_CASES));
@@ -67,7 +63,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             seed,
             cases: cases.unwrap_or(u64::MAX),
             time: args.time,
-            known: &known,
+            excuses: &excuses,
         };
         let mut results = Vec::new();
         let tally = search.run(|progress| {
@@ -111,21 +107,21 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::from(u8::from(faults > 0)))
 }
 
-fn save(fault: &Fault, args: &Args) -> Result<CaseResult> {
+fn save(fault: &Fault, args: &Args) -> Result<Verdict> {
     let (path, yaml) = (
         args.out.join(format!("{}.yaml", fault.case.name())),
         fault.case.script().to_yaml(),
     );
     write_file(&path, &yaml)?;
-    let result = CaseResult {
+    let result = Verdict {
         id: format!("case {}", fault.number),
-        verdict: Verdict::Fail,
+
         findings: vec![fault.finding.clone()],
         stderr: fault.stderr.clone(),
         rerun: args
             .client
             .run_command(&[path_argument(path.display().to_string())]),
-        ..CaseResult::default()
+        ..Verdict::default()
     };
     let shrunk = printable(&format!("shrunk to {}", path.display()));
     print(&format!(
@@ -133,7 +129,7 @@ fn save(fault: &Fault, args: &Args) -> Result<CaseResult> {
         verdict_line(&result),
         indented(&terminal::details(&result))
     ));
-    Ok(CaseResult {
+    Ok(Verdict {
         id: fault.case.name().into(),
         ..result
     })

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use mockvisor_harness::internal::{Imported, Order, import, import_folder, write_file};
 use mockvisor_server::internal::printable;
 
+use crate::client_options::{path_argument, shell_line};
 use crate::options::log;
 use crate::output::print_result;
 
@@ -43,7 +44,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             write_new(&path, &imported)?;
             tell(&format!(
                 "Wrote the script. Play it with: mockvisor serve {}",
-                path.display()
+                shell_line(&[path_argument(path.display().to_string())])
             ));
         }
         None => print_result(imported.yaml.trim_end())?,

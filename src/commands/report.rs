@@ -6,7 +6,7 @@ use mockvisor_harness::internal::{Report, html, is_same_file, markdown, write_fi
 use mockvisor_server::internal::printable;
 
 use crate::options::log;
-use crate::output::print_result;
+use crate::output::{print_result, spare};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -49,6 +49,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         "{} is one of the reports. Give -o another file.",
         path.display()
     );
+    spare(&path, &[])?;
     write_file(&path, &text)?;
     log(&printable(&format!("Wrote {}", path.display())));
     Ok(ExitCode::SUCCESS)

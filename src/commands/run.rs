@@ -6,14 +6,17 @@ use anyhow::{Context, Result, ensure};
 use globset::{Glob, GlobSet};
 use mockvisor_harness::Case;
 use mockvisor_harness::internal::{
-    BugReport, Edition, Entry, KnownFailures, Origin, Report, Results, Runner, Scope, Suite,
-    Verdict, causes, terminal, write_file,
+    BugReport, Origin, Report, Results, Runner, Scope, Status, Suite, SuiteCase, causes, terminal,
+    write_file,
 };
 use mockvisor_server::internal::printable;
 
 use crate::built_in;
 use crate::client_options::{ClientOptions, path_argument};
-use crate::output::{ResultOptions, explanations, print, progress_bar, verdict_line};
+use crate::options::known_failures;
+use crate::output::{
+    ReportFiles, SnapshotOptions, explanations, print, progress_bar, verdict_line,
+};
 use crate::script_files::{self, Source};
 
 #[derive(clap::Args)]
@@ -34,7 +37,9 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     bug_report: Option<PathBuf>,
     #[command(flatten)]
-    results: ResultOptions,
+    reports: ReportFiles,
+    #[command(flatten)]
+    baseline: SnapshotOptions,
     #[command(flatten)]
     client: ClientOptions,
 }
@@ -45,10 +50,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let mut inputs: Vec<&Path> = case_files.map(|entry| Path::new(&entry.alias)).collect();
     inputs.extend(args.known_failures.as_deref());
     inputs.extend(args.client.inputs());
-    args.results.spare(&inputs)?;
+    args.reports.spare(&inputs)?;
 
-    let known = known_failures(args.known_failures.as_ref(), args.write_known_failures)?;
-    let snapshots = args.results.snapshots();
+    let known = known_failures(args.known_failures.as_deref(), args.write_known_failures)?;
+    let snapshots = args.baseline.snapshots();
     let suite = Suite {
         entries: &entries,
         scope: scope(&args.cases),
@@ -58,7 +63,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         excuses_all: args.write_known_failures,
         rerun: &|entry, id| rerun(&args, entry, id),
     };
-    let work = async |runner: &Arc<Runner>| play(&suite, runner).await;
+    let work = async |runner: &Arc<Runner>| play(&suite, &args.only, runner).await;
     let results = args.client.with_runner(work).await?;
     let report = &results.report;
 
@@ -67,9 +72,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         print(&printable(remark));
     }
     print(&terminal::summary(report));
-    args.results.write(report)?;
+    args.reports.write(report)?;
     ensure!(
-        report.cases.iter().any(|it| it.verdict != Verdict::Skip),
+        report.exit_code() != 2,
         "every case was skipped, so nothing was tested. Add to the adapter's `supports`."
     );
     if let (Some(path), Some(text)) = (&args.known_failures, &results.known_failures)
@@ -80,19 +85,22 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     if let Some(folder) = &args.bug_report {
         write_bug_reports(&args.client, &entries, report, folder)?;
     }
-    let has_failed = report.cases.iter().any(|case| case.has_failed());
-    Ok(ExitCode::from(u8::from(has_failed)))
+    Ok(ExitCode::from(report.exit_code()))
 }
 
-async fn play(suite: &Suite<'_>, runner: &Arc<Runner>) -> Result<Results> {
-    let total = suite.runs(runner).len();
-    ensure!(
-        total > 0,
-        "no case matches --only. `mockvisor list` shows the built-in ones."
-    );
-    let bar = progress_bar(Some(total as u64));
+async fn play(suite: &Suite<'_>, only: &[Glob], runner: &Arc<Runner>) -> Result<Results> {
+    let runs = suite.runs(runner);
+    for pattern in only {
+        let matcher = pattern.compile_matcher();
+        let mut names = runs.iter().flat_map(|(entry, run)| entry.names(run));
+        ensure!(
+            names.any(|name| matcher.is_match(name)),
+            "no case matches --only '{pattern}'. `mockvisor list` shows the built-in ones."
+        );
+    }
+    let bar = progress_bar(Some(runs.len() as u64));
     let results = suite.run(runner, |case| {
-        if bar.is_hidden() || !console::user_attended() || case.verdict != Verdict::Pass {
+        if bar.is_hidden() || !console::user_attended() || case.status() != Status::Pass {
             bar.suspend(|| print(&verdict_line(case)));
         }
         bar.inc(1);
@@ -110,7 +118,7 @@ fn scope(arguments: &[PathBuf]) -> Scope {
     }
 }
 
-fn entries(args: &Args) -> Result<Vec<Entry>> {
+fn entries(args: &Args) -> Result<Vec<SuiteCase>> {
     let sources = if args.cases.is_empty() {
         built_in::all().map(Source::BuiltIn).collect()
     } else {
@@ -118,43 +126,27 @@ fn entries(args: &Args) -> Result<Vec<Entry>> {
     };
     let mut entries = Vec::new();
     for source in sources {
-        let (alias, origin, edition) = match &source {
+        let (alias, origin) = match &source {
             Source::BuiltIn(fixture) => (
                 format!("{}/{}", fixture.topic, fixture.name),
                 Origin::BuiltIn,
-                Edition::of_case(fixture.name, fixture.text),
             ),
-            Source::File(_) => (source.argument(), Origin::CaseFile, Edition::FIRST),
+            Source::File(_) => (source.argument(), Origin::CaseFile),
         };
-        entries.push(Entry {
+        entries.push(SuiteCase {
             case: Case::new(&source.name(), source.load()?),
             alias,
             origin,
-            edition: edition.max(args.client.edition()),
         });
     }
     if args.cases.is_empty() && args.client.has_gateway() {
-        entries.extend(Runner::gateway_cases().map(|case| Entry {
+        entries.extend(Runner::gateway_cases().map(|case| SuiteCase {
             alias: format!("gateway/{}", case.name()),
             case,
             origin: Origin::BuiltIn,
-            edition: Edition::CURRENT,
         }));
     }
     Ok(entries)
-}
-
-pub fn known_failures(path: Option<&PathBuf>, may_be_new: bool) -> Result<KnownFailures> {
-    let Some(path) = path else {
-        return Ok(KnownFailures::default());
-    };
-    let loaded = KnownFailures::load(path)?.or(may_be_new.then(KnownFailures::default));
-    loaded.with_context(|| {
-        format!(
-            "there is no {}. `mockvisor run --write-known-failures` makes it.",
-            path.display()
-        )
-    })
 }
 
 /// A file's name could hold what a pattern acts on, and the file already says which case it is.
@@ -164,13 +156,13 @@ fn choosing(file: &str, id: &str) -> Vec<String> {
     vec![file, "--only".into(), format!("*.{way}")]
 }
 
-fn rerun(args: &Args, entry: &Entry, id: &str) -> String {
+fn rerun(args: &Args, entry: &SuiteCase, id: &str) -> String {
     let mut words = match entry.origin {
         Origin::CaseFile => choosing(&entry.alias, id),
         _ => vec!["--only".into(), id.into()],
     };
     let files = [
-        ("--snapshots", &args.results.snapshots),
+        ("--snapshots", &args.baseline.snapshots),
         ("--known-failures", &args.known_failures),
     ];
     for (flag, path) in files {
@@ -183,7 +175,7 @@ fn rerun(args: &Args, entry: &Entry, id: &str) -> String {
 
 fn write_bug_reports(
     client: &ClientOptions,
-    entries: &[Entry],
+    entries: &[SuiteCase],
     report: &Report,
     parent: &Path,
 ) -> Result<()> {

@@ -3,14 +3,9 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use crate::support::{Folder, HELLO, IDLE, adapter};
+use std::process::Command;
 
-/// Makes a snapshot look as the first release wrote its header.
-fn make_old(folder: &Folder, file: &str) {
-    let text = folder.read(file);
-    assert!(text.contains("  edition: 2\n"), "{text}");
-    folder.write(file, text.replace("  edition: 2\n", ""));
-}
+use crate::support::{ASK, BINARY, Folder, HELLO, IDLE, adapter, finish};
 
 #[test]
 fn a_run_in_which_no_case_got_a_report_never_passes() {
@@ -134,47 +129,26 @@ fn many_known_failures_that_name_no_case_give_one_remark() {
 }
 
 #[test]
-fn a_case_that_is_newer_than_the_snapshots_only_warns() {
-    let released = include_str!("../../harness/src/edition/1.txt");
-    let is_released = |name: &str| {
-        released
-            .lines()
-            .any(|it| it.split(' ').next() == Some(name))
-    };
-    let folder = Folder::new();
-    let topics = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures")).unwrap();
-    let mut files = topics.flat_map(|topic| fs::read_dir(topic.unwrap().path()).unwrap());
-    let newer = files.find_map(|file| {
-        let name = file.ok()?.path().file_stem()?.to_str()?.to_owned();
-        (!is_released(&name)).then_some(name)
-    });
-    let newer = newer.unwrap();
-
-    folder
-        .run("run --only error-400.stream --snapshots snaps --update")
-        .expect(0, &[]);
-    let run = |case: &str| folder.run(&format!("run {case} --snapshots snaps"));
-    run(&newer).expect(1, &["There is no snapshot"]);
-    make_old(&folder, "snaps/reference/error-400.stream.snap");
-    run(&newer).expect(0, &["newer than your snapshots", "--update"]);
+fn a_built_in_case_that_is_new_to_a_folder_warns_about_its_snapshot() {
+    let folder = Folder::new()
+        .with("hello.yaml", HELLO)
+        .with("idle.sh", adapter(IDLE));
+    let run = |arguments: &str| folder.run(&format!("run --snapshots snaps {arguments}"));
     run("error-403").expect(1, &["There is no snapshot"]);
+    run("error-400 --update").expect(0, &[]);
+    run("error-403").expect(0, &["new to this folder", "--update"]);
+    run("hello.yaml").expect(1, &["There is no snapshot"]);
 }
 
 #[test]
-fn a_known_failure_of_a_corrected_check_only_warns_until_the_baseline_is_updated() {
-    let folder = Folder::new()
-        .with("hello.yaml", HELLO)
-        .with("known.txt", "hello.unstreamed no-empty-content\n");
-    let run = "run hello.yaml --known-failures known.txt";
-    let warning = ["has corrected the check", "--write-known-failures"];
-    folder.run(run).expect(0, &warning);
-    folder
-        .run("run hello.yaml --snapshots snaps --update")
-        .expect(0, &[]);
-    let run = format!("{run} --snapshots snaps");
-    folder.run(&run).expect(1, &["no longer fails"]);
-    make_old(&folder, "snaps/reference/hello.unstreamed.snap");
-    folder.run(&run).expect(0, &warning);
+fn a_broken_must_fails_however_old_the_snapshots_are() {
+    let first_release =
+        "---\nsource: built-in case\nexpression: transcript\n---\nrequest 1: POST /v1/messages\n";
+    Folder::new()
+        .with("idle.sh", adapter(IDLE))
+        .with("snaps/shell/error-400.unstreamed.snap", first_release)
+        .run("run --only error-403.unstreamed --snapshots snaps -- sh idle.sh")
+        .expect(1, &["request-sent (must)", "snapshot-matches (should)"]);
 }
 
 #[test]
@@ -199,21 +173,22 @@ fn a_folder_with_a_file_of_differences_keeps_only_those() {
 }
 
 #[test]
-fn an_old_snapshot_of_a_run_that_the_fake_now_plays_otherwise_only_warns() {
+fn a_built_in_case_that_is_played_differently_warns_and_a_changed_client_fails() {
     let folder = Folder::new();
-    let run = "run advisor-forced --snapshots snaps";
+    let run = "run --only advisor-then-tool.stream --snapshots snaps";
     folder.run(&format!("{run} --update")).expect(0, &[]);
-    let file = "snaps/reference/advisor-forced.threads.snap";
-    let continued = "  thread: \"continue\"\n  tool_choice: (gone)";
+    let file = "snaps/reference/advisor-then-tool.stream.snap";
+    let stored = folder.read(file);
+    let other_request = stored.replace("  max_tokens: 4096\n", "");
     folder.write(
         file,
-        folder
-            .read(file)
-            .replace("  tool_choice: (gone)", continued),
+        stored.replacen("  usage:", "  text \"More.\"\n  usage:", 1),
     );
-    folder.run(run).expect(1, &["differs"]);
-    make_old(&folder, file);
-    folder.run(run).expect(0, &["warn  advisor-forced.threads"]);
+    folder.run(run).expect(0, &["plays it differently"]);
+    folder.write(file, &other_request);
+    folder.run(run).expect(1, &["request.max_tokens"]);
+    folder.write(file, other_request.replace("  case: \"", "  case: \"0"));
+    folder.run(run).expect(0, &["plays it differently"]);
 }
 
 /// Asks for `max_tokens` as the first argument says, and adds a stop sequence.
@@ -275,16 +250,102 @@ fn a_report_is_not_written_over_the_program() {
 }
 
 #[test]
-fn an_old_snapshot_of_a_refusal_that_was_corrected_only_warns() {
-    let folder = Folder::new().with("hello.yaml", HELLO);
-    let run = "run hello.yaml --snapshots snaps";
-    folder.run(&format!("{run} --update")).expect(0, &[]);
-    let file = "snaps/reference/hello.unstreamed.snap";
-    make_old(&folder, file);
-    let accepted = folder.read(file);
-    for (rule, code) in [("content-empty", 0), ("text-empty", 1)] {
-        let refusal = format!("response 1: 400\n  x-mockvisor-rule: {rule}");
-        folder.write(file, accepted.replace("response 1: 200 end_turn", &refusal));
-        folder.run(run).expect(code, &["differs"]);
+fn cases_and_scripts_of_one_name_keep_their_own_snapshots() {
+    let folder = Folder::new()
+        .with("a/basic.yaml", HELLO)
+        .with("b/basic.yaml", HELLO.replace("Hello.", "Howdy."))
+        .with("ask.sh", ASK);
+    for command in [
+        "run SCRIPT --snapshots s",
+        "exec SCRIPT --snapshots s -- sh ask.sh",
+    ] {
+        for update in ["--update --snapshots", "--snapshots"] {
+            for script in ["a/basic.yaml", "b/basic.yaml", "a", "b"] {
+                folder
+                    .run(
+                        &command
+                            .replace("SCRIPT", script)
+                            .replace("--snapshots", update),
+                    )
+                    .expect(0, &[]);
+            }
+        }
     }
+    assert_eq!(fs::read_dir(folder.path("s/reference")).unwrap().count(), 2);
+    fs::rename(folder.path("a"), folder.path("moved")).unwrap();
+    folder.run("run moved --snapshots s").expect(0, &[]);
+}
+
+#[test]
+fn an_update_leaves_the_snapshots_of_another_tool_alone() {
+    let foreign = "---\nsource: src/lib.rs\nexpression: value\n---\n42\n";
+    let files = [
+        "s/reference/theirs.snap",
+        "s/reference/error-400.stream.snap",
+    ];
+    let folder = Folder::new()
+        .with(files[0], foreign)
+        .with(files[1], foreign);
+    folder.run("run --snapshots s --update").expect(0, &[]);
+    folder
+        .run("run error-400 --snapshots s")
+        .expect(0, &["2 pass"]);
+    assert_eq!(files.map(|file| folder.read(file)), [foreign; 2]);
+}
+
+#[test]
+fn a_file_behind_a_link_is_left_whole_when_the_disk_is_full() {
+    let known = format!("# {}\n", "A long comment. ".repeat(1000));
+    let folder = Folder::new()
+        .with("hello.yaml", HELLO)
+        .with("kept/known.txt", &known)
+        .with("idle.sh", adapter(IDLE));
+    symlink("kept/known.txt", folder.path("link")).unwrap();
+    let run = "run hello.yaml --known-failures link --write-known-failures -- sh idle.sh";
+    let mut limited = Command::new("sh");
+    limited.args([
+        "-c",
+        &format!("trap '' XFSZ; ulimit -f 4; exec $0 {run}"),
+        BINARY,
+    ]);
+    finish(limited.current_dir(folder.path(""))).expect(2, &["link"]);
+    assert_eq!(folder.read("kept/known.txt"), known);
+    folder.run(run).expect(0, &[]);
+    assert!(
+        folder.path("link").is_symlink() && folder.read("kept/known.txt").contains("request-sent:")
+    );
+}
+
+#[test]
+fn no_report_takes_the_place_of_a_script() {
+    let scripts = [
+        ("a.yaml", HELLO),
+        ("broken.yml", "otherwise: [sya: Hi.]"),
+        ("c.json", r#"{"otherwise": [{"say": "Hi."}]}"#),
+    ];
+    let folder = Folder::new().with("b.yaml", HELLO);
+    folder.run("run b.yaml --json r.yaml").expect(0, &[]);
+    folder.run("run b.yaml --json r.yaml").expect(0, &[]);
+    for (name, script) in scripts {
+        folder.write(name, script);
+        for command in [
+            "run --json ? b.yaml",
+            "exec --junit ? -- true",
+            "fuzz --json ?",
+            "check --html ? b.yaml",
+            "report r.yaml -o ?",
+        ] {
+            folder
+                .run(&command.replace('?', name))
+                .expect(2, &["holds a script"]);
+            assert_eq!(folder.read(name), script);
+        }
+    }
+}
+
+#[test]
+fn a_pattern_that_matches_no_case_is_named() {
+    Folder::new()
+        .run("run --only error-400 --only 'eror-*'")
+        .expect(2, &["'eror-*'"]);
 }

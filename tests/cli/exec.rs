@@ -237,7 +237,8 @@ fn what_the_fake_cannot_answer_is_not_the_programs_fault() {
             let outcome = exec(&folder, "s.yaml", code, send).expect(2, &[told, "script-answers"]);
             assert!(!outcome.text.contains("request-valid"), "{}", outcome.text);
         }
-        exec(&folder, "s.yaml --allow request-valid", 0, send).expect(0, &[]);
+        exec(&folder, "s.yaml --allow request-valid", 0, send).expect(2, &[]);
+        exec(&folder, "s.yaml --allow script-answers", 0, send).expect(0, &[]);
     }
 }
 

@@ -275,3 +275,6 @@ done"#
 /// Claims an answer without a request, and so fails `request-sent`.
 pub const IDLE: &str = r#"report '{"outcome": "completed"}'"#;
 pub const HELLO: &str = "{client: {only: unstreamed}, otherwise: [say: Hello.]}";
+/// A program that asks one question.
+pub const ASK: &str = r#"curl -s -o /dev/null "$ANTHROPIC_BASE_URL/v1/messages" -H "x-api-key: ${1:-any}" -H 'anthropic-version: 2023-06-01' \
+  -d '{"model": "claude-sonnet-5", "max_tokens": 100, "messages": [{"role": "user", "content": "Hi"}]}'"#;

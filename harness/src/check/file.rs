@@ -1,39 +1,44 @@
-//! Checks the entries of one file as they are read.
+//! Gathers the evidence of one file as it is read.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashMap;
 
-use mockvisor_server::Transcript;
-use mockvisor_server::internal::{Review, RuleId};
+use mockvisor_server::internal::{Review, RuleId, Violation};
 
-use super::findings::{self, Findings};
-use super::{Checked, Checker, history};
+use super::{Checked, Checker, history, rules};
 use crate::judge::Finding;
-use crate::judge::catalog::{PAUSE_RESUMED, PERMANENT_NOT_RETRIED};
-use crate::long_traffic::WindowedJudge;
-use crate::report::CaseResult;
+use crate::judge::catalog::{REQUEST_VALID, TRAFFIC_READ};
 use crate::traffic::files::File;
 use crate::traffic::review::{self, AsOf};
-use crate::traffic::{BareRequest, Entry, History, Route, Saved, Source, redaction};
+use crate::traffic::{BareRequest, Entry, History, Problem, Route, Saved, Source, redaction};
+use crate::verdict::{Evidence, Verdict};
+
+const MOST_PLACES: usize = 5;
+const MOST_PLACED_FINDINGS: usize = 1_000;
 
 pub(super) struct FileCheck<'a> {
     checker: &'a Checker<'a>,
     file: &'a File,
     checked: &'a mut Checked,
-    findings: Findings,
-    judge: WindowedJudge,
+    evidence: Evidence,
+    /// Where each finding of our own showed, by its rule or cause and its path.
+    places: HashMap<(String, Option<String>), Places>,
     /// What the file calls an exchange, such as `interaction`.
     exchange_name: String,
-    /// The exchanges in which a recorder has left its mark.
-    touched: HashSet<u64>,
-    /// The requests that their SDK marks as a first attempt. A test may well make the same call twice.
-    first_attempts: HashSet<u64>,
-    /// How many requests and conversations were checked, and how many responses came without a request.
-    things_checked: usize,
-    lone_responses: usize,
-    /// Some request is missing or partial, and may be the one that resumed a pause.
-    has_gaps: bool,
-    /// For each exchange with a broken rule, the index of its first finding.
-    refused: BTreeMap<u64, usize>,
+    has_traffic: bool,
+    has_lone_response: bool,
+}
+
+#[derive(Default)]
+struct Places {
+    first: Vec<String>,
+    count: usize,
+}
+
+fn place_key(finding: &Finding) -> (String, Option<String>) {
+    (
+        finding.rule.as_ref().unwrap_or(&finding.cause).clone(),
+        finding.path.clone(),
+    )
 }
 
 impl<'a> FileCheck<'a> {
@@ -42,15 +47,11 @@ impl<'a> FileCheck<'a> {
             checker,
             file,
             checked,
-            findings: Findings::default(),
-            judge: WindowedJudge::default(),
-            exchange_name: String::new(),
-            touched: HashSet::new(),
-            first_attempts: HashSet::new(),
-            things_checked: 0,
-            lone_responses: 0,
-            has_gaps: false,
-            refused: BTreeMap::new(),
+            evidence: Evidence::new(file.path.display().to_string()),
+            places: HashMap::new(),
+            exchange_name: "exchange".into(),
+            has_traffic: false,
+            has_lone_response: false,
         }
     }
 
@@ -58,40 +59,68 @@ impl<'a> FileCheck<'a> {
         match entry {
             Entry::Request(request) => self.bare_request(request),
             Entry::History(history) => self.history(&history),
+            Entry::Exchange(saved) if saved.served.is_some() => self.served(*saved),
             Entry::Exchange(saved) if saved.source == Source::Log => {}
-            Entry::Exchange(saved) if saved.request.is_none() => self.lone_responses += 1,
+            Entry::Exchange(saved) if saved.request.is_none() => self.has_lone_response = true,
             Entry::Exchange(saved) if !saved.is_messages_traffic() => {
                 self.checked.counts.other_exchanges += 1
             }
-            Entry::Exchange(saved) => self.exchange(*saved),
+            Entry::Exchange(saved) => self.recorded(*saved),
         }
     }
 
-    pub fn has_only_responses(&self) -> bool {
-        self.things_checked == 0 && self.lone_responses > 0
+    /// `None` if the file had nothing to check, and the user did not name it.
+    pub fn finish(mut self, mut reading: Result<(), Problem>) -> Option<Verdict> {
+        if reading.is_ok() && !self.has_traffic && self.has_lone_response {
+            let why = "it holds a response or a message, and no request to check. `mockvisor import` plays a response";
+            reading = Err(Problem::NotTraffic(why.into()));
+        }
+        self.checked.counts.files += usize::from(self.has_traffic);
+        match reading {
+            Err(problem) if self.file.is_named || matches!(problem, Problem::Unreadable(_)) => {
+                self.evidence.add_gap();
+                self.evidence
+                    .add_finding(Finding::new(&TRAFFIC_READ, "file", problem.to_string()));
+            }
+            _ if self.has_traffic => {}
+            _ => {
+                self.checked.counts.other_files += 1;
+                return None;
+            }
+        }
+        let mut verdict = self.evidence.verdict(self.checker.excuses);
+        for finding in &mut verdict.findings {
+            let place = match (self.places.get(&place_key(finding)), finding.request) {
+                (Some(Places { first, count }), _) if *count > MOST_PLACES => {
+                    format!("{} and {} more", first.join(", "), count - MOST_PLACES)
+                }
+                (Some(Places { first, .. }), _) => first.join(", "),
+                (None, Some(number)) => format!("{} {number}", self.exchange_name),
+                (None, None) => String::new(),
+            };
+            if !place.is_empty() {
+                finding.message = format!("{place}: {}", finding.message);
+            }
+        }
+        Some(verdict)
     }
 
-    /// `None` if the file had nothing to check.
-    pub fn finish(mut self) -> Option<CaseResult> {
-        let judged = std::mem::take(&mut self.judge).finish();
-        for finding in judged.findings {
-            self.judges_finding(finding);
+    fn add_finding(&mut self, place: &str, finding: Finding) {
+        let key = place_key(&finding);
+        if self.places.len() < MOST_PLACED_FINDINGS || self.places.contains_key(&key) {
+            let places = self.places.entry(key).or_default();
+            places.count += 1;
+            if places.first.len() < MOST_PLACES {
+                places.first.push(place.into());
+            }
         }
-        let mut case = CaseResult {
-            id: self.file.path.display().to_string(),
-            findings: self.findings.finish(),
-            ..CaseResult::default()
-        };
-        for finding in &mut case.findings {
-            finding.known = self.checker.allowed.contains(&finding.check);
-        }
-        if !case.findings.is_empty() {
-            let mut shown = Transcript::default();
-            shown.exchanges = judged.exchanges;
-            case.exchanges = shown.without_keys().exchanges;
-        }
-        case.settle();
-        (self.things_checked > 0).then_some(case)
+        self.evidence.add_finding(finding);
+    }
+
+    fn count_request(&mut self) {
+        self.has_traffic = true;
+        self.checked.counts.requests += 1;
+        self.evidence.exercise(&REQUEST_VALID);
     }
 
     fn bare_request(&mut self, request: BareRequest) {
@@ -99,34 +128,83 @@ impl<'a> FileCheck<'a> {
             return;
         }
         let review = review::bare(self.checker.fake, &request.bytes, self.checker.betas);
-        self.count_request(&review);
+        self.count_request();
+        self.evidence.add_notes(&review.notes);
         for violation in &review.violations {
-            self.findings
-                .add(&request.place, findings::broken_rule(violation));
+            self.add_finding(&request.place, rules::broken_rule(violation));
         }
         self.checked.lone_request = request.place.is_empty().then_some(review);
     }
 
     fn history(&mut self, history: &History) {
-        self.things_checked += 1;
+        self.has_traffic = true;
         self.checked.counts.conversations += 1;
+        self.evidence.exercise(&REQUEST_VALID);
         let fake = history::fake_for_logs(self.checker.trusting_fake, self.checker.leniency);
         for (line, violation) in history::violations(&fake, history) {
-            self.findings
-                .add(&format!("line {line}"), findings::broken_log(&violation));
+            self.add_finding(&format!("line {line}"), rules::broken_log(&violation));
         }
     }
 
-    fn exchange(&mut self, saved: Saved) {
-        let checker = self.checker;
-        let Some(mut review) =
-            review::exchange(checker.trusting_fake, &saved, AsOf::Today, checker.betas)
-        else {
+    fn review(&self, saved: &Saved) -> Option<Review> {
+        review::exchange(
+            self.checker.trusting_fake,
+            saved,
+            AsOf::Today,
+            self.checker.betas,
+        )
+    }
+
+    /// The fake has applied its rules to this exchange already, so it is judged just as it was live. Only what was
+    /// accepted is reviewed again, since a rule may be newer than the transcript.
+    fn served(&mut self, saved: Saved) {
+        self.count_request();
+        let notes = saved.served.iter().flat_map(|exchange| &exchange.notes);
+        let was_let_go =
+            |violation: &Violation| notes.clone().any(|note| note.ends_with(&violation.message));
+        let review = saved
+            .response
+            .is_success()
+            .then(|| self.review(&saved))
+            .flatten();
+        let mut violations = review.unwrap_or_default().violations;
+        // The items of a batch fail one by one, and a platform's requests follow its own rules.
+        let is_plain = saved.route() != Route::CreateBatch
+            && saved
+                .served
+                .as_ref()
+                .is_some_and(|it| it.request.platform.is_none());
+        violations.retain(|violation| is_plain && !was_let_go(violation));
+        self.add_violations(&saved, &violations);
+        let mut exchange = saved.into_exchange();
+        let allowed = &self.checker.leniency.allowed;
+        exchange
+            .rule
+            .take_if(|rule| allowed.iter().any(|allowed| allowed.as_str() == rule));
+        self.evidence.add_exchanges([exchange]);
+    }
+
+    fn recorded(&mut self, saved: Saved) {
+        if let Some(name) = saved
+            .place
+            .split(' ')
+            .next()
+            .filter(|name| !["", "line"].contains(name))
+        {
+            self.exchange_name = name.into();
+        }
+        let Some(mut review) = self.review(&saved) else {
             self.checked.counts.incomplete += 1;
-            self.has_gaps = true;
-            return;
+            self.has_traffic = true;
+            self.evidence.add_gap();
+            let message =
+                "The request was not judged, since the recorder left its body out or cut it short.";
+            return self.add_finding(
+                &saved.place,
+                Finding::new(&TRAFFIC_READ, "request-body", message).warning(),
+            );
         };
-        self.count_request(&review);
+        self.count_request();
         let found = review.violations.len();
         review
             .violations
@@ -143,78 +221,26 @@ impl<'a> FileCheck<'a> {
                 .violations
                 .retain(|violation| !is_about_model(violation.rule));
         }
-
-        let is_stale = saved.response.is_success() && !review.violations.is_empty();
-        self.checked.counts.stale += usize::from(is_stale && saved.route() != Route::CreateBatch);
-        for violation in &review.violations {
-            if let Some(index) = self
-                .findings
-                .add(&saved.place, findings::in_exchange(violation, &saved))
-            {
-                self.refused.entry(saved.number).or_insert(index);
-            }
-        }
+        self.add_violations(&saved, &review.violations);
         if found == 0
-            && let Some(finding) = findings::missed_refusal(&saved)
+            && let Some(finding) = rules::missed_refusal(&saved)
         {
-            self.findings.add(&saved.place, finding);
+            self.add_finding(&saved.place, finding);
         }
-
-        self.exchange_name = saved.place.split(' ').next().unwrap_or_default().into();
         // A file that is a single exchange shows nothing of what came next.
-        self.has_gaps |= saved.place.is_empty();
-        let retries = saved
-            .request
-            .as_ref()
-            .and_then(|request| request.headers.get("x-stainless-retry-count"));
-        if retries.is_some_and(|count| count == "0") {
-            self.first_attempts.insert(saved.number);
+        if saved.place.is_empty() {
+            self.evidence.add_gap();
         }
-        let is_scrubbed = saved.has_note("ids-and-signatures-scrubbed");
         let mut exchange = saved.into_exchange();
-        if is_scrubbed || redaction::has_touched(&exchange.response.body["content"]) {
-            self.touched.insert(exchange.number);
-        }
-        self.has_gaps |= exchange.request.full_body()["thread"]["type"] == "continue";
         exchange.notes = review.notes;
-        self.judge.add(exchange);
+        self.evidence.add_exchanges([exchange]);
     }
 
-    fn count_request(&mut self, review: &Review) {
-        self.things_checked += 1;
-        self.checked.counts.requests += 1;
-        for note in &review.notes {
-            self.checked.note(note);
-        }
-    }
-
-    fn judges_finding(&mut self, finding: Finding) {
-        let number = finding.request.unwrap_or_default();
-        if finding.is(&PERMANENT_NOT_RETRIED) && self.first_attempts.contains(&number) {
-            return;
-        }
-        let compares_marks = [&finding.expected, &finding.actual]
-            .into_iter()
-            .flatten()
-            .any(|shown| redaction::is_shown_with_mark(shown));
-        let follows_marks =
-            self.touched.contains(&number.saturating_sub(1)) && finding.expected.is_some();
-        if compares_marks
-            || follows_marks && !self.refused.contains_key(&number)
-            || self.has_gaps && finding.is(&PAUSE_RESUMED)
-        {
-            self.checked.counts.excused += 1;
-            return;
-        }
-        let place = match self.exchange_name.as_str() {
-            "" | "line" => format!("exchange {number}"),
-            name => format!("{name} {number}"),
-        };
-        match self.refused.get(&number) {
-            Some(index) if self.findings.is_caused_by(*index, &finding) => {
-                self.findings.name_cause(*index, finding)
-            }
-            _ => _ = self.findings.add(&place, finding),
+    fn add_violations(&mut self, saved: &Saved, violations: &[Violation]) {
+        let is_stale = saved.response.is_success() && !violations.is_empty();
+        self.checked.counts.stale += usize::from(is_stale && saved.route() != Route::CreateBatch);
+        for violation in violations {
+            self.add_finding(&saved.place, rules::in_exchange(violation, saved));
         }
     }
 }

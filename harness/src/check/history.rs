@@ -10,12 +10,13 @@ const REQUEST_START: &str = r#"{"model":"claude-sonnet-5","max_tokens":1024,"mes
 
 /// The same fake, with every rule let go that a log cannot show to be broken.
 pub(super) fn fake_for_logs(fake: &Fake, leniency: &Leniency) -> Fake {
-    let is_shown_by_log =
-        |rule: RuleId| redaction::is_about_pairing(rule) || rule == RuleId::TextEmpty;
+    // Blank text is no such rule: a log shows what was served, and the client may have left it out.
     let mut leniency = leniency.clone();
-    leniency
-        .allowed
-        .extend(RuleId::ALL.iter().filter(|rule| !is_shown_by_log(**rule)));
+    leniency.allowed.extend(
+        RuleId::ALL
+            .iter()
+            .filter(|rule| !redaction::is_about_pairing(**rule)),
+    );
     fake.clone().with_leniency(leniency)
 }
 

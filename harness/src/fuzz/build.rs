@@ -119,7 +119,7 @@ pub(super) fn case(plan: &Plan, features: &Features, models: &Models) -> Case {
         max_requests: plan
             .max_requests
             .and_then(NonZeroUsize::new)
-            .filter(|_| last == 0),
+            .filter(|_| last == 0 && features.has("max_requests")),
         ..Client::default()
     };
     let at_least = |size: Option<NonZeroUsize>, least| {

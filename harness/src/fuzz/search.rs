@@ -1,4 +1,4 @@
-//! Plays generated cases until a budget is spent, and shrinks the first failure of each check.
+//! Plays generated cases until a budget is spent, and shrinks the first failure of each cause.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,10 +17,10 @@ use super::{build, coverage, strategy};
 use crate::case::{Case, Run};
 use crate::judge::Finding;
 use crate::judge::catalog::CHECKS;
-use crate::known::KnownFailures;
 use crate::protocol::Outcome;
-use crate::report::{CaseResult, FORMAT, Report};
+use crate::report::Report;
 use crate::run::{Played, Runner, play_apart};
+use crate::verdict::{Evidence, Excuses, Verdict};
 
 /// Shrinking a hang or a slow client could otherwise take hours. The smallest case so far is kept.
 const SHRINK_TIME: Duration = Duration::from_secs(60);
@@ -35,8 +35,8 @@ pub struct Search<'a> {
     pub cases: u64,
     /// No case starts after this long.
     pub time: Option<Duration>,
-    /// Each check that these list is excused.
-    pub known: &'a KnownFailures,
+    /// What is excused, in every case.
+    pub excuses: &'a Excuses,
 }
 
 /// What a search tells while it runs.
@@ -70,7 +70,7 @@ pub struct Tally {
     pub cut_short: u64,
     /// How many of them got a report from the adapter.
     pub reported: u64,
-    /// How many checks failed.
+    /// How many distinct causes failed.
     pub faults: usize,
     /// In how many cases each feature was reached.
     pub features: Vec<(&'static str, u64)>,
@@ -94,12 +94,8 @@ pub struct CheckTally {
 
 impl Search<'_> {
     /// The report of a search, with a result for each fault.
-    pub fn report(&self, cases: Vec<CaseResult>) -> Report {
-        Report {
-            format: FORMAT,
-            client: self.runner.client.clone(),
-            cases,
-        }
+    pub fn report(&self, cases: Vec<Verdict>) -> Report {
+        Report::new(self.runner.client.clone(), cases)
     }
 
     /// Plays and shrinks. An error from `on_progress` ends it.
@@ -139,29 +135,28 @@ impl Search<'_> {
 
         let mut tally = Tally::default();
         // The earliest case wins, so that what is reported does not depend on which finished first.
-        let mut first_failures: BTreeMap<String, (u64, Finding, String)> = BTreeMap::new();
-        while let Some((number, played, run)) = results.next().await {
-            tally.add(&run, &played, self.known);
-            for finding in played
-                .judgement
-                .findings
-                .into_iter()
-                .filter(|finding| self.is_new_failure(finding))
-            {
+        let mut first_failures: BTreeMap<(String, String), (u64, Finding, String)> =
+            BTreeMap::new();
+        while let Some((number, mut played, run)) = results.next().await {
+            tally.add_features(&run, &played);
+            let verdict = self.verdict(&mut played);
+            tally.add_findings(&verdict, &played);
+            for finding in verdict.failures() {
+                let key = (finding.check.clone(), finding.cause.clone());
                 if first_failures
-                    .get(&finding.check)
+                    .get(&key)
                     .is_none_or(|(earliest, ..)| number < *earliest)
                 {
-                    first_failures.insert(
-                        finding.check.clone(),
-                        (number, finding, played.stderr.clone()),
-                    );
+                    first_failures.insert(key, (number, finding.clone(), played.stderr.clone()));
                 }
             }
             on_progress(Progress::Played(tally.cases))?;
         }
-        tally.faults = first_failures.len();
-        for (check, (number, finding, stderr)) in first_failures {
+        let mut first_failures = Vec::from_iter(first_failures.into_values());
+        first_failures.sort_by_key(|(number, finding, _)| (finding.check.clone(), *number));
+        let mut shrunk_checks: Vec<String> = Vec::new();
+        for (number, finding, stderr) in first_failures {
+            let check = finding.check.clone();
             on_progress(Progress::Shrinking(&check))?;
             let first = tree(number);
             let mut smallest = Smallest {
@@ -183,10 +178,14 @@ impl Search<'_> {
                 about,
                 ..self.case(&plan).file().clone()
             };
-            let case = Case::new(
-                &format!("{check}-{}", self.seed),
-                Script::from_file(file).expect("it was valid before"),
-            );
+            let name = if shrunk_checks.contains(&check) {
+                format!("{check}-{}-{}", finding.cause, self.seed)
+            } else {
+                format!("{check}-{}", self.seed)
+            };
+            shrunk_checks.push(check);
+            tally.faults += 1;
+            let case = Case::new(&name, Script::from_file(file).expect("it was valid before"));
             on_progress(Progress::Found(&Fault {
                 case,
                 finding,
@@ -197,8 +196,9 @@ impl Search<'_> {
         Ok(tally)
     }
 
-    fn is_new_failure(&self, finding: &Finding) -> bool {
-        finding.fails() && !self.known.lists(finding)
+    fn verdict(&self, played: &mut Played) -> Verdict {
+        Evidence::of_task("", std::mem::take(&mut played.judgement), Vec::new())
+            .verdict(self.excuses)
     }
 
     fn case(&self, plan: &Plan) -> Case {
@@ -212,10 +212,10 @@ impl Search<'_> {
     }
 
     async fn shrink(&self, mut tree: impl ValueTree<Value = Plan>, smallest: &mut Smallest) {
-        let mut verdicts = BTreeMap::new();
+        let mut tried = BTreeMap::new();
         let mut has_next = tree.simplify();
         while has_next {
-            let fails = self.try_plan(tree.current(), smallest, &mut verdicts).await;
+            let fails = self.try_plan(tree.current(), smallest, &mut tried).await;
             has_next = if fails {
                 tree.simplify()
             } else {
@@ -224,7 +224,7 @@ impl Search<'_> {
         }
         'smaller: loop {
             for plan in smallest.plan.smaller() {
-                if self.try_plan(plan, smallest, &mut verdicts).await {
+                if self.try_plan(plan, smallest, &mut tried).await {
                     continue 'smaller;
                 }
             }
@@ -232,21 +232,19 @@ impl Search<'_> {
         }
     }
 
-    /// Whether the plan fails the same check. Many plans make the same case, which is played once.
-    async fn try_plan(&self, plan: Plan, smallest: &mut Smallest, verdicts: &mut Verdicts) -> bool {
+    /// Whether the plan fails for the same cause. Many plans make the same case, which is played once.
+    async fn try_plan(&self, plan: Plan, smallest: &mut Smallest, tried: &mut TriedCases) -> bool {
         let run = self.run_of(&plan);
         let key = format!("{} {}", run.id, json!(run.case.file()));
-        if !verdicts.contains_key(&key) {
-            let Played {
-                judgement, stderr, ..
-            } = play_apart(self.runner, run).await;
-            let failure = judgement
-                .findings
-                .into_iter()
-                .find(|one| self.is_new_failure(one) && one.check == smallest.finding.check);
-            verdicts.insert(key.clone(), failure.zip(Some(stderr)));
+        if !tried.contains_key(&key) {
+            let mut played = play_apart(self.runner, run).await;
+            let verdict = self.verdict(&mut played);
+            let failure = verdict
+                .failures()
+                .find(|one| one.key() == smallest.finding.key());
+            tried.insert(key.clone(), failure.cloned().zip(Some(played.stderr)));
         }
-        verdicts[&key]
+        tried[&key]
             .clone()
             .map(|(finding, stderr)| {
                 *smallest = Smallest {
@@ -259,7 +257,7 @@ impl Search<'_> {
     }
 }
 
-type Verdicts = BTreeMap<String, Option<(Finding, String)>>;
+type TriedCases = BTreeMap<String, Option<(Finding, String)>>;
 
 struct Smallest {
     plan: Plan,
@@ -284,7 +282,7 @@ impl Tally {
         format!("{whole:#}\n")
     }
 
-    fn add(&mut self, run: &Run, played: &Played, known: &KnownFailures) {
+    fn add_features(&mut self, run: &Run, played: &Played) {
         self.cases += 1;
         self.reported += u64::from(played.is_reported());
         for (index, (name, is_reached)) in coverage::features(run, played).into_iter().enumerate() {
@@ -293,20 +291,19 @@ impl Tally {
             }
             self.features[index].1 += u64::from(is_reached);
         }
-        let judgement = &played.judgement;
-        let is_known = |finding: &Finding| finding.fails() && known.lists(finding);
+    }
+
+    fn add_findings(&mut self, verdict: &Verdict, played: &Played) {
+        let is_known = |finding: &Finding| finding.is_must() && finding.known;
         let last_report = played.reports.as_ref().and_then(|reports| reports.last());
         let has_ended_early = played.transcript.exchanges.is_empty()
             || last_report.is_none_or(|last| last.outcome == Outcome::Error);
-        self.cut_short += u64::from(has_ended_early && judgement.findings.iter().any(is_known));
+        self.cut_short += u64::from(has_ended_early && verdict.findings.iter().any(is_known));
         for check in CHECKS {
             let tally = self.checks.entry(check.id).or_default();
-            tally.exercised += u64::from(judgement.exercised.contains(check.id));
-            let found = judgement
-                .findings
-                .iter()
-                .filter(|finding| finding.is(check));
-            let gravest = found.max_by_key(|finding| (finding.fails(), !is_known(finding)));
+            tally.exercised += u64::from(verdict.exercised.iter().any(|id| id == check.id));
+            let found = verdict.findings.iter().filter(|finding| finding.is(check));
+            let gravest = found.max_by_key(|finding| (finding.is_must(), finding.fails()));
             match gravest {
                 Some(finding) if is_known(finding) => tally.excused += 1,
                 Some(finding) if finding.fails() => tally.failed += 1,

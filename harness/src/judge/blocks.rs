@@ -90,6 +90,28 @@ pub(crate) fn has_pending_call(blocks: &[Value]) -> bool {
         .any(|block| kind(block) == Kind::ServerCall && !answers(block))
 }
 
+/// Whether a client should drop this block of a response, because the model that wrote it handed over to a fallback.
+/// Text stays, and so do server calls that have their results.
+pub(crate) fn is_abandoned(block: &Value, response: &[Value]) -> bool {
+    let Some(handover) = response
+        .iter()
+        .rposition(|block| block_kind(block) == BlockKind::Fallback)
+    else {
+        return false;
+    };
+    let is_answered = || {
+        response
+            .iter()
+            .any(|other| kind(other) == Kind::ServerResult && id(other) == id(block))
+    };
+    response[..handover].contains(block)
+        && match kind(block) {
+            Kind::Thinking | Kind::ClientCall => true,
+            Kind::ServerCall => !is_answered(),
+            _ => type_name(block) == "connector_text",
+        }
+}
+
 /// One block of a request's history.
 #[derive(Clone, Copy)]
 pub(crate) struct Sent<'a> {

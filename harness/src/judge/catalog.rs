@@ -204,7 +204,7 @@ checks! {
     CUT_CALL_NOT_RUN "cut-call-not-run" Must
         "No call is run that a token limit left half written, or whose response was refused."
         "Documented for the limits. Reported for `refusal`, at which the vendor's tool runners stop."
-        "Run tools only when the stop reason is `tool_use`.";
+        "Run tools only when the stop reason is `tool_use`. Drop any other call, or answer it with `is_error`.";
     STOP_REASON_REPORTED "stop-reason-reported" Must
         "The caller gets the last response's stop reason."
         "The user takes a cut answer for a whole one."
@@ -305,6 +305,14 @@ checks! {
         "Under `exec --play-all`, every step of the script plays."
         "The script."
         "Find out why the program stopped early or went another way, or remove the steps.";
+    PROGRAM_SUCCEEDS "program-succeeds" Must
+        "Under `exec`, the program exits with 0."
+        "The program says that it failed."
+        "Read what the program printed.";
+    TRAFFIC_READ "traffic-read" Must
+        "All the traffic can be read. This is the file's fault, not the client's."
+        "What was not read was not judged. A single body that is missing or not understood only warns."
+        "Mend or remove the file, or record it again with whole bodies.";
     SNAPSHOT_MATCHES "snapshot-matches" Must
         "The transcript is the one in `--snapshots`, and no snapshot is missing or left over."
         "The reviewed snapshot."

@@ -26,41 +26,15 @@ impl Difference<'_> {
             && !keys.any(|key| key == "input")
     }
 
-    /// Whether either side is text that a recorder masked or shortened.
-    pub fn has_recorders_mark(&self) -> bool {
-        is_recorders_mark(self.expected) || is_recorders_mark(self.actual)
+    /// The field that differs, such as `input`. The keys inside a field vary with its content, and are left out.
+    pub fn field(&self) -> &str {
+        let mut keys = self.path.split('.');
+        if self.is_lost_detail() {
+            return keys.next_back().unwrap_or_default();
+        }
+        keys.find(|key| !key.is_empty() && key.parse::<usize>().is_err())
+            .unwrap_or_default()
     }
-}
-
-/// Whether a string holds one of the usual stand-ins for a secret, or for the rest of a long text.
-pub(crate) fn is_recorders_mark(value: &Value) -> bool {
-    const WORDS: [&str; 8] = [
-        "redacted",
-        "scrubbed",
-        "filtered",
-        "truncated",
-        "removed",
-        "masked",
-        "omitted",
-        "elided",
-    ];
-    let Some(text) = value.as_str() else {
-        return false;
-    };
-    let lower = text.to_lowercase();
-    let is_marked = |word: &&str| {
-        let is_bracketed = |(at, _): (usize, &str)| {
-            lower[..at].ends_with(['[', '<', '('])
-                || lower[at + word.len()..].starts_with([']', '>', ')'])
-        };
-        lower == *word
-            || text.contains(&word.to_uppercase())
-            || lower.match_indices(word).any(is_bracketed)
-    };
-    text.ends_with("...")
-        || text.ends_with('…')
-        || text.starts_with("****")
-        || WORDS.iter().any(is_marked)
 }
 
 /// Blind to key order, added nulls, cache marks and spelled-out defaults, except inside a tool's `input`.

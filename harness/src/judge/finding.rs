@@ -15,6 +15,10 @@ use super::catalog::{self, Check, Level};
 pub struct Finding {
     /// The check's id, as `mockvisor checks` lists it.
     pub check: String,
+    /// Which of the mistakes that break the check this is, such as a block's type, a setting or a rule. Findings with
+    /// the same check and cause are one fault. It is empty only in reports of early releases.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub cause: String,
     /// Whether it fails a run or only warns. It may be lower than its check's.
     pub level: Level,
     /// What happened, in a sentence or two.
@@ -37,12 +41,16 @@ pub struct Finding {
     /// Whether it is excused as a known failure.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub known: bool,
+    /// What else failed in the run, most likely through the same mistake. An excuse for one cause covers none of these.
+    #[serde(skip)]
+    pub(crate) echoes: Vec<Finding>,
 }
 
 impl Finding {
-    pub(crate) fn new(check: &Check, message: impl AsRef<str>) -> Self {
+    pub(crate) fn new(check: &Check, cause: &str, message: impl AsRef<str>) -> Self {
         Self {
             check: check.id.into(),
+            cause: as_word(cause),
             level: check.level,
             message: redact_keys(message.as_ref()).into(),
             request: None,
@@ -51,6 +59,7 @@ impl Finding {
             actual: None,
             rule: None,
             known: false,
+            echoes: Vec::new(),
         }
     }
 
@@ -103,20 +112,35 @@ impl Finding {
         self.check == check.id
     }
 
-    /// For the two checks that cover unrelated mistakes, the rule or the setting that this one is about.
-    pub(crate) fn subject(&self) -> Option<&str> {
-        if self.is(&catalog::REQUEST_VALID) {
-            self.rule.as_deref()
-        } else if self.is(&catalog::REQUEST_SETTINGS) {
-            self.path.as_deref()?.split('.').next()
-        } else {
-            None
-        }
+    /// Its check and its cause. Grouping, comparing reports and excusing all go by this.
+    pub fn key(&self) -> (&str, &str) {
+        (&self.check, &self.cause)
     }
 
     /// Whether it fails a run.
     pub fn fails(&self) -> bool {
-        self.level == Level::Must && !self.known
+        self.is_must() && !self.known
+    }
+
+    pub(crate) fn is_must(&self) -> bool {
+        self.level == Level::Must
+    }
+}
+
+/// A cause may come from a client's own keys, and has to fit on a line of known failures.
+fn as_word(cause: &str) -> String {
+    const MOST_CHARS: usize = 80;
+    let is_plain =
+        |character: &char| character.is_ascii_alphanumeric() || "-_.+".contains(*character);
+    let word: String = redact_keys(cause)
+        .chars()
+        .filter(is_plain)
+        .take(MOST_CHARS)
+        .collect();
+    if word.is_empty() {
+        "other".into()
+    } else {
+        word
     }
 }
 
@@ -138,7 +162,9 @@ impl fmt::Display for Finding {
             .chain(self.path.clone())
             .reduce(|request, path| request + ", " + &path);
         let fix = catalog::find(&self.check).map(|check| check.fix.to_owned());
+        let cause = Some(self.cause.clone()).filter(|cause| !cause.is_empty());
         let details = [
+            ("cause", &cause),
             ("at", &place),
             ("expected", &self.expected),
             ("actual", &self.actual),

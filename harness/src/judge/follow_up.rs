@@ -11,7 +11,7 @@ use super::catalog::{
     PINGS_RESET_TIMEOUT, REQUESTS_LIMITED, RESPONSE_ACCEPTED, SILENCE_TIMES_OUT, STOPS_WHEN_DONE,
     STREAM_ERROR_SURFACED, TOOL_RESULTS_SENT, TRUNCATION_SURFACED, UNKNOWN_TOLERATED,
 };
-use super::continuation::{acts_on_call_of, adds_to, asks_for_the_rest, is_continued};
+use super::continuation::{acts_on_call_of, adds_to, is_continued};
 use super::finding::Finding;
 use super::judgement::{Defect, Symptom};
 use super::refusal::{Blame, Refusal};
@@ -23,6 +23,9 @@ use crate::case::is_transient;
 
 /// Past this many pauses in a row, a client that stops with an error is guarding against an endless turn.
 const PAUSES_ALWAYS_RESUMED: usize = 10;
+
+/// The cause of a pause that no request follows. More traffic may yet bring one.
+pub(crate) const NEVER_RESUMED: &str = "never";
 
 impl<'a> Judge<'a> {
     /// With a task, `next` is the turn's next request. Without one, it is the request that repeats this one or holds
@@ -133,9 +136,12 @@ impl<'a> Judge<'a> {
         let status = failed.response.status;
         let message =
             format!("The last response was a {status}, and the turn is reported as completed.");
-        let fault = turn
-            .reported
-            .finding(&HTTP_ERROR_SURFACED, "outcome", message);
+        let fault = turn.reported.finding(
+            &HTTP_ERROR_SURFACED,
+            retry::status_group(status),
+            "outcome",
+            message,
+        );
         self.derail(fault.on(failed), Scope::Nothing);
     }
 
@@ -154,18 +160,25 @@ impl<'a> Judge<'a> {
         next: Option<&Exchange>,
         is_dropped: bool,
     ) {
-        let (check, what) = match how {
+        let (check, cause, what) = match how {
             Break::Error => (
                 &STREAM_ERROR_SURFACED,
+                "error",
                 "The stream ended in an `error` event",
             ),
-            Break::Close => (&TRUNCATION_SURFACED, "The response closed before its end"),
+            Break::Close => (
+                &TRUNCATION_SURFACED,
+                "close",
+                "The response closed before its end",
+            ),
             Break::Reset => (
                 &TRUNCATION_SURFACED,
+                "reset",
                 "The connection was reset before the response's end",
             ),
             Break::Hang => (
                 &SILENCE_TIMES_OUT,
+                "hang",
                 "The response went silent before its end",
             ),
         };
@@ -179,18 +192,10 @@ impl<'a> Judge<'a> {
         }
         let acts_on_call = next.is_some_and(|next| acts_on_call_of(broken, next));
         let Some(Turn { reported, .. }) = &self.turn else {
-            let Some(next) = next.filter(|next| acts_on_call || !asks_for_the_rest(next)) else {
-                return;
-            };
-            let message = format!(
-                "Response {} broke off, and the history holds part of it.",
-                broken.number
-            );
-            let fault = Finding::new(check, message).on(next);
-            return self.add(Symptom {
-                is_sure_loss: acts_on_call,
-                ..fault.into()
-            });
+            if let Some(next) = next {
+                self.app_after_break(check, broken, next);
+            }
+            return;
         };
         // The caller was given this very error, whatever the client went on to do.
         let was_told = how == Break::Error && reported.tells_error_of(broken);
@@ -204,6 +209,7 @@ impl<'a> Judge<'a> {
             _ => {
                 let fault = reported.finding(
                     check,
+                    cause,
                     "outcome",
                     format!("{what}, and the client took it as whole."),
                 );
@@ -219,7 +225,7 @@ impl<'a> Judge<'a> {
             if due == Next::Resume {
                 self.after_pause(served, next);
             }
-            return;
+            return self.app_after_whole(served, next);
         };
         turn.attempts = Attempts::default();
         turn.reported.taken.push(served);
@@ -230,7 +236,7 @@ impl<'a> Judge<'a> {
         if turn.reported.taken.len() >= limit && matches!(due, Next::Resume | Next::RunTools) {
             return self.at_request_limit(limit, next);
         }
-        let tolerance = tolerance(served, turn);
+        let (tolerance, difficulty) = tolerance(served, turn);
         let pauses = turn.reported.pauses_in_a_row();
         let saw_pause = turn.reported.tells_of_pause();
         let error_text = turn.reported.error_text();
@@ -238,8 +244,9 @@ impl<'a> Judge<'a> {
         self.exercise(&RESPONSE_ACCEPTED);
         self.exercise(tolerance);
 
-        let finding =
-            |check, message: &str| Finding::new(check, message).on(next.unwrap_or(served));
+        let finding = |check, cause: &str, message: &str| {
+            Finding::new(check, cause, message).on(next.unwrap_or(served))
+        };
         let is_plain = *tolerance == RESPONSE_ACCEPTED;
         let refusal = next
             .and_then(Refusal::of)
@@ -263,12 +270,18 @@ impl<'a> Judge<'a> {
             (Next::Empty, _) if is_plain || !is_dropped => {
                 let message =
                     "A reply that ended with no text was taken for an error, or asked for again.";
-                self.add(finding(&EMPTY_REPLY_ACCEPTED, message));
+                let cause = if next.is_some() {
+                    "asked-again"
+                } else {
+                    "error"
+                };
+                self.add(finding(&EMPTY_REPLY_ACCEPTED, cause, message));
                 self.leave_script(Scope::Nothing);
             }
             (Next::Resume, Some(_)) if is_dropped && is_plain => {
                 let fault = finding(
                     &PAUSE_RESUMED,
+                    "content-lost",
                     "The request was sent again without the paused content.",
                 );
                 self.derail(fault.caused_by(Defect::MessageLost), Scope::Nothing);
@@ -276,7 +289,7 @@ impl<'a> Judge<'a> {
             (Next::Resume, None) if is_dropped && pauses > PAUSES_ALWAYS_RESUMED => {
                 let message =
                     format!("The client gave up after {pauses} pauses in a row.{error_text}");
-                self.add(finding(&PAUSE_RESUMED, &message).warning());
+                self.add(finding(&PAUSE_RESUMED, "gave-up", &message).warning());
             }
             (Next::Resume, None) if is_dropped && saw_pause => self.after_pause(served, None),
             _ if is_dropped => {
@@ -288,7 +301,7 @@ impl<'a> Judge<'a> {
                     "Response {} was whole, and the client {how}.{error_text}",
                     served.number
                 );
-                let mut fault = Symptom::from(finding(tolerance, &message));
+                let mut fault = Symptom::from(finding(tolerance, difficulty, &message));
                 fault.defects.extend(next.map(|_| Defect::MessageLost));
                 self.derail(fault, Scope::Nothing);
             }
@@ -297,6 +310,7 @@ impl<'a> Judge<'a> {
             (Next::RunTools, None) => {
                 let fault = finding(
                     &TOOL_RESULTS_SENT,
+                    "stopped",
                     "The response asked for tools, and no results were sent.",
                 );
                 self.derail(fault, Scope::Unfinished);
@@ -304,6 +318,7 @@ impl<'a> Judge<'a> {
             (Next::Stop, Some(_)) if *tolerance == UNKNOWN_TOLERATED => {
                 let fault = finding(
                     tolerance,
+                    difficulty,
                     "The client misread the response, and sent another request.",
                 );
                 self.derail(fault, Scope::Nothing);
@@ -311,6 +326,7 @@ impl<'a> Judge<'a> {
             (_, Some(_)) => {
                 let fault = finding(
                     &STOPS_WHEN_DONE,
+                    "went-on",
                     "The turn had ended, and the client sent another request.",
                 );
                 self.derail(fault, Scope::Nothing);
@@ -326,7 +342,7 @@ impl<'a> Judge<'a> {
             let message = format!(
                 "The turn has had {limit} responses, which is `max_requests`, and the client went on."
             );
-            self.add(Finding::new(&REQUESTS_LIMITED, message).on(next));
+            self.add(Finding::new(&REQUESTS_LIMITED, "went-on", message).on(next));
         }
         self.leave_script(Scope::CutCalls);
     }
@@ -359,7 +375,11 @@ impl<'a> Judge<'a> {
     fn after_pause(&mut self, paused: &Exchange, next: Option<&Exchange>) {
         self.exercise(&PAUSE_RESUMED);
         let Some(next) = next else {
-            let fault = Finding::new(&PAUSE_RESUMED, "The turn paused and was never resumed.");
+            let fault = Finding::new(
+                &PAUSE_RESUMED,
+                NEVER_RESUMED,
+                "The turn paused and was never resumed.",
+            );
             // A client that needs `message_stop` has read neither the stop reason nor the usage.
             let scope = if Reply::of(paused) == Reply::Whole {
                 Scope::Unfinished
@@ -376,6 +396,7 @@ impl<'a> Judge<'a> {
         {
             let fault = Finding::new(
                 &PAUSE_RESUMED,
+                "user-message",
                 "The resume does not end with the paused content.",
             );
             self.derail(fault.on(next).at(added.path()), Scope::Nothing);
@@ -383,19 +404,23 @@ impl<'a> Judge<'a> {
     }
 }
 
-/// The check that a client breaks by turning this response down.
-fn tolerance(served: &Exchange, turn: &Turn) -> &'static Check {
+/// The check that a client breaks by turning this response down, and as the cause what is hard about the response.
+fn tolerance(served: &Exchange, turn: &Turn) -> (&'static Check, &'static str) {
     let case = &turn.assignment.run.case;
     let wire = case.file().wire;
     let has_unknown_events =
         served.response.stream.is_some() && (wire.unknown_events || wire.unknown_deltas);
     if case.is_about_pings() && reply::has_pings_in_a_wait(served) {
-        &PINGS_RESET_TIMEOUT
-    } else if has_unknown_events || reply::has_unknown_content(served) {
-        &UNKNOWN_TOLERATED
+        (&PINGS_RESET_TIMEOUT, "pings")
+    } else if reply::has_unknown_content(served) {
+        (&UNKNOWN_TOLERATED, "content")
+    } else if has_unknown_events {
+        (&UNKNOWN_TOLERATED, "event")
     } else if reply::advice(served).any(|content| content["error_code"].is_string()) {
-        &ADVISOR_ERROR_SURVIVED
+        (&ADVISOR_ERROR_SURVIVED, "advisor_tool_result_error")
+    } else if served.response.stream.is_some() {
+        (&RESPONSE_ACCEPTED, "stream")
     } else {
-        &RESPONSE_ACCEPTED
+        (&RESPONSE_ACCEPTED, "unstreamed")
     }
 }

@@ -18,6 +18,7 @@ use super::catalog::{
 use super::difference::{Difference, differences};
 use super::finding::Finding;
 use super::judgement::{Defect, Judgement, Symptom};
+use super::marks::{is_masked_prose, is_placeholder};
 
 /// A block that the history should hold.
 pub(super) struct Served<'a> {
@@ -25,6 +26,8 @@ pub(super) struct Served<'a> {
     pub in_current_turn: bool,
     /// The number of the request that it answered, or 0 for a prefill.
     pub by: u64,
+    /// The vendor tells clients to leave it out.
+    pub is_optional: bool,
 }
 
 /// What a history is held to.
@@ -34,7 +37,7 @@ pub(super) struct Terms<'a> {
     pub offers_advisor: bool,
     /// Text that was never served may stand in for something, such as an empty reply.
     pub allows_other_text: bool,
-    /// There is no task. The history may hold blocks from elsewhere, and a recorder may have changed either side.
+    /// There is no task, so the history may hold blocks from elsewhere.
     pub is_observed: bool,
 }
 
@@ -162,7 +165,7 @@ impl Comparison<'_> {
         } else {
             HashSet::new()
         };
-        let mut reported: Vec<(&Check, Vec<Defect>)> = Vec::new();
+        let mut reported: Vec<(&Check, String)> = Vec::new();
         for index in 0..self.served.len() {
             let served = self.served[index];
             if let Some(partner) = self.partners[index] {
@@ -178,10 +181,10 @@ impl Comparison<'_> {
                     },
                 );
                 // A long history loses the same thing many times over.
-                let cause = (check, self.loss_of(served));
-                if !reported.contains(&cause) {
-                    self.dropped(index, check);
-                    reported.push(cause);
+                let key = (check, self.name_loss(served, half_is_left));
+                if !reported.contains(&key) {
+                    self.dropped(index, check, &key.1);
+                    reported.push(key);
                 }
             }
         }
@@ -197,9 +200,7 @@ impl Comparison<'_> {
             .as_str()
             .map(|text| json!({ "type": "text", "text": text }));
         for difference in differences(block, as_block.as_ref().unwrap_or(sent.block)) {
-            if self.fills_in_default(block, &difference)
-                || self.terms.is_observed && self.is_recorders(&difference)
-            {
+            if self.fills_in_default(block, &difference) || self.is_recorders(&difference) {
                 continue;
             }
             // A citation can be rebuilt in several valid ways.
@@ -215,7 +216,8 @@ impl Comparison<'_> {
                 type_name(block),
                 served.by
             );
-            let finding = Finding::new(check, message)
+            let cause = format!("{}.{}", type_name(block), difference.field());
+            let finding = Finding::new(check, &cause, message)
                 .at(sent.path() + &difference.path)
                 .comparing(difference.expected, difference.actual);
             let mut symptom = finding.caused_by(Defect::altered(
@@ -251,18 +253,45 @@ impl Comparison<'_> {
 
     /// Whether a recorder made the difference. A seal that the server opened cannot have been changed on the way.
     fn is_recorders(&self, difference: &Difference) -> bool {
-        const SEALS: [&str; 4] = [
-            ".signature",
-            ".data",
-            ".encrypted_content",
-            ".encrypted_index",
-        ];
+        const SEALS: [&str; 4] = ["signature", "data", "encrypted_content", "encrypted_index"];
         let request = self.terms.request;
-        let is_opened_seal = request.response.status == 200
-            && request.rule.is_none()
-            && difference.actual.is_string()
-            && SEALS.iter().any(|seal| difference.path.ends_with(seal));
-        is_opened_seal || request.rule.is_none() && difference.has_recorders_mark()
+        let (Some(served), Some(sent)) = (difference.expected.as_str(), difference.actual.as_str())
+        else {
+            return false;
+        };
+        let key = difference.path.rsplit('.').next().unwrap_or_default();
+        let is_seal = SEALS.contains(&key);
+        let is_opaque = is_seal || key == "id" || key == "tool_use_id";
+        let is_mark = |text| {
+            if is_opaque {
+                request.provenance.has_scrubbed_ids || is_placeholder(text)
+            } else {
+                is_masked_prose(text)
+            }
+        };
+        request.provenance.is_recorded
+            && (is_seal && request.response.status == 200 || is_mark(served) || is_mark(sent))
+    }
+
+    /// The cause of a block's loss: its whole message, a server call with its result, or the block's own type.
+    pub fn name_loss(&self, served: &Served, half_is_left: bool) -> String {
+        if !self.kept_responses.contains(&served.by) {
+            return "message".into();
+        }
+        let is_its_result = |other: &&&Served| {
+            kind(&other.block) == Kind::ServerResult && id(&other.block) == id(&served.block)
+        };
+        let is_servers = matches!(kind(&served.block), Kind::ServerCall | Kind::ServerResult);
+        // A result is in its call's response or the next, so the search is short however long the history is.
+        let start = self.served.partition_point(|other| other.by < served.by);
+        let mut results = self.served[start..].iter().filter(is_its_result);
+        match (is_servers && !half_is_left)
+            .then(|| results.next())
+            .flatten()
+        {
+            Some(result) => format!("{}+call", type_name(&result.block)),
+            None => type_name(&served.block).into(),
+        }
     }
 
     /// Whether a block went with its whole response, and by its own kind.
@@ -274,7 +303,7 @@ impl Comparison<'_> {
         defects
     }
 
-    fn dropped(&mut self, index: usize, check: &'static Check) {
+    fn dropped(&mut self, index: usize, check: &'static Check, cause: &str) {
         let served = self.served[index];
         let block = &*served.block;
         let message = format!(
@@ -282,7 +311,7 @@ impl Comparison<'_> {
             type_name(block),
             served.by
         );
-        let finding = Finding::new(check, message)
+        let finding = Finding::new(check, cause, message)
             .at(self.place_of(index))
             .comparing(block, &Value::Null);
         self.symptoms.push(Symptom {
@@ -335,22 +364,22 @@ impl Comparison<'_> {
             .filter(|(_, is_extra)| *is_extra)
         {
             let name = type_name(sent.block);
-            let finding = |check, message: String| {
-                Finding::new(check, message)
+            let finding = |check, cause: &str, message: String| {
+                Finding::new(check, cause, message)
                     .at(sent.path())
                     .comparing(&Value::Null, sent.block)
             };
             if served.contains(&identity(sent.block)) {
                 let message = format!("The same `{name}` block is in the history twice.");
                 self.symptoms
-                    .push(finding(&NOTHING_ADDED, message).caused_by(Defect::Repeated));
+                    .push(finding(&NOTHING_ADDED, "repeated", message).caused_by(Defect::Repeated));
             } else if kind(sent.block) == Kind::ServerResult
                 && served.contains(&(Kind::ServerCall, id(sent.block)))
             {
                 let message = "The client made up a result for a pending server call.".into();
                 // Without a task, the result may be from a response that was not recorded.
-                let mut symptom =
-                    finding(&PENDING_CALL_LEFT_ALONE, message).caused_by(Defect::Repeated);
+                let mut symptom = finding(&PENDING_CALL_LEFT_ALONE, "made-up-result", message)
+                    .caused_by(Defect::Repeated);
                 // The true result then goes missing.
                 symptom.defects.push(Defect::lost(Kind::ServerResult));
                 symptom.is_sure_loss = self.served.last().is_some_and(|last| last.in_current_turn);
@@ -358,6 +387,7 @@ impl Comparison<'_> {
             } else if !self.terms.is_observed {
                 let mut symptom = finding(
                     &NOTHING_ADDED,
+                    name,
                     format!("This `{name}` block was never served."),
                 )
                 .caused_by(Defect::Repeated);
@@ -413,7 +443,7 @@ impl Comparison<'_> {
             type_name(&pair[1].0.block),
             type_name(&pair[0].0.block)
         );
-        let finding = Finding::new(check, message).at(self.sent[pair[1].1].path());
+        let finding = Finding::new(check, "order", message).at(self.sent[pair[1].1].path());
         self.symptoms.push(finding.caused_by(Defect::Moved));
     }
 }

@@ -30,6 +30,17 @@ impl Defect {
         Self::Lost(pair(kind))
     }
 
+    /// As the cause of a finding.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Lost(_) | Self::MessageLost => "missing",
+            Self::Repeated => "repeated",
+            Self::Encoding => "encoding",
+            Self::Precision => "precision",
+            Self::Altered(_) | Self::Moved | Self::Citations => "changed",
+        }
+    }
+
     pub fn altered(kind: Kind, expected: &Value, actual: &Value) -> Self {
         if expected.is_number() && expected.as_f64() == actual.as_f64() {
             return Self::Precision;
@@ -81,6 +92,21 @@ impl Finding {
         }
     }
 
+    /// Makes this finding stand for another too. Each key that fails is remembered, so that no excuse can hide it.
+    fn absorb(&mut self, mut other: Self) {
+        let echoes = std::mem::take(&mut other.echoes);
+        for echo in std::iter::once(other).chain(echoes) {
+            let is_kept = self
+                .echoes
+                .iter()
+                .chain([&*self])
+                .any(|kept| kept.key() == echo.key());
+            if echo.fails() && !is_kept {
+                self.echoes.push(echo);
+            }
+        }
+    }
+
     pub(super) fn sure_loss(self) -> Symptom {
         Symptom {
             is_sure_loss: true,
@@ -95,7 +121,7 @@ impl Symptom {
     }
 }
 
-/// The verdict on some exchanges.
+/// What the judge found in some exchanges, before anything is excused.
 #[derive(Default)]
 pub(crate) struct Judgement {
     /// In the order that they showed.
@@ -103,7 +129,7 @@ pub(crate) struct Judgement {
     /// The checks that had something to look at.
     pub exercised: BTreeSet<&'static str>,
     /// For each finding, the defects behind it.
-    causes: Vec<Vec<Defect>>,
+    defects: Vec<Vec<Defect>>,
 }
 
 impl Judgement {
@@ -115,7 +141,8 @@ impl Judgement {
         self.findings.iter().any(Finding::fails)
     }
 
-    /// The first finding of a cause stands for it. A fault replaces a warning, which was its first sign.
+    /// The first finding of a mistake stands for it, and later ones are its echoes. A fault replaces a warning, which
+    /// was its first sign.
     pub(super) fn add(&mut self, symptom: impl Into<Symptom>) {
         let Symptom {
             mut finding,
@@ -123,32 +150,33 @@ impl Judgement {
             ..
         } = symptom.into();
         if defects.contains(&Defect::Encoding) {
+            finding.cause = Defect::Encoding.name().into();
             finding.message += " The damage starts at a character beyond ASCII, as when each read is decoded by itself.";
+        } else if defects.contains(&Defect::Precision) {
+            finding.cause = Defect::Precision.name().into();
         }
         self.exercised
             .extend(catalog::find(&finding.check).map(|check| check.id));
         for index in (0..self.findings.len()).rev() {
-            let earlier = &self.findings[index];
-            let shares_defect = defects
-                .iter()
-                .any(|defect| self.causes[index].contains(defect));
-            let is_same_check =
-                earlier.check == finding.check && earlier.subject() == finding.subject();
-            if finding.fails() && !earlier.fails() && (shares_defect || is_same_check) {
+            let earlier = &mut self.findings[index];
+            let behind = &mut self.defects[index];
+            let shares_defect = defects.iter().any(|defect| behind.contains(defect));
+            let is_same = earlier.key() == finding.key();
+            let is_same_check = earlier.check == finding.check;
+            if finding.fails() && !earlier.fails() && (shares_defect || is_same) {
                 self.findings.remove(index);
-                self.causes.remove(index);
-            } else if is_same_check || earlier.fails() && shares_defect {
-                let known = &mut self.causes[index];
+                self.defects.remove(index);
+            } else if is_same || shares_defect && (earlier.fails() || is_same_check) {
                 for defect in defects {
-                    if is_same_check && !known.contains(&defect) {
-                        known.push(defect);
+                    if is_same_check && !behind.contains(&defect) {
+                        behind.push(defect);
                     }
                 }
-                return;
+                return earlier.absorb(finding);
             }
         }
         self.findings.push(finding);
-        self.causes.push(defects);
+        self.defects.push(defects);
     }
 
     /// Exercises the check, and makes the finding only if it does not hold.
@@ -164,18 +192,19 @@ impl Judgement {
         }
     }
 
-    /// Takes in the judgement of an exchange that may belong to another conversation, and so to another cause.
-    pub(super) fn merge(&mut self, other: Self) {
+    /// Takes in the judgement of other conversations. A defect links findings only within one.
+    pub(crate) fn merge(&mut self, other: Self) {
         self.exercised.extend(other.exercised);
-        for (finding, defects) in other.findings.into_iter().zip(other.causes) {
-            let is_same = |earlier: &Finding| {
-                earlier.check == finding.check
-                    && earlier.rule == finding.rule
-                    && earlier.level == finding.level
+        for finding in other.findings {
+            let is_same = |earlier: &&mut Finding| {
+                earlier.key() == finding.key() && earlier.level == finding.level
             };
-            if !self.findings.iter().any(is_same) {
-                self.findings.push(finding);
-                self.causes.push(defects);
+            match self.findings.iter_mut().find(is_same) {
+                Some(earlier) => earlier.absorb(finding),
+                None => {
+                    self.findings.push(finding);
+                    self.defects.push(Vec::new());
+                }
             }
         }
     }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Assignment;
 use super::blocks::{
-    self, Kind, Sent, has_pending_call, id, identity, is_blank, is_compaction, kind,
+    self, Kind, Sent, has_pending_call, id, identity, is_abandoned, is_blank, is_compaction, kind,
 };
 use super::catalog::{PENDING_CALL_LEFT_ALONE, USER_TEXT_KEPT};
 use super::history::{self, Served, Terms};
@@ -79,6 +79,7 @@ impl<'a> Ledger<'a> {
             block: Cow::Borrowed(block),
             in_current_turn,
             by: parent.number,
+            is_optional: is_abandoned(block, reply::blocks(parent)),
         };
         Self {
             extent: Extent::Blocks(range),
@@ -106,6 +107,7 @@ impl<'a> Ledger<'a> {
                 block,
                 in_current_turn: true,
                 by: 0,
+                is_optional: false,
             });
         }
         self.reminder = turn.reminder.as_deref();
@@ -151,6 +153,7 @@ impl<'a> Ledger<'a> {
             block: Cow::Borrowed(block),
             in_current_turn: true,
             by: exchange.number,
+            is_optional: is_abandoned(block, blocks),
         };
         self.served.extend(blocks.iter().map(served));
         self.had_empty_reply |= blocks
@@ -193,6 +196,12 @@ impl<'a> Ledger<'a> {
             .served
             .iter()
             .filter(|served| !is_blank(&served.block))
+            .filter(|served| {
+                !served.is_optional
+                    || sent
+                        .iter()
+                        .any(|sent| identity(sent.block) == identity(&served.block))
+            })
             .collect();
         if self.stale_up_to > 0 {
             let seals: HashSet<&str> = sent.iter().map(|sent| id(sent.block)).collect();

@@ -2,7 +2,7 @@
 //! side, and the same one several times.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
@@ -16,27 +16,34 @@ use super::refusal::Refusal;
 use super::reply::{self, Reply};
 use super::{Judge, retry};
 
-/// Of the exchanges that began alike, only so many of the latest are tried as a request's parent.
+/// Of the exchanges that began alike, only so many of the latest are tried as a request's parent, beside as many that
+/// still wait to be followed up.
 const MOST_TRIED: usize = 50;
 
 /// An exchange's place among the others, each named by its index.
-#[derive(Default)]
-struct Link {
+struct Link<'a> {
     /// The latest response that the request holds, and where among its blocks.
     parent: Option<(usize, Range<usize>)>,
     /// The request that repeats this one, or goes on from its response.
     next: Option<usize>,
     /// How many blocks the request has.
     depth: usize,
+    /// Its key among those that wait to be followed up.
+    waits_under: Option<Ending<'a>>,
 }
+
+/// A hash of a request's user side, and the last block of its response.
+type Ending<'a> = (u64, (Kind, &'a str));
 
 struct Lineage<'a> {
     exchanges: &'a [Exchange],
-    links: Vec<Link>,
+    links: Vec<Link<'a>>,
     /// The exchanges so far, by all that the user's side had said.
     by_user_side: HashMap<u64, Vec<usize>>,
     /// The exchange that served each call or result. `None` if several did, as when a recorder made ids alike.
     by_block: HashMap<(Kind, &'a str), Option<usize>>,
+    /// The exchanges that nothing has followed up, oldest first.
+    waiting: HashMap<Ending<'a>, VecDeque<usize>>,
 }
 
 impl<'a> Judge<'a> {
@@ -46,6 +53,7 @@ impl<'a> Judge<'a> {
             links: Vec::new(),
             by_user_side: HashMap::new(),
             by_block: HashMap::new(),
+            waiting: HashMap::new(),
         };
         for exchange in exchanges {
             lineage.add(exchange);
@@ -90,7 +98,7 @@ impl<'a> Lineage<'a> {
         if let Some((parent, _)) = &parent
             && !is_shortened(&self.exchanges[*parent], exchange, &sent)
         {
-            self.links[*parent].next.get_or_insert(index);
+            self.follow_up(*parent, index);
         }
         if let Some((hash, _)) = prefixes.last() {
             let alike = self.by_user_side.entry(*hash).or_default();
@@ -100,7 +108,9 @@ impl<'a> Lineage<'a> {
                     // Tests often make one mistake several times, which is no retry.
                     Some(refusal) => refusal.is_mended_by(Some(exchange)),
                     None => {
-                        Reply::of(earlier) == Reply::Failed && retry::is_repeat(earlier, exchange)
+                        Reply::of(earlier) == Reply::Failed
+                            && retry::is_repeat(earlier, exchange)
+                            && !is_new_call(exchange)
                     }
                 };
                 if is_followed_up {
@@ -108,6 +118,16 @@ impl<'a> Lineage<'a> {
                 }
             }
             alike.push(index);
+        }
+        let last_block = reply::blocks(exchange)
+            .iter()
+            .rfind(|block| !is_blank(block));
+        let waits_under = prefixes
+            .last()
+            .map(|(hash, _)| *hash)
+            .zip(last_block.map(identity));
+        if let Some(ending) = waits_under {
+            self.waiting.entry(ending).or_default().push_back(index);
         }
         for block in reply::blocks(exchange) {
             if matches!(
@@ -122,7 +142,22 @@ impl<'a> Lineage<'a> {
             parent,
             next: None,
             depth: sent.len(),
+            waits_under,
         });
+    }
+
+    fn follow_up(&mut self, parent: usize, next: usize) {
+        self.links[parent].next.get_or_insert(next);
+        let links = &self.links;
+        if let Some(waiting) = links[parent]
+            .waits_under
+            .and_then(|key| self.waiting.get_mut(&key))
+        {
+            while waiting
+                .pop_front_if(|oldest| links[*oldest].next.is_some())
+                .is_some()
+            {}
+        }
     }
 
     /// For an app that has changed or dropped what the user's side said before, as a sliding window does.
@@ -146,10 +181,25 @@ impl<'a> Lineage<'a> {
             .iter()
             .rev()
             .take(MOST_TRIED);
-        let candidates: Vec<usize> = latest
-            .copied()
-            .filter(|index| leaves_trace(&self.exchanges[*index], &sent[range.clone()]))
-            .collect();
+        let reply = &sent[range.clone()];
+        let oldest_waiting = |sent: &Sent| {
+            self.waiting
+                .get(&(user_side, identity(sent.block)))?
+                .front()
+                .copied()
+        };
+        let mut candidates: Vec<usize> = latest.copied().collect();
+        for index in reply
+            .iter()
+            .rev()
+            .take(MOST_TRIED)
+            .filter_map(oldest_waiting)
+        {
+            if !candidates.contains(&index) {
+                candidates.push(index);
+            }
+        }
+        candidates.retain(|index| leaves_trace(&self.exchanges[*index], reply));
         if let [only] = candidates[..] {
             return Some(only);
         }
@@ -167,6 +217,12 @@ impl<'a> Lineage<'a> {
             )
         })
     }
+}
+
+/// Whether the vendor's SDK marks a recorded request as a first attempt. A test may well make the same call twice.
+fn is_new_call(exchange: &Exchange) -> bool {
+    let retries = exchange.request.headers.get("x-stainless-retry-count");
+    exchange.provenance.is_recorded && retries.is_some_and(|count| count == "0")
 }
 
 /// The blocks from `start` up to the next of the user's.
@@ -214,7 +270,7 @@ fn leaves_trace(parent: &Exchange, reply: &[Sent]) -> bool {
 
 /// Whether a stream only looks broken, because its recording stops early: the client got more of it than is there.
 fn is_shortened(parent: &Exchange, child: &Exchange, sent: &[Sent]) -> bool {
-    if Reply::of(parent) != Reply::Broken(Break::Close) {
+    if !parent.provenance.is_recorded || Reply::of(parent) != Reply::Broken(Break::Close) {
         return false;
     }
     let recorded = reply::blocks(parent);

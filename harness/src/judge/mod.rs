@@ -2,11 +2,11 @@
 //!
 //! [`judge`] asks two things of each exchange. Was the request right ([`request`])? It is compared with what was
 //! said before ([`ledger`], [`history`]), with the API's rules ([`refusal`]) and with the task ([`settings`]).
-//! And was what came after the response right ([`follow_up`], [`retry`])?
+//! And was what came after the response right ([`follow_up`], [`retry`], and for an app [`unfinished`])?
 //!
 //! With a task the exchanges are one conversation, which [`turn`] divides, and the client's [`report`] is judged
 //! too. Without one, [`lineage`] works out which request goes on from which response. [`catalog`] names the checks,
-//! and [`judgement`] keeps one finding for each cause.
+//! [`judgement`] keeps one finding for each cause, and [`marks`] tells what a recorder masked.
 
 pub(crate) mod blocks;
 pub mod catalog;
@@ -18,6 +18,7 @@ mod history;
 mod judgement;
 mod ledger;
 mod lineage;
+pub(crate) mod marks;
 mod refusal;
 mod reply;
 mod report;
@@ -28,6 +29,7 @@ mod settings;
 mod tests;
 mod texts;
 mod turn;
+mod unfinished;
 mod usage;
 mod user_side;
 
@@ -38,6 +40,7 @@ use mockvisor_server::{Exchange, Transcript};
 
 use self::catalog::{Check, Level};
 pub use self::finding::Finding;
+pub(crate) use self::follow_up::NEVER_RESUMED;
 pub(crate) use self::judgement::Judgement;
 use self::judgement::Symptom;
 use self::ledger::Ledger;

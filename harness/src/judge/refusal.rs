@@ -226,7 +226,7 @@ impl<'a> Refusal<'a> {
         {
             message += &format!("\n  {}", refusal.fix);
         }
-        let mut finding = Finding::new(check, message)
+        let mut finding = Finding::new(check, self.rule.as_str(), message)
             .on(self.exchange)
             .at(self.path());
         finding.rule = Some(self.rule.as_str().into());

@@ -153,6 +153,24 @@ pub(super) fn cut_off_calls(exchange: &Exchange) -> &[Value] {
     }
 }
 
+/// How many blocks of a broken response had ended when it broke off.
+pub(super) fn whole_blocks(broken: &Exchange) -> usize {
+    let response = &broken.response;
+    let Some(cut) = response.cut else {
+        let events = events_backwards(response.stream.as_deref().unwrap_or_default());
+        let last = events
+            .into_iter()
+            .find(|event| event["type"] != "ping" && event["type"] != "error");
+        let is_in_block = last.is_some_and(|event| event["type"] != "content_block_stop");
+        return blocks(broken)
+            .len()
+            .saturating_sub(usize::from(is_in_block));
+    };
+    let has_ended = matches!(cut.at, Spot::End | Spot::Wait | Spot::AfterDelta);
+    let whole = cut.block.map_or(0, |block| block + usize::from(has_ended));
+    whole.min(blocks(broken).len())
+}
+
 pub(super) fn advice(exchange: &Exchange) -> impl Iterator<Item = &Value> {
     blocks(exchange)
         .iter()

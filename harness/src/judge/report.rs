@@ -100,9 +100,15 @@ impl<'a> Reported<'a> {
             .count()
     }
 
-    pub fn finding(&self, check: &Check, key: &str, message: impl AsRef<str>) -> Finding {
+    pub fn finding(
+        &self,
+        check: &Check,
+        cause: &str,
+        key: &str,
+        message: impl AsRef<str>,
+    ) -> Finding {
         let mut finding =
-            Finding::new(check, message).at(format!("report.turns.{}.{key}", self.turn));
+            Finding::new(check, cause, message).at(format!("report.turns.{}.{key}", self.turn));
         finding.request = self
             .taken
             .iter()
@@ -128,7 +134,7 @@ impl<'a> Reported<'a> {
             let served = stop_reason(last);
             judgement.require(&STOP_REASON_REPORTED, told == served.as_str(), |check| {
                 let message = "The caller got another stop reason than the last response's.";
-                self.finding(check, "stop_reason", message)
+                self.finding(check, served.as_str(), "stop_reason", message)
                     .comparing(&json!(served), &json!(told))
             });
         }
@@ -164,6 +170,11 @@ impl<'a> Reported<'a> {
         judgement.require(&ERROR_DETAILS_REPORTED, holds, |check| {
             self.finding(
                 check,
+                if status.is_some() {
+                    "http-error"
+                } else {
+                    "error-event"
+                },
                 "error",
                 "The caller got another status or type than the API's.",
             )
@@ -223,11 +234,14 @@ impl<'a> Reported<'a> {
             let cut_off = forbidden
                 .iter()
                 .find(|(call, _)| call["name"] == ran["name"]);
-            let wrong = self.finding(
-                &TOOL_CALLS_RUN,
-                &key,
-                "A call was run twice, or not as it was served.",
-            );
+            let wrong = |cause| {
+                self.finding(
+                    &TOOL_CALLS_RUN,
+                    cause,
+                    &key,
+                    "A call was run twice, or not as it was served.",
+                )
+            };
             match (meant, cut_off) {
                 (Some(meant), _) => {
                     let told = essence(ran);
@@ -237,24 +251,29 @@ impl<'a> Reported<'a> {
                         .map_or(Defect::Altered(Kind::ClientCall), |first| {
                             Defect::altered(Kind::ClientCall, first.expected, first.actual)
                         });
-                    judgement.add(wrong.comparing(&meant, ran).caused_by(defect));
+                    judgement.add(wrong("changed").comparing(&meant, ran).caused_by(defect));
                 }
                 (None, Some((_, reason))) => {
                     let message = format!("A call that `{reason}` cut off was run.");
                     judgement.add(
-                        self.finding(&CUT_CALL_NOT_RUN, &key, message)
+                        self.finding(&CUT_CALL_NOT_RUN, reason.as_str(), &key, message)
                             .comparing(&Value::Null, ran),
                     );
                 }
                 (None, None) => {
                     let defect = self.surplus(Defect::Altered(Kind::ClientCall));
-                    judgement.add(wrong.comparing(&Value::Null, ran).caused_by(defect));
+                    judgement.add(
+                        wrong("extra")
+                            .comparing(&Value::Null, ran)
+                            .caused_by(defect),
+                    );
                 }
             }
         }
         if let Some(call) = due.first() {
             let finding = self.finding(
                 &TOOL_CALLS_RUN,
+                "not-run",
                 "tool_calls",
                 "A call was answered without being run.",
             );
@@ -291,8 +310,12 @@ impl<'a> Reported<'a> {
                 } else {
                     self.surplus(Defect::altered(Kind::Text, &expected, &actual))
                 };
-                let finding =
-                    self.finding(check, "text", "The caller got other text than was served.");
+                let finding = self.finding(
+                    check,
+                    defect.name(),
+                    "text",
+                    "The caller got other text than was served.",
+                );
                 finding.comparing(&expected, &actual).caused_by(defect)
             },
         );
@@ -309,7 +332,8 @@ impl<'a> Reported<'a> {
             .all(|key| served[key] == told[key]);
         judgement.require(&STOP_DETAILS_REPORTED, holds, |check| {
             let message = "The caller got other `stop_details` than the last response's.";
-            self.finding(check, "stop_details", message)
+            let cause = if told.is_null() { "missing" } else { "changed" };
+            self.finding(check, cause, "stop_details", message)
                 .comparing(served, told)
         });
     }
@@ -331,8 +355,14 @@ impl<'a> Reported<'a> {
             .map(|one| &one["cited_text"])
             .collect();
         judgement.require(&CITATIONS_REPORTED, served == told, |check| {
+            let cause = if told.len() < served.len() {
+                "missing"
+            } else {
+                "changed"
+            };
             let finding = self.finding(
                 check,
+                cause,
                 "citations",
                 "The caller got other citations than were served.",
             );
@@ -352,6 +382,7 @@ impl<'a> Reported<'a> {
         let count = list(&served).len();
         if count > 0 {
             judgement.exercise(&ADVICE_REPORTED);
+            judgement.exercise(&DETAILS_KEPT);
         }
         for difference in differences(&served, &json!(self.report.advice)) {
             let check = if difference.is_lost_detail() {
@@ -367,7 +398,17 @@ impl<'a> Reported<'a> {
                 std::cmp::Ordering::Greater => self.surplus(altered),
             };
             let key = format!("advice{}", difference.path);
-            let finding = self.finding(check, &key, "The caller got other advice than was served.");
+            let cause = if difference.is_lost_detail() {
+                format!("advisor_tool_result.{}", difference.field())
+            } else {
+                defect.name().into()
+            };
+            let finding = self.finding(
+                check,
+                &cause,
+                &key,
+                "The caller got other advice than was served.",
+            );
             judgement.add(
                 finding
                     .comparing(difference.expected, difference.actual)

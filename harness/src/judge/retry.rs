@@ -19,6 +19,16 @@ fn is_permanent(status: u16) -> bool {
     matches!(status, 400..=404 | 413)
 }
 
+/// The cause of a finding about a status. Clients treat the statuses of each of these groups alike.
+pub(super) fn status_group(status: u16) -> &'static str {
+    match status {
+        401 => "401",
+        429 => "429",
+        500.. => "5xx",
+        _ => "4xx",
+    }
+}
+
 fn header<'a>(exchange: &'a Exchange, name: &str) -> Option<&'a str> {
     exchange.response.headers.get(name).map(String::as_str)
 }
@@ -73,18 +83,20 @@ pub(super) fn retried(
     judgement: &mut Judgement,
 ) -> Option<Finding> {
     let status = failed.response.status;
-    let finding = |check, message: String| Some(Finding::new(check, message).on(retry));
+    let finding =
+        |check, cause, message: String| Some(Finding::new(check, cause, message).on(retry));
     match header(failed, "x-should-retry") {
         Some("true") => judgement.exercise(&SHOULD_RETRY_OBEYED),
         _ if is_permanent(status) => {
             return finding(
                 &PERMANENT_NOT_RETRIED,
+                status_group(status),
                 format!("A {status} was retried unchanged."),
             );
         }
         Some(_) => {
             let message = format!("A {status} with `x-should-retry: false` was retried.");
-            return finding(&SHOULD_RETRY_OBEYED, message);
+            return finding(&SHOULD_RETRY_OBEYED, "false", message);
         }
         None => {}
     }
@@ -105,7 +117,7 @@ pub(super) fn retried(
         asked.as_millis(),
         waited.as_millis()
     );
-    finding(&RETRY_AFTER_OBEYED, message)
+    finding(&RETRY_AFTER_OBEYED, "too-early", message)
 }
 
 /// `silence` is how long the client waited after `hung`, with its backoff before retry number `retry`, if that is not 0.
@@ -129,7 +141,7 @@ pub(super) fn timed_out_late(
         silence.as_secs(),
         timeout.as_millis()
     );
-    Some(Finding::new(&SILENCE_TIMES_OUT, message).on(hung))
+    Some(Finding::new(&SILENCE_TIMES_OUT, "too-late", message).on(hung))
 }
 
 pub(super) fn within_limit(
@@ -139,9 +151,15 @@ pub(super) fn within_limit(
     judgement: &mut Judgement,
 ) {
     let retries = attempts.refused.max(attempts.broken);
+    let cause = if attempts.broken > 0 {
+        "broken-response"
+    } else {
+        "http-error"
+    };
     judgement.require(&RETRIES_LIMITED, retries <= limit, |check| {
         Finding::new(
             check,
+            cause,
             format!("This is retry {retries}, and `max_retries` is {limit}."),
         )
         .on(retry)
@@ -172,11 +190,12 @@ pub(super) fn gave_up(
                 "A {status} was not retried on attempt {}, with `max_retries` at {limit}.",
                 attempts.all
             );
-            judgement.add(Finding::new(&TRANSIENT_RETRIED, message).on(failed));
+            judgement
+                .add(Finding::new(&TRANSIENT_RETRIED, status_group(status), message).on(failed));
         }
         Some(_) => {
             let message = format!("A {status} with `x-should-retry: true` was not retried.");
-            judgement.add(Finding::new(&SHOULD_RETRY_OBEYED, message).on(failed));
+            judgement.add(Finding::new(&SHOULD_RETRY_OBEYED, "true", message).on(failed));
         }
         None => {}
     }

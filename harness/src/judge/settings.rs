@@ -33,6 +33,7 @@ pub(super) fn compare(
         if !holds {
             let finding = Finding::new(
                 &REQUEST_SETTINGS,
+                path,
                 format!("`{path}` is not what the case asked for."),
             );
             findings.push(finding.at(path).comparing(expected, actual));
@@ -185,20 +186,23 @@ pub(super) fn advisor_in(body: &Value) -> Option<(usize, &Value)> {
 }
 
 fn advisor(turn: &TaskTurn, body: &Value) -> Option<Finding> {
-    let finding = |message| Finding::new(&ADVISOR_TOOL_SENT, message);
+    let finding = |cause: &str, message| Finding::new(&ADVISOR_TOOL_SENT, cause, message);
     match (&turn.advisor, advisor_in(body)) {
         (None, Some((index, sent)))
             if sent["type"].as_str().is_some_and(|kind| kind != "custom") =>
         {
             Some(
-                finding("The advisor tool is offered in a turn that has none.")
-                    .at(format!("tools.{index}"))
-                    .comparing(&Value::Null, sent),
+                finding(
+                    "unasked",
+                    "The advisor tool is offered in a turn that has none.",
+                )
+                .at(format!("tools.{index}"))
+                .comparing(&Value::Null, sent),
             )
         }
         (None, _) => None,
         (Some(asked), None) => Some(
-            finding("The advisor tool is missing.")
+            finding("missing", "The advisor tool is missing.")
                 .at("tools")
                 .comparing(asked, &Value::Null),
         ),
@@ -213,7 +217,10 @@ fn advisor(turn: &TaskTurn, body: &Value) -> Option<Finding> {
             let first = found.find(|one| {
                 !(one.expected.is_null() && spells_out_default(&one.path, one.actual))
             })?;
-            let finding = finding("The advisor tool is not the one that the turn asked for.");
+            let finding = finding(
+                first.field(),
+                "The advisor tool is not the one that the turn asked for.",
+            );
             Some(
                 finding
                     .at(format!("tools.{index}{}", first.path))

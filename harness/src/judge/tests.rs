@@ -74,13 +74,17 @@ fn streamed(mut exchange: Value, last_event: &str) -> Value {
 }
 
 fn verdict(exchanges: &[Value]) -> Vec<String> {
+    verdict_from(false, exchanges)
+}
+
+fn verdict_from(is_recorded: bool, exchanges: &[Value]) -> Vec<String> {
     let mut transcript = Transcript::default();
     for (number, exchange) in (1..).zip(exchanges) {
         let mut exchange = exchange.clone();
         exchange["number"] = json!(number);
-        transcript
-            .exchanges
-            .push(serde_json::from_value::<Exchange>(exchange).unwrap());
+        let mut exchange: Exchange = serde_json::from_value(exchange).unwrap();
+        exchange.provenance.is_recorded = is_recorded;
+        transcript.exchanges.push(exchange);
     }
     let findings = judge(&transcript, None).findings;
     findings
@@ -171,10 +175,15 @@ fn nobody_is_accused_of_what_a_recorder_changed() {
     masked["response"]["body"]["content"][0]["text"] = json!("Let me [truncated]");
     masked["response"]["body"]["content"][2]["content"]["encrypted_content"] = json!("x");
     masked["response"]["body"]["content"][3]["input"]["path"] = json!("<REDACTED>");
-    assert_eq!(verdict(&[masked, answered(reply())]), NONE);
+    let traffic = [masked, answered(reply())];
+    assert_eq!(verdict_from(true, &traffic), NONE);
+    assert!(verdict(&traffic).contains(&"server-blocks-unchanged must".into()));
     let shortened = exchange(&[question()], json!([reply()[0]]), "");
     assert_eq!(
-        verdict(&[streamed(shortened, "content_block_stop"), answered(reply())]),
+        verdict_from(
+            true,
+            &[streamed(shortened, "content_block_stop"), answered(reply())]
+        ),
         NONE
     );
 }
@@ -184,17 +193,15 @@ fn a_broken_stream_is_told_from_its_events() {
     let after = |last_event| verdict(&[streamed(first(), last_event), answered(reply())]);
     assert_eq!(after("message_stop"), NONE);
     assert_eq!(after("message_delta"), NONE);
-    assert_eq!(after("content_block_stop"), ["truncation-surfaced must"]);
-    assert_eq!(after("error"), ["stream-error-surfaced must"]);
+    assert_eq!(after("content_block_stop"), ["truncation-surfaced should"]);
+    assert_eq!(after("error"), ["stream-error-surfaced should"]);
 }
 
 #[test]
 fn a_broken_stream_may_be_retried_or_continued() {
     let partial = json!([reply()[0]]);
-    let broken = streamed(
-        exchange(&[question()], partial.clone(), ""),
-        "content_block_delta",
-    );
+    let served = json!([{ "type": "text", "text": "Let me ask first. Then I will edit." }]);
+    let broken = streamed(exchange(&[question()], served, ""), "content_block_delta");
     let then =
         |more: &[Value]| verdict(&[broken.clone(), finished(&[&[question()], more].concat())]);
     let kept = assistant(partial);
@@ -205,8 +212,12 @@ fn a_broken_stream_may_be_retried_or_continued() {
         NONE
     );
     assert_eq!(
-        then(&[kept, user(json!("Thanks."))]),
+        then(&[kept.clone(), user(json!("Please continue."))]),
         ["truncation-surfaced should"]
+    );
+    assert_eq!(
+        then(&[kept, user(json!("Thanks."))]),
+        ["truncation-surfaced must"]
     );
 }
 
@@ -289,4 +300,114 @@ fn defaults_may_be_filled_in_at_any_depth() {
     };
     assert_eq!(verdict(&[asked.clone(), sent_back(1)]), NONE);
     assert_eq!(verdict(&[asked, sent_back(2)]), ["tool-calls-kept should"]);
+}
+
+#[test]
+fn live_traffic_has_no_marks_and_prose_is_none() {
+    let advising = |said: &str, advice: &str| {
+        let mut blocks = reply();
+        blocks[0]["text"] = json!(said);
+        blocks[2]["content"] = json!({ "type": "advisor_result", "text": advice });
+        blocks
+    };
+    let asked = |said| exchange(&[question()], advising(said, "Keep it simple."), "tool_use");
+    for is_recorded in [false, true] {
+        let shortened = answered(advising("Hm.", "Keep it..."));
+        assert_eq!(
+            verdict_from(is_recorded, &[asked("Hm."), shortened]),
+            ["server-blocks-unchanged must"]
+        );
+        for said in [
+            "Checking...",
+            "(the old file was removed)",
+            "TRUNCATED",
+            "[REDACTED]",
+        ] {
+            let dropped = answered(json!([advising(said, "")[0], reply()[3]]));
+            assert_eq!(
+                verdict_from(is_recorded, &[asked(said), dropped]),
+                ["server-blocks-kept must"]
+            );
+        }
+    }
+}
+
+#[test]
+fn a_masked_difference_hides_no_later_one_of_its_check() {
+    let mut masked = reply();
+    masked[3]["input"]["path"] = json!("<REDACTED>");
+    let mut changed = reply();
+    changed[3]["input"]["path"] = json!("other.go");
+    let traffic = [first(), answered(masked), first(), answered(changed)];
+    assert_eq!(verdict_from(true, &traffic[..2]), NONE);
+    assert_eq!(verdict_from(true, &traffic), ["tool-calls-kept should"]);
+}
+
+#[test]
+fn a_call_that_was_refused_or_cut_by_a_limit_may_only_be_declined() {
+    for reason in ["refusal", "max_tokens", "model_context_window_exceeded"] {
+        let cut = exchange(&[question()], reply(), reason);
+        let mut next = answered(reply());
+        assert_eq!(
+            verdict(&[cut.clone(), next.clone()]),
+            ["cut-call-not-run must"],
+            "{reason}"
+        );
+        next["request"]["body"]["messages"][2]["content"][0]["is_error"] = json!(true);
+        assert_eq!(verdict(&[cut, next]), NONE, "{reason}");
+    }
+}
+
+#[test]
+fn a_call_of_a_broken_stream_may_be_run_only_if_it_came_whole() {
+    let after = |at: &str, input: Value| {
+        let mut broken = streamed(first(), "content_block_delta");
+        broken["response"]["cut"] = json!({ "how": "close", "at": at, "block": 3 });
+        let mut kept = reply();
+        kept[3]["input"] = input;
+        verdict(&[broken, answered(kept)])
+    };
+    let whole = || reply()[3]["input"].clone();
+    assert_eq!(after("end", whole()), ["truncation-surfaced should"]);
+    assert_eq!(
+        after("before_stop", whole()),
+        ["truncation-surfaced should"]
+    );
+    assert_eq!(after("middle", json!({})), ["truncation-surfaced must"]);
+}
+
+#[test]
+fn thinking_from_before_a_fallback_may_be_dropped() {
+    let thought = |seal: &str| json!({ "type": "thinking", "thinking": "Hm.", "signature": seal });
+    let served = [
+        thought("a"),
+        json!({ "type": "fallback" }),
+        thought("b"),
+        reply()[3].clone(),
+    ];
+    let asked = exchange(&[question()], json!(served), "tool_use");
+    let sending = |blocks: Value| verdict(&[asked.clone(), answered(blocks)]);
+    assert_eq!(sending(json!(served)), NONE);
+    assert_eq!(sending(json!(served[1..])), NONE);
+    assert_eq!(
+        sending(json!([served[1], served[3]])),
+        ["thinking-kept must"]
+    );
+}
+
+#[test]
+fn any_number_of_like_conversations_may_pause_before_one_resumes() {
+    for ids_differ in [false, true] {
+        let call = |index: usize| {
+            let mut call = reply()[1].clone();
+            call["id"] = json!(format!("srvtoolu_{}", index * usize::from(ids_differ)));
+            json!([call])
+        };
+        let pauses = (0..150).map(|index| exchange(&[question()], call(index), "pause_turn"));
+        let resumes =
+            (0..150).map(|index| finished(&[question(), assistant(call(index * 7 % 150))]));
+        let traffic: Vec<Value> = pauses.chain(resumes).collect();
+        assert_eq!(verdict(&traffic), NONE);
+        assert_eq!(verdict(&traffic[..299]), ["pause-resumed must"]);
+    }
 }

@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 
 use super::blocks::{Kind, Sent, text};
 use super::catalog::{DETAILS_KEPT, LAYOUT_KEPT, NOTHING_ADDED, TEXT_KEPT};
-use super::difference::is_recorders_mark;
+
 use super::finding::Finding;
 use super::history::Comparison;
 use super::judgement::{Defect, Symptom};
+use super::marks::is_masked_prose;
 
 impl<'a> Comparison<'a> {
     pub(super) fn texts(&mut self) {
@@ -61,6 +62,10 @@ impl<'a> Comparison<'a> {
         })
     }
 
+    fn is_masked(&self, text: &str) -> bool {
+        self.terms.request.provenance.is_recorded && is_masked_prose(text)
+    }
+
     fn lost_text(&mut self, index: usize, offset: usize) {
         let served = self.served[index];
         let all_served: HashSet<&str> = self
@@ -73,21 +78,32 @@ impl<'a> Comparison<'a> {
             .filter(|(_, held)| !all_served.contains(held));
         let expected = json!(text(&served.block));
         let actual = json!(instead.map(|(_, held)| held));
-        if self.terms.is_observed && (is_recorders_mark(&expected) || is_recorders_mark(&actual)) {
+        // A mark may explain why a text differs, and never why it is gone.
+        if instead.is_some()
+            && [&expected, &actual]
+                .into_iter()
+                .filter_map(Value::as_str)
+                .any(|text| self.is_masked(text))
+        {
             return;
         }
-        let (path, defects) = match instead {
+        let (path, cause, defects) = match instead {
             Some((sent, _)) => (
                 sent.path(),
+                "changed".into(),
                 vec![Defect::altered(Kind::Text, &expected, &actual)],
             ),
-            None => (self.place_of(index), self.loss_of(served)),
+            None => (
+                self.place_of(index),
+                self.name_loss(served, false),
+                self.loss_of(served),
+            ),
         };
         let message = format!(
             "Text from response {} is missing from the history, or changed.",
             served.by
         );
-        let finding = Finding::new(&TEXT_KEPT, message)
+        let finding = Finding::new(&TEXT_KEPT, &cause, message)
             .at(path)
             .comparing(&expected, &actual);
         self.symptoms.push(Symptom {
@@ -111,17 +127,22 @@ impl<'a> Comparison<'a> {
         let start: String = stray.chars().take(TELLING_CHARS).collect();
         let mut served = self.served.iter().filter_map(|served| text(&served.block));
         let is_repeat = served.any(|text| text.contains(&start) || start.contains(text.trim()));
-        let finding = |check, message| {
-            Finding::new(check, message)
+        let finding = |check, cause, message| {
+            Finding::new(check, cause, message)
                 .at(sent.path())
                 .comparing(&Value::Null, &json!(held))
         };
         self.symptoms.push(if is_repeat {
-            finding(&NOTHING_ADDED, "The history holds the same text twice.")
-                .caused_by(Defect::Repeated)
+            finding(
+                &NOTHING_ADDED,
+                "repeated",
+                "The history holds the same text twice.",
+            )
+            .caused_by(Defect::Repeated)
         } else {
             finding(
                 &LAYOUT_KEPT,
+                "added-text",
                 "The client added text of its own to the assistant's message.",
             )
             .into()
@@ -154,14 +175,15 @@ impl<'a> Comparison<'a> {
                     .iter()
                     .filter_map(|sent| text(sent.block))
                     .chain([wanted]);
-                self.terms.is_observed && texts.any(|text| is_recorders_mark(&json!(text)))
+                texts.any(|text| self.is_masked(text))
             };
             if !is_trimmed_end && !is_masked() {
                 let message = format!(
                     "Text from response {} was merged, split or trimmed.",
                     served.by
                 );
-                let finding = Finding::new(&LAYOUT_KEPT, message).at(self.place_of(index));
+                let finding =
+                    Finding::new(&LAYOUT_KEPT, "text-bounds", message).at(self.place_of(index));
                 return self
                     .symptoms
                     .push(finding.caused_by(Defect::Altered(Kind::Text)));

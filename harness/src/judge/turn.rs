@@ -58,7 +58,8 @@ impl<'a> Judge<'a> {
                     "The client sent more than a transcript holds, so {} requests were lost. There is no verdict.",
                     transcript.dropped
                 );
-                self.judgement.add(Finding::new(&ADAPTER_ANSWERS, message));
+                self.judgement
+                    .add(Finding::new(&ADAPTER_ANSWERS, "too-many-requests", message));
             }
             Ok(reports) => self.reported_turns(&exchanges, reports, assignment),
         }
@@ -87,7 +88,11 @@ impl<'a> Judge<'a> {
                     reports.len(),
                     task.turns.len()
                 );
-                return self.judgement.add(Finding::new(&ADAPTER_ANSWERS, message));
+                return self.judgement.add(Finding::new(
+                    &ADAPTER_ANSWERS,
+                    "too-few-turns",
+                    message,
+                ));
             };
             let following = task
                 .turns
@@ -134,6 +139,11 @@ impl<'a> Judge<'a> {
                 let number = turn.reported.turn + 1;
                 Finding::new(
                     check,
+                    if turn.reported.ended_in_error() {
+                        "error"
+                    } else {
+                        "no-request"
+                    },
                     format!(
                         "Turn {number} sent no request.{}",
                         turn.reported.error_text()
@@ -169,9 +179,16 @@ fn unreported(why: &NoReport, exchanges: &[&Exchange], assignment: Assignment) -
                 "The response went silent, and the timeout of {} ms never fired.",
                 assignment.task.timeout_ms
             );
-            Finding::new(&SILENCE_TIMES_OUT, message).on(hung)
+            Finding::new(&SILENCE_TIMES_OUT, "never", message).on(hung)
         }
-        _ => Finding::new(&ADAPTER_ANSWERS, &why.reason),
+        _ => {
+            let cause = match why.cause {
+                Cause::Ended => "ended",
+                Cause::Overran => "hung",
+                Cause::Other => "no-report",
+            };
+            Finding::new(&ADAPTER_ANSWERS, cause, &why.reason)
+        }
     }
 }
 

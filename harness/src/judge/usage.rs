@@ -38,7 +38,7 @@ impl Reported<'_> {
                 entries.len(),
                 self.taken.len()
             );
-            return Some(self.finding(&USAGE_REPORTED, "usage", message));
+            return Some(self.finding(&USAGE_REPORTED, "extra-entries", "usage", message));
         }
         let entry = |index: usize| entries.get(index).unwrap_or(&Value::Null);
         let mut index = 0;
@@ -53,8 +53,17 @@ impl Reported<'_> {
                     "The caller got other usage than response {} ended with.",
                     exchange.number
                 );
-                let finding =
-                    self.finding(&USAGE_REPORTED, &format!("usage.{index}{path}"), message);
+                let cause = if path.starts_with(".iterations") {
+                    "iterations"
+                } else {
+                    "totals"
+                };
+                let finding = self.finding(
+                    &USAGE_REPORTED,
+                    cause,
+                    &format!("usage.{index}{path}"),
+                    message,
+                );
                 return Some(finding.on(exchange).comparing(expected, actual));
             }
             index += 1;
@@ -85,7 +94,8 @@ impl Reported<'_> {
                 let message = format!(
                     "The context holds {least} to {most} tokens, and the client counts {told}."
                 );
-                self.finding(check, "context_tokens", message)
+                let cause = if told < least { "too-low" } else { "too-high" };
+                self.finding(check, cause, "context_tokens", message)
             },
         );
     }
@@ -104,6 +114,7 @@ impl Reported<'_> {
         judgement.require(&BILLING_REPORTED, holds, |check| {
             self.finding(
                 check,
+                "totals",
                 "billed",
                 "The totals are not the sum of all iterations.",
             )

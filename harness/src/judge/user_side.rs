@@ -15,6 +15,7 @@ use crate::protocol::TaskTool;
 pub(super) fn lost_summary(summarized: &str, sent: &[Sent]) -> Symptom {
     let finding = Finding::new(
         &COMPACTION_KEPT,
+        "compaction",
         "The compaction block is missing from the history.",
     )
     .at("messages");
@@ -55,6 +56,7 @@ pub(super) fn lost_user_text(due: &[&str], sent: &[Sent]) -> Option<Symptom> {
     };
     let finding = Finding::new(
         &USER_TEXT_KEPT,
+        "missing",
         "A user message is missing from the history, or changed.",
     );
     Some(
@@ -75,7 +77,11 @@ pub(super) fn repeated_user_text(due: &[&str], sent: &[Sent]) -> Option<Symptom>
         let mut copies = sent.iter().filter(|sent| sent.user_text() == Some(wanted));
         copies.nth(occurrences(due.iter().copied(), wanted))
     })?;
-    let finding = Finding::new(&USER_TEXT_KEPT, "A user message is in the history twice.");
+    let finding = Finding::new(
+        &USER_TEXT_KEPT,
+        "repeated",
+        "A user message is in the history twice.",
+    );
     Some(finding.at(again.path()).caused_by(Defect::Repeated))
 }
 
@@ -94,6 +100,7 @@ pub(super) fn tool_results(served: &[&Served], tools: &[TaskTool], sent: &[Sent]
         if kind(call) == Kind::ServerCall {
             let finding = Finding::new(
                 &PENDING_CALL_LEFT_ALONE,
+                "answered",
                 "The client answered a server call itself.",
             );
             symptoms.push(
@@ -117,21 +124,26 @@ fn tool_result(tool: &TaskTool, result: &Sent) -> Option<Symptom> {
     if !is_error && !is_quoted && content.contains(&tool.result) {
         return None;
     }
-    let finding = |how: &str| {
+    let finding = |cause: &str, how: &str| {
         Finding::new(
             &TOOL_RESULTS_SENT,
+            cause,
             format!("The result sent for `{}` {how}.", tool.name),
         )
     };
     let finding = if is_error || !is_quoted && !content.contains(tool.result.trim()) {
-        finding("is not the tool's")
+        finding("changed", "is not the tool's")
     } else if is_quoted {
-        finding("is quoted as JSON, so the model reads its escapes").warning()
+        finding(
+            "quoted",
+            "is quoted as JSON, so the model reads its escapes",
+        )
+        .warning()
     } else if tool.result.trim().is_empty() {
         // The API refuses a text block that is blank.
         return None;
     } else {
-        finding("has lost the whitespace around it").warning()
+        finding("trimmed", "has lost the whitespace around it").warning()
     };
     let expected = json!(tool.result);
     let defect = Defect::altered(Kind::ClientResult, &expected, &json!(content));

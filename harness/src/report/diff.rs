@@ -1,69 +1,105 @@
 //! What is new and what is fixed, from one report to another.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use mockvisor_server::internal::printable;
 
 use super::causes::{self, Cause};
-use super::{CaseResult, Report, Verdict, terminal};
+use super::{Report, terminal};
 use crate::judge::Finding;
-use crate::judge::catalog::{ADAPTER_ANSWERS, Level, SNAPSHOT_MATCHES};
+use crate::judge::catalog::{
+    ADAPTER_ANSWERS, CASE_VALID, KNOWN_FAILURE_CURRENT, Level, SCRIPT_ANSWERS, TRAFFIC_READ,
+};
+use crate::verdict::{Status, Verdict};
 
 /// The findings of two reports that only one of them has, by cause.
 pub struct Diff<'a> {
     /// A `should` that became a `must` is new too.
     new: Vec<Cause<'a>>,
     fixed: Vec<Cause<'a>>,
+    /// Those whose run did not get as far as passing their check.
+    unreached: Vec<Cause<'a>>,
     /// Those of runs that the new report has no verdict on.
     untested: Vec<Cause<'a>>,
 }
 
-type Key<'a> = (&'a str, &'a str, String);
-
-fn key<'a>(case: &'a CaseResult, finding: &'a Finding) -> Key<'a> {
-    // A snapshot that fails in another way, or an adapter that does, has not been fixed.
-    let distinction = if finding.is(&SNAPSHOT_MATCHES) || finding.is(&ADAPTER_ANSWERS) {
-        String::new()
-    } else {
-        causes::distinction(finding)
-    };
-    (&case.id, &finding.check, distinction)
+/// What became of a finding that the new report lacks.
+#[derive(PartialEq)]
+enum Fate {
+    Fixed,
+    Unreached,
+    Untested,
 }
 
-/// Whether each finding is a `must`.
-fn findings(report: &Report) -> HashMap<Key<'_>, bool> {
-    let mut all = HashMap::new();
-    for case in &report.cases {
-        for finding in &case.findings {
-            *all.entry(key(case, finding)).or_default() |= finding.level == Level::Must;
-        }
+/// The run's findings that have this one's key. A finding of an early release has no cause, and matches any.
+fn alike<'a>(run: &'a Verdict, finding: &'a Finding) -> impl Iterator<Item = &'a Finding> {
+    run.findings.iter().filter(|other| {
+        let lacks_cause = other.cause.is_empty() || finding.cause.is_empty();
+        other.key() == finding.key() || lacks_cause && other.check == finding.check
+    })
+}
+
+fn fate(finding: &Finding, old: &Verdict, new: Option<&Verdict>) -> Fate {
+    let has_verdict = |run: &&Verdict| {
+        run.status() != Status::Skip && !run.findings.iter().any(|it| it.is(&ADAPTER_ANSWERS))
+    };
+    let Some(new) = new.filter(has_verdict) else {
+        return Fate::Untested;
+    };
+    // No run lists these as exercised, since every run passes or fails them.
+    let always = [
+        &CASE_VALID,
+        &SCRIPT_ANSWERS,
+        &TRAFFIC_READ,
+        &KNOWN_FAILURE_CURRENT,
+    ];
+    let is_exercised = new.exercised.contains(&finding.check)
+        || always.into_iter().any(|check| finding.is(check))
+        || new.exercised.is_empty() && new.passed();
+    let last_request = new.exchanges.last().map(|last| last.number);
+    let mut fresh = new
+        .findings
+        .iter()
+        .filter(|other| alike(old, other).next().is_none());
+    let is_in_the_way = |other: &Finding| {
+        other.check == finding.check
+            || other.is_must() && last_request.is_some() && last_request < finding.request
+    };
+    if is_exercised && !fresh.any(is_in_the_way) {
+        Fate::Fixed
+    } else {
+        Fate::Unreached
     }
-    all
 }
 
 impl<'a> Diff<'a> {
     /// Compares run by run.
     pub fn between(old: &'a Report, new: &'a Report) -> Self {
-        let before = findings(old);
-        let after = findings(new);
-        let has_verdict = |case: &&CaseResult| {
-            case.verdict != Verdict::Skip && !case.findings.iter().any(|it| it.is(&ADAPTER_ANSWERS))
+        let by_id = |report: &'a Report| -> HashMap<&str, &Verdict> {
+            report
+                .cases
+                .iter()
+                .map(|case| (case.id.as_str(), case))
+                .collect()
         };
-        let tested = new.cases.iter().filter(has_verdict);
-        let tested: HashSet<&str> = tested.map(|case| case.id.as_str()).collect();
-        let gone = |is_tested: bool| {
+        let (before, after) = (by_id(old), by_id(new));
+        let gone = |wanted: Fate| {
             causes::of(&old.cases, |case, finding| {
-                !after.contains_key(&key(case, finding))
-                    && tested.contains(case.id.as_str()) == is_tested
+                let again = after.get(case.id.as_str()).copied();
+                again.is_none_or(|again| alike(again, finding).next().is_none())
+                    && fate(finding, case, again) == wanted
             })
         };
         Self {
             new: causes::of(&new.cases, |case, finding| {
-                let was_must = before.get(&key(case, finding));
-                was_must.is_none_or(|was_must| !was_must && finding.level == Level::Must)
+                let earlier = before.get(case.id.as_str());
+                earlier.is_none_or(|earlier| {
+                    !alike(earlier, finding).any(|was| was.is_must() || !finding.is_must())
+                })
             }),
-            fixed: gone(true),
-            untested: gone(false),
+            fixed: gone(Fate::Fixed),
+            unreached: gone(Fate::Unreached),
+            untested: gone(Fate::Untested),
         }
     }
 
@@ -81,16 +117,18 @@ impl<'a> Diff<'a> {
             text += &terminal::indented(&terminal::details_of(case, findings));
             text += "\n\n";
         }
-        for cause in &self.fixed {
-            text += &heading("fixed", cause);
+        let mut counts = format!("causes: {} new", self.new.len());
+        for (word, causes) in [
+            ("fixed", &self.fixed),
+            ("not reached", &self.unreached),
+            ("not run again", &self.untested),
+        ] {
+            text.extend(causes.iter().map(|cause| heading(word, cause)));
+            if word == "fixed" || !causes.is_empty() {
+                counts += &format!(", {} {word}", causes.len());
+            }
         }
-        for cause in &self.untested {
-            text += &heading("not run again", cause);
-        }
-        text += &format!("causes: {} new, {} fixed", self.new.len(), self.fixed.len());
-        if !self.untested.is_empty() {
-            text += &format!(", {} not run again", self.untested.len());
-        }
+        text += &counts;
         printable(&text)
     }
 }

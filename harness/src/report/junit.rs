@@ -3,7 +3,8 @@
 use mockvisor_server::internal::printable;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::{CaseResult, Report, Verdict, terminal};
+use super::{Report, terminal};
+use crate::verdict::{Status, Verdict};
 
 /// The report as JUnit XML.
 pub fn xml(report: &Report) -> String {
@@ -22,14 +23,14 @@ pub fn xml(report: &Report) -> String {
     all.to_string().expect("writing to memory cannot fail")
 }
 
-fn test_case(case: &CaseResult, client: &str) -> TestCase {
-    let mut status = match case.verdict {
-        Verdict::Pass | Verdict::Warn => TestCaseStatus::success(),
-        Verdict::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
-        Verdict::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
-        Verdict::Skip => TestCaseStatus::skipped(),
+fn test_case(case: &Verdict, client: &str) -> TestCase {
+    let mut status = match case.status() {
+        Status::Pass | Status::Warn => TestCaseStatus::success(),
+        Status::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Status::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
+        Status::Skip => TestCaseStatus::skipped(),
     };
-    if let Some(first) = case.findings.iter().find(|finding| finding.fails()) {
+    if let Some(first) = case.failures().next() {
         status
             .set_type(first.check.as_str())
             .set_message(printable(&first.message));
@@ -39,7 +40,7 @@ fn test_case(case: &CaseResult, client: &str) -> TestCase {
     }
     let mut test = TestCase::new(printable(&case.id), status);
     test.set_classname(printable(client)).set_time(case.time);
-    if case.verdict == Verdict::Warn {
+    if case.status() == Status::Warn {
         test.set_system_out(terminal::details(case));
     }
     test

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{CaseResult, Report, causes};
+use super::{Report, causes};
 use crate::judge::Finding;
 use crate::judge::catalog::{self, CASE_VALID, CHECKS, Check, Level};
+use crate::verdict::Verdict;
 
 /// From best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -83,9 +84,8 @@ fn cell(report: &Report, check: &str) -> Cell {
         .first()
         .map_or(Grade::Unexercised, |(_, grade)| *grade);
     let count = |grade| {
-        let is_counted = |_: &CaseResult, finding: &Finding| {
-            finding.check == check && grade_of(finding) == grade
-        };
+        let is_counted =
+            |_: &Verdict, finding: &Finding| finding.check == check && grade_of(finding) == grade;
         (grade, causes::of(&report.cases, is_counted).len())
     };
     Cell {
@@ -103,7 +103,7 @@ fn grade_of(finding: &Finding) -> Grade {
     }
 }
 
-fn grade(case: &CaseResult, check: &str) -> Grade {
+fn grade(case: &Verdict, check: &str) -> Grade {
     let findings = case
         .findings
         .iter()

@@ -1,4 +1,4 @@
-//! The result of a run. The JSON form of [`Report`] feeds every view: [`terminal`], [`junit`], [`diff`],
+//! The verdicts of many runs. The JSON form of [`Report`] feeds every view: [`terminal`], [`junit`], [`diff`],
 //! [`bug_report`], and by way of [`matrix`], [`html`] and [`markdown`]. [`causes`] groups findings for them.
 
 pub mod bug_report;
@@ -12,18 +12,17 @@ pub mod terminal;
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::Duration;
 
-use mockvisor_server::Exchange;
 use mockvisor_server::internal::redact_keys;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::files::{self, FileError};
 use crate::judge::Finding;
-use crate::judge::catalog::{ADAPTER_ANSWERS, CASE_VALID, SCRIPT_ANSWERS};
-use crate::protocol::{Features, Greeting, TurnReport};
+use crate::judge::catalog::{REQUEST_SETTINGS, REQUEST_VALID, SCRIPT_ANSWERS, TRAFFIC_READ};
+use crate::protocol::{Features, Greeting};
+use crate::verdict::{Status, Verdict};
 
-pub(crate) const FORMAT: u64 = 1;
+const FORMAT: u64 = 1;
 
 /// The results of one client, as `--json` stores them.
 #[derive(Debug, Serialize, Deserialize)]
@@ -34,13 +33,33 @@ pub struct Report {
     /// Who was judged.
     pub client: ClientInfo,
     /// One for each run.
-    pub cases: Vec<CaseResult>,
+    #[serde(serialize_with = "with_statuses")]
+    pub cases: Vec<Verdict>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+fn with_statuses<S: Serializer>(cases: &[Verdict], serializer: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Stored<'a> {
+        id: &'a str,
+        verdict: Status,
+        #[serde(flatten)]
+        rest: &'a Verdict,
+    }
+    serializer.collect_seq(cases.iter().map(|case| Stored {
+        id: &case.id,
+        verdict: case.status(),
+        rest: case,
+    }))
+}
+
+/// Who was judged.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ClientInfo {
+    /// A client's, a program's or a kind of source's.
     pub name: String,
+    /// Empty if it is not known.
     pub version: String,
+    /// What its adapter says that it can do.
     #[serde(default)]
     pub supports: Features,
     /// The client has no loop of its own, so its adapter runs the vendor's documented one.
@@ -64,92 +83,57 @@ impl From<Greeting> for ClientInfo {
     }
 }
 
-/// What came of one run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    /// Nothing was found.
-    #[default]
-    Pass,
-    /// Only a `should` or a known failure was found.
-    Warn,
-    /// A `must` is broken, or a baseline is out of date.
-    Fail,
-    /// The adapter crashed, hung or printed garbage, or the case cannot be played.
-    Error,
-    /// The case needs a feature that the client lacks.
-    Skip,
-}
-
-/// The result of one run.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct CaseResult {
-    /// The run's id.
-    pub id: String,
-    /// What its findings amount to.
-    pub verdict: Verdict,
-    /// The checks that it broke.
-    pub findings: Vec<Finding>,
-    /// What the case shows.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub about: String,
-    /// For a skipped case, the feature that the client lacks.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub lacks: Option<String>,
-    /// The checks that had something to look at.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub exercised: Vec<String>,
-    /// How long it took. JSON leaves it out, so that equal runs give equal reports.
-    #[serde(skip)]
-    pub time: Duration,
-
-    /// The command that plays it again. This and the rest are kept only for a run with findings.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub rerun: String,
-    /// What the adapter logged.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub stderr: String,
-    /// The transcript.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub exchanges: Vec<Exchange>,
-    /// What the client gave its caller.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub reported: Vec<TurnReport>,
-}
-
-impl CaseResult {
-    /// Derives the verdict from the findings.
-    pub(crate) fn settle(&mut self) {
-        let failures = || self.findings.iter().filter(|finding| finding.fails());
-        self.verdict = if failures().any(|finding| {
-            [&ADAPTER_ANSWERS, &CASE_VALID, &SCRIPT_ANSWERS]
-                .into_iter()
-                .any(|check| finding.is(check))
-        }) {
-            Verdict::Error
-        } else if failures().next().is_some() {
-            Verdict::Fail
-        } else if !self.findings.is_empty() {
-            Verdict::Warn
-        } else if self.lacks.is_some() {
-            Verdict::Skip
-        } else {
-            Verdict::Pass
-        };
-    }
-
-    /// Whether it makes the command exit with 1.
-    pub fn has_failed(&self) -> bool {
-        matches!(self.verdict, Verdict::Fail | Verdict::Error)
+impl ClientInfo {
+    /// For what has no adapter.
+    pub fn named(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            ..Self::default()
+        }
     }
 }
 
 impl Report {
+    /// The report of these runs.
+    pub fn new(client: ClientInfo, cases: Vec<Verdict>) -> Self {
+        Self {
+            format: FORMAT,
+            client,
+            cases,
+        }
+    }
+
+    /// 2 if something could not be judged or nothing ran, 1 if a run failed, and otherwise 0.
+    pub fn exit_code(&self) -> u8 {
+        let is_unjudged =
+            |finding: &Finding| finding.is(&SCRIPT_ANSWERS) || finding.is(&TRAFFIC_READ);
+        let has_run = self.cases.iter().any(|case| case.status() != Status::Skip);
+        if !has_run || self.failures().any(is_unjudged) {
+            2
+        } else {
+            u8::from(self.failures().next().is_some())
+        }
+    }
+
+    /// The findings that fail their runs.
+    pub fn failures(&self) -> impl Iterator<Item = &Finding> {
+        self.cases.iter().flat_map(Verdict::failures)
+    }
+
+    /// The fake's notes in all runs, each with the number of requests that got it.
+    pub fn notes(&self) -> BTreeMap<&str, usize> {
+        let mut notes = BTreeMap::new();
+        for (note, count) in self.cases.iter().flat_map(|case| &case.notes) {
+            *notes.entry(note.as_str()).or_default() += count;
+        }
+        notes
+    }
+
     /// Reads a stored report.
     pub fn load(path: &Path) -> Result<Self, FileError> {
         let mistake = |problem: String| FileError(format!("{}: {problem}", path.display()));
         let text = files::read(path)?.ok_or_else(|| mistake("there is no such file.".into()))?;
-        let report: Self = crate::protocol::read_line(text.as_bytes()).map_err(|problem| {
+        let mut report: Self = crate::protocol::read_line(text.as_bytes()).map_err(|problem| {
             mistake(format!(
                 "{problem}. Make a report with `mockvisor run --json FILE`."
             ))
@@ -159,6 +143,11 @@ impl Report {
                 "it has format {}, which needs a newer Mockvisor.",
                 report.format
             )));
+        }
+        for finding in report.cases.iter_mut().flat_map(|case| &mut case.findings) {
+            if finding.cause.is_empty() {
+                finding.cause = early_cause(finding).unwrap_or_default().into();
+            }
         }
         Ok(report)
     }
@@ -171,10 +160,22 @@ impl Report {
             + "\n"
     }
 
-    /// How many runs have each verdict.
-    pub fn counts(&self) -> BTreeMap<Verdict, usize> {
-        tally(self.cases.iter().map(|case| case.verdict))
+    /// How many runs have each status.
+    pub fn counts(&self) -> BTreeMap<Status, usize> {
+        tally(self.cases.iter().map(|case| case.status()))
     }
+}
+
+/// Early releases stored no cause, but for two checks it follows from what they did store.
+fn early_cause(finding: &Finding) -> Option<&str> {
+    let rule = finding
+        .rule
+        .as_deref()
+        .filter(|_| finding.is(&REQUEST_VALID));
+    rule.or(finding
+        .path
+        .as_deref()
+        .filter(|_| finding.is(&REQUEST_SETTINGS)))
 }
 
 pub(crate) fn tally<T: Ord>(items: impl IntoIterator<Item = T>) -> BTreeMap<T, usize> {

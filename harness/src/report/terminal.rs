@@ -2,21 +2,22 @@
 
 use mockvisor_server::internal::printable;
 
-use super::{CaseResult, ClientInfo, Report, Verdict, tally};
+use super::{ClientInfo, Report, tally};
 use crate::judge::Finding;
 use crate::judge::catalog::SNAPSHOT_MATCHES;
+use crate::verdict::{Status, Verdict};
 
 const STDERR_LINES: usize = 30;
 
-impl Verdict {
+impl Status {
     /// As the JSON report spells it.
     pub fn word(self) -> &'static str {
         match self {
-            Verdict::Pass => "pass",
-            Verdict::Warn => "warn",
-            Verdict::Fail => "fail",
-            Verdict::Error => "error",
-            Verdict::Skip => "skip",
+            Status::Pass => "pass",
+            Status::Warn => "warn",
+            Status::Fail => "fail",
+            Status::Error => "error",
+            Status::Skip => "skip",
         }
     }
 }
@@ -32,14 +33,15 @@ pub fn client(client: &ClientInfo) -> String {
 }
 
 /// The case's id, and in short why it did not simply pass.
-pub fn headline(case: &CaseResult) -> String {
+pub fn headline(case: &Verdict) -> String {
     let checks = case
         .findings
         .iter()
         .map(|one| format!("{}{}", if one.known { "known: " } else { "" }, one.check));
-    let remarks: Vec<String> = checks
+    let mut remarks: Vec<String> = checks
         .chain(case.lacks.iter().map(|feature| format!("needs {feature}")))
         .collect();
+    remarks.dedup();
     let id = printable(&case.id).replace('\n', "\\n");
     if remarks.is_empty() {
         id
@@ -49,15 +51,15 @@ pub fn headline(case: &CaseResult) -> String {
 }
 
 /// All that a stranger needs to mend the case.
-pub fn details(case: &CaseResult) -> String {
+pub fn details(case: &Verdict) -> String {
     details_of(case, &Vec::from_iter(&case.findings))
 }
 
 /// The same, for some of its findings.
-pub fn details_of(case: &CaseResult, findings: &[&Finding]) -> String {
+pub fn details_of(case: &Verdict, findings: &[&Finding]) -> String {
     let mut lines: Vec<String> = findings.iter().map(ToString::to_string).collect();
     let stderr: Vec<&str> = case.stderr.trim_end().lines().collect();
-    if case.has_failed() && !stderr.is_empty() {
+    if !case.passed() && !stderr.is_empty() {
         lines.push("stderr:".into());
         let last = &stderr[stderr.len().saturating_sub(STDERR_LINES)..];
         lines.extend(
@@ -72,7 +74,7 @@ pub fn details_of(case: &CaseResult, findings: &[&Finding]) -> String {
 }
 
 /// The first few of a cause's runs, and a count of the rest.
-pub fn run_list(runs: &[(&CaseResult, Vec<&Finding>)]) -> String {
+pub fn run_list(runs: &[(&Verdict, Vec<&Finding>)]) -> String {
     const MOST_NAMED: usize = 3;
     let named = runs.iter().take(MOST_NAMED);
     let named: Vec<&str> = named.map(|(case, _)| case.id.as_str()).collect();

@@ -4,9 +4,8 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::differences::{self, Differences};
-use super::file::SnapshotFile;
-use super::{Origin, Snapshots, mismatch};
-use crate::edition::Edition;
+use super::file::{Format, SnapshotFile};
+use super::{Origin, Snapshots, Subject, mismatch, softened};
 use crate::files::{self, FileError, safe_name};
 use crate::judge::Finding;
 use crate::judge::catalog::SNAPSHOT_MATCHES;
@@ -14,6 +13,7 @@ use crate::protocol::Features;
 
 /// A client's folder that has this file keeps built-in cases there, as [`Differences`].
 const DIFFERENCES_FILE: &str = "differences.txt";
+const NEW_CASE: &str = "the case is new to this folder";
 
 pub(crate) struct ClientSnapshots {
     own: Snapshots,
@@ -41,36 +41,62 @@ impl ClientSnapshots {
         })
     }
 
-    /// The edition that the snapshots of this origin were made with: the oldest, if they were updated in part.
-    pub fn edition(&self, origin: Origin) -> Edition {
-        let stored = self.stored.iter().map(|(_, file)| file);
-        let editions = stored
-            .filter(|file| file.origin == Some(origin))
-            .map(|file| file.edition);
-        editions.min().unwrap_or(Edition::CURRENT)
-    }
-
     /// Compares a run's transcript, or when updating stores it.
     pub fn check(
         &mut self,
-        id: &str,
-        origin: Origin,
-        case_file: Option<&Path>,
-        text: &str,
+        subject: &Subject,
+        render: impl Fn(Format) -> String,
     ) -> Result<Option<Finding>, FileError> {
-        let (Some(Differences(stored)), Origin::BuiltIn) = (&mut self.differences, origin) else {
-            return self.own.check_case(id, origin, case_file, text);
+        let is_built_in = subject.origin == Origin::BuiltIn;
+        let Some(Differences(stored)) = self.differences.as_mut().filter(|_| is_built_in) else {
+            let finding = self.own.check(subject, render)?;
+            // A folder with no snapshot of the suite is more likely a wrong path than an old baseline.
+            let has_suite = || {
+                self.stored
+                    .iter()
+                    .any(|(_, file)| file.origin == Some(Origin::BuiltIn))
+            };
+            let is_new =
+                |finding: &Finding| is_built_in && finding.cause == "missing" && has_suite();
+            return Ok(finding.map(|it| {
+                if is_new(&it) {
+                    softened(it, NEW_CASE)
+                } else {
+                    it
+                }
+            }));
         };
-        let reference = SnapshotFile::load(&self.reference.path(id))?;
+        let reference = SnapshotFile::load(&self.reference.path(subject.id))?;
+        let is_new = reference.is_none() && self.reference.folder.is_dir();
+        let text = render(
+            reference
+                .as_ref()
+                .map_or(Format::CURRENT, |file| file.format),
+        );
         let reference = reference.map(|file| file.transcript).unwrap_or_default();
-        let found = differences::between(&reference, text, &self.features);
+        let found = differences::between(&reference, &text, &self.features);
         if self.own.update {
-            stored.insert(id.into(), found);
+            stored.insert(subject.id.into(), found);
             return Ok(None);
         }
-        let expected = stored.get(id).map(|own| own.concat()).unwrap_or_default();
-        let path = self.own.folder.join(DIFFERENCES_FILE);
-        Ok(mismatch(&path, &expected, &found.concat()))
+        let expected = stored
+            .get(subject.id)
+            .map(|own| own.concat())
+            .unwrap_or_default();
+        if expected == found.concat() {
+            return Ok(None);
+        }
+        let finding = mismatch(
+            &self.own.folder.join(DIFFERENCES_FILE),
+            "differences",
+            &expected,
+            &found.concat(),
+        );
+        Ok(Some(if is_new && expected.is_empty() {
+            softened(finding, NEW_CASE)
+        } else {
+            finding
+        }))
     }
 
     /// Finds the snapshots that go with none of `ids`, which are all the runs of the cases in `folders`, or with no
@@ -83,23 +109,24 @@ impl ClientSnapshots {
         let folders: Vec<PathBuf> = folders.iter().map(|path| files::resolved(path)).collect();
         let own_folder = files::resolved(&self.own.folder);
         let is_of_this_run = |file: &SnapshotFile| match &file.case_folder {
-            Some(home) => {
+            Some(home) if file.origin == Some(Origin::CaseFile) => {
                 let home = files::resolved(&own_folder.join(home));
                 folders.iter().any(|folder| home.starts_with(folder))
             }
-            None => folders.is_empty() && file.origin.is_none_or(|it| it == Origin::BuiltIn),
+            _ => folders.is_empty() && file.origin == Some(Origin::BuiltIn),
         };
-        let current: HashSet<PathBuf> = ids.iter().map(|id| self.own.path(id)).collect();
+        let current: HashSet<String> = ids.iter().map(|id| safe_name(id)).collect();
         let mut stale = Vec::new();
         for (path, file) in &self.stored {
-            if current.contains(path) || !is_of_this_run(file) {
+            let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+            let id = stem.split('@').next().unwrap_or_default();
+            if current.contains(id) || !is_of_this_run(file) {
                 continue;
             }
             if self.own.update {
                 std::fs::remove_file(path).map_err(FileError::at(path))?;
             }
-            let id = path.file_stem().unwrap_or_default().to_string_lossy();
-            stale.push((id.into_owned(), path.display().to_string()));
+            stale.push((id.to_owned(), path.display().to_string()));
         }
         if let Some(Differences(stored)) = self.differences.as_mut().filter(|_| folders.is_empty())
         {
@@ -112,7 +139,7 @@ impl ClientSnapshots {
         }
         let finding = |(id, place)| {
             let message = format!("The snapshot {place} is stale: no case goes with it.");
-            (id, Finding::new(&SNAPSHOT_MATCHES, message))
+            (id, Finding::new(&SNAPSHOT_MATCHES, "stale", message))
         };
         Ok(stale.into_iter().map(finding).collect())
     }

@@ -7,7 +7,7 @@ use mockvisor_server::internal::regex::Regex;
 
 use super::placeholders::{self, DIGEST};
 use super::{lines, render};
-use crate::edition::Edition;
+
 use crate::files::{self, FileError};
 
 /// What stands between the transcripts of a program's sandboxes.
@@ -33,13 +33,25 @@ const SOURCES: [(Origin, &str); 3] = [
     (Origin::Program, "program"),
 ];
 
+/// How a snapshot is written. Each format shows more than the one before it, or hides less.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(crate) struct Format(u32);
+
+impl Format {
+    /// Ids, blobs and token counts stand as they were served.
+    pub const FIRST: Self = Self(1);
+    /// Uploads and the places of cache marks are shown, and only the fake's own ids are placeholders.
+    pub const CURRENT: Self = Self(3);
+}
+
 pub(super) struct SnapshotFile {
     /// `None` in a file that another tool wrote.
     pub origin: Option<Origin>,
-    /// The folder of the case's file, from the snapshot's folder. The first edition did not record it.
+    /// The folder of the case's file, from the snapshot's folder. The first format lacks it.
     pub case_folder: Option<PathBuf>,
-    /// That of the release which wrote it.
-    pub edition: Edition,
+    /// A hash of a built-in case, which tells whether it has changed since. Only the current format has it.
+    pub case_digest: Option<String>,
+    pub format: Format,
     pub transcript: String,
 }
 
@@ -56,11 +68,15 @@ impl SnapshotFile {
         let source = SOURCES
             .iter()
             .find(|(_, name)| value("source: ") == Some(name));
-        let edition = value("edition: ").and_then(|number| number.parse().ok());
+        // The second format called its number an edition.
+        let format = value("format: ")
+            .or(value("edition: "))
+            .and_then(|number| number.parse().ok());
         Ok(Some(Self {
             origin: source.map(|(origin, _)| *origin),
             case_folder: value("case_folder: ").and_then(|path| serde_json::from_str(path).ok()),
-            edition: edition.map_or(Edition::FIRST, Edition),
+            case_digest: value("case: ").map(|digest| digest.trim_matches('"').into()),
+            format: format.map_or(Format::FIRST, Format),
             transcript: body.join("\n"),
         }))
     }
@@ -73,7 +89,10 @@ impl SnapshotFile {
             }
         }
         header += "expression: transcript\ninfo:\n";
-        header += &format!("  edition: {}\n", self.edition.0);
+        header += &format!("  format: {}\n", self.format.0);
+        if let Some(digest) = &self.case_digest {
+            header += &format!("  case: \"{digest}\"\n");
+        }
         if let Some(path) = &self.case_folder {
             let path = path
                 .to_string_lossy()
@@ -83,37 +102,12 @@ impl SnapshotFile {
         format!("---\n{header}---\n{}\n", self.transcript.trim_end())
     }
 
-    /// A change of the fake since this was written, which may be why a client's new transcript differs.
-    pub fn change_of_the_fake(&self, new: &str) -> Option<String> {
-        fn rules(transcript: &str) -> impl Iterator<Item = &str> {
-            transcript
-                .lines()
-                .filter_map(|line| line.strip_prefix("  x-mockvisor-rule: "))
-        }
-        let is_corrected = |rule: &&str| {
-            Edition::of_rule(rule) > self.edition && rules(new).all(|other| other != *rule)
-        };
-        let is_new = |text: &str| {
-            self.edition == Edition::FIRST && new.contains(text) && !self.transcript.contains(text)
-        };
-        if let Some(rule) = rules(&self.transcript).find(is_corrected) {
-            Some(format!("has corrected the rule `{rule}`"))
-        } else if is_new("\n  container: ") {
-            Some("now serves containers".into())
-        } else if is_new(NO_THINKING) && new.contains("\n  cut: ") {
-            // Some clients send thinking that was cut off back as text.
-            Some("now leaves the text of thinking out".into())
-        } else {
-            None
-        }
-    }
-
     /// The stored transcript and a new one, each as far as it is compared.
     pub fn beside(&self, new: &str) -> (String, String) {
-        if self.edition > Edition::FIRST {
+        if self.format > Format::FIRST {
             return (lines::compared(&self.transcript), lines::compared(new));
         }
-        // The first edition holds ids, blobs and token counts as they were served, and sorts sandboxes by them.
+        // The first format holds ids, blobs and token counts as they were served, and sorts sandboxes by them.
         let stored = self.transcript.split(BETWEEN_SANDBOXES);
         let stored = sorted(stored.map(placeholders::insert));
         let new = sorted(new.split(BETWEEN_SANDBOXES).map(String::from));
@@ -122,7 +116,7 @@ impl SnapshotFile {
         }
         let mut migrated = String::new();
         for (old_line, new_line) in stored.lines().zip(new.lines()) {
-            let is_same = is_as_first_edition_wrote(old_line, new_line);
+            let is_same = is_as_first_format_wrote(old_line, new_line);
             migrated += if is_same { new_line } else { old_line };
             migrated.push('\n');
         }
@@ -130,8 +124,8 @@ impl SnapshotFile {
     }
 }
 
-/// Whether two lines differ only in what the fake itself has changed since the first edition.
-fn is_as_first_edition_wrote(old_line: &str, new_line: &str) -> bool {
+/// Whether two lines differ only in what the first format wrote otherwise.
+fn is_as_first_format_wrote(old_line: &str, new_line: &str) -> bool {
     static THINKING: LazyLock<Regex> =
         LazyLock::new(|| placeholders::pattern(r#""thinking":"(?:[^"\\]|\\.)*""#));
     // Its digest of a long text covers the ids in that text.

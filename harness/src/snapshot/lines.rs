@@ -8,6 +8,40 @@ pub(super) enum Part {
     Report,
 }
 
+impl Part {
+    pub fn name(self) -> &'static str {
+        match self {
+            Part::Request => "request",
+            Part::Response => "response",
+            Part::Report => "report",
+        }
+    }
+}
+
+/// The part in which two transcripts first differ, and the first word of the line, such as `max_tokens`.
+pub(super) fn first_difference<'a>(stored: &'a str, new: &'a str) -> Option<(Part, &'a str)> {
+    let (mut stored, mut new) = (of(stored), of(new));
+    let differing = loop {
+        match (stored.next(), new.next()) {
+            (None, None) => return None,
+            (old, new) if old == new => {}
+            (old, new) => break [new, old],
+        }
+    };
+    let lines = differing
+        .into_iter()
+        .flatten()
+        .filter(|(_, line)| !line.is_empty());
+    // A request that has gained or lost a line meets the other side's response.
+    let first = lines.min_by_key(|(part, _)| *part == Part::Response);
+    let (part, line) = first.unwrap_or((Part::Request, "count"));
+    let mut words = line.split([' ', ':', ',', '+', '(']);
+    Some((
+        part,
+        words.find(|word| !word.is_empty()).unwrap_or_default(),
+    ))
+}
+
 pub(super) fn of(transcript: &str) -> impl Iterator<Item = (Part, &str)> {
     let mut part = Part::Request;
     transcript.lines().map(move |line| {

@@ -1,15 +1,16 @@
 //! The snapshot of a program under `exec`, which may hold many conversations that arrive in any order.
 
+use std::path::Path;
+
 use mockvisor_server::Exchange;
 use mockvisor_server::internal::regex::{Captures, Regex};
 use mockvisor_server::internal::{SandboxLog, excerpt};
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::file::{BETWEEN_SANDBOXES, SnapshotFile};
+use super::file::{BETWEEN_SANDBOXES, Format};
 use super::render::{self, Page, SystemMessages};
-use super::{Origin, Snapshots, placeholders};
-use crate::edition::Edition;
+use super::{Origin, Snapshots, Subject, is_stock, placeholders};
 use crate::files::FileError;
 use crate::judge::Finding;
 use crate::judge::blocks::{self, text};
@@ -36,22 +37,33 @@ impl Snapshots {
     pub(crate) fn check_program(
         &self,
         name: &str,
+        script_file: Option<&Path>,
         sandboxes: &[&SandboxLog],
         masks: &[Regex],
     ) -> Result<Option<Finding>, FileError> {
-        let stored = SnapshotFile::load(&self.path(name))?;
-        let is_first_edition = stored.is_some_and(|stored| stored.edition == Edition::FIRST);
-        let render = |log: &&SandboxLog| {
-            if is_first_edition && !self.update && masks.is_empty() {
-                page(log.exchanges(), SystemMessages::AsUser)
-            } else {
-                page(by_conversation(log, masks), SystemMessages::AsSystem)
-            }
+        let is_all_stock = sandboxes.iter().all(|log| is_stock(&log.script));
+        let subject = Subject {
+            id: name,
+            origin: Origin::Program,
+            file: script_file,
+            built_in_script: sandboxes
+                .first()
+                .filter(|_| is_all_stock)
+                .map(|log| &log.script),
         };
-        let mut pages: Vec<String> = sandboxes.iter().map(render).collect();
-        // Parallel tests create their sandboxes in any order.
-        pages.sort();
-        self.check(name, Origin::Program, &pages.join(BETWEEN_SANDBOXES))
+        self.check(&subject, |format| {
+            let render = |log: &&SandboxLog| {
+                if format == Format::FIRST && masks.is_empty() {
+                    page(log.exchanges(), SystemMessages::AsUser)
+                } else {
+                    page(by_conversation(log, masks), SystemMessages::AsSystem)
+                }
+            };
+            let mut pages: Vec<String> = sandboxes.iter().map(render).collect();
+            // Parallel tests create their sandboxes in any order.
+            pages.sort();
+            pages.join(BETWEEN_SANDBOXES)
+        })
     }
 }
 

@@ -8,6 +8,7 @@ use mockvisor_server::{Exchange, Transcript};
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::file::Format;
 use super::placeholders;
 use crate::judge::blocks::{self, Kind, Sent, id, identity, list, text, type_name};
 use crate::judge::difference::same;
@@ -18,7 +19,11 @@ use crate::protocol::{Outcome, TurnReport};
 pub(super) const IDS_ASIDE: &str = ", ids aside";
 
 /// One sandbox's exchanges, and then what the client reported for each turn.
-pub fn transcript(transcript: &Transcript, reports: &[TurnReport]) -> String {
+pub(crate) fn transcript(
+    transcript: &Transcript,
+    reports: &[TurnReport],
+    _format: Format,
+) -> String {
     let mut page = Page::new(SystemMessages::AsUser);
     let mut previous = None;
     for exchange in &transcript.exchanges {
@@ -35,7 +40,7 @@ pub fn transcript(transcript: &Transcript, reports: &[TurnReport]) -> String {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum SystemMessages {
     AsSystem,
-    /// As the snapshots of cases have it, and those of programs from the first edition.
+    /// As the snapshots of cases have it, and those of programs from the first format.
     AsUser,
 }
 

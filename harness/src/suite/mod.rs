@@ -10,27 +10,33 @@ use globset::GlobSet;
 
 use self::baseline::Baseline;
 use crate::case::{Case, Run};
-use crate::edition::Edition;
+
 use crate::files::FileError;
 use crate::judge::catalog::SNAPSHOT_MATCHES;
-use crate::known::KnownFailures;
-use crate::report::{CaseResult, FORMAT, Report};
+use crate::report::Report;
 use crate::run::{Played, Runner, play_all};
 use crate::snapshot::{Origin, Snapshots};
+use crate::verdict::known::KnownFailures;
+use crate::verdict::{Evidence, Verdict};
 
 /// A report keeps no more of a run, so that a client in an endless loop cannot swell it.
 const MOST_EXCHANGES: usize = 100;
 
 /// A case of a suite.
-pub struct Entry {
+pub struct SuiteCase {
     /// What is played.
     pub case: Case,
     /// Another name by which `--only` finds it: `TOPIC/NAME`, or the path of its file.
     pub alias: String,
     /// Whether it is built in.
     pub origin: Origin,
-    /// Since when the case and the client's adapter have been as they are.
-    pub edition: Edition,
+}
+
+impl SuiteCase {
+    /// The names by which `--only` finds a run of it.
+    pub fn names<'a>(&'a self, run: &'a Run) -> [&'a str; 3] {
+        [&run.id, self.case.name(), &self.alias]
+    }
 }
 
 /// Which cases a suite's entries are, which says what goes with no case any more.
@@ -46,7 +52,7 @@ pub enum Scope {
 /// What to run, and what to hold it against.
 pub struct Suite<'a> {
     /// The cases, in the order of the report.
-    pub entries: &'a [Entry],
+    pub entries: &'a [SuiteCase],
     /// Which cases those are.
     pub scope: Scope,
     /// Empty to run them all.
@@ -58,7 +64,7 @@ pub struct Suite<'a> {
     /// Every failure is about to be written down as known.
     pub excuses_all: bool,
     /// The command that runs one case again, given its entry and id.
-    pub rerun: &'a dyn Fn(&Entry, &str) -> String,
+    pub rerun: &'a dyn Fn(&SuiteCase, &str) -> String,
 }
 
 /// What a suite came to.
@@ -73,7 +79,7 @@ pub struct Results {
 
 impl<'a> Suite<'a> {
     /// The runs that `only` chooses, for this runner's client.
-    pub fn runs(&self, runner: &Runner) -> Vec<(&'a Entry, Run)> {
+    pub fn runs(&self, runner: &Runner) -> Vec<(&'a SuiteCase, Run)> {
         let mut chosen = Vec::new();
         for entry in self
             .entries
@@ -81,8 +87,12 @@ impl<'a> Suite<'a> {
             .filter(|it| !runner.leaves_out(&it.case))
         {
             for run in entry.case.runs(&runner.client.supports) {
-                let names = [run.id.as_str(), entry.case.name(), &entry.alias];
-                if self.only.is_empty() || names.iter().any(|name| self.only.is_match(name)) {
+                if self.only.is_empty()
+                    || entry
+                        .names(&run)
+                        .iter()
+                        .any(|name| self.only.is_match(name))
+                {
                     chosen.push((entry, run));
                 }
             }
@@ -94,27 +104,26 @@ impl<'a> Suite<'a> {
     pub async fn run(
         &self,
         runner: &Arc<Runner>,
-        mut on_result: impl FnMut(&CaseResult),
+        mut on_result: impl FnMut(&Verdict),
     ) -> Result<Results, FileError> {
-        let (entries, runs): (Vec<&Entry>, Vec<Run>) = self.runs(runner).into_iter().unzip();
+        let (entries, runs): (Vec<&SuiteCase>, Vec<Run>) = self.runs(runner).into_iter().unzip();
         let mut baseline = Baseline::open(self, &runner.client)?;
         let mut finished = play_all(runner, &runs);
-        let mut waiting: Vec<Option<CaseResult>> = runs.iter().map(|_| None).collect();
+        let mut waiting: Vec<Option<Verdict>> = runs.iter().map(|_| None).collect();
         let mut cases = Vec::new();
         let mut has_report = false;
         while let Some((index, played)) = finished.next().await {
             let run = &runs[index];
-            let mut result = CaseResult {
-                id: run.id.clone(),
-                about: run.case.file().about.clone(),
-                lacks: run.lacks(&runner.client.supports).map(String::from),
-                ..CaseResult::default()
+            has_report |= played.as_ref().is_some_and(Played::is_reported);
+            let mut result = match played {
+                Some(played) => self.verdict(entries[index], run, played, &mut baseline)?,
+                None => Verdict {
+                    id: run.id.clone(),
+                    lacks: run.lacks(&runner.client.supports).map(String::from),
+                    ..Verdict::default()
+                },
             };
-            if let Some(played) = played {
-                has_report |= played.is_reported();
-                self.fill_in(&mut result, entries[index], run, played, &mut baseline)?;
-            }
-            result.settle();
+            result.about.clone_from(&run.case.file().about);
             waiting[index] = Some(result);
             while let Some(result) = waiting.get_mut(cases.len()).and_then(Option::take) {
                 on_result(&result);
@@ -127,15 +136,11 @@ impl<'a> Suite<'a> {
         if has_report {
             known_failures = Some(baseline.known_failures(&cases));
             remarks.extend(baseline.remark(&cases));
-            baseline.close(&entries, &mut cases)?;
+            baseline.close(&mut cases)?;
         } else if withdraw_excuses(&mut cases) {
             remarks.push("No case got a report, so no failure counts as known.".into());
         }
-        let report = Report {
-            format: FORMAT,
-            client: runner.client.clone(),
-            cases,
-        };
+        let report = Report::new(runner.client.clone(), cases);
         Ok(Results {
             report,
             known_failures,
@@ -143,40 +148,46 @@ impl<'a> Suite<'a> {
         })
     }
 
-    fn fill_in(
+    fn verdict(
         &self,
-        result: &mut CaseResult,
-        entry: &Entry,
+        entry: &SuiteCase,
         run: &Run,
         played: Played,
         baseline: &mut Baseline,
-    ) -> Result<(), FileError> {
-        result.time = played.time;
-        result.findings = baseline.hold(entry, run, &played)?;
-        let exercised = played.judgement.exercised.into_iter();
-        result.exercised = exercised.map(String::from).collect();
+    ) -> Result<Verdict, FileError> {
+        let mismatch = baseline.check_snapshot(entry, run, &played)?;
+        let mut exchanges = played.transcript.exchanges;
+        exchanges.truncate(MOST_EXCHANGES);
+        let mut evidence = Evidence::of_task(&run.id, played.judgement, exchanges);
         if self.snapshots.is_some() && played.reports.is_some() {
-            result.exercised.push(SNAPSHOT_MATCHES.id.into());
+            evidence.exercise(&SNAPSHOT_MATCHES);
         }
-        if !result.findings.is_empty() {
-            result.rerun = (self.rerun)(entry, &result.id);
-            result.exchanges = played.transcript.exchanges;
-            result.exchanges.truncate(MOST_EXCHANGES);
-            result.stderr = played.stderr;
-            result.reported = played.reports.unwrap_or_default();
+        if let Some(mismatch) = mismatch {
+            evidence.add_finding(mismatch);
         }
-        Ok(())
+        let excuses = self.known.excuses_for(&run.id);
+        let mut verdict = evidence.verdict(&if self.excuses_all {
+            excuses.and_all_new()
+        } else {
+            excuses
+        });
+        verdict.time = played.time;
+        if !verdict.findings.is_empty() {
+            verdict.rerun = (self.rerun)(entry, &run.id);
+            verdict.stderr = played.stderr;
+            verdict.reported = played.reports.unwrap_or_default();
+        }
+        Ok(verdict)
     }
 }
 
 /// Says whether there were any.
-fn withdraw_excuses(cases: &mut [CaseResult]) -> bool {
+fn withdraw_excuses(cases: &mut [Verdict]) -> bool {
     let mut had_any = false;
     for case in cases {
         for finding in &mut case.findings {
             had_any |= std::mem::take(&mut finding.known);
         }
-        case.settle();
     }
     had_any
 }

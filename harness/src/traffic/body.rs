@@ -96,10 +96,23 @@ impl Unpacker {
     pub(super) fn body(&mut self, text: &str, headers: &Headers) -> Result<Body, String> {
         // Base64 has no braces or colons, so a body in the clear is never mistaken for it.
         let is_base64 = |byte: u8| byte.is_ascii_alphanumeric() || b"+/= \r\n".contains(&byte);
-        if !text.bytes().all(is_base64) {
-            return Body::read(text);
-        }
-        let Ok(bytes) = STANDARD.decode(text.split_whitespace().collect::<String>()) else {
+        let decode = |text: &str| {
+            STANDARD
+                .decode(text.split_whitespace().collect::<String>())
+                .ok()
+        };
+        let bytes = if text.bytes().all(is_base64) {
+            decode(text)
+        } else {
+            // Polly.js keeps a packed body as a JSON list of the pieces in which it came.
+            let pieces = serde_json::from_str::<Vec<&str>>(text)
+                .ok()
+                .filter(|pieces| !pieces.is_empty());
+            let pieces: Option<Vec<Vec<u8>>> =
+                pieces.and_then(|pieces| pieces.into_iter().map(decode).collect());
+            pieces.map(|pieces| pieces.concat())
+        };
+        let Some(bytes) = bytes else {
             return Body::read(text);
         };
         let coding = headers.get("content-encoding").map_or("", String::as_str);

@@ -4,7 +4,8 @@ use mockvisor_server::internal::Wait;
 use serde_json::{Value, json};
 
 use super::stream::MIN_WAIT_MS;
-use super::{Body, Headers, Request, Response, Route, Saved, Unpacker, redaction};
+use super::{Body, Headers, Request, Response, Route, Saved, Unpacker};
+use crate::judge::marks::is_placeholder;
 
 /// Where recorders keep a body, the likeliest first.
 const BODY_PLACES: [&str; 6] = [
@@ -146,9 +147,8 @@ pub(super) fn headers(message: &Value) -> Headers {
             .as_array()
             .map_or(std::slice::from_ref(values), Vec::as_slice);
         // A header whose value was replaced tells nothing, except that there were betas.
-        let tells = |value: &String| {
-            name.eq_ignore_ascii_case("anthropic-beta") || !redaction::is_placeholder(value)
-        };
+        let tells =
+            |value: &String| name.eq_ignore_ascii_case("anthropic-beta") || !is_placeholder(value);
         for value in values.iter().filter_map(text).filter(tells) {
             let joined = headers.entry(name.to_lowercase()).or_default();
             if !joined.is_empty() {

@@ -135,10 +135,25 @@ fn read_text(mut source: &mut dyn Read, sink: Sink) -> Result<(), Problem> {
         sorter.event_stream(&whole_text(&mut whole)?)?;
     } else if formats::may_be_yaml_traffic(text) {
         sorter.yaml(&whole_text(&mut whole)?)?;
+    } else if is_utf16_traffic(text) {
+        return Err(unreadable(NOT_UTF8));
     } else {
         return Err(Problem::NotTraffic(why_not_traffic(start).into()));
     }
     sorter.finish()
+}
+
+/// Such a file is named even in a folder, since it would otherwise pass unjudged.
+fn is_utf16_traffic(start: &str) -> bool {
+    let spelled = |word: &str| Vec::from_iter(word.chars().map(String::from)).join("\0");
+    let signs = [
+        "/messages",
+        "\"messages\"",
+        "\"entries\"",
+        "\"message\"",
+        "interactions",
+    ];
+    signs.into_iter().any(|sign| start.contains(&spelled(sign)))
 }
 
 fn why_not_traffic(start: &[u8]) -> &'static str {

@@ -3,7 +3,8 @@
 use mockvisor_server::internal::{Fake, Purpose, Review, SavedRequest};
 use serde_json::Value;
 
-use super::{Request, Route, Saved, Source, redaction};
+use super::{Request, Route, Saved, Source};
+use crate::judge::marks::is_placeholder;
 
 /// Which day's rules count.
 #[derive(Clone, Copy, PartialEq)]
@@ -75,8 +76,7 @@ pub(crate) fn exchange(
 
 /// `None` if the recorder took them out.
 fn recorded_betas(saved: &Saved, request: &Request) -> Option<String> {
-    let is_stripped = request.has_lost_headers() && saved.source != Source::Transcript;
-    if is_stripped || saved.has_note("request-headers-stripped") || request.is_for_platform() {
+    if saved.provenance().has_lost_headers || request.is_for_platform() {
         return None;
     }
     let betas = request
@@ -84,7 +84,7 @@ fn recorded_betas(saved: &Saved, request: &Request) -> Option<String> {
         .get("anthropic-beta")
         .cloned()
         .unwrap_or_default();
-    (!redaction::is_placeholder(&betas)).then_some(betas)
+    (!is_placeholder(&betas)).then_some(betas)
 }
 
 fn batch(body: &Value, review: impl Fn(&[u8]) -> Review) -> Option<Review> {

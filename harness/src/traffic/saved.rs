@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use mockvisor_server::Exchange;
 use mockvisor_server::internal::step::Break;
-use mockvisor_server::internal::{CutAt, Wait};
+use mockvisor_server::internal::{CutAt, Provenance, Wait};
 use serde_json::Value;
 
 use super::Body;
@@ -21,6 +21,8 @@ pub(crate) struct Saved {
     pub response: Response,
     /// What the recorder did to it, such as `request-headers-stripped`.
     pub notes: Vec<String>,
+    /// In a transcript, the exchange just as the fake wrote it.
+    pub served: Option<Exchange>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -244,6 +246,19 @@ impl Saved {
         self.notes.iter().any(|note| note.starts_with(start))
     }
 
+    /// What is known of its source. Whether the response can be read shows only in [`Self::into_exchange`].
+    pub fn provenance(&self) -> Provenance {
+        let is_recorded = self.source != Source::Transcript;
+        let lacks_headers = self.request.as_ref().is_some_and(Request::has_lost_headers);
+        Provenance {
+            is_recorded,
+            has_lost_headers: is_recorded
+                && (lacks_headers || self.has_note("request-headers-stripped")),
+            has_scrubbed_ids: self.has_note("ids-and-signatures-scrubbed"),
+            unread_response: None,
+        }
+    }
+
     /// The request's body, or null.
     pub fn asked(&self) -> &Value {
         self.request
@@ -280,8 +295,12 @@ impl Saved {
 
     /// The exchange as the judge reads it.
     pub fn into_exchange(self) -> Exchange {
+        if let Some(served) = self.served {
+            return served;
+        }
         let mut exchange = Exchange::default();
         exchange.number = self.number;
+        exchange.provenance = self.provenance();
         let route = self.route();
         if let Some(request) = self.request {
             exchange.request.path = match route {
@@ -289,8 +308,14 @@ impl Saved {
                 _ => request.path().into(),
             };
             exchange.request.method = request.method;
-            exchange.request.headers =
-                only(request.headers, &["anthropic-version", "anthropic-beta"]);
+            exchange.request.headers = only(
+                request.headers,
+                &[
+                    "anthropic-version",
+                    "anthropic-beta",
+                    "x-stainless-retry-count",
+                ],
+            );
             exchange.request.body = request.body;
             exchange.request.expanded = request.expanded;
         }
@@ -305,7 +330,9 @@ impl Saved {
                 }
                 served.body = message.into_json();
             }
-            Err(_) => {
+            Err(why) => {
+                let is_message = route == Route::Messages && self.response.is_success();
+                exchange.provenance.unread_response = is_message.then_some(why);
                 served.cut = self.response.cut.filter(|cut| cut.how != Break::Error);
                 served.body = self.response.body.json().clone();
             }

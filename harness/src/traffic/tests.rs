@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::samples::{asking, call, message, stream, text, user};
-use super::{Entry, Problem, Route, Saved, count_entries, read, redaction};
+use super::{Entry, Problem, Route, Saved, count_entries, read};
 
 const BROTLI: &str =
     "G1EAMJwHdiw3nMLGdR8jVHp30e31KRadFtkiw9siZS50YWPsjO8Mohc/Spibrn7IGLlBApYFGg2NqpVnP9BMbZsZ";
@@ -199,7 +199,7 @@ fn a_recorders_marks_are_told_from_ordinary_text() {
         "filtered",
         "***",
     ] {
-        assert!(redaction::is_placeholder(mark), "{mark}");
+        assert!(crate::judge::marks::is_placeholder(mark), "{mark}");
     }
     for text in [
         "advisor_redacted_result",
@@ -209,7 +209,7 @@ fn a_recorders_marks_are_told_from_ordinary_text() {
         "toolu_01A",
         "",
     ] {
-        assert!(!redaction::is_placeholder(text), "{text}");
+        assert!(!crate::judge::marks::is_placeholder(text), "{text}");
     }
 }
 

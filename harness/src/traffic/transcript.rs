@@ -1,5 +1,6 @@
 //! The fake's own transcripts.
 
+use mockvisor_server::Exchange;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -7,6 +8,7 @@ use super::cassette::headers;
 use super::{Body, Request, Response, Saved, Source, Unpacker};
 
 pub(super) fn exchange(mut exchange: Value, _: &mut Unpacker) -> Result<Saved, String> {
+    let whole = Exchange::deserialize(&exchange).ok();
     let mut sent = exchange["request"].take();
     let mut served = exchange["response"].take();
     let path = sent["path"].as_str().ok_or("the request has no `path`")?;
@@ -37,6 +39,7 @@ pub(super) fn exchange(mut exchange: Value, _: &mut Unpacker) -> Result<Saved, S
     }
     Ok(Saved {
         source: Source::Transcript,
+        served: whole,
         request: Some(request),
         response,
         ..Saved::default()

@@ -265,10 +265,13 @@ impl Server {
         self.shared.registry.load(name, script);
     }
 
-    /// What every sandbox has seen. With [`Builder::transcript_bytes`], deleted ones too.
+    /// What every sandbox has seen, and last the requests that named no sandbox. With [`Builder::transcript_bytes`],
+    /// deleted sandboxes too.
     #[doc(hidden)]
     pub fn sandbox_logs(&self) -> Vec<SandboxLog> {
-        let sandboxes = [self.shared.registry.all(), self.shared.registry.retired()].concat();
+        let registry = &self.shared.registry;
+        let strays = vec![self.shared.archive.strays.clone()];
+        let sandboxes = [registry.all(), registry.retired(), strays].concat();
         sandboxes.into_iter().map(SandboxLog::of).collect()
     }
 }

@@ -51,6 +51,22 @@ pub struct Exchange {
     #[doc(hidden)]
     #[serde(skip)]
     pub received: Option<Instant>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub provenance: Provenance,
+}
+
+/// What is known of an exchange's source. The default is the fake itself, which masks and loses nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Provenance {
+    /// A recorder wrote it down, and may have masked or shortened any text.
+    pub is_recorded: bool,
+    /// The recorder dropped the request's headers, so no beta can count as missing.
+    pub has_lost_headers: bool,
+    /// The recorder says that it replaced ids and signatures.
+    pub has_scrubbed_ids: bool,
+    /// Why the body of a successful response was not understood, if it was not.
+    pub unread_response: Option<String>,
 }
 
 /// A request as it arrived.

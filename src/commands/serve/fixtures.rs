@@ -1,16 +1,13 @@
 //! What the pytest and Node fixtures ask of the server: a client's environment, and a test's verdict.
 
+use mockvisor_harness::Finding;
 use mockvisor_harness::internal::{
-    CHECKS, PRODUCTION_ADDRESSES, REMOVED_PREFIXES, client_variables, judge_sandbox,
+    CHECKS, Excuse, Excuses, PRODUCTION_ADDRESSES, REMOVED_PREFIXES, client_variables,
+    judge_sandbox,
 };
-use mockvisor_server::internal::{
-    FixtureSupport, VerdictOptions, did_you_mean, excerpt, printable, redact_keys,
-};
+use mockvisor_server::internal::{FixtureSupport, Models, VerdictOptions, printable};
 use mockvisor_server::{Script, Transcript};
 use serde_json::{Map, Value, json};
-
-/// A script that was never begun may have thousands of steps.
-const MOST_STEPS_NAMED: usize = 10;
 
 pub const SUPPORT: FixtureSupport = FixtureSupport {
     environment,
@@ -30,62 +27,50 @@ fn verdict(
     transcript: &Transcript,
     options: &VerdictOptions,
 ) -> Result<Value, String> {
-    for allowed in &options.allowed {
-        let ids = || CHECKS.iter().map(|check| check.id);
-        if !ids().any(|id| id == allowed) {
-            let allowed = excerpt(allowed, 100);
-            let hint = did_you_mean(&allowed, ids());
-            return Err(format!(
-                "`allow` names `{allowed}`, which is no check.{hint} `mockvisor checks` lists them."
-            ));
-        }
-    }
-    let mut judged = judge_sandbox(script, transcript.exchanges.iter().cloned());
-    for finding in &mut judged.findings {
-        finding.known = options.allowed.contains(&finding.check);
-    }
-    let unplayed: Vec<String> = judged.unplayed.iter().map(ToString::to_string).collect();
-
-    let mut problems = Vec::new();
-    if transcript.dropped == 0 {
-        if options.check_requests {
-            let failures = judged.findings.iter().filter(|finding| finding.fails());
-            problems.extend(failures.map(ToString::to_string));
-        }
-        if options.check_script {
-            for (request, fault) in &judged.script_faults {
-                problems.push(format!("Request {request}. {fault}"));
-            }
-        }
-        if options.check_script && !unplayed.is_empty() {
-            problems.push(unplayed_message(&unplayed, transcript));
-        }
-    } else if options.check_requests || options.check_script {
-        problems.push(format!(
-            "The transcript grew past its limit and dropped {} requests, so there is no verdict. \
-             Spread the requests over several sandboxes, or turn both checks off.",
-            transcript.dropped
-        ));
-    }
+    let (verdict, unplayed) = judge_sandbox(script, transcript, &excuses(options)?);
+    let failures: Vec<String> = verdict.failures().map(sentence).collect();
+    let warns = |finding: &&Finding| !finding.fails() && !finding.known;
+    let mut warnings: Vec<String> = verdict
+        .findings
+        .iter()
+        .filter(warns)
+        .map(sentence)
+        .collect();
+    warnings.extend(script.warnings(&Models::built_in()).map(printable));
+    let at_requests = verdict
+        .findings
+        .iter()
+        .filter(|finding| finding.request.is_some());
     Ok(json!({
-        "passed": problems.is_empty(),
-        "message": printable(&redact_keys(&problems.join("\n\n"))),
-        "findings": judged.findings,
-        "unplayed": unplayed,
+        "passed": verdict.passed(),
+        "message": failures.join("\n\n"),
+        "findings": Vec::from_iter(at_requests),
+        "warnings": warnings,
+        "unplayed": Vec::from_iter(unplayed.iter().map(ToString::to_string)),
     }))
 }
 
-fn unplayed_message(steps: &[String], transcript: &Transcript) -> String {
-    let mut message = String::from("These steps of the script never played:");
-    for step in steps.iter().take(MOST_STEPS_NAMED) {
-        message += &format!("\n  {step}");
+/// A switch that is off excuses its checks.
+fn excuses(options: &VerdictOptions) -> Result<Excuses, String> {
+    let is_off = |id: &&str| match *id {
+        "script-answers" | "script-played" => !options.check_script,
+        "traffic-read" => !options.check_script && !options.check_requests,
+        _ => !options.check_requests,
+    };
+    let switched_off = CHECKS.iter().map(|check| check.id).filter(is_off);
+    let all = options
+        .allowed
+        .iter()
+        .map(String::as_str)
+        .chain(switched_off);
+    let excuses: Result<Excuses, String> = all.map(str::parse::<Excuse>).collect();
+    excuses.map_err(|problem| format!("`allow` names something that is no check: {problem}"))
+}
+
+/// What concerns the whole test needs no place and no check's name.
+fn sentence(finding: &Finding) -> String {
+    match finding.request {
+        Some(_) => finding.to_string(),
+        None => printable(&finding.message),
     }
-    if steps.len() > MOST_STEPS_NAMED {
-        message += &format!("\n  and {} more", steps.len() - MOST_STEPS_NAMED);
-    }
-    if transcript.exchanges.is_empty() {
-        message +=
-            "\nNo request arrived. Was the client made before the fake, or without its base URL?";
-    }
-    message
 }

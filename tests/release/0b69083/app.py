@@ -29,9 +29,15 @@ def post(route, body, content_type="application/json"):
 
 if "upload" in HABITS:
     part = 'content-disposition: form-data; name="file"; filename="notes.txt"\r\ncontent-type: text/plain'
-    post("/v1/files", f"--cut\r\n{part}\r\n\r\nShip on Friday.\r\n--cut--\r\n", "multipart/form-data; boundary=cut")
+    post(
+        "/v1/files",
+        f"--cut\r\n{part}\r\n\r\nShip on Friday.\r\n--cut--\r\n",
+        "multipart/form-data; boundary=cut",
+    )
 
-history = [{"role": "user", "content": [{"type": "text", "text": QUESTION, "cache_control": {"type": "ephemeral"}}]}]
+history = [
+    {"role": "user", "content": [{"type": "text", "text": QUESTION, "cache_control": {"type": "ephemeral"}}]}
+]
 while True:
     settings = {"model": "claude-sonnet-5", "max_tokens": 2048, "tools": TOOLS}
     blocks = post("/v1/messages", json.dumps({**settings, "messages": history}))["content"]

@@ -60,7 +60,8 @@ impl Change<'_> {
         };
         let message = format!("The gateway {verb} `{}` in the {side}.", self.path);
         let before = self.before.unwrap_or(&Value::Null);
-        Finding::new(check, message).comparing(before, self.after.unwrap_or(&Value::Null))
+        Finding::new(check, &cause_at(&self.path), message)
+            .comparing(before, self.after.unwrap_or(&Value::Null))
     }
 }
 
@@ -68,14 +69,18 @@ pub(super) fn exercise(judgement: &mut Judgement, check: &'static Check) {
     judgement.exercised.insert(check.id);
 }
 
-/// Keeps one finding for each kind of place, however many messages or requests have it.
+/// The kind of place that a path leads to, whichever message or block has it.
+fn cause_at(path: &str) -> String {
+    let keys = path.split('.').filter(|key| key.parse::<usize>().is_err());
+    Vec::from_iter(keys).join(".")
+}
+
+/// Keeps one finding for each cause, however many messages or requests have it.
 fn add(judgement: &mut Judgement, finding: Finding) {
-    let kind = |finding: &Finding| {
-        let path = finding.path.as_deref().unwrap_or_default();
-        path.replace(|character: char| character.is_ascii_digit(), "")
-    };
-    let mut earlier = judgement.findings.iter();
-    let is_known = earlier.any(|it| it.check == finding.check && kind(it) == kind(&finding));
+    let is_known = judgement
+        .findings
+        .iter()
+        .any(|earlier| earlier.key() == finding.key());
     if !is_known && judgement.findings.len() < MOST_FINDINGS {
         judgement.findings.push(finding);
     }
@@ -85,7 +90,7 @@ pub(super) fn in_headers(passage: &Passage, exchange: &Exchange, judgement: &mut
     exercise(judgement, &GATEWAY_REQUEST_KEPT);
     exercise(judgement, &GATEWAY_HEADERS_KEPT);
     let mut report = |check: &Check, message: String, path: &str, values: [Value; 2]| {
-        let finding = Finding::new(check, message).on(exchange).at(path);
+        let finding = Finding::new(check, path, message).on(exchange).at(path);
         add(judgement, finding.comparing(&values[0], &values[1]));
     };
     let sent = betas(&passage.request_headers);
@@ -193,7 +198,7 @@ fn in_response(passage: &Passage, exchange: &Exchange, judgement: &mut Judgement
             response.status,
             passage.answer()
         );
-        let finding = Finding::new(check, message).on(exchange);
+        let finding = Finding::new(check, "response.status", message).on(exchange);
         return add(judgement, finding.at("response.status"));
     }
     let served = normal_form::response(served);

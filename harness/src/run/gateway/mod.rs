@@ -133,7 +133,7 @@ impl Gateway {
                         "The client left a stream, and {} s later the gateway still held its upstream open.",
                         HANG_UP_ALLOWANCE.as_secs()
                     );
-                    let finding = Finding::new(&GATEWAY_HANGS_UP, message);
+                    let finding = Finding::new(&GATEWAY_HANGS_UP, "left-open", message);
                     judgement.findings.push(finding.on(exchange));
                 }
             }
@@ -144,7 +144,7 @@ impl Gateway {
             (passage, _) => {
                 let answer = passage.map(tap::Passage::answer).unwrap_or_default();
                 let message = format!("The gateway did not forward a valid request. {answer}");
-                let finding = Finding::new(&GATEWAY_REQUEST_KEPT, message);
+                let finding = Finding::new(&GATEWAY_REQUEST_KEPT, "not-forwarded", message);
                 judgement.findings.push(finding);
             }
         }

@@ -87,7 +87,7 @@ mod tests {
 
     #[test]
     fn the_oldest_threads_go_whichever_sandbox_has_them() {
-        let registry = Registry::new(1.0, "default".into(), None, None);
+        let registry = Registry::new(1.0, "default".into(), None, None, false);
         let sandboxes = ["one", "other"].map(|name| registry.load(name, Script::default()));
         let threads = [(1, "a"), (0, "b"), (1, "c"), (0, "d")];
         let mut finished = Instant::now();

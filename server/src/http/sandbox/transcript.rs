@@ -275,6 +275,7 @@ fn exchange(sandbox: &SandboxState, number: u64, record: &Record) -> Exchange {
         received_ms: None,
         new_credentials: None,
         received: Some(record.received),
+        provenance: Default::default(),
     }
 }
 

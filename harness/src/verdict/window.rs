@@ -8,8 +8,8 @@ use std::collections::HashSet;
 use mockvisor_server::{Exchange, Transcript};
 use serde_json::Value;
 
-use crate::judge::catalog::{Level, PAUSE_RESUMED};
-use crate::judge::{Finding, judge};
+use crate::judge::catalog::PAUSE_RESUMED;
+use crate::judge::{Finding, Judgement, NEVER_RESUMED, judge};
 
 /// In bytes of memory, as [`weight`] estimates them.
 const WINDOW_WEIGHT: usize = 96 << 20;
@@ -17,20 +17,15 @@ const OVERLAP_WEIGHT: usize = WINDOW_WEIGHT / 3;
 
 /// Takes the exchanges of a program or a file, in the order of their numbers.
 #[derive(Default)]
-pub(crate) struct WindowedJudge {
+pub(super) struct WindowedJudge {
     window: Vec<(Exchange, usize)>,
     /// What has come since the last window was judged.
     new_weight: usize,
     /// The number of the last exchange whose findings are final.
     settled: u64,
-    judged: Judged,
-}
-
-#[derive(Default)]
-pub(crate) struct Judged {
-    pub findings: Vec<Finding>,
-    /// The last window, and before it each exchange that has a finding.
-    pub exchanges: Vec<Exchange>,
+    judgement: Judgement,
+    /// The exchanges that have left the window, and have a finding.
+    shown: Vec<Exchange>,
 }
 
 impl WindowedJudge {
@@ -43,18 +38,17 @@ impl WindowedJudge {
         self.window.push((exchange, weight));
     }
 
-    pub fn finish(mut self) -> Judged {
-        let (exchanges, findings) = self.judge_window();
-        for finding in findings {
-            self.accept(finding);
-        }
-        self.judged.exchanges.extend(exchanges);
-        self.judged
+    /// Gives what was found, and for a report the last window, after each earlier exchange that has a finding.
+    pub fn finish(mut self) -> (Judgement, Vec<Exchange>) {
+        let (exchanges, judgement) = self.judge_window();
+        self.judgement.merge(judgement);
+        self.shown.extend(exchanges);
+        (self.judgement, self.shown)
     }
 
     fn move_on(&mut self) {
         let weights: Vec<usize> = self.window.iter().map(|(_, weight)| *weight).collect();
-        let (exchanges, findings) = self.judge_window();
+        let (exchanges, mut judgement) = self.judge_window();
         let mut overlap = 0;
         let carried = weights.iter().rev().take_while(|weight| {
             overlap += **weight;
@@ -63,19 +57,18 @@ impl WindowedJudge {
         let first_carried = weights.len() - carried.count().max(1);
         // The verdict on the last exchange may depend on the next.
         let last = exchanges.last().map(|last| last.number);
-        let mut paused = None;
-        for finding in findings {
-            if is_open_pause(&finding) {
-                paused = finding.request;
-            } else if finding.request != last {
-                self.accept(finding);
-            }
-        }
+        let findings = &mut judgement.findings;
+        let paused = findings
+            .iter()
+            .find(|finding| is_open_pause(finding))
+            .and_then(|pause| pause.request);
+        findings.retain(|finding| !is_open_pause(finding) && finding.request != last);
+        self.judgement.merge(judgement);
         self.settled = last.unwrap_or(0).saturating_sub(1);
         self.new_weight = 0;
 
         let shown: HashSet<u64> = self
-            .judged
+            .judgement
             .findings
             .iter()
             .filter_map(|finding| finding.request)
@@ -84,43 +77,29 @@ impl WindowedJudge {
             if index >= first_carried || Some(exchange.number) == paused {
                 self.window.push((exchange, weight));
             } else if shown.contains(&exchange.number) && weight <= OVERLAP_WEIGHT {
-                self.judged.exchanges.push(exchange);
+                self.shown.push(exchange);
             }
         }
     }
 
-    fn judge_window(&mut self) -> (Vec<Exchange>, Vec<Finding>) {
+    fn judge_window(&mut self) -> (Vec<Exchange>, Judgement) {
         let mut transcript = Transcript::default();
         transcript.exchanges = self
             .window
             .drain(..)
             .map(|(exchange, _)| exchange)
             .collect();
-        let mut findings = judge(&transcript, None).findings;
-        findings.retain(|finding| {
+        let mut judgement = judge(&transcript, None);
+        judgement.findings.retain(|finding| {
             is_open_pause(finding) || finding.request.is_none_or(|number| number > self.settled)
         });
-        (transcript.exchanges, findings)
-    }
-
-    fn accept(&mut self, finding: Finding) {
-        let is_same = |earlier: &Finding| {
-            earlier.check == finding.check
-                && earlier.rule == finding.rule
-                && earlier.level == finding.level
-        };
-        if !self.judged.findings.iter().any(is_same) {
-            self.judged.findings.push(finding);
-        }
+        (transcript.exchanges, judgement)
     }
 }
 
 /// A later request may still resume it.
 fn is_open_pause(finding: &Finding) -> bool {
-    finding.is(&PAUSE_RESUMED)
-        && finding.level == Level::Must
-        && finding.path.is_none()
-        && finding.rule.is_none()
+    finding.key() == (PAUSE_RESUMED.id, NEVER_RESUMED)
 }
 
 /// Bounds how much of many sandboxes or files one report shows.

@@ -1,15 +1,15 @@
-//! Known failures: a text file with a case and a check on each line. After a colon, a check may name its subject.
+//! Known failures: a text file with a case and a check on each line. After a colon, a check may name one cause.
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use globset::{Glob, GlobMatcher};
-use mockvisor_server::internal::did_you_mean;
 
+use super::{Excuse, Excuses, Status, Verdict};
 use crate::files::{self, FileError};
 use crate::judge::Finding;
-use crate::judge::catalog::{self, CHECKS, KNOWN_FAILURE_CURRENT, SNAPSHOT_MATCHES};
+use crate::judge::catalog::ADAPTER_ANSWERS;
 
 const GLOB_CHARACTERS: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
 
@@ -18,33 +18,23 @@ const GLOB_CHARACTERS: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
 pub struct KnownFailures {
     /// Each line as written, so that rewriting the file keeps its comments.
     lines: Vec<String>,
-    entries: Vec<Entry>,
+    entries: Vec<KnownFailure>,
     /// The places in `entries`, by the case as it is written.
     by_case: HashMap<String, Vec<usize>>,
     /// The places of the entries whose case is a glob.
     globs: Vec<usize>,
-    /// Each check as it is written, with any subject.
-    checks: HashSet<String>,
 }
 
-pub(crate) struct Entry {
+/// One line of the file.
+pub(crate) struct KnownFailure {
     line: usize,
     pub case: String,
-    /// As it is written, with any subject.
-    pub check: String,
+    pub excuse: Excuse,
     matcher: OnceCell<Option<GlobMatcher>>,
 }
 
-/// One run's outcome, as far as it bears on the entries.
-pub(crate) struct Outcome<'a> {
-    pub id: &'a str,
-    pub findings: &'a [Finding],
-    /// The run was played and has a verdict, or is one that this client always skips.
-    pub is_conclusive: bool,
-}
-
 /// How much of what the file may name was run.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(crate) enum Coverage {
     SomeRuns,
     /// Every run of some cases. A glob may be there for other cases.
@@ -52,7 +42,7 @@ pub(crate) enum Coverage {
     WholeSuite,
 }
 
-impl Entry {
+impl KnownFailure {
     fn read(number: usize, line: &str) -> Result<Option<Self>, String> {
         let starts_comment = |index: &usize| {
             let before = line[..*index].chars().next_back();
@@ -65,15 +55,13 @@ impl Entry {
         }
         let form = "write a case and a check, as in `pause-twice.stream pause-resumed`.";
         let (case, check) = entry.rsplit_once(char::is_whitespace).ok_or(form)?;
-        let id = check_id(check);
-        if catalog::find(id).is_none() {
-            let hint = did_you_mean(id, CHECKS.iter().map(|check| check.id));
-            return Err(format!("there is no check `{id}`.{hint} Otherwise, {form}"));
-        }
+        let excuse = check
+            .parse()
+            .map_err(|problem| format!("{problem} Otherwise, {form}"))?;
         Ok(Some(Self {
             line: number,
             case: case.trim_end().into(),
-            check: check.into(),
+            excuse,
             matcher: OnceCell::new(),
         }))
     }
@@ -101,20 +89,11 @@ fn as_written(id: &str) -> String {
     id.replace('#', "?")
 }
 
-pub(crate) fn check_id(written: &str) -> &str {
-    written.split_once(':').map_or(written, |(id, _)| id)
-}
-
-/// The narrowest way to list a finding, such as `request-settings:max_tokens`.
-fn check_as_written(finding: &Finding) -> String {
-    match finding.subject() {
-        Some(subject) => format!("{}:{subject}", finding.check),
-        None => finding.check.clone(),
-    }
-}
-
-fn is_listed(finding: &Finding, checks: &HashSet<String>) -> bool {
-    checks.contains(&finding.check) || checks.contains(&check_as_written(finding))
+/// The findings of a run, each followed by those of its echoes that needed an excuse of their own.
+fn all_findings(run: &Verdict) -> impl Iterator<Item = &Finding> {
+    run.findings.iter().flat_map(|finding| {
+        std::iter::once(finding).chain(finding.echoes.iter().filter(|echo| echo.known))
+    })
 }
 
 fn case_name(id: &str) -> &str {
@@ -131,7 +110,7 @@ impl KnownFailures {
         // A lone CR would hide the entries after a comment.
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         for (number, line) in text.lines().enumerate() {
-            let entry = Entry::read(number, line).map_err(|problem| {
+            let entry = KnownFailure::read(number, line).map_err(|problem| {
                 FileError(format!("{}:{}: {problem}", path.display(), number + 1))
             })?;
             known.lines.push(line.into());
@@ -142,14 +121,14 @@ impl KnownFailures {
         Ok(Some(known))
     }
 
-    fn add(&mut self, entry: Entry) {
+    fn add(&mut self, entry: KnownFailure) {
         let place = self.entries.len();
         if entry.case.contains(GLOB_CHARACTERS) {
             self.globs.push(place);
         }
         let places = self.by_case.entry(entry.case.clone()).or_default();
         places.push(place);
-        self.checks.insert(entry.check.clone());
+
         self.entries.push(entry);
     }
 
@@ -164,43 +143,44 @@ impl KnownFailures {
         places
     }
 
-    fn checks_for(&self, id: &str) -> HashSet<String> {
+    /// The excuses of the lines that name this run.
+    pub fn excuses_for(&self, id: &str) -> Excuses {
         let places = self.naming(id).into_iter();
         places
-            .map(|place| self.entries[place].check.clone())
+            .map(|place| self.entries[place].excuse.clone())
             .collect()
     }
 
-    /// Generated cases have no lasting names, so there a check is excused wherever it fails.
-    pub(crate) fn lists(&self, finding: &Finding) -> bool {
-        is_listed(finding, &self.checks)
-    }
-
-    /// Marks as known each finding whose own check is listed for the run.
-    pub(crate) fn excuse(&self, id: &str, findings: &mut [Finding]) {
-        let excused = self.checks_for(id);
-        for finding in findings {
-            finding.known = is_listed(finding, &excused);
-        }
+    /// The excuses of every line, for generated runs, which have no lasting names.
+    pub fn excuses_anywhere(&self) -> Excuses {
+        let distinct: HashSet<&Excuse> = self.entries.iter().map(|entry| &entry.excuse).collect();
+        distinct.into_iter().cloned().collect()
     }
 
     /// The entries that these runs prove to fail no more. One that names none of them is for cases outside the run.
-    pub(crate) fn stale(&self, runs: &[Outcome], coverage: Coverage) -> Vec<&Entry> {
+    pub(crate) fn stale(&self, runs: &[Verdict], coverage: Coverage) -> Vec<&KnownFailure> {
         let mut is_stale: Vec<Option<bool>> = vec![None; self.entries.len()];
         for run in runs {
-            for place in self.naming(run.id) {
+            let is_conclusive = match run.status() {
+                // With the whole folder or suite, it is a run that this client always skips.
+                Status::Skip => coverage > Coverage::SomeRuns,
+                _ => !run.findings.iter().any(|found| found.is(&ADAPTER_ANSWERS)),
+            };
+            for place in self.naming(&run.id) {
                 let entry = &self.entries[place];
-                let needed = if entry.case == run.id || entry.case == as_written(run.id) {
+                let needed = if entry.case == run.id || entry.case == as_written(&run.id) {
                     Coverage::SomeRuns
-                } else if entry.case == case_name(run.id) {
+                } else if entry.case == case_name(&run.id) {
                     Coverage::WholeCases
                 } else {
                     Coverage::WholeSuite
                 };
-                let still_fails = run.findings.iter().any(|found| {
-                    found.check == entry.check || check_as_written(found) == entry.check
-                });
-                let is_fixed = run.is_conclusive && !still_fails && coverage as u8 >= needed as u8;
+                let mut found = run
+                    .findings
+                    .iter()
+                    .flat_map(|finding| finding.echoes.iter().chain([finding]));
+                let still_fails = found.any(|finding| entry.excuse.covers(finding));
+                let is_fixed = is_conclusive && !still_fails && coverage >= needed;
                 *is_stale[place].get_or_insert(true) &= is_fixed;
             }
         }
@@ -212,8 +192,8 @@ impl KnownFailures {
     }
 
     /// The cases, as written, of the entries that name none of these runs.
-    pub(crate) fn unmatched(&self, runs: &[Outcome]) -> Vec<&str> {
-        let matched: HashSet<usize> = runs.iter().flat_map(|run| self.naming(run.id)).collect();
+    pub(crate) fn unmatched(&self, runs: &[Verdict]) -> Vec<&str> {
+        let matched: HashSet<usize> = runs.iter().flat_map(|run| self.naming(&run.id)).collect();
         let entries = self.entries.iter().enumerate();
         entries
             .filter(|(place, _)| !matched.contains(place))
@@ -222,7 +202,7 @@ impl KnownFailures {
     }
 
     /// The file with its stale entries removed and the new failures added.
-    pub(crate) fn rewritten(&self, runs: &[Outcome], coverage: Coverage) -> String {
+    pub(crate) fn rewritten(&self, runs: &[Verdict], coverage: Coverage) -> String {
         let stale = self.stale(runs, coverage);
         let stale: HashSet<usize> = stale.iter().map(|entry| entry.line).collect();
         let mut text = String::new();
@@ -232,21 +212,19 @@ impl KnownFailures {
             }
         }
         for run in runs {
-            let mut listed = self.checks_for(run.id);
-            for finding in run.findings {
-                if is_excusable(finding) && !is_listed(finding, &listed) {
-                    let check = check_as_written(finding);
-                    text += &format!("{} {check}\n", as_written(run.id));
-                    listed.insert(check);
+            let listed = self.excuses_for(&run.id);
+            let mut written = HashSet::new();
+            for finding in all_findings(run).filter(|finding| finding.known) {
+                if !listed.cover(finding) && written.insert(finding.key()) {
+                    text += &format!(
+                        "{} {}:{}\n",
+                        as_written(&run.id),
+                        finding.check,
+                        finding.cause
+                    );
                 }
             }
         }
         text
     }
-}
-
-pub(crate) fn is_excusable(finding: &Finding) -> bool {
-    finding.level == catalog::Level::Must
-        && !finding.is(&SNAPSHOT_MATCHES)
-        && !finding.is(&KNOWN_FAILURE_CURRENT)
 }

@@ -1,0 +1,80 @@
+//! Words what the API's rules find in saved traffic.
+
+use mockvisor_server::internal::{Violation, excerpt};
+
+use crate::judge::Finding;
+use crate::judge::catalog::REQUEST_VALID;
+use crate::traffic::{Route, Saved, Source};
+
+const MESSAGE_CHARS: usize = 600;
+
+fn of_rule(violation: &Violation, verdict: &str, remark: &str) -> Finding {
+    let rule = violation.rule.facts();
+    let words = excerpt(&violation.message, MESSAGE_CHARS).replace('\n', "\\n");
+    let message = format!(
+        "{verdict} by the rule `{}`: {words}{remark}\n  {}",
+        rule.id, rule.fix
+    );
+    let mut finding = Finding::new(&REQUEST_VALID, rule.id, message).at(&violation.path);
+    finding.rule = Some(rule.id.into());
+    finding
+}
+
+pub(super) fn broken_rule(violation: &Violation) -> Finding {
+    of_rule(violation, "The API refuses this request", "")
+}
+
+pub(super) fn broken_log(violation: &Violation) -> Finding {
+    of_rule(
+        violation,
+        "The API refuses this conversation as it is logged,",
+        "",
+    )
+}
+
+pub(super) fn in_exchange(violation: &Violation, saved: &Saved) -> Finding {
+    let response = &saved.response;
+    let mut finding = if saved.route() == Route::CreateBatch {
+        of_rule(violation, "The API fails this item of the batch", "")
+    } else if response.is_success() {
+        let verdict =
+            "The recording is stale. The request was accepted then, and would be refused today";
+        of_rule(violation, verdict, "")
+    } else if is_refusal(saved) && response.error_message() != violation.message {
+        let remark = format!(
+            "\n  The recorded answer disagrees: {}",
+            recorded_answer(saved)
+        );
+        of_rule(violation, "The API refuses this request", &remark)
+    } else {
+        broken_rule(violation)
+    };
+    finding.request = Some(saved.number);
+    finding
+}
+
+/// For a request that breaks no rule. It warns, since the cause may lie in the recorded account.
+pub(super) fn missed_refusal(saved: &Saved) -> Option<Finding> {
+    // The fake's own answers may be scripted, or depend on what it held at the time.
+    let is_the_fakes = saved.source == Source::Transcript || saved.response.rule().is_some();
+    if !is_refusal(saved) || is_the_fakes {
+        return None;
+    }
+    let message = format!(
+        "The recorded answer and the fake's disagree. The fake accepts this request, and the recording has {}",
+        recorded_answer(saved)
+    );
+    let mut finding = Finding::new(&REQUEST_VALID, "recorded-refusal", message).warning();
+    finding.request = Some(saved.number);
+    Some(finding)
+}
+
+/// Other errors depend on the account or the load, and not on the request.
+fn is_refusal(saved: &Saved) -> bool {
+    matches!(saved.response.status, 400 | 404 | 413 | 422)
+}
+
+fn recorded_answer(saved: &Saved) -> String {
+    let words = excerpt(saved.response.error_message(), MESSAGE_CHARS).replace('\n', "\\n");
+    format!("{}: {words}", saved.response.status)
+}
