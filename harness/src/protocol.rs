@@ -326,6 +326,8 @@ mod tests {
     use super::*;
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
         #[test]
         fn a_damaged_line_is_read_or_explained(at: prop::sample::Index, noise: Vec<u8>) {
             let mut line = br#"{"id":"c","turns":[{"outcome":"error","error":{"status":400},"usage":[{}]}]}"#.to_vec();

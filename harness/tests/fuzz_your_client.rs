@@ -6,13 +6,16 @@ use hyper_util::rt::TokioExecutor;
 use mockvisor_harness::{Case, Task, TurnReport, cases};
 use mockvisor_server::{Script, Server};
 use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::{RngSeed, TestRunner};
 use serde_json::{Value, json};
 
 /// What the client can do, in the words of an adapter's greeting. This one is as plain as can be.
 const SUPPORTS: &[&str] = &[];
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(40))]
+    // With a fixed seed, the test fails only when the client or Mockvisor has changed.
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(40) })]
 
     #[test]
     fn the_client_survives_any_conversation(case in cases(SUPPORTS)) {
@@ -62,6 +65,16 @@ async fn a_case_that_the_client_cannot_play_does_not_pass() {
 
     assert_eq!(findings.len(), 1);
     assert!(findings[0].fails() && findings[0].check == "case-valid");
+}
+
+#[test]
+fn a_client_that_does_not_claim_a_limit_on_requests_is_given_none() {
+    let has_limit = |supports: &[&str]| {
+        let (strategy, mut runner) = (cases(supports), TestRunner::deterministic());
+        let mut generated = (0..300).map(|_| strategy.new_tree(&mut runner).unwrap().current());
+        generated.any(|case| case.script().to_yaml().contains("max_requests"))
+    };
+    assert!(!has_limit(&[]) && has_limit(&["max_requests"]));
 }
 
 /// The adapter: plays a task with the client, and says what the client gave its caller.

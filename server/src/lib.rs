@@ -67,6 +67,7 @@ pub mod internal {
     pub use crate::protocol::block::{BlockKind, Family};
     pub use crate::protocol::exchange::{CutAt, PlayedSteps, Provenance, Wait};
     pub use crate::protocol::redaction::{redact_stream, remove_keys_from};
+    pub use crate::protocol::sse::event_data;
     pub use crate::protocol::stop_reason::StopReason;
     pub use crate::protocol::{ADVISOR_BETA, ADVISOR_TYPE};
     pub use crate::routes::saved::SavedRequest;

@@ -132,6 +132,8 @@ mod tests {
     use super::*;
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
         #[test]
         fn a_blob_opens_only_unchanged(text: String, salt: u128, at: prop::sample::Index, bit in 0..8) {
             let blob = Sealer::new(1).seal(Purpose::Advice, &text, Digest(salt));

@@ -142,7 +142,7 @@ fn known_failures_are_written_excused_and_kept_current() {
         .expect(0, &[]);
     assert_eq!(
         folder.read("known.txt"),
-        "# Ours.\nhello.unstreamed request-sent\n"
+        "# Ours.\nhello.unstreamed request-sent:no-request\n"
     );
     folder
         .run(&format!("{run} -- sh idle.sh"))

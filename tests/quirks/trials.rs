@@ -462,7 +462,11 @@ fn an_excuse_covers_one_cause() {
     );
     run_with_known(&folder, case, &[], old).assert_exit(0);
     run_with_known(&folder, case, &[], new).assert_exit(1);
-    assert!(diff(&folder, old, new).contains("causes: 1 new, 0 fixed"));
+    let changes = diff(&folder, old, new);
+    assert!(
+        changes.contains("new: server-blocks-kept") && changes.contains(" 0 fixed"),
+        "{changes}"
+    );
     let fuzz = [
         "fuzz",
         "--seed=1",

@@ -2,7 +2,7 @@
 
 use mockvisor_server::Exchange;
 use mockvisor_server::internal::step::{ADVISOR_ERRORS, Break, Spot};
-use mockvisor_server::internal::{BlockKind, StopReason};
+use mockvisor_server::internal::{BlockKind, StopReason, event_data};
 use serde_json::Value;
 
 use super::blocks::{Kind, block_kind, is_advice, is_blank, kind, list, type_name};
@@ -62,10 +62,7 @@ impl Reply {
 
 /// The events of a stream that are whole, last first.
 fn events_backwards(stream: &str) -> impl Iterator<Item = Value> {
-    let data = stream
-        .lines()
-        .rev()
-        .filter_map(|line| line.strip_prefix("data:"));
+    let data = event_data(stream).rev();
     data.filter_map(|data| serde_json::from_str(data).ok())
 }
 

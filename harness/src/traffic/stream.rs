@@ -1,7 +1,7 @@
 //! Puts a saved stream back together, and keeps what the message alone would not tell.
 
-use mockvisor_server::internal::CutAt;
 use mockvisor_server::internal::step::{Break, Spot};
+use mockvisor_server::internal::{CutAt, event_data};
 use serde_json::{Map, Value, json};
 
 use super::scanner::{has_too_many_values, parse_json, too_many_values};
@@ -60,15 +60,10 @@ pub(crate) fn is_event_stream(text: &str) -> bool {
         .any(|start| text.trim_start().starts_with(start))
 }
 
-/// The data of each event, with its line's number. The API puts each on one line.
+/// The data of each event, with its line's number.
 fn data_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let lines = (1..).zip(text.lines());
-    let lines = lines.flat_map(|(number, line)| line.split('\r').map(move |line| (number, line)));
-    lines.filter_map(|(number, line)| {
-        let data = line.trim_start().strip_prefix("data:")?.trim();
-        // Some gateways end a stream as another vendor does.
-        (data != "[DONE]").then_some((number, data))
-    })
+    lines.flat_map(|(number, line)| event_data(line).map(move |data| (number, data)))
 }
 
 /// A last line that is cut short is left out.

@@ -295,6 +295,8 @@ fn a_rewind_leaves_its_branch_behind_and_a_compaction_starts_another_conversatio
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
     #[test]
     fn no_damage_to_a_file_causes_a_panic(format in 0..4usize, at: prop::sample::Index, removed in 0..40usize, added in r#"[\[\]{}",:\\\n0a]{0,3}"#) {
         let events = stream("[ ping One ] end");

@@ -115,6 +115,8 @@ mod tests {
     use super::*;
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
         #[test]
         fn an_id_gives_back_its_place(turn in 0..1usize << 24, program: u16, step: u16, forced: bool, salt: u128) {
             let stamp = Stamp { turn, program: program.into(), step: step.into(), forced };

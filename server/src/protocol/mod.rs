@@ -14,6 +14,7 @@ pub(crate) mod ids;
 pub(crate) mod json;
 pub(crate) mod message;
 pub(crate) mod redaction;
+pub(crate) mod sse;
 pub(crate) mod stop_reason;
 pub(crate) mod time;
 pub(crate) mod usage;

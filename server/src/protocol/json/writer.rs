@@ -139,6 +139,8 @@ mod tests {
     use super::*;
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
         #[test]
         fn it_writes_what_serde_json_writes(key: String, text in "[a\"\\\\\n\u{1}é]{0,20}", number: f64) {
             let value = json!({ key: [text, number, null, true, {}, []], "next": 1 });
