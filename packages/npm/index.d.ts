@@ -1,17 +1,22 @@
 /// <reference lib="esnext.disposable" />
 
-/** A script as data, as YAML or JSON text, or as the path or URL of a file, or the name of a built-in one. */
-export type Script = string | object;
+/** Takes the body of a request, and returns the steps to play. */
+export type ScriptFunction = (request: Body) => readonly unknown[] | Promise<readonly unknown[]>;
+
+/** A script as a function, as data, as YAML or JSON text, as a file's path or URL, or as a built-in one's name. */
+export type Script = ScriptFunction | string | object;
 
 export interface Options {
   /** What scripted waits are divided by. The default is 1. */
   speed?: number;
   /** The ids of checks that the test breaks on purpose. */
   allow?: readonly string[];
-  /** Whether a broken `must` check makes `close()` fail. The default is true. */
+  /** Whether a broken `must` check makes `close()` fail, or that no request arrived. The default is true. */
   checkRequests?: boolean;
   /** Whether a step that never played makes `close()` fail. The default is true. */
   checkScript?: boolean;
+  /** Models and advisor pairs to add: the path or URL of a file for `--models`, or the same as data or text. */
+  models?: string | object;
 }
 
 // biome-ignore lint/suspicious/noExplicitAny: a test reads into a body freely, as into what JSON.parse returns
@@ -28,6 +33,21 @@ export interface Exchange {
   rule: string | null;
 }
 
+/** A call of a tool, and what the app returned for it. */
+export interface ToolResult {
+  name: string;
+  input: Body;
+  content: Body;
+  is_error: boolean;
+}
+
+export interface Tokens {
+  input_tokens: number;
+  output_tokens: number;
+  cache_creation_input_tokens: number;
+  cache_read_input_tokens: number;
+}
+
 /** A script with its own state and transcript. */
 export interface Fake extends AsyncDisposable {
   /** What to give a client as its base URL. */
@@ -38,11 +58,17 @@ export interface Fake extends AsyncDisposable {
   readonly env: Readonly<Record<string, string | undefined>>;
   /** The requests so far and their responses, oldest first. */
   exchanges(): Promise<Exchange[]>;
+  /** What the app has returned for each call of a tool, oldest first. */
+  toolResults(): Promise<ToolResult[]>;
+  /** The tokens so far, by the id of the model, the advisor included. */
+  usage(): Promise<Record<string, Tokens>>;
   /** Moves the clock that caches, rate limits and batches follow. No real time passes. */
   advanceClock(ms: number): Promise<void>;
-  /** Frees the sandbox. It rejects if a request broke a `must` check, or a scripted step never played. */
+  /** Gives the verdict now. It rejects if a request broke a `must` check, or a scripted step never played. */
+  verify(): Promise<void>;
+  /** Gives the verdict, as `verify()` does, and frees the sandbox. */
   close(): Promise<void>;
 }
 
-/** Makes a sandbox that plays the script. With no script, the fake gives stock answers. */
+/** Opens a sandbox that plays the script and gets this test's requests. With no script, it gives stock answers. */
 export function mockvisor(script?: Script, options?: Options): Promise<Fake>;

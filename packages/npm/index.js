@@ -1,96 +1,53 @@
-// One test's sandbox. The server decides everything, and this only asks it.
-// It is CommonJS, which vitest, jest and node:test all load with no settings. Its types are in index.d.ts.
+// The package's functions. It is CommonJS, which vitest, jest and node:test all load with no settings.
+// Its types are in index.d.ts.
 
-const { existsSync, readFileSync } = require("node:fs");
-const { call, serverURL } = require("./server.js");
+const { openSandbox } = require("./sandbox.js");
 
-// A script is a mapping, so its text has one of these, and a path seldom does.
-const LOOKS_LIKE_TEXT = /\n|: |^\s*\{|^\s*$/;
-const LOOKS_LIKE_A_NAME = /^[\w-]+$/;
+const OPTIONS = ["speed", "allow", "checkRequests", "checkScript", "models"];
 
 /** @type {typeof import("./index.d.ts").mockvisor} */
 async function mockvisor(script, options = {}) {
-  const { speed = 1, allow = [], checkRequests = true, checkScript = true, ...unknown } = options;
-  for (const name of Object.keys(unknown)) {
-    throw new Error(`There is no option \`${name}\`. There are speed, allow, checkRequests and checkScript.`);
-  }
-  const verdictQuery = new URLSearchParams([
-    ["check_requests", String(checkRequests)],
-    ["check_script", String(checkScript)],
-    ...[allow].flat().map((check) => /** @type {[string, string]} */ (["allow", check])),
-  ]);
-  const sandboxes = `${await serverURL()}/_mock/sandboxes`;
-  const created = await create(`${sandboxes}?speed=${encodeURIComponent(speed)}`, script);
-  const route = `${sandboxes}/${created.id}`;
-
+  refuseUnknown(options, OPTIONS);
+  const { fake, free } = await openSandbox(script, options);
   let isClosed = false;
-  const close = async () => {
+  // With a parameter that has no default, jest would take this for a function that calls `done`.
+  const close = async (/** @type {any} */ context = undefined) => {
     if (isClosed) return;
     isClosed = true;
-    const verdict = await call("GET", `${route}/verdict?${verdictQuery}`).finally(() =>
-      call("DELETE", route),
-    );
-    if (!verdict.passed) throw new Error(verdict.message);
+    try {
+      await fake.verify();
+    } catch (error) {
+      showInNodeTest(error, context);
+      throw error;
+    } finally {
+      await free();
+    }
   };
-  return {
-    baseURL: created.base_url,
-    apiKey: created.api_key,
-    env: childEnvironment(created.environment),
-    exchanges: async () => (await call("GET", `${route}/transcript`)).exchanges,
-    advanceClock: async (ms) => {
-      await call("POST", `${route}/clock`, JSON.stringify({ advance_ms: Math.round(ms) }));
-    },
-    close,
-    [Symbol.asyncDispose]: close,
-  };
-}
-
-/** @typedef {{remove_prefixes: string[], set: Record<string, string>}} Changes */
-
-/** @param {Changes} changes */
-function childEnvironment({ remove_prefixes: prefixes, set }) {
-  const kept = Object.entries(process.env).filter(
-    ([name]) => !prefixes.some((prefix) => name.toUpperCase().startsWith(prefix)),
-  );
-  // A proxy would otherwise be asked for the fake.
-  const own = process.env.no_proxy || process.env.NO_PROXY;
-  const direct = own === "*" ? own : [own, "127.0.0.1"].filter(Boolean).join(",");
-  return { ...Object.fromEntries(kept), ...set, no_proxy: direct, NO_PROXY: direct };
+  return { ...fake, close, [Symbol.asyncDispose]: close };
 }
 
 /**
- * @param {string} url
- * @param {import("./index.d.ts").Script | undefined} script
- * @returns {Promise<{id: string, base_url: string, api_key: string, environment: Changes}>}
+ * node:test drops the error of a hook if the test has failed by itself, though that often says why it did.
+ * @param {any} error
+ * @param {{diagnostic?: (line: string) => void, passed?: boolean} | undefined} context
+ *   The test's, if `close` is the hook itself.
  */
-async function create(url, script) {
-  if (script === undefined) return call("POST", `${url}&script=default`);
-  if (typeof script === "string" && !existsSync(script)) {
-    if (LOOKS_LIKE_TEXT.test(script)) return call("POST", url, script);
-    if (LOOKS_LIKE_A_NAME.test(script)) return call("POST", `${url}&script=${script}`);
+function showInNodeTest(error, context) {
+  const message = String(error?.message ?? error);
+  if (context?.diagnostic) {
+    if (!context.passed) for (const line of message.split("\n")) context.diagnostic(line);
+  } else if (/** @type {any} */ (process).moduleLoadList?.includes("NativeModule test")) {
+    console.error(message);
   }
-  if (typeof script !== "string" && !isURL(script)) return call("POST", url, asJson(script));
-  return call("POST", url, readFileSync(script)).catch((error) => {
-    throw new Error(`${script}: ${error.message}`);
-  });
 }
 
 /**
- * The server reads a script as YAML, which takes a few characters only when they are escaped.
- * @param {object} script
+ * @param {object} options
+ * @param {string[]} known
  */
-function asJson(script) {
-  const escaped = (/** @type {string} */ one) => `\\u${one.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return JSON.stringify(script, null, 2).replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, escaped);
-}
-
-/**
- * A test runner may have a `URL` class of its own, so `instanceof` cannot tell.
- * @param {object} value
- * @returns {value is URL}
- */
-function isURL(value) {
-  return Object.prototype.toString.call(value) === "[object URL]";
+function refuseUnknown(options, known) {
+  const unknown = Object.keys(options).find((name) => !known.includes(name));
+  if (unknown) throw new Error(`There is no option \`${unknown}\`. The options are ${known.join(", ")}.`);
 }
 
 exports.mockvisor = mockvisor;

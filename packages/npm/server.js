@@ -1,38 +1,59 @@
-// The server process, and calls to its control routes.
+// The server processes, and calls to their control routes.
 
 const childProcess = require("node:child_process");
+const { mkdtempSync, rmSync, writeFileSync } = require("node:fs");
 const http = require("node:http");
+const { tmpdir } = require("node:os");
+const { join } = require("node:path");
 const { findBinary } = require("./binary.js");
+const { oncePerProcess } = require("./process.js");
 
-// Jest gives each test file its own modules and globals, but not its own copy of Node's modules.
-const perProcess = /** @type {Record<symbol, Promise<string> | undefined>} */ (
-  /** @type {unknown} */ (childProcess)
-);
-const RUNNING = Symbol.for(`mockvisor server of ${__dirname}`);
+/** @type {Map<string, Promise<string>>} */
+const servers = oncePerProcess("servers", () => new Map());
 
 /**
- * The URL of this process's server, which starts when it is first needed.
+ * The URL of this process's server for the text of a models file. It starts when it is first needed.
  * @returns {Promise<string>}
  */
-function serverURL() {
-  perProcess[RUNNING] ??= start(findBinary());
-  return perProcess[RUNNING];
+function serverURL(models = "") {
+  const forget = () => servers.delete(models);
+  const url = servers.get(models) ?? (models ? startWith(models, forget) : start([], forget));
+  servers.set(models, url);
+  return url;
+}
+
+/**
+ * @param {string} models
+ * @param {() => void} onEnd
+ */
+async function startWith(models, onEnd) {
+  const folder = mkdtempSync(join(tmpdir(), "mockvisor-"));
+  const file = join(folder, "models.yaml");
+  try {
+    writeFileSync(file, models);
+    return await start(["--models", file], onEnd).catch((error) => {
+      throw new Error(error.message.replaceAll(file, "the option `models`"));
+    });
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
 }
 
 /**
  * The server ends with this process, however that ends, since its stdin does.
- * @param {string} binary
+ * @param {string[]} options
+ * @param {() => void} onEnd
  * @returns {Promise<string>}
  */
-function start(binary) {
-  const words = ["serve", "--port", "0", "--quiet", "--until-stdin-closes"];
+function start(options, onEnd) {
+  const words = ["serve", "--port", "0", "--quiet", "--until-stdin-closes", ...options];
   // It is detached since Ctrl-C is for the tests, or their debugger.
-  const child = childProcess.spawn(binary, words, { detached: true, windowsHide: true });
+  const child = childProcess.spawn(findBinary(), words, { detached: true, windowsHide: true });
   return new Promise((resolve, reject) => {
     let output = "";
     /** @param {string} reason */
     const ended = (reason) => {
-      perProcess[RUNNING] = undefined;
+      onEnd();
       reject(new Error(`The fake did not start. ${reason}`));
     };
     /** @param {Buffer} chunk */
@@ -59,12 +80,15 @@ function start(binary) {
  * @param {string} method
  * @param {string} url
  * @param {string | Buffer} [body]
+ * @param {{inBackground?: boolean}} [options] A call in the background does not keep the process alive.
  * @returns {Promise<any>}
  */
-async function call(method, url, body) {
+async function call(method, url, body, { inBackground = false } = {}) {
   /** @type {import("node:http").IncomingMessage} */
   const response = await new Promise((resolve, reject) => {
-    http.request(url, { method, agent: false }, resolve).on("error", reject).end(body);
+    const request = http.request(url, { method, agent: false }, resolve).on("error", reject);
+    if (inBackground) request.on("socket", (socket) => socket.unref());
+    request.end(body);
   });
   let text = "";
   for await (const chunk of response.setEncoding("utf8")) text += chunk;
@@ -73,5 +97,18 @@ async function call(method, url, body) {
   return answer;
 }
 
+/**
+ * A list gives its name once for each item, and `undefined` not at all.
+ * @param {Record<string, unknown>} parameters
+ */
+function toQuery(parameters) {
+  const query = new URLSearchParams();
+  for (const [name, value] of Object.entries(parameters)) {
+    for (const item of [value ?? []].flat()) query.append(name, String(item));
+  }
+  return query;
+}
+
+exports.toQuery = toQuery;
 exports.serverURL = serverURL;
 exports.call = call;

@@ -13,8 +13,7 @@ import { mockvisor } from "mockvisor";
 const COMMAND = "node_modules/.bin/mockvisor";
 const HELLO = "otherwise: [say: Hello.]";
 
-/** The reply's text, or the status of an error. */
-async function ask({ baseURL, apiKey }, settings) {
+function send({ baseURL, apiKey }, settings) {
   const headers = {
     "x-api-key": apiKey,
     "anthropic-version": "2023-06-01",
@@ -22,7 +21,12 @@ async function ask({ baseURL, apiKey }, settings) {
   };
   const messages = [{ role: "user", content: "Hi." }];
   const body = JSON.stringify({ model: "claude-sonnet-5", max_tokens: 99, messages, ...settings });
-  const response = await fetch(`${baseURL}/v1/messages`, { method: "POST", headers, body });
+  return fetch(`${baseURL}/v1/messages`, { method: "POST", headers, body });
+}
+
+/** The reply's text, or the status of an error. */
+async function ask(fake, settings) {
+  const response = await send(fake, settings);
   return (await response.json()).content?.[0].text ?? response.status;
 }
 
@@ -61,7 +65,9 @@ test("a script is taken in any form, and all share one server", async () => {
     await fake.close();
   }
   const say = "\u{1f980} \u2028 \x7f \x85";
-  assert.equal(await ask(await mockvisor({ otherwise: [{ say }] })), say);
+  const fake = await mockvisor({ otherwise: [{ say }] });
+  assert.equal(await ask(fake), say);
+  await fake.close();
   assert.equal(new Set(fakes.map(({ baseURL }) => new URL(baseURL).port)).size, 1);
 });
 
@@ -94,6 +100,68 @@ test("a request that the script cannot answer is the script's fault", async () =
   await calling({ checkScript: false });
 });
 
+test("a fake gives its verdict at once, its tools' results and its usage", async (t) => {
+  const script = "otherwise: [tool: {name: read, input: {path: a}}, say: Done.]";
+  const fake = await mockvisor(script, { models: { "claude-mine": { like: "claude-sonnet-5" } } });
+  t.after(fake.close);
+  await assert.rejects(fake.verify(), /No request arrived/);
+  const settings = { model: "claude-mine", tools: [{ name: "read", input_schema: { type: "object" } }] };
+  const first = await (await send(fake, settings)).json();
+  const messages = [
+    { role: "user", content: "Hi." },
+    { role: "assistant", content: first.content },
+    { role: "user", content: [{ type: "tool_result", tool_use_id: first.content[0].id, content: "A" }] },
+  ];
+  const second = await (await send(fake, { ...settings, messages })).json();
+  await fake.verify();
+  const result = { name: "read", input: { path: "a" }, content: "A", is_error: false };
+  assert.deepEqual(await fake.toolResults(), [result]);
+  const { input_tokens } = (await fake.usage())["claude-mine"];
+  assert.equal(input_tokens, first.usage.input_tokens + second.usage.input_tokens);
+  await assert.rejects(mockvisor(HELLO, { models: "claude-mine: {lik: a}" }), /option `models`.*lik/s);
+});
+
+test("node:test shows the diagnosis of a test that has failed by itself", () => {
+  const failing = (words, hook) => `require("node:test")("it", async (t) => {
+    const fake = await require("mockvisor").mockvisor("otherwise: [say: ${words}]");
+    t.after(${hook});
+    throw new Error("its own");
+  });`;
+  const program = failing("Unheard.", "fake.close") + failing("Unsaid.", "() => fake.close()");
+  const { NODE_TEST_CONTEXT: _, ...env } = process.env;
+  const { stdout, stderr } = spawnSync(process.execPath, ["-e", program], { encoding: "utf8", env });
+  for (const words of [/its own/, /Unheard/, /Unsaid/]) assert.match(stdout + stderr, words);
+});
+
+test("a function gives the steps, for parallel requests too", async (t) => {
+  const waiting = [];
+  const fake = await mockvisor(async ({ system }) => {
+    await new Promise((go) => waiting.push(go) === 3 && waiting.map((one) => one()));
+    return [{ fail: { status: 529 } }, { say: system }];
+  });
+  t.after(fake.close);
+  const askAll = () => Promise.all(["a", "b", "c"].map((system) => ask(fake, { system })));
+  assert.deepEqual(await askAll(), [529, 529, 529]);
+  assert.deepEqual(await askAll(), ["a", "b", "c"]);
+  assert.equal(waiting.length, 3);
+});
+
+test("a function's error or bad step fails the test", async () => {
+  const closing = async (stepsFor) => {
+    const fake = await mockvisor(stepsFor, { checkScript: false });
+    assert.equal(await ask(fake), 400);
+    return fake.close();
+  };
+  await assert.rejects(
+    closing((request) => request.absent.length),
+    TypeError,
+  );
+  await assert.rejects(
+    closing(() => [{ sya: "Hello." }]),
+    /Did you mean `say`/,
+  );
+});
+
 test("the clock moves, and a child process gets an environment of its own", async (t) => {
   process.env.ANTHROPIC_AUTH_TOKEN = "a token";
   const fake = await mockvisor(`rate_limits: {claude-sonnet-5: {requests: 1}}\n${HELLO}`, {
@@ -112,7 +180,7 @@ test("the clock moves, and a child process gets an environment of its own", asyn
 
 test("the server neither holds its process nor outlives it", async () => {
   for (const ending of ["", "process.kill(process.pid, 'SIGKILL')"]) {
-    const program = `require("mockvisor").mockvisor().then((fake) => { console.log(fake.baseURL); ${ending} })`;
+    const program = `require("mockvisor").mockvisor(() => []).then((fake) => { console.log(fake.baseURL); ${ending} })`;
     const { stdout, error } = spawnSync(process.execPath, ["-e", program], {
       encoding: "utf8",
       timeout: 120_000,

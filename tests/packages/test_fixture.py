@@ -85,7 +85,7 @@ def test_nothing_in_the_environment_leads_elsewhere(mockvisor, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "a token")
     monkeypatch.setenv("CLAUDE_CODE_USE_BEDROCK", "1")
     monkeypatch.setenv("no_proxy", "intranet")
-    fake = mockvisor()
+    fake = mockvisor(check_requests=False)
     assert not {"ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_USE_BEDROCK"} & set(os.environ)
     assert os.environ["ANTHROPIC_BEDROCK_BASE_URL"] == os.environ["ANTHROPIC_API_BASE"] == fake.base_url
     assert os.environ["NO_PROXY"] == "intranet,127.0.0.1"
@@ -111,8 +111,18 @@ def test_inner_skipped(mockvisor):
 def test_inner_both_off(mockvisor):
     mockvisor(HELLO, check_requests=False, check_script=False)
     assert ask(max_tokens=-1) == 400
+def test_inner_empty(mockvisor):
+    mockvisor()
+@pytest.mark.filterwarnings("error::mockvisor.MockvisorWarning")
+def test_inner_warned(mockvisor):
+    mockvisor("otherwise:\\n- say: I fixed #42")
+    ask()
+def test_inner_patched(mockvisor, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "before")
+    mockvisor(check_requests=False)
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "after")
 def test_inner_environment_is_restored():
-    assert "ANTHROPIC_BASE_URL" not in os.environ
+    assert not [name for name in os.environ if "ANTHROPIC" in name]
 """,
     )
     errors = [
@@ -120,14 +130,16 @@ def test_inner_environment_is_restored():
         for line in output.splitlines()
         if " ERROR " in line[:60] and "::" in line
     ]
-    assert errors == ["refused", "unplayed", "misspelt"], output
-    assert "1 failed, 5 passed, 1 skipped" in output
+    assert errors == ["refused", "unplayed", "misspelt", "empty", "warned"], output
+    assert "1 failed, 8 passed, 1 skipped" in output
     for words in [
         "request-valid (must)",
         "fix:",
         'say: "Hello."',
         "Did you mean `request-valid`",
         "Unheard.",
+        "No request arrived",
+        "MockvisorWarning",
     ]:
         assert words in output
 

@@ -1,19 +1,20 @@
-"""The server process, and calls to its control routes."""
+"""The server processes, and calls to their control routes."""
 
+import atexit
 import http.client
 import importlib.metadata
 import json
 import subprocess
+import tempfile
+import threading
 from contextlib import closing
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
+
+from mockvisor._errors import MockvisorError
 
 TIMEOUT_SECONDS = 120
-
-
-class MockvisorError(Exception):
-    """The fake could not start, or refused a script or an option."""
 
 
 def find_binary() -> Path:
@@ -30,19 +31,11 @@ def find_binary() -> Path:
 
 
 class Server:
-    """Starts when it is first needed. It ends with this process, however that ends, since its stdin does."""
+    """It ends with this process, however that ends, since its stdin does."""
 
-    def __init__(self) -> None:
-        self._process: subprocess.Popen[str] | None = None
-        self._address = ""
-
-    def start(self) -> None:
-        """Does nothing if it is running."""
-        if self._process and self._process.poll() is None:
-            return
-        self.stop()
+    def __init__(self, *options: str) -> None:
         self._process = subprocess.Popen(
-            [find_binary(), "serve", "--port", "0", "--quiet", "--until-stdin-closes"],
+            [find_binary(), "serve", "--port", "0", "--quiet", "--until-stdin-closes", *options],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -50,27 +43,53 @@ class Server:
             # Ctrl-C is for the tests, or their debugger.
             start_new_session=True,
         )
+        atexit.register(self._stop)
         assert self._process.stdout
-        first_line = self._process.stdout.readline()
-        name, _, url = first_line.strip().partition("=")
-        if name != "ANTHROPIC_BASE_URL":
-            self.stop()
-            raise MockvisorError(f"The fake did not start. {first_line}")
-        self._address = urlsplit(url).netloc
+        output = ""
+        for line in self._process.stdout:
+            name, _, url = line.strip().partition("=")
+            if name == "ANTHROPIC_BASE_URL":
+                self._address = urlsplit(url).netloc
+                return
+            output += line
+        raise MockvisorError(f"The fake did not start. {output.strip()}")
 
-    def stop(self) -> None:
-        if self._process:
-            with self._process:
-                self._process.kill()
-        self._process = None
+    def is_running(self) -> bool:
+        return self._process.poll() is None
 
-    def call(self, method: str, route: str, body: bytes | None = None) -> Any:
+    def _stop(self) -> None:
+        with self._process:
+            self._process.kill()
+
+    def call(self, method: str, route: str, body: bytes | None = None, **query: Any) -> Any:
         """Returns the JSON of the answer. Unlike `urllib`, `http.client` never asks a proxy."""
         __tracebackhide__ = True
         with closing(http.client.HTTPConnection(self._address, timeout=TIMEOUT_SECONDS)) as connection:
-            connection.request(method, f"/_mock/{route}", body)
+            connection.request(method, f"/_mock/{route}?{urlencode(query, doseq=True)}", body)
             response = connection.getresponse()
             answer = json.loads(response.read() or "null")
         if response.status >= 400:
             raise MockvisorError(answer["error"]["message"].removeprefix("mockvisor: "))
         return answer
+
+
+_servers: dict[bytes, Server] = {}
+_starting = threading.Lock()
+
+
+def server_with(models: bytes = b"") -> Server:
+    """This process's server for the content of a models file. It starts when it is first needed."""
+    with _starting:
+        if models not in _servers or not _servers[models].is_running():
+            _servers[models] = _start_with(models) if models else Server()
+        return _servers[models]
+
+
+def _start_with(models: bytes) -> Server:
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "models.yaml")
+        file.write_bytes(models)
+        try:
+            return Server("--models", str(file))
+        except MockvisorError as error:
+            raise MockvisorError(str(error).replace(str(file), "the option `models`")) from None

@@ -1,66 +1,48 @@
 """The `mockvisor` fixture. pytest finds it through the package's entry point."""
 
 import os
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack
 from typing import Any
-from urllib.parse import urlencode
 
 import pytest
 
-from mockvisor._fake import Fake, Mockvisor, Script
-from mockvisor._server import Server
+from mockvisor._errors import VerdictError
+from mockvisor._fake import Fake, Mockvisor, Options
+from mockvisor._routing import ROUTER
+from mockvisor._types import Script
 
 _FAKES = pytest.StashKey[list[Fake]]()
-_HAS_PASSED = pytest.StashKey[bool]()
-
-
-@pytest.fixture(scope="session")
-def _mockvisor_server() -> Iterator[Server]:
-    server = Server()
-    yield server
-    server.stop()
+_WANTS_VERDICT = pytest.StashKey[bool]()
 
 
 @pytest.fixture
-def mockvisor(
-    request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch, _mockvisor_server: Server
-) -> Iterator[Mockvisor]:
-    """`fake = mockvisor(script)` points the Anthropic SDKs at a fake that plays the script.
+def mockvisor(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iterator[Mockvisor]:
+    """`fake = mockvisor(script)` sends this test's requests for the API to a fake that plays the script.
 
     The test fails at teardown if its requests broke a `must` check, or a scripted step never played.
     """
+    __tracebackhide__ = True
     fakes = request.node.stash[_FAKES] = list[Fake]()
+    request.node.stash[_WANTS_VERDICT] = False
+    closing = ExitStack()
 
-    def start(
-        script: Script | None = None,
-        *,
-        speed: float = 1,
-        allow: Sequence[str] = (),
-        check_requests: bool = True,
-        check_script: bool = True,
-    ) -> Fake:
+    def start(script: Script | None = None, **named: Any) -> Fake:
         __tracebackhide__ = True
-        query = {
-            "allow": allow,
-            "check_requests": "true" if check_requests else "false",
-            "check_script": "true" if check_script else "false",
-        }
-        _mockvisor_server.start()
-        fake = Fake(_mockvisor_server, script, speed, urlencode(query, doseq=True))
+        options = Options(**named)
+        fake = Fake(script, options)
+        for name in fake._destination.variables.changes():
+            _restore_last(name, monkeypatch)
+        fake._destination.replaces += [earlier._destination for earlier in fakes]
+        ROUTER.open(fake._destination)
+        closing.callback(fake._close)
         fakes.append(fake)
-        _point_at(fake, monkeypatch)
         return fake
 
-    yield start
-
-    try:
-        # A test that failed or was skipped has its verdict, and had no chance to play its script.
-        problems = _problems(fakes) if request.node.stash.get(_HAS_PASSED, False) else ""
-    finally:
-        for fake in fakes:
-            fake._delete()
-    if problems:
-        pytest.fail(problems, pytrace=False)
+    with closing:
+        yield start
+        if request.node.stash[_WANTS_VERDICT]:
+            _verify(fakes)
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -69,28 +51,27 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     report: pytest.TestReport = (yield).get_result()
     if report.when != "call" or _FAKES not in item.stash:
         return
-    item.stash[_HAS_PASSED] = report.passed
-    if report.failed:
+    # A test that failed or was skipped has its verdict, and had no chance to play its script.
+    item.stash[_WANTS_VERDICT] = report.passed
+    if report.failed and (diagnoses := list(filter(None, map(Fake._diagnosis, item.stash[_FAKES])))):
+        report.sections.append(("mockvisor", "\n\n".join(diagnoses)))
+
+
+def _verify(fakes: list[Fake]) -> None:
+    __tracebackhide__ = True
+    problems = []
+    for fake in fakes:
         try:
-            problems = _problems(item.stash[_FAKES])
-        except Exception as error:  # An error in a hook would end the whole run.
-            problems = f"There is no verdict: {error}"
-        if problems:
-            report.sections.append(("mockvisor", problems))
+            fake.verify()
+        except VerdictError as error:
+            problems.append(str(error))
+    if problems:
+        pytest.fail("\n\n".join(problems), pytrace=False)
 
 
-def _problems(fakes: list[Fake]) -> str:
-    return "\n\n".join(filter(None, (fake._problems() for fake in fakes)))
-
-
-def _point_at(fake: Fake, monkeypatch: pytest.MonkeyPatch) -> None:
-    for name in list(os.environ):
-        if name.upper().startswith(fake._removed_prefixes):
-            monkeypatch.delenv(name)
-    for name, value in fake._variables.items():
-        monkeypatch.setenv(name, value)
-    # A proxy would otherwise be asked for the fake.
-    direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-    if direct != "*":
-        for name in ("no_proxy", "NO_PROXY"):
-            monkeypatch.setenv(name, f"{direct},127.0.0.1" if direct else "127.0.0.1")
+def _restore_last(name: str, monkeypatch: pytest.MonkeyPatch) -> None:
+    """Has `monkeypatch` note a variable's value. If the test patched it later, it would put ours back."""
+    was_set = name in os.environ
+    monkeypatch.setenv(name, os.environ.get(name, ""))
+    if not was_set:
+        monkeypatch.delenv(name)
