@@ -57,7 +57,7 @@ def test_a_fallback_takes_over(start, fallbacks):
     assert reply.usage.input_tokens == served.input_tokens
 
     last = fake.send(history, **request)
-    assert (outline(last), iterations(last)) == ("Done. | end_turn", ["message"])
+    assert (outline(last), iterations(last)) == ("Done. | end_turn", ["fallback_message"])
 
 
 def test_a_stream_opens_with_the_first_model_that_has_output(start):

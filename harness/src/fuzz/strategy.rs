@@ -250,6 +250,7 @@ prop_compose! {
             tokens_per_second: NonZeroU64::new(80).filter(|_| is_paced),
             delta_chars, write_bytes, split_characters, bare_signatures, unknown_events, unknown_deltas,
             crlf, comments, no_space,
+            gzip: false,
         }
     }
 }

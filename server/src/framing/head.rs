@@ -8,6 +8,7 @@ use bytes::Bytes;
 
 use crate::protocol::ids::{self, Digest};
 use crate::protocol::time::timestamp;
+use crate::protocol::usage::Usage;
 use crate::seal::ORGANIZATION;
 use crate::state::rate_limit::{AMPLE, Quota};
 
@@ -25,6 +26,24 @@ impl Media {
     }
 }
 
+/// A kind of capacity that has rate limit headers of its own.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Tier {
+    Priority,
+    Fast,
+}
+
+impl Tier {
+    /// The one that served a response, unless that was the standard one.
+    pub fn of(usage: &Usage) -> Option<Self> {
+        if usage.is_fast {
+            Some(Self::Fast)
+        } else {
+            (usage.service_tier == "priority").then_some(Self::Priority)
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Head {
     pub status: u16,
@@ -36,9 +55,12 @@ pub(crate) struct Head {
     pub rule: Option<&'static str>,
     /// Bedrock's name for the error.
     pub aws_error_type: Option<&'static str>,
+    /// The input and output tokens, as Bedrock tells them.
+    pub aws_token_counts: Option<[u64; 2]>,
     pub should_retry: Option<bool>,
     pub retry_after_ms: Option<u64>,
     pub quotas: Option<[Quota; 3]>,
+    pub tier: Option<Tier>,
     /// Set when the body will fall short of it.
     pub promised_length: Option<usize>,
 }
@@ -46,9 +68,9 @@ pub(crate) struct Head {
 macro_rules! quota_names {
     ($($unit:literal),*) => {
         [$([
-            HeaderName::from_static(concat!("anthropic-ratelimit-", $unit, "-limit")),
-            HeaderName::from_static(concat!("anthropic-ratelimit-", $unit, "-remaining")),
-            HeaderName::from_static(concat!("anthropic-ratelimit-", $unit, "-reset")),
+            HeaderName::from_static(concat!("anthropic-", $unit, "-limit")),
+            HeaderName::from_static(concat!("anthropic-", $unit, "-remaining")),
+            HeaderName::from_static(concat!("anthropic-", $unit, "-reset")),
         ]),*]
     };
 }
@@ -70,7 +92,9 @@ impl Head {
             aws_error_type: None,
             should_retry: None,
             retry_after_ms: None,
+            aws_token_counts: None,
             quotas: None,
+            tier: None,
             promised_length: None,
         }
     }
@@ -116,7 +140,7 @@ impl Head {
             headers.insert(CONTENT_LENGTH, length.into());
         }
         if let Some(quotas) = self.quotas {
-            add_quotas(&mut headers, quotas);
+            add_quotas(&mut headers, quotas, self.tier);
         }
         if let Some(ms) = self.retry_after_ms {
             headers.insert(RETRY_AFTER, ms.div_ceil(1000).into());
@@ -133,6 +157,10 @@ impl Head {
         }
         if let Some(kind) = self.aws_error_type {
             headers.insert(name!("x-amzn-errortype"), HeaderValue::from_static(kind));
+        }
+        if let Some([input, output]) = self.aws_token_counts {
+            headers.insert(name!("x-amzn-bedrock-input-token-count"), input.into());
+            headers.insert(name!("x-amzn-bedrock-output-token-count"), output.into());
         }
         // The ids keep their places, to be filled in for each response.
         headers.insert(name!("request-id"), HeaderValue::from_static(""));
@@ -165,22 +193,42 @@ fn trace_id(Digest(bits): Digest) -> String {
     id
 }
 
-fn add_quotas(headers: &mut HeaderMap, [requests, input, output]: [Quota; 3]) {
+fn add_quotas(headers: &mut HeaderMap, [requests, input, output]: [Quota; 3], tier: Option<Tier>) {
     let tokens = Quota {
         limit: input.limit + output.limit,
         remaining: input.remaining + output.remaining,
         full_at_ms: input.full_at_ms.max(output.full_at_ms),
     };
-    let names = const { quota_names!("input-tokens", "output-tokens", "requests", "tokens") };
-    for ([limit, remaining, full_at], quota) in
-        names.into_iter().zip([input, output, requests, tokens])
-    {
+    let names = const {
+        quota_names!(
+            "ratelimit-input-tokens",
+            "ratelimit-output-tokens",
+            "ratelimit-requests",
+            "ratelimit-tokens"
+        )
+    };
+    let quotas = [rounded(input), rounded(output), requests, rounded(tokens)];
+    let tier_names = tier.map(|tier| match tier {
+        Tier::Priority => const { quota_names!("priority-input-tokens", "priority-output-tokens") },
+        Tier::Fast => const { quota_names!("fast-input-tokens", "fast-output-tokens") },
+    });
+    let of_tier = tier_names.into_iter().flatten().zip([input, output]);
+    for ([limit, remaining, full_at], quota) in names.into_iter().zip(quotas).chain(of_tier) {
         headers.insert(limit, number(quota.limit));
         headers.insert(remaining, number(quota.remaining));
         headers.insert(
             full_at,
             value(timestamp(quota.full_at_ms.next_multiple_of(1000)).to_string()),
         );
+    }
+}
+
+/// The API tells the remaining tokens to the nearest thousand. They never show as more than the limit.
+fn rounded(quota: Quota) -> Quota {
+    let thousands = ((quota.remaining + 500) / 1000).min(quota.limit / 1000);
+    Quota {
+        remaining: thousands * 1000,
+        ..quota
     }
 }
 

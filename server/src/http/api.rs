@@ -15,7 +15,7 @@ use percent_encoding::percent_decode_str;
 
 use super::arrival::{Arrival, answer_of};
 use super::body::{self, ReadError};
-use super::{Shared, gzip, wait};
+use super::{Shared, compression, gzip, wait};
 use crate::http::lock::lock;
 use crate::http::sandbox::record::Record;
 use crate::http::sandbox::registry::DEFAULT;
@@ -30,6 +30,7 @@ use crate::text::{did_you_mean, excerpt, printable, redact_keys};
 
 pub(super) async fn handle(shared: &Arc<Shared>, request: Request<Incoming>) -> Response {
     let from_browser = request.headers().contains_key(ORIGIN);
+    let accepts_gzip = compression::is_accepted(request.headers());
     let mut response = if request.method() == Method::OPTIONS {
         preflight(&request)
     } else if let Some(page) = page_for_visitor(&request) {
@@ -37,6 +38,9 @@ pub(super) async fn handle(shared: &Arc<Shared>, request: Request<Incoming>) -> 
     } else {
         answer(shared, request).await
     };
+    if accepts_gzip && response.extensions().get::<compression::Wanted>().is_some() {
+        response = compression::gzip(response);
+    }
     if from_browser {
         for name in [ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_EXPOSE_HEADERS] {
             response

@@ -9,7 +9,7 @@ use axum::http::request::Parts;
 use axum::response::Response;
 use bytes::Bytes;
 
-use super::{Shared, body, log_line, session_stream};
+use super::{Shared, body, compression, log_line, session_stream};
 use crate::fake::Fake;
 use crate::framing::Reply;
 use crate::http::lock::lock;
@@ -141,6 +141,9 @@ impl Recorded {
             } else {
                 delivery.finish();
             }
+        }
+        if reply.wire.gzip {
+            response.extensions_mut().insert(compression::Wanted);
         }
         response
     }

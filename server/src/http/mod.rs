@@ -8,6 +8,7 @@
 mod api;
 mod arrival;
 mod body;
+mod compression;
 mod control;
 pub(crate) mod fixtures;
 mod gzip;

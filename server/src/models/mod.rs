@@ -1,179 +1,30 @@
 //! What each model accepts, and which may advise which. The facts are in `models.yaml`.
 
+mod model;
+
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
-use jiff::civil::Date;
-use serde::Deserialize;
-use serde::de::value::MapDeserializer;
 use serde_json::{Map, Value};
 
+pub use self::model::Model;
+pub(crate) use self::model::ThinkingBinding;
 use crate::document::{Document, LoadError, read_file};
 use crate::text::did_you_mean;
 
-/// One row of the model table.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Model {
-    /// The id that responses name.
-    pub id: String,
-    /// Other names that requests may use.
-    #[serde(default)]
-    pub aliases: Vec<String>,
-    /// Its display name.
-    pub name: Option<String>,
-    /// Its release date, as `2027-01-31`.
-    pub released: Option<String>,
-    /// The API no longer serves it.
-    #[serde(default)]
-    pub retired: bool,
-    /// Its retirement is announced.
-    #[serde(default)]
-    pub deprecated: bool,
-    /// Its window, in tokens.
-    pub context: u64,
-    /// The highest `max_tokens` that it takes.
-    pub output: u64,
-    /// Whether a beta raises that limit for the items of a batch.
-    pub(crate) extended_batch_output: bool,
-    /// Its shortest cached prefix, in tokens.
-    pub cache_minimum: u64,
-    /// The values of `thinking.type` that it refuses.
-    pub refuses_thinking: Vec<String>,
-    /// Whether it thinks when the request has no `thinking`.
-    pub thinks_by_default: bool,
-    /// Whether thinking from earlier turns stays in the prompt by default.
-    pub keeps_thinking: bool,
-    /// Whether its thinking blocks have no text unless the request sets `display`.
-    pub hides_thinking: bool,
-    /// Whether it checks that its thinking comes back after the same prefix.
-    pub(crate) thinking_binding: ThinkingBinding,
-    /// Whether other models drop its thinking.
-    pub(crate) private_thinking: bool,
-    /// Whether it takes `resumption`.
-    pub(crate) resumption: bool,
-    /// The models that may take over when it refuses, where they are known.
-    pub(crate) fallbacks: Option<Vec<String>>,
-    /// The one that `fallbacks: default` stands for. Without one, its refusals have no token.
-    pub(crate) default_fallback: Option<String>,
-    /// The effort levels that it takes, where they are known.
-    pub effort: Option<Vec<String>>,
-    /// Whether it takes an effort above `high` while thinking is off.
-    pub high_effort_without_thinking: bool,
-    /// Whether it goes on from a final assistant message.
-    pub prefill: bool,
-    /// Whether it takes `temperature`, `top_p` and `top_k` at other values than their defaults.
-    pub temperature: bool,
-    /// Whether it takes both in one request.
-    pub temperature_with_top_p: bool,
-    /// Whether it takes a `tool_choice` of `any` or `tool`.
-    pub forced_tool_choice: bool,
-    /// Whether it takes `system` messages.
-    pub system_role: bool,
-    /// Whether its code can call tools.
-    pub programmatic_tool_calling: bool,
-    /// Whether the server can compact its history.
-    pub compaction: bool,
-    /// Whether it takes `speed: fast`.
-    pub fast_mode: bool,
-    /// The tool types that it refuses.
-    pub refuses_tools: Vec<String>,
-    /// Keywords from outside JSON Schema that it refuses in a strict tool or an output schema.
-    pub refuses_schema_keywords: Vec<String>,
-    /// What `usage.inference_geo` says by default. With `not_available`, it refuses the parameter.
-    pub inference_geo: String,
-    /// Whether its advice comes encrypted.
-    pub redacts_advice: bool,
-    /// Its row in the pair table, if it has one.
-    pub advisors: Option<Vec<String>>,
-    /// Executors whose rows it is added to.
-    #[serde(default)]
-    advises: Vec<String>,
-    /// The density of text, for estimating tokens.
-    pub bytes_per_token: f64,
-    /// The tokens of the system prompt that explains tool use.
-    pub tool_prompt_tokens: u64,
-}
-
-/// What a model does by default with thinking whose prefix has changed.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum ThinkingBinding {
-    /// It neither binds its thinking nor checks any.
-    None,
-    /// It refuses for some accounts.
-    ByAccount,
-    /// It refuses.
-    Always,
-}
-
-impl Model {
-    /// An error is the key at fault and what is wrong with it.
-    fn read(entry: &Value) -> Result<Self, (String, String)> {
-        let fault = |key: &str, problem: &str| (key.to_owned(), format!("`{key}`: {problem}."));
-        let mut key = String::new();
-        let fields = entry
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(name, value)| (name.as_str(), value));
-        let read = Self::deserialize(MapDeserializer::new(
-            fields.inspect(|(name, _)| key = (*name).into()),
-        ));
-        let model = read.map_err(|error| {
-            let problem = error.to_string();
-            match problem
-                .split_once(", expected one of ")
-                .filter(|_| problem.starts_with("unknown field"))
-            {
-                Some((_, known)) => {
-                    let hint =
-                        did_you_mean(&key, known.split(", ").map(|known| known.trim_matches('`')));
-                    let problem = format!("unknown key `{key}`.{hint}");
-                    (key, problem)
-                }
-                None => fault(
-                    &key,
-                    &problem
-                        .replace("u64", "a whole number")
-                        .replace("f64", "a number"),
-                ),
-            }
-        })?;
-        let is_date = |date: &str| {
-            date.parse::<Date>()
-                .is_ok_and(|parsed| parsed.to_string() == date)
-        };
-        if !(1.0..=100.0).contains(&model.bytes_per_token) {
-            Err(fault("bytes_per_token", "give a number from 1 to 100"))
-        } else if model.tool_prompt_tokens > 1_000_000 {
-            Err(fault("tool_prompt_tokens", "give a number up to 1000000"))
-        } else if !model.released.as_deref().is_none_or(is_date) {
-            Err(fault("released", "write the date as 2027-01-31"))
-        } else {
-            Ok(model)
-        }
-    }
-
-    /// Whether it takes this value of `thinking.type`.
-    pub fn takes_thinking(&self, kind: &str) -> bool {
-        !self.refuses_thinking.iter().any(|refused| refused == kind)
-    }
-
-    /// Whether this is its id or an alias.
-    pub fn is_called(&self, name: &str) -> bool {
-        self.id == name || self.aliases.iter().any(|alias| alias == name)
-    }
-}
-
 /// Keys that `like` does not copy.
-const OWN_KEYS: [&str; 7] = [
+const OWN_KEYS: [&str; 12] = [
     "aliases",
     "name",
     "released",
     "retired",
     "deprecated",
+    "deprecated_at",
+    "retires_at",
+    "ignores_fast_mode",
+    "too_weak_to_advise",
+    "no_weaker_than",
     "advisors",
     "advises",
 ];
@@ -195,6 +46,7 @@ pub struct Models {
     entries: Map<String, Value>,
     models: Vec<Model>,
     by_name: HashMap<String, usize>,
+    without_toolsets: OnceLock<Arc<Models>>,
 }
 
 impl Models {
@@ -243,6 +95,7 @@ impl Models {
             entries,
             models,
             by_name,
+            without_toolsets: OnceLock::new(),
         };
         for model in &table.models {
             let mut partners = model
@@ -251,6 +104,7 @@ impl Models {
                 .chain(&model.fallbacks)
                 .flatten()
                 .chain(&model.advises)
+                .chain(&model.no_weaker_than)
                 .chain(&model.default_fallback);
             if let Some(unknown) = partners.find(|name| table.get(name).is_none()) {
                 let problem = format!("there is no model `{unknown}`.{}", table.suggest(unknown));
@@ -258,6 +112,25 @@ impl Models {
             }
         }
         Ok(table)
+    }
+
+    /// This table on a platform that lacks the computer toolset, where the tool before it is still taken.
+    pub(crate) fn without_toolsets(&self) -> Arc<Self> {
+        let derive = || {
+            let mut models = self.models.clone();
+            for model in &mut models {
+                model
+                    .refuses_tools
+                    .retain(|kind| kind != "computer_20251124");
+            }
+            Arc::new(Self {
+                entries: self.entries.clone(),
+                models,
+                by_name: self.by_name.clone(),
+                without_toolsets: OnceLock::new(),
+            })
+        };
+        self.without_toolsets.get_or_init(derive).clone()
     }
 
     /// Looks a model up by its id or an alias.
@@ -297,6 +170,21 @@ impl Models {
 
     /// Whether `advisor` may advise `executor`.
     pub fn pair(&self, executor: &Model, advisor: &Model) -> Pair {
+        let listed = Self::listed_pair(executor, advisor);
+        let weaker = executor
+            .no_weaker_than
+            .as_ref()
+            .and_then(|name| self.get(name));
+        let is_too_weak = advisor.too_weak_to_advise
+            || weaker.is_some_and(|weaker| Self::listed_pair(weaker, advisor) == Pair::Invalid);
+        if listed == Pair::Unlisted && is_too_weak {
+            Pair::Invalid
+        } else {
+            listed
+        }
+    }
+
+    fn listed_pair(executor: &Model, advisor: &Model) -> Pair {
         let lists =
             |names: &[String], model: &Model| names.iter().any(|name| model.is_called(name));
         let row = executor.advisors.as_deref();

@@ -4,13 +4,18 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
+use super::features::extra_input;
 use super::target::Invocation;
 use super::{COUNT_TOKENS, MESSAGES};
 use crate::framing::Reply;
+use crate::framing::head::Media;
 use crate::protocol::json::{self, Json};
 use crate::routes::refusal;
 use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
+
+/// Stands for both routes of the Converse API, which the Claude API has no route for.
+pub(super) const CONVERSE: &str = "/converse";
 
 /// Bedrock counts the tokens of a whole Messages request, where the Claude API refuses these keys.
 pub(super) const UNCOUNTED_KEYS: [&str; 6] = [
@@ -28,6 +33,7 @@ pub(super) fn invocation(path: &str) -> Option<Invocation<'_>> {
         "invoke" => (MESSAGES, false),
         "invoke-with-response-stream" => (MESSAGES, true),
         "count-tokens" => (COUNT_TOKENS, false),
+        "converse" | "converse-stream" => (CONVERSE, false),
         _ => return None,
     };
     Some(Invocation {
@@ -35,6 +41,12 @@ pub(super) fn invocation(path: &str) -> Option<Invocation<'_>> {
         model: Some(model),
         streams,
     })
+}
+
+pub(super) fn converse_is_not_faked() -> Violation {
+    let message = "mockvisor: Bedrock's Converse API is not faked. Use InvokeModel or InvokeModelWithResponseStream, \
+                   with a Messages request as the body.";
+    Violation::new(RuleId::NotFound, "", message)
 }
 
 /// The request inside `{"input": {"invokeModel": {"body": BASE64}}}`.
@@ -60,54 +72,42 @@ pub(super) fn extra_key(body: &Json) -> Option<Violation> {
     let key = ["model", "stream"]
         .into_iter()
         .find(|key| body.get(key).is_some())?;
-    Some(Violation::new(
-        RuleId::PlatformField,
-        key,
-        format_args!("{key}: Extra inputs are not permitted"),
-    ))
+    Some(extra_input(key))
 }
 
-/// AWS's name for an error, as a stream gives it. Which status has which is inferred.
-pub(super) fn exception(status: u16) -> &'static str {
+/// AWS's name for an error that has this status at the Claude API, and the status that AWS gives it.
+pub(super) fn exception(status: u16) -> (&'static str, u16) {
     match status {
-        429 => "throttlingException",
-        503 | 529 => "serviceUnavailableException",
-        408 | 504 => "modelTimeoutException",
-        500.. => "internalServerException",
-        _ => "validationException",
+        401 | 403 => ("AccessDeniedException", status),
+        404 => ("ResourceNotFoundException", 404),
+        429 => ("ThrottlingException", 429),
+        503 | 529 => ("ServiceUnavailableException", 503),
+        408 | 504 => ("ModelTimeoutException", status),
+        500.. => ("InternalServerException", status),
+        // The vendor documents this status for a body over Bedrock's limit.
+        413 => ("ValidationException", 413),
+        _ => ("ValidationException", 400),
     }
 }
 
-/// The same for the header `x-amzn-errortype`, from which AWS's own SDKs pick the error to raise.
-fn error_type(status: u16) -> &'static str {
-    match status {
-        401 | 403 => "AccessDeniedException",
-        404 => "ResourceNotFoundException",
-        429 => "ThrottlingException",
-        503 | 529 => "ServiceUnavailableException",
-        408 | 504 => "ModelTimeoutException",
-        500.. => "InternalServerException",
-        _ => "ValidationException",
-    }
-}
-
-/// An error keeps the Claude API's keys, and gains the `message` that AWS's clients read.
+/// Puts a reply that is no stream into Bedrock's form.
 pub(super) fn adapt(route: &str, reply: &mut Reply) {
-    let is_error = reply.head.status >= 400;
-    if !is_error && route != COUNT_TOKENS {
-        return;
-    }
-    let [frame] = &mut reply.frames[..] else {
+    let ([frame], Media::Json) = (&mut reply.frames[..], reply.head.media) else {
         return;
     };
     let Ok(mut body) = serde_json::from_slice::<Value>(&frame.bytes) else {
         return;
     };
-    if is_error {
+    if reply.head.status >= 400 {
+        // An error keeps the Claude API's keys, and gains the `message` that AWS's clients read.
         body["message"] = body["error"]["message"].clone();
-        reply.head.aws_error_type = Some(error_type(reply.head.status));
+        let (name, status) = exception(reply.head.status);
+        (reply.head.aws_error_type, reply.head.status) = (Some(name), status);
+        frame.bytes = json::to_vec(&body).into();
+    } else if route == COUNT_TOKENS {
+        frame.bytes = json::to_vec(&json!({ "inputTokens": body["input_tokens"] })).into();
     } else {
-        body = json!({ "inputTokens": body["input_tokens"] });
+        let count = |key: &str| body["usage"][key].as_u64().unwrap_or(0);
+        reply.head.aws_token_counts = Some([count("input_tokens"), count("output_tokens")]);
     }
-    frame.bytes = json::to_vec(&body).into();
 }

@@ -13,10 +13,11 @@ use crate::framing::stream::{Encoder, Framing};
 use crate::protocol::error::usual;
 use crate::protocol::event::Data;
 use crate::protocol::json;
+use crate::protocol::message::Message;
 
 pub(super) const EVENT_STREAM: Framing = Framing {
     media: Media::AwsEventStream,
-    encoder: |_, _| Box::new(EventStream),
+    encoder: |_, _| Box::new(EventStream::default()),
 };
 
 const PRELUDE_BYTES: usize = 12;
@@ -24,22 +25,55 @@ const CHECKSUM_BYTES: usize = 4;
 /// The type of a header whose value is a string.
 const STRING: u8 = 7;
 
-struct EventStream;
+#[derive(Default)]
+struct EventStream {
+    /// What Bedrock adds to `message_stop`.
+    metrics: Value,
+}
 
 impl Encoder for EventStream {
     fn encode(&mut self, data: &Data, out: &mut Vec<u8>) -> usize {
-        if let Data::Error { status } = *data {
-            let headers = [
-                (":exception-type", bedrock::exception(status)),
-                (":message-type", "exception"),
-            ];
-            return frame(headers, &json!({ "message": usual(status).1 }), out);
-        }
         let mut event = Vec::new();
         data.write_json(&mut event);
+        match *data {
+            Data::Error { status } => {
+                // In a stream the name starts in lower case.
+                let (initial, rest) = bedrock::exception(status).0.split_at(1);
+                let name = initial.to_lowercase() + rest;
+                let headers = [
+                    (":exception-type", &name[..]),
+                    (":message-type", "exception"),
+                ];
+                return frame(headers, &json!({ "message": usual(status).1 }), out);
+            }
+            Data::MessageDelta(message) => self.metrics = metrics(message),
+            Data::MessageStop => {
+                event = json::to_vec(
+                    &json!({ "type": data.name(), "amazon-bedrock-invocationMetrics": self.metrics }),
+                );
+            }
+            _ => {}
+        }
         let headers = [(":event-type", "chunk"), (":message-type", "event")];
         frame(headers, &json!({ "bytes": STANDARD.encode(event) }), out)
     }
+}
+
+/// The latencies are the script's waits, in milliseconds.
+fn metrics(message: &Message) -> Value {
+    let tokens = message.usage.total();
+    let first_wait_ms = message.blocks.first().map_or(0, |block| block.wait_ms);
+    let mut metrics = json!({
+        "inputTokenCount": tokens.input,
+        "outputTokenCount": tokens.output,
+        "invocationLatency": message.total_wait_ms().max(1),
+        "firstByteLatency": first_wait_ms.max(1),
+    });
+    if tokens.cache_read + tokens.cache_written() > 0 {
+        metrics["cacheReadInputTokenCount"] = tokens.cache_read.into();
+        metrics["cacheWriteInputTokenCount"] = tokens.cache_written().into();
+    }
+    metrics
 }
 
 /// Appends one frame, and returns where its payload starts.

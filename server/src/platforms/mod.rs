@@ -7,6 +7,7 @@
 
 mod bedrock;
 pub(crate) mod event_stream;
+mod features;
 mod model_names;
 mod table;
 mod target;
@@ -15,6 +16,7 @@ mod vertex;
 
 use std::borrow::Cow;
 
+use self::features::Feature;
 pub(crate) use self::target::Target;
 pub(crate) use self::translate::translate;
 use crate::fake::Fake;
@@ -39,11 +41,11 @@ pub(crate) struct Platform {
     client: &'static str,
     /// The service that its AWS signatures are made out to.
     signed_for: Option<&'static str>,
-    offers_advisor: bool,
     /// It retires models by dates of its own, which the model table does not have.
     retires_later: bool,
     /// The starts of the routes that it does not have.
-    lacks: &'static [&'static str],
+    lacks_routes: &'static [&'static str],
+    lacks_features: &'static [Feature],
     /// The largest Messages request.
     body_bytes: usize,
     /// The Claude API's name for one of its models, or `None` if the name is not in its form.
@@ -70,6 +72,13 @@ impl Target<'_> {
         let mut fake = Cow::Borrowed(fake);
         if self.platform.is_some_and(|platform| platform.retires_later) {
             fake.to_mut().leniency.allowed.push(RuleId::ModelRetired);
+        }
+        if self.platform.is_some_and(|platform| {
+            platform
+                .lacks_features
+                .contains(&features::COMPUTER_TOOLSET)
+        }) {
+            fake.to_mut().models = fake.models.without_toolsets();
         }
         fake
     }

@@ -1,5 +1,9 @@
 //! One row for each platform, as the vendor documents it.
 
+use super::features::{
+    ADVISOR, BROWSER_TOOLSET, CODE_EXECUTION, COMPUTER_TOOLSET, FALLBACKS, FILE_SOURCES, Feature,
+    MCP_SERVERS, MCP_TOOLSET, SKILLS, URL_SOURCES, WEB_FETCH, WEB_SEARCH,
+};
 use super::{Platform, model_names};
 use crate::limits::MB;
 
@@ -13,9 +17,25 @@ pub(super) static ALL: [&Platform; 6] = [
 ];
 
 const BATCHES: &str = "/messages/batches";
-pub(super) const FILES: &str = "/files";
+const FILES: &str = "/files";
 /// That a platform lacks this route is inferred from the SDKs, whose clients for it leave it out.
 const MODELS: &str = "/models";
+
+const NOT_ON_BEDROCK: &[Feature] = &[
+    ADVISOR,
+    WEB_SEARCH,
+    WEB_FETCH,
+    CODE_EXECUTION,
+    MCP_SERVERS,
+    MCP_TOOLSET,
+    SKILLS,
+    Feature::ProgrammaticCalls,
+    FALLBACKS,
+    COMPUTER_TOOLSET,
+    BROWSER_TOOLSET,
+    URL_SOURCES,
+    FILE_SOURCES,
+];
 
 /// What holds unless a row says otherwise.
 const USUAL: Platform = Platform {
@@ -23,9 +43,9 @@ const USUAL: Platform = Platform {
     name: "",
     client: "",
     signed_for: None,
-    offers_advisor: false,
     retires_later: false,
-    lacks: &[],
+    lacks_routes: &[],
+    lacks_features: &[],
     body_bytes: 32 * MB,
     model_name: model_names::unchanged,
     body_version: None,
@@ -36,7 +56,6 @@ static AWS: Platform = Platform {
     name: "Claude Platform on AWS",
     client: "AnthropicAWS",
     signed_for: Some("aws-external-anthropic"),
-    offers_advisor: true,
     ..USUAL
 };
 
@@ -44,7 +63,6 @@ pub(super) static GOOGLE_CLOUD: Platform = Platform {
     id: "google-cloud",
     name: "Claude on Google Cloud",
     client: "AnthropicGoogleCloud",
-    offers_advisor: true,
     ..USUAL
 };
 
@@ -52,7 +70,8 @@ pub(super) static FOUNDRY: Platform = Platform {
     id: "foundry",
     name: "Microsoft Foundry",
     client: "AnthropicFoundry",
-    lacks: &[BATCHES, MODELS],
+    lacks_routes: &[BATCHES, MODELS],
+    lacks_features: &[ADVISOR, FALLBACKS, COMPUTER_TOOLSET, BROWSER_TOOLSET],
     ..USUAL
 };
 
@@ -62,7 +81,8 @@ pub(super) static BEDROCK_MANTLE: Platform = Platform {
     client: "AnthropicBedrockMantle",
     signed_for: Some("bedrock-mantle"),
     retires_later: true,
-    lacks: &[BATCHES, FILES, MODELS],
+    lacks_routes: &[BATCHES, FILES, MODELS],
+    lacks_features: NOT_ON_BEDROCK,
     model_name: model_names::from_bedrock,
     ..USUAL
 };
@@ -73,7 +93,8 @@ pub(super) static BEDROCK: Platform = Platform {
     client: "AnthropicBedrock",
     signed_for: Some("bedrock"),
     retires_later: true,
-    lacks: &[BATCHES, FILES, MODELS],
+    lacks_routes: &[BATCHES, FILES, MODELS],
+    lacks_features: NOT_ON_BEDROCK,
     body_bytes: 20 * MB,
     model_name: model_names::from_bedrock,
     body_version: Some("bedrock-2023-05-31"),
@@ -85,7 +106,20 @@ pub(super) static VERTEX: Platform = Platform {
     name: "Vertex AI",
     client: "AnthropicVertex",
     retires_later: true,
-    lacks: &[BATCHES, FILES, MODELS],
+    lacks_routes: &[BATCHES, FILES, MODELS],
+    lacks_features: &[
+        ADVISOR,
+        WEB_FETCH,
+        CODE_EXECUTION,
+        MCP_SERVERS,
+        MCP_TOOLSET,
+        SKILLS,
+        Feature::ProgrammaticCalls,
+        FALLBACKS,
+        BROWSER_TOOLSET,
+        URL_SOURCES,
+        FILE_SOURCES,
+    ],
     body_bytes: 30 * MB,
     model_name: model_names::from_vertex,
     body_version: Some("vertex-2023-10-16"),

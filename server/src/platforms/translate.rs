@@ -6,11 +6,12 @@ use axum::http::{HeaderMap, HeaderValue, Method};
 use bytes::Bytes;
 use percent_encoding::percent_decode_str;
 
-use super::table::{BEDROCK, FILES};
+use super::features::ADVISOR;
+use super::table::BEDROCK;
 use super::{COUNT_TOKENS, MESSAGES, Platform, Target, bedrock};
 use crate::models::Models;
+use crate::protocol::ADVISOR_BETA;
 use crate::protocol::json::{self, Json};
-use crate::protocol::{ADVISOR_BETA, ADVISOR_TYPE};
 use crate::routes::refusal;
 use crate::rule_catalog::RuleId;
 use crate::rules::{Review, Violation};
@@ -34,7 +35,7 @@ pub(crate) fn translate(
         return review;
     };
     if let Some(lacking) = platform
-        .lacks
+        .lacks_routes
         .iter()
         .find(|start| target.route.starts_with(**start))
     {
@@ -42,6 +43,8 @@ pub(crate) fn translate(
         review
             .violations
             .push(Violation::new(RuleId::PlatformRoute, "", message));
+    } else if target.route == bedrock::CONVERSE {
+        review.violations.push(bedrock::converse_is_not_faked());
     } else if method == Method::POST && [MESSAGES, COUNT_TOKENS].contains(&target.route) {
         let mut translation = Translation {
             target,
@@ -99,15 +102,7 @@ impl Translation<'_> {
             self.move_betas(&mut body);
         }
         self.rename_model(&mut body);
-        if !self.platform.offers_advisor {
-            self.refuse_advisor(&body);
-        }
-        if self.platform.lacks.contains(&FILES) && body.list("messages").iter().any(names_a_file) {
-            let message = format_args!("File sources are not supported on {}.", self.platform.name);
-            self.review
-                .violations
-                .push(Violation::new(RuleId::PlatformField, "messages", message));
-        }
+        self.refuse_missing_features(&body);
         Ok(json::to_vec(&body))
     }
 
@@ -183,35 +178,30 @@ impl Translation<'_> {
         put(body, "model", Json::Text(name.into()));
     }
 
-    /// The words were recorded on Bedrock, and are inferred for the others.
-    fn refuse_advisor(&mut self, body: &Json) {
-        let is_advisor = |tool: &Json| tool.text("type") == Some(ADVISOR_TYPE);
+    fn refuse_missing_features(&mut self, body: &Json) {
+        let Platform {
+            name,
+            lacks_features,
+            ..
+        } = *self.platform;
+        let refusals = lacks_features
+            .iter()
+            .filter_map(|feature| feature.refusal(body, name));
+        self.review.violations.extend(refusals);
         let mut betas = self
             .headers
             .get_all(BETAS)
             .iter()
             .filter_map(|value| value.to_str().ok());
-        if let Some(index) = body.list("tools").iter().position(is_advisor) {
-            let message =
-                format_args!("tool type '{ADVISOR_TYPE}' is not supported for this model");
-            self.review.violations.push(Violation::new(
-                RuleId::PlatformTool,
-                format_args!("tools.{index}"),
-                message,
-            ));
-        } else if betas.any(|names| names.contains(ADVISOR_BETA)) {
+        if self.review.violations.is_empty()
+            && lacks_features.contains(&ADVISOR)
+            && betas.any(|names| names.contains(ADVISOR_BETA))
+        {
             self.review.notes.push(format!(
-                "{} has no advisor, and may refuse the beta `{ADVISOR_BETA}`.",
-                self.platform.name
+                "{name} has no advisor, and may refuse the beta `{ADVISOR_BETA}`."
             ));
         }
     }
-}
-
-/// For a message or a block.
-fn names_a_file(holder: &Json) -> bool {
-    let source = holder.get("source").unwrap_or(holder);
-    source.text("type") == Some("file") || source.list("content").iter().any(names_a_file)
 }
 
 fn take<'a>(object: &mut Json<'a>, key: &str) -> Option<Json<'a>> {

@@ -98,10 +98,7 @@ impl<'a> Player<'a> {
             .limiter
             .admit(&advisor.id, limit, input, now_ms)
         {
-            self.note(format!(
-                "{} is over its limit of {} {} a minute.",
-                advisor.id, exceeded.limit, exceeded.unit
-            ));
+            self.note(exceeded.sentence(&advisor.id));
             return Err("too_many_requests");
         }
 
@@ -110,24 +107,29 @@ impl<'a> Player<'a> {
             .output_tokens
             .unwrap_or(tokens::of_bytes(advisor, text.len()));
         let cap = tool.count("max_tokens");
-        let reached = cap.filter(|cap| wanted > *cap);
-        if let Some(cap) = reached {
-            text.truncate(text.floor_char_boundary((text.len() as u64 * cap / wanted) as usize));
-            text.push_str(&format!(
-                "\n\n[Advisor output truncated at max_tokens={cap}.]"
-            ));
-            self.note("The advisor tool's `max_tokens` cut the advice.".into());
+        let reached = Some(cap.unwrap_or(advisor.output)).filter(|limit| wanted > *limit);
+        if let Some(limit) = reached {
+            text.truncate(text.floor_char_boundary((text.len() as u64 * limit / wanted) as usize));
+            // The API tells of the cut only where the tool has set the limit.
+            if cap.is_some() {
+                text.push_str(&format!(
+                    "\n\n[Advisor output truncated at max_tokens={limit}.]"
+                ));
+                self.note("The advisor tool's `max_tokens` cut the advice.".into());
+            } else {
+                self.note(format!(
+                    "The output limit of {} cut the advice.",
+                    advisor.id
+                ));
+            }
         }
         let used = Tokens {
             output: reached.unwrap_or(wanted),
             ..self.split_advisor_prompt(input, now_ms)
         };
-        self.effects.limiter.charge(
-            &advisor.id,
-            limit,
-            [1, input - used.cache_read, used.output],
-            now_ms,
-        );
+        self.effects
+            .limiter
+            .charge(&advisor.id, limit, used, now_ms);
         self.counter.iterations.push(Iteration {
             tokens: used,
             kind: IterationKind::Advisor,

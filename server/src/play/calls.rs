@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::player::{Context, Player};
 use super::resumption::Truncation;
+use super::toolsets;
 use crate::protocol::ids::{Digest, Stamp};
 use crate::request::Request;
 use crate::rule_catalog::RuleId;
@@ -188,6 +189,9 @@ impl Player<'_> {
         let is_client_call = BlockKind::of(kind) == BlockKind::ToolUse;
         if is_client_call {
             block["caller"] = json!({ "type": "direct" });
+            if let Some(toolset) = toolsets::holding(self.context.request, name) {
+                block["toolset_name"] = toolset.into();
+            }
         }
         if needed <= room {
             self.push(Content::Other(block));
@@ -228,6 +232,9 @@ impl Player<'_> {
     /// A raw block plays as written, and counts in the usage as its like would.
     fn push_raw(&mut self, block: &Value) {
         let kind = kind_of(block);
+        if kind.family() == Family::Thinking {
+            self.extend_run_of_thinking();
+        }
         let size = |part: &Value| {
             part.as_str()
                 .map_or_else(|| part.to_string().len(), str::len)

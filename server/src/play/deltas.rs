@@ -10,11 +10,24 @@ use crate::protocol::message::{Block, Content};
 use crate::script::settings::Wire;
 
 const DEFAULT_DELTA_CHARS: usize = 20;
+/// `estimated_tokens` is a multiple of this. The API's own step is not published.
+const ESTIMATE_STEP: u64 = 10;
 
 /// The opening is `None` for plain text.
-pub(super) fn take_apart(block: &Block, wire: Wire) -> (Option<Cow<'_, Value>>, Vec<Delta<'_>>) {
+pub(super) fn take_apart(
+    block: &Block,
+    wire: Wire,
+    estimates_thinking: bool,
+) -> (Option<Cow<'_, Value>>, Vec<Delta<'_>>) {
     let size = wire.delta_chars.map_or(DEFAULT_DELTA_CHARS, usize::from);
-    let text_deltas = |text| pieces(text, size).map(|piece| delta("text_delta", "text", piece));
+    let is_replayed = block.replayed_bytes > 0;
+    let pieces = |text| pieces(text, size, block.replayed_bytes);
+    let text_deltas = |text| {
+        pieces(text).map(|(piece, is_replayed)| Delta {
+            is_replayed,
+            ..delta("text_delta", "text", piece)
+        })
+    };
     let whole = match &block.content {
         Content::Text(text) => {
             let unknown = wire
@@ -47,6 +60,7 @@ pub(super) fn take_apart(block: &Block, wire: Wire) -> (Option<Cow<'_, Value>>, 
                         kind: "citations_delta",
                         key: "citation",
                         piece: Piece::Json(citation),
+                        is_replayed: false,
                     });
                 }
             }
@@ -55,10 +69,23 @@ pub(super) fn take_apart(block: &Block, wire: Wire) -> (Option<Cow<'_, Value>>, 
         }
         BlockKind::Thinking => {
             let thinking = text_of("thinking");
-            let hidden = (thinking.is_empty() && !wire.bare_signatures).then_some("");
+            let hidden = (thinking.is_empty() && !wire.bare_signatures).then_some(("", false));
             empty("thinking", json!(""));
-            for piece in pieces(thinking, size).chain(hidden) {
-                deltas.push(delta("thinking_delta", "thinking", piece));
+            let tokens = block
+                .hidden_tokens
+                .map(|tokens| tokens - tokens % ESTIMATE_STEP);
+            for (text, is_replayed) in pieces(thinking).chain(hidden) {
+                let mut delta = Delta {
+                    is_replayed,
+                    ..delta("thinking_delta", "thinking", text)
+                };
+                if estimates_thinking {
+                    delta.piece = Piece::Estimated {
+                        text: text.into(),
+                        tokens,
+                    };
+                }
+                deltas.push(delta);
             }
             if !text_of("signature").is_empty() {
                 empty("signature", json!(""));
@@ -72,11 +99,16 @@ pub(super) fn take_apart(block: &Block, wire: Wire) -> (Option<Cow<'_, Value>>, 
                 .is_some_and(|input| !input.is_empty());
             let input = match &block.partial {
                 Some(partial) => partial.clone(),
+                None if has_input && is_replayed => as_when_cut(&whole["input"]),
                 None if has_input => whole["input"].to_string(),
                 None => String::new(),
             };
-            for piece in [""].into_iter().chain(pieces(&input, size)) {
-                deltas.push(delta("input_json_delta", "partial_json", piece.to_owned()));
+            let pieces = self::pieces(&input, size, block.replayed_bytes);
+            for (piece, is_replayed) in [("", is_replayed)].into_iter().chain(pieces) {
+                deltas.push(Delta {
+                    is_replayed,
+                    ..delta("input_json_delta", "partial_json", piece.to_owned())
+                });
             }
         }
         // A signed summary is whole in its opening.
@@ -87,6 +119,7 @@ pub(super) fn take_apart(block: &Block, wire: Wire) -> (Option<Cow<'_, Value>>, 
                 kind: "compaction_delta",
                 key: "content",
                 piece: Piece::Summary(whole),
+                is_replayed: false,
             });
         }
         _ => {}
@@ -99,17 +132,35 @@ fn delta<'m>(kind: &'static str, key: &'static str, text: impl Into<Cow<'m, str>
         kind,
         key,
         piece: Piece::Text(text.into()),
+        is_replayed: false,
     }
 }
 
-fn pieces(mut text: &str, characters: usize) -> impl Iterator<Item = &str> {
+/// A call that is cut has a space after its first key, and its replay must start with the same bytes.
+fn as_when_cut(input: &Value) -> String {
+    let mut text = input.to_string();
+    if let Some(key) = input.as_object().and_then(|input| input.keys().next()) {
+        text.insert("{:".len() + json!(key).to_string().len(), ' ');
+    }
+    text
+}
+
+/// Each piece with whether it is replayed. None is partly so.
+fn pieces(
+    text: &str,
+    characters: usize,
+    replayed_bytes: usize,
+) -> impl Iterator<Item = (&str, bool)> {
+    let (mut replayed, mut new) = text.split_at(text.floor_char_boundary(replayed_bytes));
     std::iter::from_fn(move || {
+        let is_replayed = !replayed.is_empty();
+        let text = if is_replayed { &mut replayed } else { &mut new };
         let end = text
             .char_indices()
             .nth(characters)
             .map_or(text.len(), |(end, _)| end);
         let (piece, rest) = text.split_at(end);
-        text = rest;
-        (!piece.is_empty()).then_some(piece)
+        *text = rest;
+        (!piece.is_empty()).then_some((piece, is_replayed))
     })
 }

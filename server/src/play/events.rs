@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 use super::deltas::take_apart;
 use crate::protocol::cut::{Cut, Position, Spot};
 use crate::protocol::event::{Data, Delta, Event, Piece};
-use crate::protocol::message::{Block, Content, Message};
+use crate::protocol::message::{Content, Message};
 use crate::script::settings::Wire;
 
 /// A message, and how the script wants it delivered.
@@ -65,9 +65,7 @@ impl<'m> Unfolding<'m> {
             self.reach(Some(index), Spot::Wait)?;
             self.silence(block.wait_ms);
             match (self.delivery, &block.content) {
-                (Delivery::Streamed, _) => {
-                    self.block(index, block, message.is_incomplete(index))?
-                }
+                (Delivery::Streamed, _) => self.block(message, index)?,
                 (Delivery::Whole, Content::Text(text)) => self.write(text),
                 (Delivery::Whole, Content::Other(_)) => {}
             }
@@ -79,14 +77,10 @@ impl<'m> Unfolding<'m> {
         ControlFlow::Continue(())
     }
 
-    fn block(
-        &mut self,
-        index: usize,
-        block: &'m Block,
-        incomplete: Option<bool>,
-    ) -> ControlFlow<()> {
-        let at = Some(index);
-        let (opening, deltas): (Option<Cow<_>>, _) = take_apart(block, self.wire);
+    fn block(&mut self, message: &'m Message, index: usize) -> ControlFlow<()> {
+        let (at, block) = (Some(index), &message.blocks[index]);
+        let (opening, deltas): (Option<Cow<_>>, _) =
+            take_apart(block, self.wire, message.estimates_thinking);
         self.send(Data::BlockStart { index, opening });
         if deltas.is_empty() {
             self.reach(at, Spot::MidEvent)?;
@@ -126,6 +120,7 @@ impl<'m> Unfolding<'m> {
         }
 
         self.reach(at, Spot::BeforeStop)?;
+        let incomplete = message.is_incomplete(index);
         self.send(Data::BlockStop { index, incomplete });
         if self.wire.unknown_events {
             self.send(Data::Unknown);
@@ -134,7 +129,7 @@ impl<'m> Unfolding<'m> {
     }
 
     fn delta(&mut self, index: usize, delta: Delta<'m>) {
-        if let Piece::Text(text) = &delta.piece
+        if let Piece::Text(text) | Piece::Estimated { text, .. } = &delta.piece
             && delta.key != "signature"
         {
             self.write(text);

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::player::{Context, Played, Player};
 use super::{scripted_usage, thinking};
 use crate::prompt::binding::BINDING_BETA;
+use crate::prompt::diagnostics;
 use crate::prompt::edits::AppliedEdit;
 use crate::protocol::block::BlockKind;
 use crate::protocol::ids;
@@ -17,6 +18,7 @@ use crate::rules::fallbacks::credit_fault;
 impl Player<'_> {
     pub(super) fn finish(mut self) -> Played {
         let Context {
+            state,
             prompt,
             request,
             model,
@@ -38,14 +40,26 @@ impl Player<'_> {
                 .entry("input_transformations")
                 .or_insert(thinking::transformations(prompt));
         }
+        let fingerprint = diagnostics::fingerprint(prompt);
+        if let Some(report) = fingerprint
+            .as_ref()
+            .and_then(|own| diagnostics::report(prompt, own, &state.fingerprints))
+        {
+            self.extra.entry("diagnostics").or_insert(report);
+        }
+        self.cache_last_result();
         let last_block = self.make_resumable();
         let container = self.container();
         let usage = self.usage();
         let stop_reason = self.stop_reason.unwrap_or(StopReason::EndTurn);
-        // Threads are kept by message id, so responses that differ must not share one.
+        // Threads and fingerprints are kept by message id, so responses that differ must not share one.
         let identity = digest::with_tools(conversation, request)
             .with(&model.id)
             .with(stop_reason.as_str());
+        let identity = fingerprint
+            .as_ref()
+            .map_or(identity, |own| identity.with_number(own.digest().0));
+        self.effects.fingerprint = fingerprint;
         // These keys are in every message, so `extra` replaces them.
         let mut scripted = |key: &str| Some(self.extra.shift_remove(key)?.as_str()?.to_owned());
         let message = Message {
@@ -61,6 +75,7 @@ impl Player<'_> {
             container,
             last_block,
             first_attempt: self.first_attempt,
+            estimates_thinking: request.has_beta("thinking-token-count"),
         };
         Played {
             message,
@@ -80,11 +95,19 @@ impl Player<'_> {
         } = self.context;
         let body = request.body;
         self.counter.end_last_call(self.stop_reason.as_ref());
-        let has_priority = script
+        let is_committed = script
             .file()
             .priority
             .iter()
-            .any(|name| model.is_called(name))
+            .any(|name| model.is_called(name));
+        if is_committed && !model.priority_tier {
+            self.note(format!(
+                "{} has no Priority Tier, so `priority` does nothing for it.",
+                model.id
+            ));
+        }
+        let has_priority = is_committed
+            && model.priority_tier
             && body.text("service_tier") != Some("standard_only");
         let mut usage = Usage {
             lists_iterations: request.advisor().is_some()
@@ -114,11 +137,7 @@ impl Player<'_> {
                 .text("inference_geo")
                 .unwrap_or(&model.inference_geo)
                 .into(),
-            speed: if body.text("speed") == Some("fast") {
-                "fast"
-            } else {
-                "standard"
-            },
+            is_fast: request.runs_fast(),
             server_tool_use: self.server_tool_use,
         };
         if let Some(counts) = &self.scripted_usage {

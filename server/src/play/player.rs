@@ -18,7 +18,7 @@ use super::usage_counter::UsageCounter;
 use super::variation::{Added, DueVariations};
 use crate::fake::Fake;
 use crate::models::Model;
-use crate::prompt::{Prompt, cache_keys, tokens};
+use crate::prompt::{Prompt, tokens};
 use crate::protocol::block::Family;
 use crate::protocol::cut::Position;
 use crate::protocol::exchange::PlayedSteps;
@@ -36,6 +36,7 @@ use crate::script::step::{self, CutOptions, Fail, Spot};
 
 use crate::state::State;
 use crate::state::cache::Writes;
+use crate::state::fingerprints::Fingerprint;
 use crate::state::rate_limit::Limiter;
 
 /// Everything that a response depends on.
@@ -51,36 +52,14 @@ pub(crate) struct Context<'a> {
     pub sent: &'a Request<'a>,
     /// The attempts that are left if the model refuses.
     pub fallbacks: &'a [Prompt<'a>],
+    /// How many models are not asked, since a fallback took the conversation over in an earlier turn.
+    pub skipped_models: usize,
     pub place: Place,
     pub program: usize,
     pub rendered: &'a Rendered,
     pub conversation: Digest,
     pub in_batch: bool,
     pub variations: &'a DueVariations,
-}
-
-impl Context<'_> {
-    /// A counter for this model's calls, with its prompt looked up in the cache.
-    pub(super) fn usage_counter(&self, cache_writes: &mut Writes) -> UsageCounter {
-        let Self {
-            state,
-            prompt,
-            request,
-            model,
-            ..
-        } = *self;
-        let prefixes = cache_keys::executor_prefixes(prompt);
-        let input = state.cache.split(
-            &prefixes,
-            prompt.tokens,
-            model.cache_minimum,
-            state.now_ms,
-            cache_writes,
-        );
-        let mut counter = UsageCounter::new(input, request.body.count("max_tokens").unwrap_or(0));
-        counter.model = request.body.get("fallbacks").map(|_| model.id.clone());
-        counter
-    }
 }
 
 pub(crate) struct Played {
@@ -101,6 +80,10 @@ pub(crate) struct Effects {
     pub notes: Vec<String>,
     pub cache_writes: Writes,
     pub limiter: Limiter,
+    /// The id of the fallback model that took over in this response.
+    pub taken_over_by: Option<String>,
+    /// Set if the request has opted in to cache diagnostics.
+    pub fingerprint: Option<Fingerprint>,
     pub added: Added,
 }
 
@@ -213,6 +196,7 @@ impl Player<'_> {
                     .into(),
             );
         }
+        self.pass_refusals_of_skipped_models();
         self.compact_if_due();
         // A forced call is the first thing that the model produces, so no text comes before it.
         let mut awaits_forced_call = false;
@@ -426,8 +410,12 @@ impl Player<'_> {
     }
 
     fn stop(&mut self, reason: &StopReason) {
-        let left_a_trace = |block: &Block| !matches!(&block.content, Content::Text(text) if text.trim().is_empty());
-        if *reason == StopReason::PauseTurn && !self.blocks.iter().any(left_a_trace) {
+        if *reason == StopReason::PauseTurn
+            && self
+                .blocks
+                .iter()
+                .all(|block| block.content.is_blank_text())
+        {
             return self.note("Skipped a pause, since the steps before it were skipped.".into());
         }
         if *reason == StopReason::StopSequence {
@@ -452,12 +440,7 @@ impl Player<'_> {
             self.server_tool_use.get_or_insert_default();
         }
         let wait_ms = std::mem::take(&mut self.silence_ms);
-        self.blocks.push_mut(Block {
-            content,
-            wait_ms,
-            partial: None,
-            advice: None,
-        })
+        self.blocks.push_mut(Block::new(content, wait_ms))
     }
 
     /// A result comes whole, so the places between deltas are looked for in its call.

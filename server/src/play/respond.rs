@@ -20,6 +20,7 @@ use crate::rules::{Purpose, Violation};
 use crate::script::Script;
 use crate::script::program::{Op, Program};
 use crate::script::step::Fail;
+use crate::state::fingerprints::Fingerprint;
 use crate::state::rate_limit::{Exceeded, Quota};
 use crate::state::{Change, State};
 
@@ -34,6 +35,8 @@ pub(crate) struct Outcome {
 pub(crate) struct Served {
     pub response: Response,
     pub quotas: [Quota; 3],
+    /// To be kept under the message's id, for cache diagnostics.
+    pub fingerprint: Option<Fingerprint>,
 }
 
 pub(crate) enum Failure {
@@ -107,7 +110,10 @@ pub(crate) fn respond(
         conversation: conversation.whole,
         in_batch,
         variations: &variations,
-    };
+        skipped_models: 0,
+    }
+    .routed();
+    let model = context.model;
     let Played {
         mut message,
         mut effects,
@@ -125,7 +131,7 @@ pub(crate) fn respond(
 
     let limit = script.rate_limit(model);
     let first_call = message.usage.first();
-    let first_input = first_call.input + first_call.cache_written();
+    let first_input = first_call.uncached();
     if !in_batch
         && let Err(exceeded) = state
             .limiter
@@ -227,14 +233,21 @@ pub(crate) fn respond(
     } else {
         effects.limiter
     };
+    // Each model that refused has been charged for its own attempt.
+    let model = effects
+        .taken_over_by
+        .as_ref()
+        .and_then(|id| fake.models.get(id))
+        .unwrap_or(model);
+    let limit = script.rate_limit(model);
+    changes.extend(
+        effects
+            .taken_over_by
+            .filter(|_| message.stop_reason != StopReason::Refusal)
+            .and_then(|id| context.stick_to(id)),
+    );
     if !in_batch {
-        let used = message.usage.total();
-        limiter.charge(
-            &model.id,
-            limit,
-            [1, used.input + used.cache_written(), used.output],
-            state.now_ms,
-        );
+        limiter.charge(&model.id, limit, message.usage.total(), state.now_ms);
     }
     let quotas = limiter.quotas(&model.id, limit, state.now_ms);
     if limiter != state.limiter {
@@ -255,7 +268,11 @@ pub(crate) fn respond(
         wire: varied.wire.unwrap_or(script.file().wire),
     };
     Outcome {
-        result: Ok(Served { response, quotas }),
+        result: Ok(Served {
+            response,
+            quotas,
+            fingerprint: effects.fingerprint,
+        }),
         changes,
         notes: effects.notes,
         played: steps,

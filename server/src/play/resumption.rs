@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::player::{Context, Fault, Player};
+use crate::protocol::block::Family;
 use crate::protocol::message::{Completeness, Content};
 use crate::protocol::stop_reason::StopReason;
 use crate::request::token::{Fingerprint, Token, TokenKind, TokenPlace};
@@ -49,25 +50,26 @@ impl Player<'_> {
         self.end(StopReason::ServerTimeout);
     }
 
-    /// Gives a finished response its token. Returns nothing unless resumption is enabled.
+    /// Gives a finished response its `stop_details`. Returns nothing unless resumption is enabled.
     pub(super) fn make_resumable(&mut self) -> Option<Completeness> {
         if !self.context.request.enables_resumption() {
             return None;
         }
-        let reason = self.stop_reason.clone();
-        let Some(
-            reason @ (StopReason::MaxTokens | StopReason::PauseTurn | StopReason::ServerTimeout),
-        ) = reason
-        else {
-            return Some(Completeness::Whole);
-        };
-        let resumption =
-            json!({ "type": "available", "token": self.issue_token(TokenKind::Resumption) });
-        self.extra
-            .entry("stop_details")
-            .or_insert(json!({ "type": reason, "resumption": resumption }));
+        self.mark_replayed_block();
+        let reason = self.stop_reason.clone().unwrap_or(StopReason::EndTurn);
+        let can_go_on = matches!(
+            reason,
+            StopReason::MaxTokens | StopReason::PauseTurn | StopReason::ServerTimeout
+        );
+        let mut details = json!({ "type": reason });
+        if can_go_on {
+            details["resumption"] =
+                json!({ "type": "available", "token": self.issue_token(TokenKind::Resumption) });
+        }
+        self.extra.entry("stop_details").or_insert(details);
         let Some(cut) = self
             .truncation
+            .filter(|_| can_go_on)
             .and_then(|truncation| self.blocks.get_mut(truncation.whole_blocks))
         else {
             return Some(Completeness::Whole);
@@ -79,6 +81,22 @@ impl Player<'_> {
             *signature = "".into();
         }
         Some(Completeness::Cut)
+    }
+
+    /// The first block that the model writes is the one that was cut, played again from its start.
+    fn mark_replayed_block(&mut self) {
+        let Some(token) = &self.context.request.token else {
+            return;
+        };
+        let written = self.blocks.iter_mut().find(|block| {
+            !matches!(
+                block.content.kind().family(),
+                Family::ServerResult | Family::Other
+            )
+        });
+        if let Some(block) = written {
+            block.replayed_bytes = token.shown_bytes;
+        }
     }
 
     /// A token that goes on from here, or from the start of the block that was cut.
@@ -100,6 +118,11 @@ impl Player<'_> {
             kind,
             expires_ms: state.now_ms + self.elapsed_ms + kind.lifetime_ms(),
             model: model.id.clone(),
+            // A block that is cut twice may get less far the second time.
+            shown_bytes: self
+                .blocks
+                .get(whole_blocks)
+                .map_or(0, |cut| cut.shown_bytes().max(cut.replayed_bytes)),
             fingerprint: self.read_output(..whole_blocks, |output| {
                 Fingerprint::of(kind, self.context.sent, output)
             }),

@@ -6,8 +6,10 @@ use super::player::{Context, Player};
 use crate::models::ThinkingBinding;
 use crate::prompt::binding::{Cause, PrefixHash};
 use crate::prompt::{Prompt, tokens};
+use crate::protocol::block::Family;
+use crate::protocol::ids::Digest;
 use crate::protocol::message::Content;
-use crate::request::thought::{Binding, Thought};
+use crate::request::thought::{Binding, Neighbours, Thought};
 use crate::seal::Purpose;
 
 /// A hash of the request and of the response's first blocks, kept from one thought to the next.
@@ -26,7 +28,12 @@ impl Player<'_> {
             ..
         } = self.context;
         let kept = self.produce(text);
-        self.thinking_tokens += tokens::of_bytes(model, kept.len());
+        let size = tokens::of_bytes(model, kept.len());
+        self.thinking_tokens += size;
+        // With resumption, a thought that was cut is not sent back.
+        if self.stop_reason.is_none() || !request.enables_resumption() {
+            self.extend_run_of_thinking();
+        }
         let is_hidden = match request
             .body
             .get("thinking")
@@ -44,6 +51,10 @@ impl Player<'_> {
                 ""
             },
             binding: (model.thinking_binding != ThinkingBinding::None).then(|| self.binding()),
+            neighbours: Some(Neighbours {
+                before: Neighbours::hash(self.signature_before()),
+                has_one_after: false,
+            }),
         };
         let signature = fake.sealer.seal(
             Purpose::Thinking,
@@ -53,7 +64,55 @@ impl Player<'_> {
         let shown = if is_hidden { "" } else { kept };
         self.push(Content::Other(
             json!({ "type": "thinking", "thinking": shown, "signature": signature }),
-        ));
+        ))
+        .hidden_tokens = is_hidden.then_some(size);
+    }
+
+    /// Another thinking block comes next. If the last block is a thought, its signature must say so.
+    pub(super) fn extend_run_of_thinking(&mut self) {
+        let sealer = &self.context.fake.sealer;
+        let last = self
+            .blocks
+            .iter_mut()
+            .rfind(|block| !block.content.is_blank_text());
+        if let Some(Content::Other(block)) = last.map(|block| &mut block.content)
+            && let Some(Value::String(signature)) = block.get_mut("signature")
+            && let Some(opened) = sealer.open(Purpose::Thinking, signature)
+        {
+            let mut thought = Thought::read(&opened);
+            if let Some(neighbours) = &mut thought.neighbours {
+                neighbours.has_one_after = true;
+                *signature = sealer.seal(
+                    Purpose::Thinking,
+                    &thought.write(),
+                    Digest::default().with(&*signature),
+                );
+            }
+        }
+    }
+
+    /// The signature of the thinking block that the next block will stand directly after, if there is one.
+    fn signature_before(&self) -> Option<&str> {
+        let is_thinking = |family: Family| family == Family::Thinking;
+        if let Some(last) = self
+            .blocks
+            .iter()
+            .rfind(|block| !block.content.is_blank_text())
+        {
+            let signature = last
+                .content
+                .field("signature")
+                .as_str()
+                .or(last.content.field("data").as_str());
+            return signature.filter(|_| is_thinking(last.content.kind().family()));
+        }
+        let history = &self.context.request.history;
+        let last = history
+            .blocks
+            .iter()
+            .rfind(|block| !block.is_blank_text())?;
+        last.seal()
+            .filter(|_| history.ends_with_assistant && is_thinking(last.family))
     }
 
     /// A response that goes on from an assistant message belongs to that message.

@@ -1,5 +1,6 @@
 //! Keeps the token count of a response: one iteration for each model call.
 
+use crate::protocol::ids::Digest;
 use crate::protocol::stop_reason::StopReason;
 use crate::protocol::usage::{Iteration, IterationKind, Tokens};
 
@@ -12,18 +13,47 @@ pub(super) struct UsageCounter {
     /// `max_tokens` holds for each call on its own.
     limit: u64,
     /// The executor, if its iterations are to name it.
-    pub model: Option<String>,
+    model: Option<String>,
+    /// The executor answers in place of the model that the request names.
+    pub is_fallback: bool,
+    /// `None` if the request has no cache mark.
+    pub caching: Option<Caching>,
+}
+
+/// What the calls after the first need to know of the cache.
+#[derive(Clone, Copy)]
+pub(super) struct Caching {
+    /// The model's shortest cached prefix.
+    pub minimum: u64,
+    /// The hash of the request's whole prompt.
+    pub prompt: Digest,
+    /// The tokens of the tools and the system prompt that are cached by marks of their own.
+    pub before_messages: u64,
+    /// The tokens that are cached by the mark which the server put after the latest result.
+    pub through_last_result: Option<u64>,
 }
 
 impl UsageCounter {
-    pub fn new(prompt: Tokens, limit: u64) -> Self {
+    pub fn new(
+        prompt: Tokens,
+        limit: u64,
+        caching: Option<Caching>,
+        model: Option<String>,
+    ) -> Self {
         Self {
             iterations: Vec::new(),
             prompt,
             output: 0,
             limit,
-            model: None,
+            model,
+            is_fallback: false,
+            caching,
         }
+    }
+
+    /// The input of the executor's call in progress that counts towards a rate limit.
+    pub fn uncached_input(&self) -> u64 {
+        self.prompt.uncached()
     }
 
     pub fn room(&self) -> u64 {
@@ -70,11 +100,9 @@ impl UsageCounter {
         if self.has_output() || !was_summarizing || stop_reason != Some(&StopReason::Compaction) {
             self.end_call();
         }
-        let has_taken_over = self
-            .iterations
-            .iter()
-            .any(|call| call.kind == IterationKind::Declined);
-        if has_taken_over && let Some(last) = self.iterations.last_mut() {
+        if self.is_fallback
+            && let Some(last) = self.iterations.last_mut()
+        {
             last.kind = IterationKind::Fallback;
         }
     }
@@ -93,25 +121,49 @@ impl UsageCounter {
             kind: IterationKind::Compaction,
             model: None,
         });
+        let cache_read = self
+            .caching
+            .map_or(0, |caching| caching.before_messages)
+            .min(left);
         self.prompt = Tokens {
-            input: left,
+            input: left - cache_read,
+            cache_read,
             ..Tokens::default()
         };
     }
 
-    /// The executor has refused, and the one that `successor` counts for goes on.
-    pub fn hand_over(&mut self, mut successor: Self) {
+    /// The executor has refused, and the one that `successor` counts for goes on, with `kept` tokens of
+    /// its output. Returns what the one that refused has used.
+    pub fn hand_over(&mut self, mut successor: Self, kept: u64) -> Tokens {
         self.end_call();
         successor.iterations = std::mem::take(&mut self.iterations);
-        for iteration in &mut successor.iterations {
-            if iteration.kind == IterationKind::Executor {
-                iteration.kind = IterationKind::Declined;
-            }
-        }
+        successor.prompt.input += kept;
+        successor.is_fallback = true;
         *self = successor;
+        let own = self
+            .iterations
+            .iter_mut()
+            .filter(|call| call.kind == IterationKind::Executor);
+        own.map(|call| {
+            call.kind = IterationKind::Declined;
+            call.tokens
+        })
+        .sum()
     }
 
+    /// Adds a server tool's result to the prompt. If the request has any cache mark, the server puts one
+    /// of five minutes after the result, and only the token that opens the reply is left uncached.
     pub fn read_result(&mut self, tokens: u64) {
         self.prompt.input += tokens;
+        let cached = self.transcript() - 1;
+        if let Some(caching) = self
+            .caching
+            .as_mut()
+            .filter(|caching| cached >= caching.minimum)
+        {
+            self.prompt.cache_creation.ephemeral_5m_input_tokens += self.prompt.input - 1;
+            self.prompt.input = 1;
+            caching.through_last_result = Some(cached);
+        }
     }
 }

@@ -58,6 +58,7 @@ pub(super) fn apply<'a>(prompt: &mut Prompt<'a>) {
 /// Returns how many turns lost their thinking.
 fn clear_thinking(prompt: &mut Prompt, edit: &Json) -> usize {
     let kept_turns = match edit.get("keep").map(|keep| keep.count("value")) {
+        None if prompt.model.keeps_thinking => return 0,
         None => 1,
         Some(Some(turns)) => turns as usize,
         Some(None) => return 0,

@@ -4,10 +4,11 @@
 //! holds the blocks of that request which reach the model: those from the last summary on, less the
 //! thinking that fails its [`binding`], and after the request's [`edits`]. Token counts ([`tokens`]), the
 //! context window, the executor's and the advisor's [`cache_keys`] and the advisor's view are all read
-//! from it.
+//! from it. [`diagnostics`] compares it with an earlier one.
 
 pub(crate) mod binding;
 pub(crate) mod cache_keys;
+pub(crate) mod diagnostics;
 pub(crate) mod edits;
 pub(crate) mod fallbacks;
 pub(crate) mod sources;

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::protocol::ids::Digest;
 use crate::protocol::json::{self, Json};
-use crate::protocol::message::{Block, Content, Message};
+use crate::protocol::message::{Block, Message};
 use crate::protocol::stop_reason::StopReason;
 use crate::request::{Request, digest};
 use crate::state::threads::{Conversation, FixedFields};
@@ -71,12 +71,10 @@ pub(crate) fn after(body: &Json, reply: &Message) -> Conversation {
         body.list("messages").iter().map(WithoutCacheMarks),
     );
     // The server would not refuse its own history, so what it could not take back is left out.
-    let is_blank_text =
-        |block: &&Block| matches!(&block.content, Content::Text(text) if text.trim().is_empty());
     let content: Vec<&Block> = reply
         .whole_blocks()
         .iter()
-        .filter(|block| !is_blank_text(block))
+        .filter(|block| !block.content.is_blank_text())
         .collect();
     if !content.is_empty() {
         write_items(

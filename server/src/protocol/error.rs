@@ -23,7 +23,7 @@ pub(crate) fn usual(status: u16) -> (&'static str, &'static str) {
             "This request would exceed your organization's rate limit of requests per minute.",
         ),
         504 => ("timeout_error", "Request timed out"),
-        529 => ("overloaded_error", "Overloaded"),
+        503 | 529 => ("overloaded_error", "Overloaded"),
         500.. => ("api_error", "Internal server error"),
         _ => ("invalid_request_error", "The request is not valid."),
     }

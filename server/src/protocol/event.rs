@@ -70,10 +70,17 @@ pub(crate) struct Delta<'m> {
     pub kind: &'static str,
     pub key: &'static str,
     pub piece: Piece<'m>,
+    /// The response that this one resumes has already shown it.
+    pub is_replayed: bool,
 }
 
 pub(crate) enum Piece<'m> {
     Text(Cow<'m, str>),
+    /// Thinking, for a request that asks for `estimated_tokens`.
+    Estimated {
+        text: Cow<'m, str>,
+        tokens: Option<u64>,
+    },
     Json(&'m Value),
     /// A summary comes whole, and its `encrypted_content` with it.
     Summary(&'m Value),
@@ -122,6 +129,10 @@ impl Data<'_> {
                 }
                 match &delta.piece {
                     Piece::Text(text) => field(out, delta.key, &text.as_ref()),
+                    Piece::Estimated { text, tokens } => {
+                        field(out, delta.key, &text.as_ref());
+                        field(out, "estimated_tokens", tokens);
+                    }
                     Piece::Json(value) => field(out, delta.key, value),
                     Piece::Summary(block) => {
                         field(out, delta.key, &block[delta.key]);
@@ -131,6 +142,9 @@ impl Data<'_> {
                     }
                 }
                 out.push(b'}');
+                if delta.is_replayed {
+                    out.extend(br#","replayed":true"#);
+                }
             }
             Self::BlockStop { index, incomplete } => {
                 field(out, "index", &(*index as u64));

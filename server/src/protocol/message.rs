@@ -26,6 +26,8 @@ pub(crate) struct Message {
     pub last_block: Option<Completeness>,
     /// Set when a fallback model took over from one that had begun to stream.
     pub first_attempt: Option<FirstAttempt>,
+    /// Whether each `thinking_delta` has `estimated_tokens`.
+    pub estimates_thinking: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,6 +53,10 @@ pub(crate) struct Block {
     pub partial: Option<String>,
     /// On an advisor result: what the advisor said, redacted or not.
     pub advice: Option<Advice>,
+    /// How much of its start was already shown by the response that this one resumes.
+    pub replayed_bytes: usize,
+    /// The size of a thought whose text is left out.
+    pub hidden_tokens: Option<u64>,
 }
 
 #[derive(Debug)]
@@ -82,6 +88,11 @@ impl Content {
         }
     }
 
+    /// Text that a client must leave out of its history, since the API refuses it there.
+    pub fn is_blank_text(&self) -> bool {
+        matches!(self, Content::Text(text) if text.trim().is_empty())
+    }
+
     pub fn is_server_result(&self) -> bool {
         self.kind().family() == Family::ServerResult
     }
@@ -111,6 +122,26 @@ impl WriteJson for Block {
 }
 
 impl Block {
+    pub fn new(content: Content, wait_ms: u64) -> Self {
+        Self {
+            content,
+            wait_ms,
+            partial: None,
+            advice: None,
+            replayed_bytes: 0,
+            hidden_tokens: None,
+        }
+    }
+
+    /// How much a stream shows of a block that `max_tokens` has cut.
+    pub fn shown_bytes(&self) -> usize {
+        let shown = match &self.content {
+            Content::Text(text) => Some(text.as_str()),
+            Content::Other(block) => self.partial.as_deref().or(block["thinking"].as_str()),
+        };
+        shown.map_or(0, str::len)
+    }
+
     /// As `incomplete_content` lists it.
     fn as_incomplete(&self) -> Value {
         let block = json!(self);

@@ -20,6 +20,11 @@ pub(crate) struct CacheCreation {
 }
 
 impl Tokens {
+    /// The input that counts towards a rate limit, which is all but what was read from the cache.
+    pub fn uncached(&self) -> u64 {
+        self.input + self.cache_written()
+    }
+
     pub fn cache_written(&self) -> u64 {
         self.cache_creation.ephemeral_5m_input_tokens
             + self.cache_creation.ephemeral_1h_input_tokens
@@ -127,7 +132,7 @@ pub(crate) struct Usage {
     pub fallback_credit: Option<serde_json::Value>,
     pub service_tier: std::borrow::Cow<'static, str>,
     pub inference_geo: String,
-    pub speed: &'static str,
+    pub is_fast: bool,
     pub server_tool_use: Option<ServerToolUse>,
 }
 
@@ -201,7 +206,7 @@ impl WriteJson for UsageView<'_> {
         if place != UsagePlace::Delta {
             object.field("service_tier", &*usage.service_tier);
             object.field("inference_geo", &usage.inference_geo);
-            object.field("speed", usage.speed);
+            object.field("speed", if usage.is_fast { "fast" } else { "standard" });
         }
         if let Some(counts) = usage.server_tool_use.filter(|_| place != UsagePlace::Start) {
             let counts = Counts([

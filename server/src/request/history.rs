@@ -118,6 +118,10 @@ impl<'a> Block<'a> {
         }
     }
 
+    pub fn is_blank_text(&self) -> bool {
+        self.text().is_some_and(|text| text.trim().is_empty())
+    }
+
     pub fn name(&self) -> &'a str {
         self.json.text("name").unwrap_or_default()
     }

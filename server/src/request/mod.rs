@@ -201,6 +201,12 @@ impl<'a> Request<'a> {
         }
     }
 
+    /// Whether the model answers in fast mode.
+    pub fn runs_fast(&self) -> bool {
+        self.body.text("speed") == Some("fast")
+            && self.model.is_some_and(|model| !model.ignores_fast_mode)
+    }
+
     /// The schema that the answer must fit, and its path. Older clients send it as `output_format`.
     pub fn output_schema(&self) -> Option<(&'static str, &'a Json<'a>)> {
         let current = self

@@ -58,6 +58,13 @@ pub(crate) struct Token {
     pub model: String,
     pub fingerprint: Fingerprint,
     pub place: TokenPlace,
+    /// How much of the block that was cut the client has been shown.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub shown_bytes: usize,
+}
+
+fn is_zero(bytes: &usize) -> bool {
+    *bytes == 0
 }
 
 /// Where the script goes on.

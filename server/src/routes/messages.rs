@@ -1,9 +1,12 @@
 //! `POST /v1/messages`, and its token count.
 
+use std::sync::Arc;
+
 use super::engine::Headers;
 use super::error::ApiError;
 use super::threads::Membership;
 use super::{Call, Context, parse};
+use crate::framing::head::Tier;
 use crate::framing::{Reply, stream, whole};
 use crate::play::Served;
 use crate::play::events::Delivery;
@@ -14,6 +17,7 @@ use crate::protocol::ids::Digest;
 use crate::protocol::json::Json;
 use crate::protocol::time::real_time;
 use crate::rules::Purpose;
+use crate::state::Change;
 
 pub(super) fn create(context: &mut Context, call: &Call) -> Result<Reply, ApiError> {
     let betas = call.betas();
@@ -43,6 +47,7 @@ fn answer(
     let Served {
         mut response,
         quotas,
+        fingerprint,
     } = context.create_message(body, headers, Purpose::Message)?;
     // Inferred: a response that breaks off is not stored, so that a retry can go on from the same id.
     let membership = membership.filter(|_| response.cut.is_none());
@@ -74,7 +79,14 @@ fn answer(
         context.store_thread(membership, body, &response.message, plain_id, finished);
     }
     drop(events);
+    if let Some(fingerprint) = fingerprint {
+        context.state.change(Change::KeepFingerprint {
+            message_id: response.message.id.clone(),
+            fingerprint: Arc::new(fingerprint),
+        });
+    }
     reply.head.quotas = Some(quotas);
+    reply.head.tier = Tier::of(&response.message.usage);
     context.annotations.cut = response.cut;
     context.annotations.message = Some(Box::new(response.message));
     Ok(reply)

@@ -173,7 +173,7 @@ fn respond(
         .split('/')
         .filter(|segment| !segment.is_empty())
         .collect();
-    let reply =
+    let mut reply =
         match admit(&mut context, call, &segments).and_then(|()| route(&mut context, &segments)) {
             Ok(mut reply) => {
                 reply.head.identity = identity;
@@ -185,6 +185,7 @@ fn respond(
                 reply
             }
         };
+    reply.wire.gzip |= context.script.file().wire.gzip;
     Answer {
         reply,
         annotations: context.annotations,

@@ -11,7 +11,7 @@ use crate::routes::Context;
 use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
 
-/// Stands in where the date is unknown, which is so for the newest models.
+/// Stands in where the date is unknown.
 const UNDATED: &str = "2026-12-01";
 
 pub(super) fn list(context: &Context, call: &Call) -> Result<Reply, ApiError> {
@@ -78,16 +78,19 @@ fn describe(model: &Model, call: &Call) -> Value {
     let has = |supported: bool| json!({ "supported": supported });
     let effort = |level: &str| has(model.effort.iter().flatten().any(|known| known == level));
     let thinking = |kind: &str| has(model.takes_thinking(kind));
+    let midnight = |date: &str| format!("{date}T00:00:00Z");
+    let is_active = !model.retired && !model.deprecated;
+    let deprecated_at = model.deprecated_at.as_deref().unwrap_or(UNDATED);
     let mut lines = ["haiku", "sonnet", "opus", "fable", "mythos"].into_iter();
     let mut description = json!({
         "type": "model",
         "id": model.id,
         "display_name": model.name.as_ref().unwrap_or(&model.id),
-        "created_at": format!("{}T00:00:00Z", released(model)),
+        "created_at": midnight(released(model)),
         "lifecycle": lifecycle(model),
         "line": lines.find(|line| model.id.contains(line)),
-        "deprecated_at": null,
-        "retires_at": null,
+        "deprecated_at": (!is_active).then(|| midnight(deprecated_at)),
+        "retires_at": model.retires_at.as_deref().filter(|_| !is_active).map(midnight),
         "max_input_tokens": model.context,
         "max_tokens": model.output,
         "capabilities": {

@@ -6,7 +6,11 @@ use super::{Context, Review};
 use crate::protocol::block::{BlockKind, Family};
 use crate::request::Request;
 use crate::request::history::Block;
+use crate::request::thought::Neighbours;
 use crate::rule_catalog::RuleId;
+
+const MODIFIED: &str = "`thinking` or `redacted_thinking` blocks in the latest assistant message cannot be \
+                        modified. These blocks must remain as they were in the original response.";
 
 pub(super) fn check(request: &Request, context: Context, review: &mut Review) {
     let history = &request.history;
@@ -28,6 +32,20 @@ pub(super) fn check(request: &Request, context: Context, review: &mut Review) {
         if thinking_blocks > 1 {
             must_belong_together(blocks, context, review);
         }
+    }
+    let is_reported = review.violations.iter().any(|violation| {
+        matches!(
+            violation.rule,
+            RuleId::ThinkingEdited | RuleId::ThinkingSignature
+        )
+    });
+    if let Some(latest) = history.messages.iter().rfind(|message| !message.from_user)
+        && latest.blocks.end > start
+        && !is_reported
+        && let Some(block) =
+            first_out_of_its_run(&history.blocks[latest.blocks.start.max(start)..latest.blocks.end])
+    {
+        review.refuse_at(RuleId::ThinkingEdited, block.path(), MODIFIED);
     }
 }
 
@@ -84,9 +102,35 @@ fn must_belong_together(blocks: &[Block], context: Context, review: &mut Review)
             .is_some_and(|(earlier, own)| earlier.0 == own.0 && earlier.1 != own.1);
         earlier = own.or(earlier);
         if is_repeated || is_stray {
-            let problem = "`thinking` or `redacted_thinking` blocks in the latest assistant message cannot be \
-                           modified. These blocks must remain as they were in the original response.";
-            return review.refuse_at(RuleId::ThinkingEdited, block.path(), problem);
+            return review.refuse_at(RuleId::ThinkingEdited, block.path(), MODIFIED);
         }
     }
+}
+
+/// The first thought that stands beside other thinking than it was served with. A whole run may be left out.
+fn first_out_of_its_run<'b, 'a>(blocks: &'b [Block<'a>]) -> Option<&'b Block<'a>> {
+    let is_thinking = |block: &&Block| block.family == Family::Thinking;
+    let mut blocks = blocks
+        .iter()
+        .filter(|block| !block.is_blank_text())
+        .peekable();
+    let mut before: Option<&Block> = None;
+    while let Some(block) = blocks.next() {
+        if let Some(served) = block.thought().and_then(|thought| thought.neighbours) {
+            // Two whole responses may follow each other, each in a message of its own.
+            let starts_response = served.before == 0
+                && before.is_some_and(|before| {
+                    before.sent_at.0 != block.sent_at.0
+                        && before.thought().map(|thought| thought.origin)
+                            != block.thought().map(|thought| thought.origin)
+                });
+            let follows_other = served.before != Neighbours::hash(before.and_then(Block::seal));
+            let ends_early = served.has_one_after && !blocks.peek().is_some_and(is_thinking);
+            if (follows_other && !starts_response) || ends_early {
+                return Some(block);
+            }
+        }
+        before = Some(block).filter(is_thinking);
+    }
+    None
 }

@@ -42,6 +42,9 @@ pub struct Wire {
     /// Streams hidden thinking as a signature alone, with no empty delta before it.
     #[serde(skip_serializing_if = "is_default")]
     pub bare_signatures: bool,
+    /// Compresses each response to a request whose `Accept-Encoding` allows gzip.
+    #[serde(skip_serializing_if = "is_default")]
+    pub gzip: bool,
 }
 
 /// What one model allows in a minute. What is left out has no limit.

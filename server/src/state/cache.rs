@@ -65,6 +65,18 @@ impl Writes {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+
+    /// Stores a prompt of so many tokens, from now on.
+    pub fn add(&mut self, digest: Digest, tokens: u64, ttl: Ttl, now_ms: u64) {
+        self.0.push((
+            digest,
+            Stored {
+                tokens,
+                ttl,
+                used_ms: now_ms,
+            },
+        ));
+    }
 }
 
 impl Cache {
@@ -91,13 +103,7 @@ impl Cache {
         let mut tokens = Tokens::default();
         if let Some((index, stored)) = hit {
             tokens.cache_read = stored.tokens.min(total);
-            writes.0.push((
-                prefixes[index].digest,
-                Stored {
-                    used_ms: now_ms,
-                    ..stored
-                },
-            ));
+            writes.add(prefixes[index].digest, stored.tokens, stored.ttl, now_ms);
         }
         let mut covered = tokens.cache_read;
         for (index, ttl) in breakpoints.filter(|(index, _)| prefixes[*index].tokens >= minimum) {
@@ -111,14 +117,7 @@ impl Cache {
                 Ttl::FiveMinutes => tokens.cache_creation.ephemeral_5m_input_tokens += written,
                 Ttl::OneHour => tokens.cache_creation.ephemeral_1h_input_tokens += written,
             }
-            writes.0.push((
-                prefix.digest,
-                Stored {
-                    tokens: prefix.tokens,
-                    ttl,
-                    used_ms: now_ms,
-                },
-            ));
+            writes.add(prefix.digest, prefix.tokens, ttl, now_ms);
         }
         Tokens {
             input: total - covered,

@@ -4,14 +4,15 @@ use std::borrow::Cow;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::State;
 use super::arrivals::Arrivals;
 use super::batches::Batch;
 use super::cache::Writes;
 use super::files::File;
+use super::fingerprints::Fingerprint;
 use super::rate_limit::Limiter;
 use super::threads;
 use super::varying::VariationCount;
+use super::{State, Takeover};
 use crate::protocol::ids::Digest;
 
 /// A change that depends on what the request saw carries that, so that it can be told when it is stale.
@@ -34,6 +35,14 @@ pub(crate) enum Change {
         after: Vec<VariationCount>,
     },
     WriteCache(Writes),
+    KeepFingerprint {
+        message_id: String,
+        fingerprint: Arc<Fingerprint>,
+    },
+    TakeOver {
+        conversation: Digest,
+        takeover: Takeover,
+    },
     Charge {
         before: Limiter,
         after: Limiter,
@@ -83,6 +92,17 @@ impl State {
             Change::Arrive { after, .. } => self.arrivals = after,
             Change::CountVariations { after, .. } => self.variations = after,
             Change::WriteCache(writes) => self.cache.commit(writes),
+            Change::KeepFingerprint {
+                message_id,
+                fingerprint,
+            } => {
+                let weight = fingerprint.weight();
+                self.fingerprints.insert(message_id, fingerprint, weight)
+            }
+            Change::TakeOver {
+                conversation,
+                takeover,
+            } => self.takeovers.insert(conversation, takeover, 1),
             Change::Charge { after, .. } => self.limiter = after,
             Change::StoreThread(stored) => self.threads.store(stored),
             Change::ForgetOldestThread => self.threads.forget_oldest(),

@@ -9,6 +9,7 @@ pub(crate) mod bounded;
 pub(crate) mod cache;
 mod change;
 pub(crate) mod files;
+pub(crate) mod fingerprints;
 pub(crate) mod rate_limit;
 pub(crate) mod threads;
 pub(crate) mod varying;
@@ -19,10 +20,11 @@ use self::bounded::Bounded;
 use self::cache::Cache;
 pub(crate) use self::change::{Change, Draft};
 use self::files::Files;
+use self::fingerprints::Fingerprints;
 use self::rate_limit::Limiter;
 use self::threads::Threads;
 use self::varying::VariationCount;
-use crate::limits::MAX_FAULT_COUNTERS;
+use crate::limits::{MAX_FAULT_COUNTERS, MAX_FINGERPRINT_BYTES, MAX_TAKEOVERS};
 use crate::protocol::ids::{Digest, EPOCH_MS};
 
 #[derive(Clone)]
@@ -35,10 +37,20 @@ pub(crate) struct State {
     /// One for each of the script's variations, once any has counted a response.
     pub variations: Vec<VariationCount>,
     pub cache: Cache,
+    pub fingerprints: Fingerprints,
+    /// The conversations that a fallback model has taken over.
+    pub takeovers: Bounded<Digest, Takeover>,
     pub limiter: Limiter,
     pub threads: Threads,
     pub batches: Batches,
     pub files: Files,
+}
+
+/// The fallback model to which a conversation's later turns go, and until when.
+#[derive(Clone)]
+pub(crate) struct Takeover {
+    pub model: String,
+    pub until_ms: u64,
 }
 
 impl Default for State {
@@ -49,6 +61,8 @@ impl Default for State {
             arrivals: Arrivals::default(),
             variations: Vec::new(),
             cache: Cache::default(),
+            fingerprints: Bounded::new(MAX_FINGERPRINT_BYTES),
+            takeovers: Bounded::new(MAX_TAKEOVERS),
             limiter: Limiter::default(),
             threads: Threads::default(),
             batches: Batches::default(),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::protocol::usage::Tokens;
 use crate::script::settings::RateLimit;
 
 const MINUTE_MS: u64 = 60_000;
@@ -9,7 +10,7 @@ const MINUTE_MS: u64 = 60_000;
 pub(crate) const AMPLE: u64 = 10_000_000;
 
 /// Requests, input tokens and output tokens.
-pub(crate) type Amounts = [u64; 3];
+type Amounts = [u64; 3];
 pub(crate) const UNITS: [&str; 3] = ["requests", "input tokens", "output tokens"];
 
 #[derive(Clone, Default, PartialEq)]
@@ -26,6 +27,16 @@ pub(crate) struct Exceeded {
     pub limit: u64,
     pub unit: &'static str,
     pub wait_ms: u64,
+}
+
+impl Exceeded {
+    /// For a note.
+    pub fn sentence(&self, model: &str) -> String {
+        format!(
+            "{model} is over its limit of {} {} a minute.",
+            self.limit, self.unit
+        )
+    }
 }
 
 /// One limit, as the headers tell it.
@@ -79,10 +90,12 @@ impl Limiter {
             .map_or(Ok(()), Err)
     }
 
-    pub fn charge(&mut self, model: &str, limit: RateLimit, used: Amounts, now_ms: u64) {
+    /// Counts one request that has used these tokens.
+    pub fn charge(&mut self, model: &str, limit: RateLimit, used: Tokens, now_ms: u64) {
         if limit == RateLimit::default() {
             return;
         }
+        let used = [1, used.uncached(), used.output];
         let (debt, caps) = (self.debt(model, limit, now_ms), caps(limit));
         // A bucket empties but never goes below empty, so a minute's wait is always enough.
         let scaled = std::array::from_fn(|unit| {

@@ -362,3 +362,16 @@ async fn clearing_tool_uses_beside_the_advisor_gets_a_note() {
     );
     assert!(api.notes().contains("not fully compatible"));
 }
+
+#[tokio::test]
+async fn without_a_cap_the_advisors_own_output_limit_cuts_the_advice() {
+    let api =
+        Api::playing("otherwise: [advisor: {advice: First half then., output_tokens: 256000}]")
+            .await;
+    let reply = api.message(&equipped()).await;
+    assert_eq!(reply["usage"]["iterations"][1]["output_tokens"], 128_000);
+    assert_eq!(
+        reply["content"][1]["content"],
+        json!({ "type": "advisor_result", "text": "First ha" })
+    );
+}

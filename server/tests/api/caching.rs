@@ -4,10 +4,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn mark(ttl: &str) -> Value {
-    json!({ "cache_control": { "type": "ephemeral", "ttl": ttl } })
-}
-
 fn marked_system(ttl: &str) -> Value {
     greeting_with(json!({ "system": [text(&long_text()).with(mark(ttl))] }))
 }
@@ -202,4 +198,35 @@ async fn clearing_thinking_shifts_the_advisors_transcript() {
         consulting(&api, &mut request).await;
         assert_eq!(consulting(&api, &mut request).await, expected, "{keys}");
     }
+}
+
+#[tokio::test]
+async fn the_server_caches_advice_for_five_minutes_if_the_request_has_any_mark() {
+    let api = Api::playing(CONSULT).await;
+    let mut request = equipped().with(json!({ "system": [text(&long_text()).with(mark("1h"))] }));
+    let calls = api.converse(&mut request).await["usage"]["iterations"].take();
+    let (before, after) = (&calls[0], &calls[2]);
+    assert_eq!(
+        after["cache_read_input_tokens"],
+        before["cache_creation_input_tokens"]
+    );
+    assert_eq!(
+        [
+            &after["input_tokens"],
+            &after["cache_creation"]["ephemeral_1h_input_tokens"]
+        ],
+        [1, 0]
+    );
+    let written = count(&after["cache_creation"]["ephemeral_5m_input_tokens"]);
+    assert!(written > count(&before["input_tokens"]) + count(&before["output_tokens"]));
+
+    request.add(user([text("Go on").with(mark("5m"))]));
+    let next = api.message(&request).await["usage"]["iterations"][0].take();
+    assert_eq!(
+        next["cache_read_input_tokens"],
+        count(&after["cache_read_input_tokens"]) + written
+    );
+
+    let unmarked = equipped().with(json!({ "system": long_text() }));
+    assert_eq!(executor(&api, &unmarked).await, "none");
 }

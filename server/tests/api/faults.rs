@@ -175,3 +175,13 @@ async fn unstreamed_an_error_cut_is_a_529_and_a_close_breaks_the_body() {
         .await;
     assert_eq!((answer.status, answer.broken), (200, true));
 }
+
+#[tokio::test]
+async fn a_503_is_an_overloaded_error() {
+    let api = Api::playing("otherwise: [fail: {status: 503}]").await;
+    let answer = api.post(&greeting()).await;
+    assert_eq!(
+        (answer.status, answer.json()["error"]["type"].as_str()),
+        (503, Some("overloaded_error"))
+    );
+}

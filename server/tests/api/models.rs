@@ -55,7 +55,7 @@ async fn of_all_models_in_the_pair_table_exactly_its_145_pairs_are_served() {
 async fn a_pair_that_the_table_does_not_cover_passes_with_a_note() {
     let api = Api::playing(CONSULT).await;
     for (executor, advisor) in [
-        ("claude-sonnet-5-6", PLAIN_ADVISOR),
+        ("claude-sonnet-5-6", REDACTING_ADVISOR),
         (EXECUTOR, "claude-opus-5-6"),
     ] {
         api.message(&pairing(executor, advisor)).await;
@@ -180,4 +180,63 @@ fn a_mistake_in_a_models_file_is_shown_with_its_line() {
         let error = extended(&format!("# Ours\n{entry}")).unwrap_err();
         assert!(error.contains(":2:") && error.contains(told), "{error}");
     }
+}
+
+#[tokio::test]
+async fn no_executor_takes_an_advisor_weaker_than_sonnet_4_6_or_than_itself() {
+    let api = Api::playing(CONSULT).await;
+    for (executor, advisor, rule) in [
+        ("claude-haiku-4-5", "claude-sonnet-4-5", "advisor-pair"),
+        ("claude-sonnet-4-5", "claude-haiku-4-5", "advisor-pair"),
+        ("claude-sonnet-5", "claude-opus-4-5", "advisor-pair"),
+        ("claude-sonnet-5-6", "claude-opus-4-8", "advisor-pair"),
+        ("claude-sonnet-5-6", "claude-sonnet-5", "advisor-pair"),
+        ("claude-opus-5-6", "claude-sonnet-4-6", "advisor-pair"),
+        ("claude-sonnet-5-6", "claude-opus-5-5", ""),
+        ("claude-opus-5-6", "claude-opus-5-6", ""),
+    ] {
+        assert_eq!(
+            api.post(&pairing(executor, advisor)).await.rule(),
+            rule,
+            "{advisor} advising {executor}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_model_that_is_not_active_has_the_date_of_its_deprecation() {
+    let api = Api::unscripted().await;
+    let path = "/v1/models?limit=100&lifecycle[]=active&lifecycle[]=deprecated&lifecycle[]=retired";
+    for model in api.get(path).await.success()["data"].as_array().unwrap() {
+        assert_eq!(
+            model["deprecated_at"].is_null(),
+            model["lifecycle"] == "active",
+            "{model}"
+        );
+    }
+    let opus = api.get("/v1/models/claude-opus-4-5").await.success();
+    assert_eq!(
+        [&opus["deprecated_at"], &opus["retires_at"]],
+        ["2026-11-23T00:00:00Z", "2027-01-22T00:00:00Z"]
+    );
+}
+
+#[tokio::test]
+async fn sonnet_5_6_takes_the_computer_toolset_whose_calls_name_it() {
+    let script = "otherwise: [together: [tool: {name: screenshot}, tool: {name: navigate}, tool: {name: look}]]";
+    let api = Api::playing(script)
+        .await
+        .with_betas("computer-use-2025-11-24");
+    let offering = |tools: serde_json::Value| {
+        greeting_with(json!({ "model": "claude-sonnet-5-6", "tools": tools }))
+    };
+    let older = json!({ "type": "computer_20251124", "name": "computer", "display_width_px": 8, "display_height_px": 8 });
+    assert_eq!(
+        api.post(&offering(json!([older]))).await.rule(),
+        "tool-model"
+    );
+    let tools = json!([{ "type": "computer_toolset_20260801" }, { "type": "browser_toolset_20260801" }, tool("look")]);
+    let reply = api.message(&offering(tools)).await;
+    let toolsets = [0, 1, 2].map(|index| reply["content"][index]["toolset_name"].as_str());
+    assert_eq!(toolsets, [Some("computer"), Some("browser"), None]);
 }

@@ -39,19 +39,14 @@ async fn the_executors_limit_gives_429_until_the_wait_that_it_asks_for_has_passe
 }
 
 #[tokio::test]
-async fn the_token_gauges_fall_by_what_was_used() {
+async fn the_token_gauges_fall_by_what_was_used_to_the_nearest_thousand() {
     let api = limited("claude-sonnet-5: {input_tokens: 5000, output_tokens: 1000}").await;
     let request = asking([user(long_text())]);
     let answer = api.post(&request).await;
-    for (unit, limit) in [("input", 5000), ("output", 1000)] {
-        let used = answer.success()["usage"][format!("{unit}_tokens")]
-            .as_u64()
-            .unwrap();
-        assert_eq!(
-            answer.header(&format!("anthropic-ratelimit-{unit}-tokens-remaining")),
-            (limit - used).to_string()
-        );
-    }
+    assert!((2501..3500).contains(&count(&answer.success()["usage"]["input_tokens"])));
+    let remaining = ["input-tokens", "output-tokens", "tokens"]
+        .map(|unit| answer.header(&format!("anthropic-ratelimit-{unit}-remaining")));
+    assert_eq!(remaining, ["2000", "1000", "3000"]);
     assert!(
         api.post(&request)
             .await
@@ -83,18 +78,64 @@ async fn the_advisors_limit_fails_the_call_and_not_the_request() {
     );
 }
 
+/// How many of the six headers of a tier it has.
+fn tier_headers(answer: &Answer, tier: &str) -> usize {
+    let names = ["input", "output"].into_iter().flat_map(|unit| {
+        ["limit", "remaining", "reset"].map(|part| format!("anthropic-{tier}-{unit}-tokens-{part}"))
+    });
+    names
+        .filter(|name| answer.headers.contains_key(name))
+        .count()
+}
+
 #[tokio::test]
-async fn priority_is_the_executors_and_a_request_can_decline_it() {
-    for (model, asked, expected) in [
-        (EXECUTOR, "auto", "priority"),
-        (EXECUTOR, "standard_only", "standard"),
-        (PLAIN_ADVISOR, "auto", "standard"),
+async fn priority_is_the_executors_if_it_has_that_tier_and_the_request_does_not_decline_it() {
+    for (committed, model, asked, expected) in [
+        ("claude-sonnet-4-6", "claude-sonnet-4-6", "auto", "priority"),
+        (
+            "claude-sonnet-4-6",
+            "claude-sonnet-4-6",
+            "standard_only",
+            "standard",
+        ),
+        (PLAIN_ADVISOR, "claude-sonnet-4-6", "auto", "standard"),
+        (EXECUTOR, EXECUTOR, "auto", "standard"),
     ] {
-        let api = Api::playing(&format!("priority: [{model}]\n{CONSULT}")).await;
-        let reply = api
-            .message(&equipped().with(json!({ "service_tier": asked })))
+        let api = Api::playing(&format!("priority: [{committed}]\n{CONSULT}")).await;
+        let answer = api
+            .post(&equipped().with(json!({ "model": model, "service_tier": asked })))
             .await;
-        assert_eq!(reply["usage"]["service_tier"], expected);
+        assert_eq!(answer.success()["usage"]["service_tier"], expected);
+        assert_eq!(
+            tier_headers(&answer, "priority"),
+            if expected == "priority" { 6 } else { 0 }
+        );
+        assert_eq!(
+            api.notes().contains("has no Priority Tier"),
+            model == EXECUTOR
+        );
+    }
+}
+
+#[tokio::test]
+async fn fast_mode_is_served_ignored_or_refused_by_the_model() {
+    let api = Api::unscripted().await.with_betas("fast-mode-2026-02-01");
+    let fast = |model: &str| greeting_with(json!({ "model": model, "speed": "fast" }));
+    for (model, speed, headers) in [
+        ("claude-opus-4-6", "standard", 0),
+        ("claude-opus-4-8", "fast", 6),
+        ("claude-opus-5-5", "fast", 6),
+    ] {
+        let answer = api.post(&fast(model)).await;
+        assert_eq!(answer.success()["usage"]["speed"], speed);
+        assert_eq!(tier_headers(&answer, "fast"), headers);
+    }
+    for model in ["claude-opus-4-7", "claude-sonnet-5", "claude-fable-5"] {
+        let message = format!("'{model}' does not support the `speed` parameter.");
+        assert!(
+            api.post(&fast(model)).await.text.contains(&message),
+            "{model}"
+        );
     }
 }
 

@@ -318,6 +318,30 @@ pub fn results(reply: &Value) -> Value {
     )
 }
 
+/// The request that sends these blocks of a reply back, in this order, and answers its calls.
+pub fn echoing(mut request: Value, reply: &Value, kept: &[usize]) -> Value {
+    let blocks = kept.iter().map(|index| reply["content"][index].clone());
+    request.add(assistant(Vec::from_iter(blocks)));
+    request.add(results(reply));
+    request
+}
+
+/// A picture of one pixel.
+pub fn picture() -> Value {
+    let data = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7";
+    json!({ "type": "image", "source": { "type": "base64", "media_type": "image/gif", "data": data } })
+}
+
+/// The keys that mark a block or a request for caching.
+pub fn mark(ttl: &str) -> Value {
+    json!({ "cache_control": { "type": "ephemeral", "ttl": ttl } })
+}
+
+#[track_caller]
+pub fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap()
+}
+
 /// A text of a few thousand tokens.
 pub fn long_text() -> String {
     "Mind the edge cases. ".repeat(500)
