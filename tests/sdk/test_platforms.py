@@ -4,6 +4,8 @@ import json
 import urllib.request
 
 import anthropic
+import boto3
+import botocore.config
 import pytest
 
 SIGNED = {"aws_access_key": "AKIDDUMMY", "aws_secret_key": "dummy", "aws_region": "us-east-1"}
@@ -123,3 +125,29 @@ def test_an_error_in_a_stream_is_raised(platform):
     cloud = platform({"say": "Half."}, {"cut": {"how": "error"}})
     with pytest.raises(anthropic.APIStatusError, match="Overloaded"):
         list(cloud.client.messages.create(**cloud.create, stream=True))
+
+
+def test_boto3_reads_the_token_counts_and_retries_an_overload(playing, monkeypatch):
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.delenv("AWS_BEARER_TOKEN_BEDROCK", raising=False)
+    runtime = boto3.client(
+        "bedrock-runtime",
+        endpoint_url=str(playing({"fail": {"status": 529}}, {"say": "Hi."}).base_url),
+        region_name="us-east-1",
+        aws_access_key_id="AKIDDUMMY",
+        aws_secret_access_key="dummy",
+        config=botocore.config.Config(retries={"mode": "standard"}, defaults_mode="legacy"),
+    )
+    messages = [{"role": "user", "content": "Hello"}]
+    body = json.dumps({"anthropic_version": "bedrock-2023-05-31", "max_tokens": 64, "messages": messages})
+
+    whole = runtime.invoke_model(modelId=BEDROCK_MODEL, body=body)
+    tokens = json.load(whole["body"])["usage"]["input_tokens"]
+    assert whole["ResponseMetadata"]["RetryAttempts"] == 1
+    assert whole["ResponseMetadata"]["HTTPHeaders"]["x-amzn-bedrock-input-token-count"] == str(tokens)
+
+    *_, last = runtime.invoke_model_with_response_stream(modelId=BEDROCK_MODEL, body=body)["body"]
+    assert json.loads(last["chunk"]["bytes"])["amazon-bedrock-invocationMetrics"]["inputTokenCount"] == tokens
+
+    with pytest.raises(runtime.exceptions.ResourceNotFoundException, match="Converse API is not faked"):
+        runtime.converse(modelId=BEDROCK_MODEL, messages=[{"role": "user", "content": [{"text": "Hello"}]}])
