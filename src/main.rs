@@ -36,6 +36,8 @@ enum Command {
     Serve(commands::serve::Args),
     /// Run a program against the fake, and check what it sent
     Exec(commands::exec::Args),
+    /// Find a program's bugs, by running it under every way in which the API can answer or fail
+    Explore(commands::explore::Args),
     /// Run a client through cases, and judge it
     Run(commands::run::Args),
     /// Run a client through generated cases, and shrink what fails
@@ -108,6 +110,7 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Serve(args) => commands::serve::run(args).await,
         Command::Exec(args) => commands::exec::run(args).await,
+        Command::Explore(args) => commands::explore::run(args).await,
         Command::Run(args) => commands::run::run(args).await,
         Command::Fuzz(args) => commands::fuzz::run(args).await,
         Command::Report(args) => commands::report::run(args),

@@ -121,7 +121,7 @@ pub fn log(line: &str) {
     let _ = console::Term::stderr().write_line(line);
 }
 
-fn above_zero(text: &str) -> Result<f64, &'static str> {
+pub fn above_zero(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
         .filter(|number| *number > 0.0)

@@ -1,6 +1,7 @@
 //! Starts a user's program against the fake.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use mockvisor_harness::internal::{client_variables, isolate};
 use tokio::process::Command;
@@ -14,4 +15,10 @@ pub fn against_fake(words: &[OsString], base_url: &str) -> Command {
     isolate(&mut command);
     command.envs(client_variables(base_url, DUMMY_KEY));
     command
+}
+
+/// What reports call the program.
+pub fn name(words: &[OsString]) -> String {
+    let file = Path::new(&words[0]).file_name().unwrap_or_default();
+    file.to_string_lossy().into_owned()
 }

@@ -44,10 +44,15 @@ fn read_within_limit(path: &Path) -> io::Result<String> {
 /// Leaves the file old or new, even if we are killed meanwhile. A file keeps its mode, and a link stays a link.
 /// Makes the folder if need be.
 pub fn write(path: &Path, text: &str) -> Result<(), FileError> {
-    replace(path, text).map_err(FileError::at(path))
+    write_bytes(path, text.as_bytes())
 }
 
-fn replace(path: &Path, text: &str) -> io::Result<()> {
+/// The same, for what may be no text.
+pub fn write_bytes(path: &Path, content: &[u8]) -> Result<(), FileError> {
+    replace(path, content).map_err(FileError::at(path))
+}
+
+fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     // As many as the system itself would follow.
     const MOST_LINKS: usize = 40;
     let mut path = path.to_owned();
@@ -62,7 +67,7 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     let existing = path.symlink_metadata().ok();
     // A device or a pipe must be written to, not replaced.
     if existing.as_ref().is_some_and(|file| !file.is_file()) {
-        return std::fs::write(path, text);
+        return std::fs::write(path, content);
     }
     let folder = path
         .parent()
@@ -74,7 +79,7 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     if let Some(existing) = existing {
         draft.as_file().set_permissions(existing.permissions())?;
     }
-    draft.write_all(text.as_bytes())?;
+    draft.write_all(content)?;
     draft.persist(path)?;
     Ok(())
 }

@@ -22,6 +22,7 @@ mod adapter;
 mod case;
 mod check;
 mod clients;
+mod explore;
 mod files;
 mod fuzz;
 mod import;
@@ -56,7 +57,11 @@ pub mod internal {
     pub use crate::adapter::lifeline::Lifeline;
     pub use crate::check::{Checked, Checker, Counts};
     pub use crate::clients::{install, names as client_names, write_adapter};
-    pub use crate::files::{is_same_file, resolved, write as write_file};
+    pub use crate::explore::{
+        Exploration, ExploreError, ExploreOptions, Program, SharedInput, TestExploration, Trial,
+        calling,
+    };
+    pub use crate::files::{is_same_file, resolved, write as write_file, write_bytes};
     pub use crate::fuzz::search::{Fault, Progress, Search, Tally};
     pub use crate::import::{Imported, Order, import, import_folder};
     pub use crate::judge::catalog::CHECKS;

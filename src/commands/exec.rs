@@ -57,10 +57,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         log(&hint);
     }
 
-    let program = Path::new(&args.command[0])
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy();
+    let program = program::name(&args.command);
     let code = signals::run_forwarding(&mut program::against_fake(
         &args.command,
         &server.base_url(),
@@ -72,7 +69,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         (Some(name), _) => (name.clone(), None),
         (None, [script @ Source::File(path)]) => (script.name(), Some(path.as_path())),
         (None, [script]) => (script.name(), None),
-        (None, _) => (program.to_string(), None),
+        (None, _) => (program.clone(), None),
     };
     let snapshots = args.baseline.snapshots();
     let run = ProgramRun {

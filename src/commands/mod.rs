@@ -4,6 +4,7 @@ pub mod check;
 pub mod completions;
 pub mod diff;
 pub mod exec;
+pub mod explore;
 pub mod fuzz;
 pub mod import;
 pub mod init;

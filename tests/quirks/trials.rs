@@ -14,8 +14,12 @@ use crate::faults::{self, Fault};
 use crate::harmless;
 use crate::rare::{self, Rare};
 
-/// These are about a case or a file, and no client can trip them.
-const NOT_ABOUT_CLIENTS: [&str; 7] = [
+/// These are about a case, a file or a whole program, and no adapter can trip them.
+const NOT_ABOUT_CLIENTS: [&str; 11] = [
+    "ending-kept",
+    "fault-surfaced",
+    "request-not-repeated",
+    "program-ends",
     "program-succeeds",
     "traffic-read",
     "case-valid",

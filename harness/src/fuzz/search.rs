@@ -25,6 +25,15 @@ use crate::verdict::{Evidence, Excuses, Verdict};
 /// Shrinking a hang or a slow client could otherwise take hours. The smallest case so far is kept.
 const SHRINK_TIME: Duration = Duration::from_secs(60);
 
+/// Each generated case has a generator of its own, so that it is the same however many run at once.
+pub(crate) fn seeded_runner(seed: u64, number: u64) -> TestRunner {
+    let seed = [seed.to_le_bytes(), number.to_le_bytes(), [0; 8], [0; 8]].concat();
+    TestRunner::new_with_rng(
+        Config::default(),
+        TestRng::from_seed(RngAlgorithm::ChaCha, &seed),
+    )
+}
+
 /// One run of the fuzzer.
 pub struct Search<'a> {
     /// Plays the cases.
@@ -104,21 +113,9 @@ impl Search<'_> {
         mut on_progress: impl FnMut(Progress) -> Result<(), E>,
     ) -> Result<Tally, E> {
         let strategy = strategy::plan();
-        // Each case has a generator of its own, so that it is the same however many run at once.
         let tree = |number: u64| {
-            let seed = [
-                self.seed.to_le_bytes(),
-                number.to_le_bytes(),
-                [0; 8],
-                [0; 8],
-            ]
-            .concat();
-            let mut runner = TestRunner::new_with_rng(
-                Config::default(),
-                TestRng::from_seed(RngAlgorithm::ChaCha, &seed),
-            );
             strategy
-                .new_tree(&mut runner)
+                .new_tree(&mut seeded_runner(self.seed, number))
                 .expect("the strategies reject nothing")
         };
         let started = Instant::now();

@@ -309,6 +309,22 @@ checks! {
         "Under `exec`, the program exits with 0."
         "The program says that it failed."
         "Read what the program printed.";
+    ENDING_KEPT "ending-kept" Must
+        "Under `explore`, a program exits with 0, and a test passes, however the answer is delivered."
+        "It does in the clean run, and the API could send either response."
+        "Read what the program printed.";
+    FAULT_SURFACED "fault-surfaced" Must
+        "Under `explore`, a program that loses an answer says so, or exits with an error."
+        "The user gets no answer, or part of one, and no word of it."
+        "Retry, tell the user, or exit with an error.";
+    REQUEST_NOT_REPEATED "request-not-repeated" Must
+        "Under `explore`, a request that the API or the model has refused is not sent five times."
+        "The same request meets the same refusal, and the user waits and may pay for each."
+        "Retry only a 429, a 5xx and a broken connection. Change a refused request, or give up.";
+    PROGRAM_ENDS "program-ends" Must
+        "Under `explore`, a program ends, whatever the API answers."
+        "It ends in the clean run. A long wait that may be a backoff only warns."
+        "Put a limit on retries, and end every wait for a response when that response fails.";
     TRAFFIC_READ "traffic-read" Must
         "All the traffic can be read. This is the file's fault, not the client's."
         "What was not read was not judged. A single body that is missing or not understood only warns."

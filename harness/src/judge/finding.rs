@@ -38,6 +38,9 @@ pub struct Finding {
     /// The rule by which the API refuses the request, if it does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule: Option<String>,
+    /// What to change, where that is known better than its check says it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
     /// Whether it is excused as a known failure.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub known: bool,
@@ -58,6 +61,7 @@ impl Finding {
             expected: None,
             actual: None,
             rule: None,
+            fix: None,
             known: false,
             echoes: Vec::new(),
         }
@@ -96,6 +100,13 @@ impl Finding {
         Self {
             expected: Some(window(&expected)),
             actual: Some(window(&actual)),
+            ..self
+        }
+    }
+
+    pub(crate) fn fixed_by(self, fix: &str) -> Self {
+        Self {
+            fix: Some(fix.into()).filter(|_| !fix.is_empty()),
             ..self
         }
     }
@@ -161,7 +172,8 @@ impl fmt::Display for Finding {
             .into_iter()
             .chain(self.path.clone())
             .reduce(|request, path| request + ", " + &path);
-        let fix = catalog::find(&self.check).map(|check| check.fix.to_owned());
+        let usual_fix = || catalog::find(&self.check).map(|check| check.fix.to_owned());
+        let fix = self.fix.clone().or_else(usual_fix);
         let cause = Some(self.cause.clone()).filter(|cause| !cause.is_empty());
         let details = [
             ("cause", &cause),

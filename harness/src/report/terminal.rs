@@ -8,6 +8,7 @@ use crate::judge::catalog::SNAPSHOT_MATCHES;
 use crate::verdict::{Status, Verdict};
 
 const STDERR_LINES: usize = 30;
+const OUTPUT_LINES: usize = 6;
 
 impl Status {
     /// As the JSON report spells it.
@@ -29,7 +30,8 @@ pub fn client(client: &ClientInfo) -> String {
     } else {
         ""
     };
-    printable(&format!("{} {}{remark}", client.name, client.version)).replace('\n', "\\n")
+    let name = format!("{} {}", client.name, client.version);
+    printable(&format!("{}{remark}", name.trim_end())).replace('\n', "\\n")
 }
 
 /// The case's id, and in short why it did not simply pass.
@@ -58,10 +60,14 @@ pub fn details(case: &Verdict) -> String {
 /// The same, for some of its findings.
 pub fn details_of(case: &Verdict, findings: &[&Finding]) -> String {
     let mut lines: Vec<String> = findings.iter().map(ToString::to_string).collect();
-    let stderr: Vec<&str> = case.stderr.trim_end().lines().collect();
-    if !case.passed() && !stderr.is_empty() {
-        lines.push("stderr:".into());
-        let last = &stderr[stderr.len().saturating_sub(STDERR_LINES)..];
+    let (label, printed, most) = match &case.explored {
+        Some(explored) => ("output ends:", &explored.output, OUTPUT_LINES),
+        None => ("stderr:", &case.stderr, STDERR_LINES),
+    };
+    let printed: Vec<&str> = printed.trim_end().lines().collect();
+    if !case.passed() && !printed.is_empty() {
+        lines.push(label.into());
+        let last = &printed[printed.len().saturating_sub(most)..];
         lines.extend(
             last.iter()
                 .map(|line| format!("  | {}", mockvisor_server::internal::excerpt(line, 500))),

@@ -57,6 +57,10 @@ pub struct Verdict {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub exercised: Vec<String>,
 
+    /// For a run of `explore`, how it went.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub explored: Option<Explored>,
+
     /// The command that plays it again. This and the next three are kept only for a run with findings.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub rerun: String,
@@ -82,6 +86,31 @@ pub struct Verdict {
     #[doc(hidden)]
     #[serde(skip)]
     pub played: Vec<PlayedSteps>,
+}
+
+/// How a run of `explore` went.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Explored {
+    /// What was done to it.
+    pub kind: RunKind,
+    /// `None` if the program was stopped.
+    pub exit_code: Option<u8>,
+    /// The end of what it printed. It is kept only for the clean run, and for a run with findings.
+    pub output: String,
+    /// The numbers of the exchanges that were varied.
+    pub varied: Vec<u64>,
+}
+
+/// What `explore` does to a run.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunKind {
+    /// Nothing.
+    Clean,
+    /// It delivers the same answers in another way.
+    Harmless,
+    /// It takes an answer away.
+    Fault,
 }
 
 impl Verdict {

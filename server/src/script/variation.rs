@@ -11,7 +11,8 @@ use super::settings::Wire;
 use super::step::{Break, Step, is_once, once};
 use super::{Mistake, is_default};
 
-const MOST_VARIATIONS: usize = 100;
+/// In one script.
+pub const MOST_VARIATIONS: usize = 100;
 
 /// A change to one response, or to all, that leaves the script's steps as they are.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,0 +1,117 @@
+//! A trial: what one run varies, and the script that plays it.
+
+use globset::GlobSet;
+use mockvisor_server::Script;
+use mockvisor_server::internal::ScriptFile;
+use mockvisor_server::internal::step::Step;
+use mockvisor_server::internal::variation::{MOST_VARIATIONS, Variation};
+
+/// What one run varies.
+#[derive(Clone, Debug)]
+pub struct Trial {
+    /// Such as `thinking@2`, where 2 is the response. The ids of a combination are joined by `+`.
+    pub id: String,
+    /// What is varied, as a sentence.
+    pub about: String,
+    pub(super) cause: String,
+    pub(super) fix: String,
+    /// The evidence that the API does this is too thin to fail a run.
+    pub(super) only_warns: bool,
+    pub(super) variations: Vec<Variation>,
+}
+
+impl Trial {
+    pub(super) fn combine(parts: &[&Self]) -> Self {
+        let join = |text: fn(&Self) -> &str, separator: &str| {
+            let mut texts: Vec<&str> = parts.iter().map(|part| text(part)).collect();
+            texts.dedup();
+            texts.join(separator)
+        };
+        let variations = parts.iter().flat_map(|part| part.variations.clone());
+        Self {
+            id: join(|part| &part.id, "+"),
+            about: join(|part| &part.about, " "),
+            cause: join(|part| &part.cause, "+"),
+            fix: join(|part| &part.fix, " "),
+            only_warns: parts.iter().any(|part| part.only_warns),
+            variations: variations.take(MOST_VARIATIONS).collect(),
+        }
+    }
+
+    /// Whether one response could hold both: not two faults, two framings, or two of a kind.
+    pub(super) fn goes_with(&self, other: &Self) -> bool {
+        let clash = |one: &Variation, two: &Variation| {
+            let is_everywhere = one.response.is_none() || two.response.is_none();
+            let share_a_response =
+                is_everywhere || (one.entry, one.response) == (two.entry, two.response);
+            let both_call = !one.first.is_empty()
+                && !two.first.is_empty()
+                && self.calls_a_server_tool()
+                && other.calls_a_server_tool();
+            let are_alike = self.cause == other.cause
+                || one.is_fault() && two.is_fault()
+                || one.wire.is_some() && two.wire.is_some();
+            share_a_response && (are_alike || both_call)
+        };
+        let clashes = |one| other.variations.iter().any(|two| clash(one, two));
+        !self.variations.iter().any(clashes)
+    }
+
+    fn calls_a_server_tool(&self) -> bool {
+        let is_call = |step: &Step| {
+            matches!(
+                step,
+                Step::Advisor(_) | Step::WebSearch(_) | Step::ServerTool(_)
+            )
+        };
+        self.variations.iter().any(|variation| {
+            variation
+                .first
+                .iter()
+                .chain(&variation.pending)
+                .any(is_call)
+        })
+    }
+
+    /// Whether the user may see words that the clean run did not have.
+    pub(super) fn adds_text(&self) -> bool {
+        let mut steps = self
+            .variations
+            .iter()
+            .flat_map(|variation| &variation.first);
+        steps.any(|step| matches!(step, Step::Say(_)))
+    }
+
+    /// The script that plays this run.
+    pub fn script(&self, clean: &Script) -> Script {
+        with_variations(clean, self.variations.clone())
+    }
+
+    /// With no pattern, every trial is chosen. A pattern matches an id, a variation's name or a cause.
+    pub fn is_chosen_by(&self, patterns: &GlobSet) -> bool {
+        let name = self.id.split('@').next().unwrap_or_default();
+        patterns.is_empty()
+            || [&self.id, name, &self.cause]
+                .iter()
+                .any(|text| patterns.is_match(text))
+    }
+}
+
+pub(super) fn with_variations(script: &Script, vary: Vec<Variation>) -> Script {
+    changed(script, |file| file.vary = vary)
+}
+
+/// The script, which also calls these tools at the start of each turn.
+pub fn calling(script: &Script, tools: &[String]) -> Script {
+    changed(script, |file| file.call_tools.extend_from_slice(tools))
+}
+
+fn changed(script: &Script, change: impl FnOnce(&mut ScriptFile)) -> Script {
+    let mut file = script.file().clone();
+    change(&mut file);
+    if file == *script.file() {
+        return script.clone();
+    }
+    // Only a script with nothing left in it is refused, and that stands for the stock answers.
+    Script::from_file(file).unwrap_or_default()
+}
