@@ -27,6 +27,7 @@ mod files;
 mod fuzz;
 mod import;
 mod in_process;
+mod inspection;
 mod judge;
 mod loopback;
 mod program;
@@ -64,6 +65,7 @@ pub mod internal {
     pub use crate::files::{is_same_file, resolved, write as write_file, write_bytes};
     pub use crate::fuzz::search::{Fault, Progress, Search, Tally};
     pub use crate::import::{Imported, Order, import, import_folder};
+    pub use crate::inspection::{findings_to_show, replaying_script};
     pub use crate::judge::catalog::CHECKS;
     pub use crate::program::{ProgramRun, judge_sandbox};
     pub use crate::record::{Recorder, Upstream};

@@ -135,7 +135,7 @@ pub(crate) fn has_steps(script: &Script) -> bool {
 }
 
 /// Whether a response that played this much found no step left to play. A spent fault is none.
-pub(crate) fn has_run_out(script: &Script, played: &[PlayedSteps]) -> bool {
+pub(crate) fn has_run_out(script: &Script, played: &[PlayedSteps], was_cut: bool) -> bool {
     let Some(last) = played.last() else {
         return false;
     };
@@ -145,11 +145,12 @@ pub(crate) fn has_run_out(script: &Script, played: &[PlayedSteps]) -> bool {
     let mut ops = played
         .iter()
         .flat_map(|part| program.ops.get(part.steps.clone()).unwrap_or_default());
-    let is_idle = |op: &Op| {
-        matches!(
+    let is_idle = |op: &Op| match op {
+        Op::Cut(_) => !was_cut,
+        op => matches!(
             op,
-            Op::Branch { .. } | Op::Jump(_) | Op::Fail(_) | Op::Cut(_) | Op::Wait(0)
-        )
+            Op::Branch { .. } | Op::Jump(_) | Op::Fail(_) | Op::Wait(0)
+        ),
     };
     program.ends_at(last.steps.end) && ops.all(is_idle)
 }
@@ -166,8 +167,10 @@ pub(crate) enum Decision {
 impl Decision {
     /// The error names the place of the mistake.
     pub fn read(text: &str) -> Result<Self, String> {
-        let document = Document::new("steps", text);
-        let decision = document.parse().map_err(|mistake| mistake.to_string())?;
+        // The reader of scripts is slower, and better at explaining a mistake.
+        let decision = serde_json::from_str(text)
+            .or_else(|_| Document::new("steps", text).parse())
+            .map_err(|mistake| mistake.to_string())?;
         if let Self::Steps(steps) = &decision {
             compile(&ScriptFile::default(), steps.clone())?;
         }

@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { MARKUP, overflowsSideways, shown, visit } from "./support.mjs";
+import { isInSight, MARKUP, overflowsSideways, shown, visit } from "./support.mjs";
 
 const folder = mkdtempSync(join(tmpdir(), "mockvisor-report-"));
 after(() => rmSync(folder, { recursive: true }));
@@ -61,7 +61,7 @@ const minimal = save("minimal.json", {
 });
 
 test("each report is a column, and each grade has its own words and sign", async () => {
-  await visit(pageOf("grades.html", ...reports, minimal), async (page) => {
+  await visit(`${pageOf("grades.html", ...reports, minimal)}#view=checks`, async (page) => {
     const names = [`careless ${MARKUP} †`, `careless ${MARKUP} †`, "bare"];
     assert.deepEqual(await page.locator(".client b").allTextContents(), names);
     assert.deepEqual(await page.locator(".client code").allTextContents(), ["1", "2", "0.1"]);
@@ -89,8 +89,8 @@ test("each report is a column, and each grade has its own words and sign", async
 });
 
 test("a cell opens the exchange with the fault marked, by keyboard or by link", async () => {
-  await visit(pageOf("marked.html", ...reports), async (page) => {
-    await page.locator('.matrix [tabindex="0"]').focus();
+  await visit(`${pageOf("marked.html", ...reports)}#view=checks`, async (page) => {
+    await page.locator('.matrix [tabindex="0"]').first().focus();
     for (const key of ["ArrowRight", "ArrowLeft", "Enter"]) await page.keyboard.press(key);
     await shown(page, "dialog h2", "server-blocks-kept");
     await shown(page, '[data-number="2"] .fault .marked', "advisor_tool_result");
@@ -164,17 +164,17 @@ test("cases can be searched and filtered by verdict, and the address keeps both"
 
 test("a finding's address names its client, case and check, in any order of columns", async () => {
   let hash;
-  await visit(pageOf("address.html", afterwards, minimal), async (page) => {
+  await visit(`${pageOf("address.html", afterwards, minimal)}#view=checks`, async (page) => {
     await cell(page, "usage-reported", 0).click();
     await (await shown(page, ".case > summary", "warned")).click();
     hash = new URL(page.url()).hash;
-    assert.equal(hash, "#client=sdk&check=usage-reported&case=warned");
+    assert.equal(hash, "#view=checks&client=sdk&check=usage-reported&case=warned");
     await page.goBack();
     await page.locator("dialog").waitFor({ state: "hidden" });
     await page.goForward();
     await shown(page, ".case[open]", "Counts tokens.");
     await page.getByRole("button", { name: "Close" }).click();
-    await page.waitForURL((url) => url.hash === "");
+    await page.waitForURL((url) => url.hash === "#view=checks");
     await page.goBack();
     await shown(page, ".case[open]", "Counts tokens.");
   });
@@ -205,7 +205,7 @@ test("a report in which all passed says so, and calls no passed check unexercise
 });
 
 test("two runs of one client are labelled, and what changed is marked", async () => {
-  await visit(pageOf("two-runs.html", before, afterwards), async (page) => {
+  await visit(`${pageOf("two-runs.html", before, afterwards)}#view=checks`, async (page) => {
     const labels = await page.locator(".client .run").allTextContents();
     assert.deepEqual(labels, ["run 1 · before.json", "run 2 · after.json"]);
     // The case that was skipped is not fixed.
@@ -215,7 +215,7 @@ test("two runs of one client are labelled, and what changed is marked", async ()
     await shown(page, "dialog h2", "run 1");
     await shown(page, ".case[open]", "It broke text-reported.");
     await page.keyboard.press("Escape");
-    await page.waitForURL((url) => url.hash === "");
+    await page.waitForURL((url) => url.hash === "#view=checks");
     await page.getByLabel("Filter by verdict").selectOption("Changed");
     assert.deepEqual(await caseIds(page), ["mended", "broken", "still-broken", "unplayed", "warned"]);
     await shown(await shown(page, "tr", "mended"), ".change", "was fail");
@@ -223,13 +223,65 @@ test("two runs of one client are labelled, and what changed is marked", async ()
 });
 
 test("a cell counts its failures and its warnings, and skips have their reasons", async () => {
-  await visit(pageOf("counts.html", afterwards), async (page) => {
+  await visit(`${pageOf("counts.html", afterwards)}#view=checks`, async (page) => {
     const mixed = cell(page, "usage-reported", 0);
     assert.match(await mixed.getAttribute("aria-label"), /: fails in 2 cases, warning in 2 cases$/);
     assert.deepEqual(await mixed.locator(".count").allTextContents(), ["✕ 1in 2 cases", "! 1in 2 cases"]);
     await page.getByText("1 case skipped").click();
     await (await shown(page, ".skipped", "since the client lacks threads")).getByText("unplayed").click();
     await shown(page, "dialog", "It was not played, since the client lacks threads");
+  });
+});
+
+test("the page opens on the causes, which the keyboard reaches and whose command it copies", async () => {
+  const check = async (page) => {
+    await shown(page, ".verdict h2", /^1 of 3 clients fails$/);
+    const titles = await page.locator(".causes > section").first().locator("h3 a").allTextContents();
+    assert.deepEqual(titles.map((title) => title.split(":")[0]).sort(), [
+      "server-blocks-kept",
+      "text-reported",
+    ]);
+    const cause = await shown(page, ".cause", "server-blocks-kept");
+    const tabTo = async (target) => {
+      for (let tabs = 0; !(await target.evaluate((one) => one === document.activeElement)); tabs++) {
+        assert.ok(tabs < 30, "Tab does not reach it");
+        await page.keyboard.press("Tab");
+      }
+      await page.keyboard.press("Enter");
+    };
+    await tabTo(cause.locator("h3 a"));
+    await shown(page, "dialog .fault .marked", "advisor_tool_result");
+    await page.keyboard.press("Escape");
+    await page.locator("dialog").waitFor({ state: "hidden" });
+    await tabTo(cause.getByRole("button", { name: "Copy" }));
+    await shown(cause, "button", "Copied");
+    const copied = await page.evaluate(() => navigator.clipboard.readText());
+    assert.equal(copied, await cause.locator(".rerun").textContent());
+    assert.match(copied, /^mockvisor run two-turns\.json/);
+
+    await page.getByRole("button", { name: "Checks" }).click();
+    await tabTo(cell(page, finding.check, 2));
+    await shown(page, "dialog", "has no such check");
+  };
+  const permissions = ["clipboard-read", "clipboard-write"];
+  await visit(pageOf("causes.html", ...reports, minimal), check, { permissions });
+});
+
+test("long file names leave the verdicts in sight, and a narrow window keeps the labels", async () => {
+  const name = `${"a_very_long_name_of_a_cassette_".repeat(7)}.json`;
+  const request = { model: "claude-sonnet-5", messages: [{ role: "user", content: "No limit." }] };
+  assert.equal(mockvisor("check", save(name, request), "--json", "checked.json").status, 1);
+  await visit(pageOf("checked.html", "checked.json", "checked.json"), async (page) => {
+    for (const width of [1280, 380]) {
+      await page.setViewportSize({ width, height: 800 });
+      await page.getByRole("button", { name: "Causes" }).click();
+      assert.equal(await overflowsSideways(page, "html"), false);
+      await page.getByRole("button", { name: "Cases" }).click();
+      assert.ok(await isInSight(page.locator(".results .chip").first()), `the verdict at ${width}`);
+      assert.ok(await isInSight(page.locator(".client .run").first()), `the label at ${width}`);
+      await page.getByRole("button", { name: "Checks" }).click();
+      assert.ok(await isInSight(page.locator(".matrix tbody th p").first()), `the check at ${width}`);
+    }
   });
 });
 
@@ -255,7 +307,7 @@ test("a file that is no report gets an error that names it", () => {
   for (const [words, problem] of [
     [["absent.json"], /absent\.json: there is no such file/],
     [[cases[0]], /two-turns\.json: missing field `client`.*mockvisor run --json/],
-    [[save("bad.json", { client, cases: [{ id: "c", verdict: "fine" }] })], /bad\.json: cases\[0\]\.verdict/],
+    [[save("bad.json", { client, cases: [{ id: "c", verdict: "fine" }] })], /bad\.json: cases\[0\]/],
     [[save("newer.json", { format: 99, client, cases: [] })], /newer\.json: .*newer Mockvisor/],
     [[minimal, "-o", minimal], /minimal\.json is one of the reports/],
   ]) {

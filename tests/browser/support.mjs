@@ -3,7 +3,10 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { after, before } from "node:test";
 
@@ -49,6 +52,13 @@ export function overflowsSideways(page, selector) {
   return page.locator(selector).evaluate((element) => element.scrollWidth > element.clientWidth);
 }
 
+/** A folder that goes when the test ends. */
+export function newFolder(test) {
+  const folder = mkdtempSync(join(tmpdir(), "mockvisor-pages-"));
+  test.after(() => rmSync(folder, { recursive: true }));
+  return folder;
+}
+
 /** Starts a fake that stops with the test. */
 export async function serve(test, scripts = [], port = 0, speed = 100000) {
   const words = ["serve", ...scripts, "--port", String(port), "--speed", String(speed), "--quiet"];
@@ -65,13 +75,16 @@ export async function serve(test, scripts = [], port = 0, speed = 100000) {
   return { url, inspector: `${url}/_mock/`, stop, sandbox };
 }
 
+const MESSAGES_BETAS =
+  "advisor-tool-2026-03-01,message-threads-2026-08-12,context-management-2025-06-27,compact-2026-01-12";
+
 /** Posts the body, or gets the address if there is none. */
-export function send(url, body, options) {
+export function send(url, body, { betas = MESSAGES_BETAS, ...options } = {}) {
   const headers = {
     "x-api-key": "any",
     "content-type": "application/json",
     "anthropic-version": "2023-06-01",
-    "anthropic-beta": url.includes("/messages") ? "advisor-tool-2026-03-01" : "managed-agents-2026-04-01",
+    "anthropic-beta": url.includes("/messages") ? betas : "managed-agents-2026-04-01",
   };
   return fetch(url, {
     method: body === undefined ? "GET" : "POST",
@@ -93,9 +106,9 @@ export class Chat {
   }
 
   /** Sends the history as it is, and returns the text of the response. */
-  async post(settings = {}) {
+  async post({ betas, ...settings } = {}) {
     const body = { ...this.settings, messages: this.messages, ...settings };
-    return (await send(`${this.url}/v1/messages`, body)).text();
+    return (await send(`${this.url}/v1/messages`, body, { betas })).text();
   }
 
   /** Streams the reply, and then takes it whole from the transcript, which spares us an SSE parser. */
@@ -107,9 +120,19 @@ export class Chat {
     return this.#keep(exchanges.at(-1).response.body);
   }
 
-  async say(content) {
+  say(content, settings) {
     this.messages.push({ role: "user", content });
-    return this.#keep(JSON.parse(await this.post()));
+    return this.resume(settings);
+  }
+
+  async resume(settings) {
+    return this.#keep(JSON.parse(await this.post(settings)));
+  }
+
+  /** Answers each client call of the latest reply. */
+  answerCalls(content = "ok") {
+    const calls = this.messages.at(-1).content.filter(({ type }) => type === "tool_use");
+    return this.say(calls.map(({ id }) => ({ type: "tool_result", tool_use_id: id, content })));
   }
 
   #keep(reply) {

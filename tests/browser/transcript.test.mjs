@@ -43,8 +43,9 @@ test("a consultation shows its wait, advice and tokens, and a refusal shows its 
     await shown(page, ".lost", "1 block from before, not sent back");
     const fault = await shown(page, ".fault", "Refused by the rule");
     await shown(fault, ".facts", /Fix.+messages\.1\.content\.1/);
-    await shown(fault, ".marked", "advisor_tool_result");
-    assert.equal(await fault.locator(".marked").count(), 1);
+    const finding = await shown(page, ".fault", "server-blocks-kept");
+    await shown(finding, ".marked", "advisor_tool_result");
+    assert.equal(await page.locator(".marked").count(), 1);
     if (process.env.SCREENSHOT) await page.screenshot({ path: process.env.SCREENSHOT });
 
     await page.setViewportSize({ width: 380, height: 700 });

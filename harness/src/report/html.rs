@@ -1,9 +1,9 @@
 //! Reports as one page that needs no other file. The page draws itself from the JSON inside it.
 
 use mockvisor_server::internal::{page_script, page_style, redact_keys};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Report, matrix};
+use super::{Report, causes, matrix};
 
 /// The page of reports that were not read from files.
 pub fn page(reports: &[Report]) -> String {
@@ -13,7 +13,9 @@ pub fn page(reports: &[Report]) -> String {
 /// `files` has a name for each report, by which two runs of one client are told apart.
 pub fn page_of_files(reports: &[Report], files: &[String]) -> String {
     let rows = matrix::rows(reports);
-    let data = json!({ "reports": reports, "files": files, "rows": rows }).to_string();
+    let causes: Vec<Value> = reports.iter().map(causes_of).collect();
+    let data =
+        json!({ "reports": reports, "files": files, "rows": rows, "causes": causes }).to_string();
     format!(
         include_str!("page/index.html"),
         style = page_style(include_str!("page/report.css")),
@@ -21,13 +23,32 @@ pub fn page_of_files(reports: &[Report], files: &[String]) -> String {
         script = page_script(&[
             include_str!("page/grades.js"),
             include_str!("page/columns.js"),
+            include_str!("page/links.js"),
             include_str!("page/summary.js"),
+            include_str!("page/exchanges.js"),
+            include_str!("page/explored.js"),
+            include_str!("page/causes.js"),
             include_str!("page/cases.js"),
             include_str!("page/matrix.js"),
             include_str!("page/case-table.js"),
             include_str!("page/main.js"),
         ]),
     )
+}
+
+/// The causes in the terminal's order. Their cases and findings are given by index, since the page has them already.
+fn causes_of(report: &Report) -> Value {
+    let describe = |cause: causes::Cause| {
+        let runs = cause.runs.iter().map(|(case, findings)| {
+            let indexes = findings
+                .iter()
+                .map(|finding| case.findings.element_offset(finding));
+            json!([report.cases.element_offset(case), Vec::from_iter(indexes)])
+        });
+        json!({ "check": cause.check, "runs": Vec::from_iter(runs) })
+    };
+    let causes = causes::of(&report.cases, |_, _| true);
+    causes.into_iter().map(describe).collect()
 }
 
 /// The same JSON, with nothing that could end its `script` element or start a comment in it.

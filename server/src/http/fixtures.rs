@@ -1,18 +1,22 @@
-//! What a test fixture asks of the server and only the harness knows. The command that starts the
-//! server hands it these functions, so a fixture in any language is a few HTTP calls.
+//! What a test fixture or the inspector asks of the server and only the harness knows. The command that starts
+//! the server hands it these functions, so a fixture in any language is a few HTTP calls.
 
 use serde_json::Value;
 
 use crate::protocol::exchange::Transcript;
 use crate::script::Script;
 
-/// The functions behind a sandbox's `environment` and its `verdict` route.
+/// The functions behind a sandbox's `environment`, its `verdict` and `script` routes, and the inspector's findings.
 #[derive(Clone, Copy)]
 pub struct FixtureSupport {
     /// Given a base URL and a key, the changes to a client's environment that lead it there.
     pub environment: fn(&str, &str) -> Value,
     /// The verdict on one sandbox, or why the options are wrong.
     pub verdict: fn(&Script, &Transcript, &VerdictOptions) -> Result<Value, String>,
+    /// The findings to show at a transcript's requests, given whether a further request may be waiting.
+    pub findings: fn(Transcript, bool) -> Value,
+    /// YAML that replays what a sandbox with this script has played, or why there is none.
+    pub script: fn(&Script, Transcript) -> Result<String, String>,
 }
 
 /// What may fail a test.

@@ -2,7 +2,7 @@
 //!
 //! The scripts are plain ES modules. A page gets them joined into one, so their top-level names must differ.
 
-const VIEW_MODULES: [&str; 13] = [
+const VIEW_MODULES: [&str; 16] = [
     include_str!("view/address.js"),
     include_str!("view/dom.js"),
     include_str!("view/values.js"),
@@ -12,6 +12,9 @@ const VIEW_MODULES: [&str; 13] = [
     include_str!("view/served.js"),
     include_str!("view/conversations.js"),
     include_str!("view/blocks.js"),
+    include_str!("view/settings.js"),
+    include_str!("view/explanation.js"),
+    include_str!("view/findings.js"),
     include_str!("view/tokens.js"),
     include_str!("view/request.js"),
     include_str!("view/response.js"),
@@ -31,6 +34,10 @@ pub(crate) fn inspector_script() -> String {
         include_str!("inspector/store.js"),
         include_str!("inspector/sidebar.js"),
         include_str!("inspector/reader.js"),
+        include_str!("inspector/fields.js"),
+        include_str!("inspector/composer.js"),
+        include_str!("inspector/waiting.js"),
+        include_str!("inspector/saving.js"),
         include_str!("inspector/main.js"),
     ])
 }

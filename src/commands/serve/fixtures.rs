@@ -3,7 +3,7 @@
 use mockvisor_harness::Finding;
 use mockvisor_harness::internal::{
     CHECKS, Excuse, Excuses, PRODUCTION_ADDRESSES, REMOVED_PREFIXES, client_variables,
-    judge_sandbox,
+    findings_to_show, judge_sandbox, replaying_script,
 };
 use mockvisor_server::internal::{FixtureSupport, Models, VerdictOptions, printable};
 use mockvisor_server::{Script, Transcript};
@@ -12,6 +12,8 @@ use serde_json::{Map, Value, json};
 pub const SUPPORT: FixtureSupport = FixtureSupport {
     environment,
     verdict,
+    findings: findings_to_show,
+    script: replaying_script,
 };
 
 fn environment(base_url: &str, api_key: &str) -> Value {

@@ -45,7 +45,7 @@ export function caseTable(columns, { search = "", verdict }, onOpen) {
   return gridTable(
     "Case",
     columns,
-    el("tbody.results", el("tr.group", el("th", heading, tally)), rowsFrom(0)),
+    el("tbody.results", el("tr.group", el("th", heading, el("b", tally))), rowsFrom(0)),
   );
 }
 
@@ -61,7 +61,7 @@ function caseRow(id, columns, onOpen) {
     const label = `${id}, ${columnTitle(column)}: ${result?.verdict ?? "not run"}`;
     const attributes = {
       "aria-label": label,
-      tabindex: -1,
+      tabindex: result?.findings.length > 0 ? 0 : -1,
       click: () => onOpen({ client: column.name, case: id }),
     };
     const checks = [...new Set(result?.findings.map(({ check }) => check))];

@@ -1,14 +1,16 @@
 // What a cell opens: a check and the cases behind its grade, or one case. Each fault is marked in its exchange.
 
-import { addressOf, amendPlace } from "../../../../server/src/pages/view/address.js";
-import { Conversations } from "../../../../server/src/pages/view/conversations.js";
+import { amendPlace } from "../../../../server/src/pages/view/address.js";
 import { batched, chip, clamped, el, facts, fold, prose } from "../../../../server/src/pages/view/dom.js";
+import { findingFault } from "../../../../server/src/pages/view/findings.js";
 import { faultPanel } from "../../../../server/src/pages/view/request.js";
-import { exchangeCard } from "../../../../server/src/pages/view/transcript.js";
 import { jsonTree } from "../../../../server/src/pages/view/tree.js";
 import { counted } from "../../../../server/src/pages/view/values.js";
 import { cellOf, changeIn, changesTo, columnTitle, findingsOf, hasChanged } from "./columns.js";
+import { cardDrawer, cardsAround } from "./exchanges.js";
+import { exchangesSideBySide, outputsSideBySide, runEnding, VARIATION_KINDS } from "./explored.js";
 import { badge, GRADES, skipReason, verdictChip, worstGrade } from "./grades.js";
+import { copyable, linkTo } from "./links.js";
 
 const IN_REPORT = /^report\./;
 
@@ -22,10 +24,6 @@ function drawerParts(name, column, chips, ...content) {
     ),
     el("div.cases", { tabindex: -1, autofocus: "" }, content),
   ];
-}
-
-function linkTo(column, place, ...content) {
-  return el("a", { href: addressOf({ client: column.name, ...place }) }, content);
 }
 
 /** `linkedId` is the case that the address names, if any. */
@@ -75,7 +73,7 @@ export function caseDrawer(id, column, rows) {
   if (!result) return drawerParts(id, column, chip("not run"), el("p.faint", "This run has no such case."));
   const checkOf = (finding) => rows.find((row) => row.id === finding.check)?.check;
   const faults = result.findings.map((finding) => {
-    const fault = findingFault(finding, checkOf(finding));
+    const fault = findingFault(finding, checkOf(finding)?.fix);
     const link = linkTo(column, { case: id, check: finding.check }, el("code", finding.check));
     return { ...fault, details: { Check: link, ...fault.details } };
   });
@@ -86,7 +84,7 @@ export function caseDrawer(id, column, rows) {
     Before: before && hasChanged(column, id) && linkTo(column.earlier, { case: id }, verdictChip(before)),
     Passes: passed.length > 0 && el("code.faint", passed.join(", ")),
   };
-  return drawerParts(id, column, verdictChip(result), caseDetails(result, faults, more));
+  return drawerParts(id, column, verdictChip(result), caseDetails(result, column, faults, more));
 }
 
 function foundCase(result, row, column, isOpen) {
@@ -101,8 +99,8 @@ function foundCase(result, row, column, isOpen) {
   const link = (check, content) => linkTo(column, { case: result.id, check }, content);
   const others = [...new Set(result.findings.map(({ check }) => check))].filter((check) => check !== row.id);
   const details = () => {
-    const faults = findings.map((finding) => findingFault(finding, row.check));
-    return caseDetails(result, faults, {
+    const faults = findings.map((finding) => findingFault(finding, row.check?.fix));
+    return caseDetails(result, column, faults, {
       Also: others.length > 0 && others.map((check) => [link(check, el("code", check)), " "]),
       Address: link(row.id, "Link to this finding"),
     });
@@ -113,26 +111,9 @@ function foundCase(result, row, column, isOpen) {
   return drawn;
 }
 
-function findingFault({ level, known, message, request, path, expected, actual, rule }, check) {
-  const details = {
-    Expected: expected && el("code.words", expected),
-    Actual: actual && el("code.words", actual),
-    Rule: rule && el("code", rule),
-    Fix: check && prose(check.fix),
-  };
-  const [headline, ...rest] = message.split("\n");
-  return {
-    title: [prose(headline), " ", chip(known ? `${level}, known` : level)],
-    tone: level === "must" ? "bad" : "warn",
-    message: rest.length > 0 && el("code.verbatim", clamped(rest.join("\n"), 5000)),
-    request,
-    path,
-    details,
-  };
-}
-
 /** `more` has further facts, to stand under those of the case. */
-function caseDetails({ about, rerun, stderr, exchanges = [], reported = [] }, faults, more) {
+function caseDetails(result, column, faults, more) {
+  const { about, rerun, stderr, explored, exchanges = [], reported = [] } = result;
   const inReport = faults.filter(({ path }) => IN_REPORT.test(path));
   const faultsOn = ({ number }) =>
     faults.filter((fault) => fault.request === number && !inReport.includes(fault));
@@ -142,40 +123,25 @@ function caseDetails({ about, rerun, stderr, exchanges = [], reported = [] }, fa
     inReport.includes(fault)
       ? faultPanel(fault, turns, fault.path.replace(IN_REPORT, ""))
       : faultPanel(fault);
+  const card = cardDrawer(result, faultsOn);
+  const kind = Object.hasOwn(VARIATION_KINDS, explored?.kind) && explored.kind;
   return [
     facts({
-      About: about && prose(about),
-      Rerun: rerun && el("code.rerun", rerun),
+      [kind ? "Varied" : "About"]: about && prose(about),
+      Kind: kind && [chip(kind), " ", VARIATION_KINDS[kind]],
+      Rerun: rerun && copyable(rerun),
       ...more,
     }),
     faults
       .filter((fault) => !placed.includes(fault))
       .map((fault) => el(`div.exchange.${fault.tone}`, apart(fault))),
-    exchangeCards(exchanges, faultsOn),
+    explored?.kind === "clean" && el("div.beside", el("div", runEnding("What it printed", explored))),
+    outputsSideBySide(result, column),
+    exchangesSideBySide(result, column, card) ??
+      cardsAround(exchanges, card, (exchange) => faultsOn(exchange).length > 0),
     reported.length > 0 &&
       fold(".data", "What the client gave its caller", () => jsonTree(turns, { opens: 2 })),
     stderr &&
       fold(".data", "The adapter's stderr", () => el("pre", clamped(stderr, 20_000)), placed.length === 0),
-  ];
-}
-
-/** The exchange at fault comes in sight at once. Those around it are a click away. */
-function exchangeCards(exchanges, faultsOn) {
-  const conversations = new Conversations();
-  const before = new Map(
-    exchanges.map((exchange) => [exchange, conversations.add(exchange).exchanges.at(-2)]),
-  );
-  const { served } = conversations;
-  const card = (exchange) =>
-    exchangeCard(exchange, { previous: before.get(exchange), served, findings: faultsOn(exchange) });
-  const first = exchanges.findIndex((exchange) => faultsOn(exchange).length > 0);
-  if (first < 0) return batched(exchanges, card, 20);
-  const last = exchanges.findLastIndex((exchange) => faultsOn(exchange).length > 0);
-  const folded = (some, noun) =>
-    some.length > 0 && fold(".data", counted(some.length, noun), () => batched(some, card, 20));
-  return [
-    folded(exchanges.slice(0, first), "earlier request"),
-    batched(exchanges.slice(first, last + 1), card, 20),
-    folded(exchanges.slice(last + 1), "later request"),
   ];
 }

@@ -2,11 +2,13 @@
 
 import { FINDING_GRADES, gradeOf, worstGrade } from "./grades.js";
 
-/** `files` has the name of each report's file. */
-export function columnsOf(reports, files) {
+/** `files` has the name of each report's file, and `causes` its causes, with cases and findings by their index. */
+export function columnsOf(reports, files, causes) {
   const columns = reports.map((report, index) => ({
     ...report,
     index,
+    causes: causes[index].map(({ check, runs }) => ({ check, runs: runs.map((run) => runOf(run, report)) })),
+    isExploration: report.cases.some(({ explored }) => explored),
     byId: new Map(report.cases.map((result) => [result.id, result])),
   }));
   for (const runs of Map.groupBy(columns, ({ client }) => client.name).values()) {
@@ -22,6 +24,15 @@ export function columnsOf(reports, files) {
     }
   }
   return columns;
+}
+
+function runOf([caseIndex, findingIndexes], { cases }) {
+  const result = cases[caseIndex];
+  return { result, findings: findingIndexes.map((index) => result.findings[index]) };
+}
+
+export function runNoun({ isExploration }) {
+  return isExploration ? "variation" : "case";
 }
 
 /** A name that fits several runs means the latest. */

@@ -5,17 +5,21 @@ import { el } from "../../../../server/src/pages/view/dom.js";
 import { parseJson } from "../../../../server/src/pages/view/values.js";
 import { caseTable, VERDICT_FILTERS } from "./case-table.js";
 import { caseDrawer, checkDrawer } from "./cases.js";
+import { causeList } from "./causes.js";
 import { columnsOf, findColumn } from "./columns.js";
 import { legend, matrixTable } from "./matrix.js";
 import { verdictBanner } from "./summary.js";
 
-const { reports, files, rows } = parseJson(document.getElementById("data").textContent);
-const columns = columnsOf(reports, files);
+const { reports, files, rows, causes } = parseJson(document.getElementById("data").textContent);
+const columns = columnsOf(reports, files, causes);
 const drawer = document.querySelector("dialog");
 const searchBox = document.getElementById("search");
 const verdictMenu = document.getElementById("verdict");
 const tableArea = document.getElementById("table");
 const NOTHING_OPEN = { client: "", case: "", check: "" };
+const VIEWS = ["causes", "checks", "cases"];
+/** With no findings there are no causes, and the checks show what was looked at. */
+const FIRST_VIEW = causes.flat().length > 0 ? "causes" : "checks";
 /** The filters that the table was drawn for. It is kept while they stay, and so is the focus in it. */
 let drawnFor;
 
@@ -28,16 +32,18 @@ function openCell(place) {
   goTo({ ...NOTHING_OPEN, ...place });
 }
 
-function drawTable({ view, search = "", verdict = "" }) {
-  const showsCases = view === "cases" || Boolean(search || verdict);
+function drawTable({ view: named, search = "", verdict = "" }) {
+  const chosen = VIEWS.includes(named) ? named : FIRST_VIEW;
+  const view = search || verdict ? "cases" : chosen;
   searchBox.value = search;
   verdictMenu.value = verdict;
-  document.getElementById("checks").setAttribute("aria-pressed", !showsCases);
-  document.getElementById("cases").setAttribute("aria-pressed", showsCases);
-  const filters = JSON.stringify([showsCases, search, verdict]);
+  for (const id of VIEWS) document.getElementById(id).setAttribute("aria-pressed", id === view);
+  const filters = JSON.stringify([view, search, verdict]);
   if (drawnFor === filters) return;
   drawnFor = filters;
-  if (showsCases) tableArea.replaceChildren(caseTable(columns, { search, verdict }, openCell));
+  document.body.dataset.view = view;
+  if (view === "causes") tableArea.replaceChildren(causeList(columns, rows));
+  else if (view === "cases") tableArea.replaceChildren(caseTable(columns, { search, verdict }, openCell));
   else tableArea.replaceChildren(legend(rows, columns), matrixTable(rows, columns, openCell));
 }
 
@@ -50,6 +56,7 @@ function drawDrawer(place) {
   drawer.replaceChildren(
     ...(row ? checkDrawer(row, column, place.case) : caseDrawer(place.case, column, rows)),
   );
+  drawer.classList.toggle("wide", column.isExploration);
   if (!drawer.open) drawer.showModal();
   drawer.querySelector(".linked")?.scrollIntoView({ block: "start" });
 }
@@ -66,9 +73,9 @@ for (const [value, { words }] of Object.entries(VERDICT_FILTERS)) {
 document.querySelector("h1").after(verdictBanner(columns));
 document.querySelector("main").style.setProperty("--clients", columns.length);
 
-document
-  .getElementById("checks")
-  .addEventListener("click", () => goTo({ view: "", search: "", verdict: "" }));
+for (const view of ["causes", "checks"]) {
+  document.getElementById(view).addEventListener("click", () => goTo({ view, search: "", verdict: "" }));
+}
 document.getElementById("cases").addEventListener("click", () => goTo({ view: "cases" }));
 verdictMenu.addEventListener("change", () => goTo({ view: "cases", verdict: verdictMenu.value }));
 searchBox.addEventListener("input", () => {

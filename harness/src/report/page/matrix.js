@@ -35,7 +35,10 @@ export function matrixTable(rows, columns, onOpen) {
       members &&
       el(
         "tbody",
-        el("tr.group", el("th", heading, title, el("span.faint", ` · ${counted(members.length, "check")}`))),
+        el(
+          "tr.group",
+          el("th", heading, el("b", title, el("span.faint", ` · ${counted(members.length, "check")}`))),
+        ),
         members.map((row) => checkRow(row, columns, onOpen)),
       )
     );
@@ -93,7 +96,7 @@ function checkCell(row, column, onOpen) {
   );
   const button = el(
     "button",
-    { "aria-label": label, tabindex: -1, click },
+    { "aria-label": label, tabindex: counts.length > 0 ? 0 : -1, click },
     counts.length > 0 ? counts.map(count) : badge(grade),
   );
   return el("td", button, changes.length > 0 && el("p.since", changes));
@@ -109,7 +112,7 @@ function checkRow(row, columns, onOpen) {
   );
 }
 
-/** The table is one tab stop, and the arrow keys move inside it. */
+/** Tab stops at the first cell and at each that has findings. The arrow keys reach the others. */
 function moveInGrid(event) {
   const buttons = [...event.currentTarget.querySelectorAll("td button")];
   const width = event.target.closest("tr").querySelectorAll("button").length;
@@ -117,6 +120,5 @@ function moveInGrid(event) {
   const next = buttons[buttons.indexOf(event.target) + stride];
   if (!next) return;
   event.preventDefault();
-  for (const button of buttons) button.tabIndex = button === next ? 0 : -1;
   next.focus();
 }

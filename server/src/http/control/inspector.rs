@@ -1,4 +1,4 @@
-//! Serves the inspector's page, and the two routes that it polls. They may change in any release.
+//! Serves the inspector's page, and the routes that only it uses. They may change in any release.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -11,13 +11,15 @@ use axum::routing::get;
 use serde_json::json;
 
 use super::answers::{Problem, Query, json_response, on_own_thread};
+use super::sandboxes::saved_script;
 use crate::http::Shared;
 use crate::http::lock::lock;
 use crate::http::sandbox::SandboxState;
+use crate::http::sandbox::waiting::{Giver, Listed};
 use crate::pages::{INSPECTOR_HTML, INSPECTOR_ICON, inspector_script, inspector_style};
 
 /// The page shows whatever a request held, so it may run only our script and reach only us.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'";
 
@@ -25,6 +27,8 @@ pub(super) fn router() -> Router<Arc<Shared>> {
     Router::new()
         .route("/_mock/activity", get(activity))
         .route("/_mock/activity/transcript", get(transcript))
+        .route("/_mock/activity/findings", get(findings))
+        .route("/_mock/activity/script", get(script))
         .route("/_mock", get(async || Redirect::temporary("/_mock/")))
         .route(
             "/_mock/",
@@ -59,11 +63,13 @@ fn sandboxes(shared: &Shared) -> impl Iterator<Item = (Arc<SandboxState>, &'stat
 async fn activity(State(shared): State<Arc<Shared>>) -> Response {
     let mut listed = Vec::new();
     for (sandbox, state) in sandboxes(&shared) {
+        let waiting = waiting_for_person(&sandbox);
         let records = lock(&sandbox.records);
-        let Some(latest) = records.latest_arrival() else {
+        if records.latest_arrival().is_none() && waiting.is_empty() {
             continue;
-        };
+        }
         let (started_at, started) = shared.started;
+        let latest = records.latest_arrival().unwrap_or(started);
         let latest_us = started_at.as_microsecond() + (latest - started).as_micros() as i64;
         listed.push(json!({
             "id": sandbox.id,
@@ -72,23 +78,49 @@ async fn activity(State(shared): State<Arc<Shared>>) -> Response {
             "latest_us": latest_us,
             "exchanges": records.total(),
             "hangups": sandbox.hangups.load(Ordering::Acquire),
+            "waiting": waiting,
         }));
     }
-    json_response(&json!({ "sandboxes": listed }))
+    json_response(&json!({ "sandboxes": listed, "interactive": shared.registry.is_interactive }))
+}
+
+fn waiting_for_person(sandbox: &SandboxState) -> Vec<Listed> {
+    let room = sandbox.waiting_room.as_ref();
+    let room = room.filter(|room| room.giver == Giver::Person);
+    room.and_then(|room| room.list(0)).unwrap_or_default()
 }
 
 /// An id is used again after a reset or a restart, so the time of opening is part of the name.
-async fn transcript(State(shared): State<Arc<Shared>>, query: Query) -> Result<Response, Problem> {
-    let (after, limit) = query.page()?;
+fn named_sandbox(shared: &Shared, query: &Query) -> Result<Arc<SandboxState>, Problem> {
     let id = query.all("sandbox").next();
     let opened = query.parsed("opened", "a number of microseconds")?;
-    let is_named = |sandbox: &SandboxState| {
+    let is_named = |sandbox: &Arc<SandboxState>| {
         id == Some(&sandbox.id) && opened == Some(sandbox.opened.as_microsecond())
     };
-    let Some((sandbox, _)) = sandboxes(&shared).find(|(sandbox, _)| is_named(sandbox)) else {
-        return Err(Problem(404, "that transcript is no longer kept.".into()));
-    };
+    let found = sandboxes(shared).map(|(sandbox, _)| sandbox).find(is_named);
+    found.ok_or_else(|| Problem(404, "that transcript is no longer kept.".into()))
+}
+
+async fn transcript(State(shared): State<Arc<Shared>>, query: Query) -> Result<Response, Problem> {
+    let (after, limit) = query.page()?;
+    let sandbox = named_sandbox(&shared, &query)?;
     on_own_thread(move || Ok(json_response(&sandbox.activity_page(after, limit)))).await
+}
+
+async fn findings(State(shared): State<Arc<Shared>>, query: Query) -> Result<Response, Problem> {
+    let sandbox = named_sandbox(&shared, &query)?;
+    on_own_thread(move || {
+        let may_wait = sandbox.waiting_room.is_some();
+        let findings = shared.fixture_support.map_or(json!([]), |support| {
+            (support.findings)(sandbox.transcript(0), may_wait)
+        });
+        Ok(json_response(&json!({ "findings": findings })))
+    })
+    .await
+}
+
+async fn script(State(shared): State<Arc<Shared>>, query: Query) -> Result<Response, Problem> {
+    saved_script(&shared, named_sandbox(&shared, &query)?, &query).await
 }
 
 fn file(media: &'static str, text: String) -> impl IntoResponse {

@@ -1,5 +1,6 @@
 //! The routes that make, read, judge and delete sandboxes.
 
+use std::collections::HashSet;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
@@ -36,6 +37,7 @@ pub(super) fn router() -> Router<Arc<Shared>> {
         .route("/_mock/sandboxes/{id}", delete(remove))
         .route("/_mock/sandboxes/{id}/transcript", get(transcript))
         .route("/_mock/sandboxes/{id}/verdict", get(verdict))
+        .route("/_mock/sandboxes/{id}/script", get(script))
         .route("/_mock/sandboxes/{id}/clock", post(advance_clock))
 }
 
@@ -180,6 +182,42 @@ async fn verdict(
             }
             Err(problem) => Err(Problem(400, problem)),
         }
+    })
+    .await
+}
+
+async fn script(
+    State(shared): State<Arc<Shared>>,
+    Named(sandbox): Named,
+    query: Query,
+) -> Result<Response, Problem> {
+    saved_script(&shared, sandbox, &query).await
+}
+
+/// What the sandbox has played, or `only` the exchanges with some numbers, as a script.
+pub(super) async fn saved_script(
+    shared: &Shared,
+    sandbox: Arc<SandboxState>,
+    query: &Query,
+) -> Result<Response, Problem> {
+    let support = shared.fixture_support;
+    let support = support.ok_or(Problem(404, "only `mockvisor serve` saves scripts.".into()))?;
+    let numbers = query.all("only").flat_map(|list| list.split(','));
+    let only: Result<HashSet<u64>, _> = numbers.map(str::parse).collect();
+    let only = only.map_err(|_| Problem(400, "`only` is a list such as 1,2,5.".into()))?;
+    on_own_thread(move || {
+        let mut transcript = sandbox.transcript(0);
+        if !only.is_empty() {
+            transcript
+                .exchanges
+                .retain(|one| only.contains(&one.number));
+        } else if transcript.dropped > 0 {
+            let problem = "the transcript has dropped its oldest requests. Save one conversation.";
+            return Err(Problem(409, problem.into()));
+        }
+        let played = lock(&sandbox.script).clone();
+        let yaml = (support.script)(&played, transcript).map_err(|why| Problem(409, why))?;
+        Ok(([(CONTENT_TYPE, "application/yaml")], yaml).into_response())
     })
     .await
 }

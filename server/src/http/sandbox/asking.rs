@@ -129,5 +129,5 @@ fn has_no_answer(told: &Annotations) -> bool {
 }
 
 fn has_run_out(script: &Script, told: &Annotations) -> bool {
-    told.message.is_some() && told.cut.is_none() && given::has_run_out(script, &told.played)
+    told.message.is_some() && given::has_run_out(script, &told.played, told.cut.is_some())
 }

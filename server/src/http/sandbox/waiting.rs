@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use bytes::Bytes;
+use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::{oneshot, watch};
 use tokio::time::Instant;
@@ -66,9 +67,11 @@ pub(crate) struct Ticket {
 }
 
 /// A waiting request, as the control route shows it.
+#[derive(Serialize)]
 pub(crate) struct Listed {
     pub number: u64,
     /// The whole request as JSON.
+    #[serde(skip)]
     pub body: Bytes,
     pub pinged: bool,
     pub client_left: bool,

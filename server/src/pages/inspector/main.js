@@ -3,8 +3,10 @@
 import { amendPlace, pushPlace, readPlace } from "../view/address.js";
 import { setText } from "../view/dom.js";
 import { Reader } from "./reader.js";
+import { SaveButtons } from "./saving.js";
 import { Sidebar } from "./sidebar.js";
 import { Store } from "./store.js";
+import { WaitingCards } from "./waiting.js";
 
 const POLL_MS = 400;
 
@@ -12,6 +14,8 @@ const follow = document.getElementById("follow");
 const store = new Store();
 const reader = new Reader({ onGo: goTo });
 const sidebar = new Sidebar({ onGo: goTo, onChange: drawPage });
+const saveButtons = new SaveButtons();
+const waitingCards = new WaitingCards({ onAnswered: drawPage });
 /** What is being read, as `{ sandbox, conversation }`. */
 let selection;
 /** Whether the address names a request that has yet to be brought into sight. */
@@ -56,17 +60,23 @@ function drawPage() {
   for (const part of document.querySelectorAll("nav, main")) part.hidden = isEmpty && !isGone;
   sidebar.draw(store.sandboxes, selection);
   reader.draw(selection, { isFollowing: follow.checked, goal: found ? request : undefined });
+  saveButtons.draw(selection);
+  waitingCards.draw(store.waiting(), { isFollowing: follow.checked });
+  document.getElementById("interactive").hidden = !store.isInteractive;
   if (found) {
     isSeeking = false;
     sidebar.showSelected();
   }
 }
 
+function wantedSandboxes() {
+  const first = [store.find(readPlace()), selection?.sandbox];
+  return [...first, ...sidebar.wanted(store.sandboxes)].filter(Boolean);
+}
+
 async function readNews() {
   await store.list(selection?.sandbox);
-  const first = [store.find(readPlace()), selection?.sandbox];
-  const wanted = [...first, ...sidebar.wanted(store.sandboxes)].filter(Boolean);
-  await store.catchUp(wanted, follow.checked ? null : selection?.conversation);
+  await store.catchUp(wantedSandboxes(), follow.checked ? null : selection?.conversation);
   await selection?.sandbox.rereadStreams(selection.conversation);
 }
 
@@ -86,6 +96,12 @@ async function poll() {
   drawPage();
 }
 
+/** Judging a long transcript takes a while, and holds up no poll. `poll` tells if the server is gone. */
+async function judgeInTurn() {
+  await store.judge(wantedSandboxes()).catch(() => {});
+  setTimeout(judgeInTurn, POLL_MS);
+}
+
 function showWelcome() {
   const advisor = { type: "advisor_20260301", name: "advisor", model: "claude-opus-5" };
   document.getElementById("variable").textContent = `export ANTHROPIC_BASE_URL=${location.origin}`;
@@ -99,9 +115,11 @@ function showWelcome() {
 
 // Whoever starts to read a conversation does not want it taken away.
 for (const type of ["pointerdown", "wheel", "keydown"]) {
-  document
-    .querySelector("main")
-    .addEventListener(type, () => follow.checked && stopFollowing(), { passive: true });
+  const startReading = ({ target }) => {
+    const isAnswering = target.closest("#waiting") || (type === "wheel" && store.waiting().length > 0);
+    if (follow.checked && !isAnswering) stopFollowing();
+  };
+  document.querySelector("main").addEventListener(type, startReading, { passive: true });
 }
 follow.addEventListener("change", () => {
   if (!follow.checked) return stopFollowing();
@@ -116,3 +134,4 @@ addEventListener("popstate", openAddress);
 showWelcome();
 openAddress();
 poll();
+judgeInTurn();

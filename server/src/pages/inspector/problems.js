@@ -1,21 +1,34 @@
 // What went wrong in a conversation, and which of its exchanges hold a text.
 
-import { isBranch } from "../view/values.js";
+import { asList, isBranch } from "../view/values.js";
 
 /** The conversation's problems, each as `{ name, tone, requests }`. */
 export function problemsOf({ exchanges }) {
-  const byName = Map.groupBy(exchanges.filter(problemName), problemName);
-  return [...byName].map(([name, found]) => ({
+  const all = exchanges.flatMap((exchange) =>
+    problemsIn(exchange).map((problem) => ({ ...problem, exchange })),
+  );
+  return [...Map.groupBy(all, ({ name }) => name)].map(([name, found]) => ({
     name,
-    tone: found[0].response.status >= 400 ? "bad" : "warn",
-    requests: found.map(({ number }) => number),
+    tone: found[0].tone,
+    requests: [...new Set(found.map(({ exchange }) => exchange.number))],
   }));
 }
 
-function problemName({ rule, response, hangup }) {
+function problemsIn(exchange) {
+  const name = responseProblem(exchange);
+  const found = exchange.findings.map(({ check, level }) => ({
+    name: check,
+    tone: level === "must" ? "bad" : "warn",
+  }));
+  return name ? [{ name, tone: exchange.response.status >= 400 ? "bad" : "warn" }, ...found] : found;
+}
+
+function responseProblem({ rule, response, hangup }) {
   if (rule) return rule;
   if (hangup) return "client left";
   if (response.cut) return "cut";
+  const fellBack = asList(response.body?.content).some((block) => block?.type === "fallback");
+  if (response.body?.stop_reason === "refusal" || fellBack) return "model refused";
   return response.status >= 400 ? String(response.status) : "";
 }
 
@@ -32,7 +45,7 @@ export function firstMatch({ exchanges }, query) {
       const parts = [request.path, request.body, response.body, response.advice, events, notes];
       searched.set(exchange, { query, response, isFound: holdsText(parts, query) });
     }
-    return searched.get(exchange).isFound || problemName(exchange).includes(query);
+    return searched.get(exchange).isFound || problemsIn(exchange).some(({ name }) => name.includes(query));
   });
 }
 

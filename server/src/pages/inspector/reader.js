@@ -1,6 +1,8 @@
 // The conversation being read. Cards are kept between draws, so scroll and opened details stay as they are.
 
 import { arrange, el, pointOut, setText } from "../view/dom.js";
+import { findingFault } from "../view/findings.js";
+import { previousIn } from "../view/history.js";
 import { appendEvents } from "../view/response.js";
 import { exchangeCard } from "../view/transcript.js";
 import { counted, digits } from "../view/values.js";
@@ -26,7 +28,7 @@ export class Reader {
   #later = el("button.button", { click: () => this.#extend(0, CARD_STEP) });
   #onGo;
   #selection;
-  /** For each exchange: its card, and the stream and the hang-up that the card shows. */
+  /** For each exchange: its card, and the stream, the hang-up and the findings that the card shows. */
   #drawn;
   #problemsDrawn;
   /** The span of the conversation's exchanges that may be drawn. */
@@ -56,7 +58,7 @@ export class Reader {
     }
     const shown = exchanges.slice(this.#from, this.#to);
     const hasGrown = !this.#drawn.has(shown.at(-1));
-    const cards = shown.map((exchange, at) => this.#card(exchange, exchanges[this.#from + at - 1]));
+    const cards = shown.map((exchange, at) => this.#card(exchange, this.#from + at));
     const later = exchanges.length - this.#to;
 
     this.#drawHeader();
@@ -97,13 +99,19 @@ export class Reader {
     this.#problems.replaceChildren(...links);
   }
 
-  #card(exchange, previous) {
-    const { sandbox } = this.#selection;
+  #card(exchange, index) {
+    const { sandbox, conversation } = this.#selection;
+    const { hangup, findings } = exchange;
     let drawn = this.#drawn.get(exchange);
-    if (!drawn || drawn.hangup !== exchange.hangup) {
-      const onNumber = () => this.#onGo(sandbox, exchange.number);
-      const card = exchangeCard(exchange, { previous, served: sandbox.conversations.served, onNumber });
-      drawn = { card, hangup: exchange.hangup };
+    if (!drawn || drawn.hangup !== hangup || drawn.findings !== findings) {
+      const card = exchangeCard(exchange, {
+        previous: previousIn(conversation.exchanges, index),
+        served: sandbox.conversations.served,
+        findings: findings.map(faultWithCheck),
+        onNumber: () => this.#onGo(sandbox, exchange.number),
+        scriptName: sandbox.id,
+      });
+      drawn = { card, hangup, findings };
       this.#drawn.set(exchange, drawn);
     }
     if (drawn.stream !== exchange.response.stream) {
@@ -118,6 +126,11 @@ export class Reader {
     this.#to += later;
     this.draw(this.#selection);
   }
+}
+
+function faultWithCheck(finding) {
+  const fault = findingFault(finding);
+  return { ...fault, details: { Check: el("code", finding.check), ...fault.details } };
 }
 
 /** Brings a card into sight, and then its problem, which may lie far down in it. */

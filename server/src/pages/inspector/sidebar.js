@@ -51,12 +51,14 @@ export class Sidebar {
       .filter((sandbox) => listed.has(sandbox))
       .map((sandbox) => this.#section(sandbox, selection?.conversation))
       .filter(Boolean);
-    const others = (this.#isFiltered() ? matching : sandboxes).filter((sandbox) => !listed.has(sandbox));
+    const others = (this.#isFiltered() ? matching : sandboxes).filter(
+      (sandbox) => sandbox.total > 0 && !listed.has(sandbox),
+    );
     const isReading = wanted.some((sandbox) => sandbox.read === 0 && sandbox.isBehind());
     setText(this.#more, `Show more sandboxes (${digits(others.length)} left)`);
     arrange(this.#root, [
       ...sections,
-      isReading ? this.#searching : sections.length === 0 && this.#nothing,
+      isReading ? this.#searching : sections.length === 0 && this.#isFiltered() && this.#nothing,
       others.length > 0 && this.#more,
     ]);
   }
@@ -131,7 +133,7 @@ export class Sidebar {
       };
     });
     const { exchanges } = conversation;
-    const version = `${exchanges[0].number} ${exchanges.length} ${sandbox.hangupsRead}`;
+    const version = `${exchanges[0].number} ${exchanges.length} ${sandbox.hangupsRead} ${sandbox.judged}`;
     if (parts.version !== version) {
       parts.version = version;
       const consultations = new Set(exchanges.flatMap(({ response }) => Object.keys(response.advice ?? {})));

@@ -4,6 +4,9 @@ import { chip, clamped, el, fold } from "./dom.js";
 import { jsonTree } from "./tree.js";
 import { asList, asText, counted, excerpt, isBranch } from "./values.js";
 
+/** The API's own kinds of image. None of them can hold a script. */
+const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+
 /** `kind` picks the colour and the marker on the rail. */
 export function step(kind, label, ...content) {
   return el(`div.step.${kind}`, el("div.label", label), el("div.content", content));
@@ -20,12 +23,14 @@ function drawBlock(block, role, served) {
   const type = asText(block?.type);
   switch (type) {
     case "text":
+    case "incomplete_text":
       return step(role === "assistant" ? "executor" : "user", role || "no role", [
         words(block.text),
         asList(block.citations).length > 0 &&
           data(counted(block.citations.length, "citation"), block.citations),
       ]);
     case "thinking":
+    case "incomplete_thinking":
       return step("thinking", "thinking", words(block.thinking, "Signed, with its text left out"));
     case "redacted_thinking":
       return step("thinking", "thinking", data("Redacted", block));
@@ -33,17 +38,52 @@ function drawBlock(block, role, served) {
     case "mcp_tool_use":
     case "server_tool_use":
       return callStep(block);
+    case "incomplete_tool_use":
+    case "incomplete_mcp_tool_use":
+    case "incomplete_server_tool_use":
+      return step(
+        "tool",
+        "cut call",
+        el("p", el("code.name", asText(block.name)), " ", el("code", clamped(asText(block.partial_json)))),
+      );
     case "advisor_tool_result":
       return adviceStep(block, served);
     case "tool_result":
-      return step("tool", "tool result", block.is_error && chip("error", "bad"), toolOutput(block.content));
+    case "mcp_tool_result":
+      return step("tool", "tool result", resultHeading(block, served), toolOutput(block.content));
+    case "image":
+      return step("user", "image", picture(block));
+    case "compaction":
+      return step("aside", "summary", words(block.content ?? "", "The compaction failed"));
     default:
-      return step(
-        "tool",
-        type.endsWith("_result") ? "server result" : "block",
-        data(type || "no type", block),
-      );
+      if (!type.endsWith("_result")) return step("tool", "block", data(type || "no type", block));
+      return step("tool", "server result", resultHeading(block, served), data(type, block));
   }
+}
+
+function resultHeading({ tool_use_id, is_error }, served) {
+  const name = served.nameOfCall(tool_use_id);
+  return el(
+    "p",
+    name ? el("code.name", asText(name)) : el("code.id", asText(tool_use_id)),
+    " ",
+    is_error && chip("error", "bad"),
+  );
+}
+
+/** An image at a URL is not fetched, since these pages reach nothing but the fake. */
+function picture(block) {
+  const { media_type: type, data: encoded, url, file_id } = block.source ?? {};
+  if (!IMAGE_TYPES.includes(type) || typeof encoded !== "string") {
+    return data(["image ", el("code", excerpt(asText(url ?? file_id ?? type), 100))], block);
+  }
+  const error = () => image.replaceWith(data("An image that cannot be read", block));
+  const image = el("img.picture", {
+    alt: "An image in the request",
+    error,
+    src: `data:${type};base64,${encoded}`,
+  });
+  return image;
 }
 
 function words(value, whenEmpty = "Empty") {
@@ -69,7 +109,10 @@ function callStep(block) {
 
 function toolOutput(content) {
   if (!Array.isArray(content)) return words(content);
-  return content.map((part) => (part?.type === "text" ? words(part.text) : data(asText(part?.type), part)));
+  return content.map((part) => {
+    if (part?.type === "text") return words(part.text);
+    return part?.type === "image" ? picture(part) : data(asText(part?.type), part);
+  });
 }
 
 function adviceStep(block, served) {

@@ -1,13 +1,24 @@
 // How a request's history differs from the exchange before it.
 
-import { isAnswered, sentBlocks, servedBlocks } from "./history.js";
-import { asText, isBranch } from "./values.js";
+import { el, facts } from "./dom.js";
+import {
+  isAnswered,
+  isSummaryRequest,
+  opensWithQuote,
+  quotableLine,
+  sentBlocks,
+  servedBlocks,
+} from "./history.js";
+import { asText, counted, excerpt, isBranch } from "./values.js";
 
+const MOST_CHANGES = 5;
+/** How much of a changed value is shown before the first character that differs. */
+const CHANGE_CONTEXT = 40;
 /** How many missing blocks in a row are looked at for the one that a block was made from. */
 const MOST_SKIPPED = 20;
 
 /**
- * Divides a request's blocks into `kept`, `changed` and `added`, and lists those that are `lost`.
+ * Divides a request's blocks into `kept`, `changed` and `added`, and lists those that are `lost` or `summarized`.
  * Each changed one has `changes`, as `differences` gives them, and `isMoved`.
  */
 export function compareHistory(exchange, previous, served) {
@@ -16,7 +27,11 @@ export function compareHistory(exchange, previous, served) {
   // Nobody is expected to send back a reply that broke off.
   const owed = previous && isAnswered(previous) ? earlier.length : before.length;
   const sent = sentBlocks(exchange);
-  const origins = align(sent, earlier, owed);
+  const isCompacted =
+    sent[0]?.key !== before[0]?.key &&
+    (sent.some(({ isSummary }) => isSummary) || (previous && opensWithQuote(sent, quotableLine(previous))));
+  // Beside a summary, a missing block has not been rewritten as another.
+  const origins = align(sent, earlier, isCompacted ? 0 : owed);
 
   const groups = { kept: [], changed: [], added: [] };
   let latestId = -1;
@@ -34,7 +49,9 @@ export function compareHistory(exchange, previous, served) {
   }
   const found = new Set(origins);
   const isEmpty = ({ block }) => block?.type === "text" && !asText(block.text).trim();
-  return { ...groups, lost: earlier.filter((one, at) => at < owed && !found.has(at) && !isEmpty(one)) };
+  const missing = earlier.filter((one, at) => at < owed && !found.has(at) && !isEmpty(one));
+  if (isCompacted) return { ...groups, lost: [], summarized: missing };
+  return { ...groups, lost: isSummaryRequest(exchange) ? [] : missing, summarized: [] };
 }
 
 /** For each sent block, its place among the earlier ones, if it has one. */
@@ -78,4 +95,29 @@ export function differences(was, now, path = []) {
   return keys
     .filter((key) => isInput || key !== "cache_control")
     .flatMap((key) => differences(own(was, key), own(now, key), [...path, key]));
+}
+
+export function changeNotes({ changes, isMoved, path }) {
+  const rest = changes.length - MOST_CHANGES;
+  return el(
+    "div.changes",
+    isMoved && el("p", el("b", "Sent back out of order"), " at ", el("code", path)),
+    changes.slice(0, MOST_CHANGES).map(changeNote),
+    rest > 0 && el("p.faint", `and ${counted(rest, "more change")}`),
+  );
+}
+
+export function changeNote({ path, was, now }) {
+  const [before, after] = [was, now].map((value) => JSON.stringify(value) ?? "");
+  let same = 0;
+  while (same < before.length && before[same] === after[same]) same++;
+  const from = Math.max(0, same - CHANGE_CONTEXT);
+  const shown = (text) =>
+    text
+      ? el("code.words", from > 0 && "…", excerpt(text.slice(from).toWellFormed(), 4 * CHANGE_CONTEXT))
+      : el("span.faint", "nothing");
+  return [
+    el("p", el("b", "Changed"), path && [" at ", el("code", path)]),
+    facts({ Was: shown(before), Now: shown(after) }),
+  ];
 }

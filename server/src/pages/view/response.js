@@ -27,7 +27,8 @@ const CUT_PLACES = {
 };
 
 export function responseSteps({ response, hangup }, served) {
-  const blocks = asList(response.body.content);
+  const { content, incomplete_content } = response.body;
+  const blocks = content.concat(incomplete_content ?? []);
   const waits = new Map(asList(response.waits).map((wait) => [wait.before_block, wait]));
   const ending = hangup ? hangupEnding(response, hangup, waits) : cutEnding(response, blocks.length);
   const draw = (index) => {
@@ -35,6 +36,7 @@ export function responseSteps({ response, hangup }, served) {
     const isUnsent = index >= ending.sent;
     const wait = waits.has(index) && waitStep(waits.get(index), block);
     const drawn = block !== undefined && blockStep(block, "assistant", served);
+    if (drawn && index >= content.length) drawn.lastChild.append(chip("incomplete_content", "warn"));
     if (drawn && isUnsent) {
       drawn.classList.add("unsent");
       drawn.lastChild.prepend(chip("never sent"));
@@ -101,6 +103,12 @@ function waitStep({ ms, pings }, next) {
   const caption = [el("b", duration(ms)), ` · ${pings ? counted(pings, "ping") : "no pings"}`];
   const kind = next?.type === "advisor_tool_result" ? "advisor" : "aside";
   return step(`wait.${kind}`, "wait", el("div.track", marks), el("span", caption));
+}
+
+export function refusalStep({ stop_reason, stop_details }) {
+  const { category, explanation } = stop_details ?? {};
+  const why = [category && [" ", chip(asText(category), "bad")], explanation && [" ", asText(explanation)]];
+  return stop_reason === "refusal" && step("cut", "refusal", el("p.words", "The model refused.", why));
 }
 
 export function errorStep({ response }) {

@@ -11,8 +11,10 @@ export class Served {
   /** Twins get the same ids, so an id may stand for several blocks. */
   #versions = new Map();
   #adviceByBlob = new Map();
+  #callNames = new Map();
 
   add(exchange) {
+    this.noteCalls(servedBlocks(exchange));
     for (const { block, hasId, key } of servedBlocks(exchange)) {
       const blob = block?.content?.encrypted_content;
       const advice = exchange.response.advice?.[block?.tool_use_id];
@@ -23,6 +25,16 @@ export class Served {
       if (versions.some((other) => other.isWhole && differences(other.block, block).length === 0)) continue;
       remember(this.#versions, key, [...versions.slice(-MOST_VERSIONS), version]);
     }
+  }
+
+  /** Learns the names of the calls among these blocks, which may also come from a history made elsewhere. */
+  noteCalls(blocks) {
+    for (const { block } of blocks)
+      if (block?.id && block.name) remember(this.#callNames, block.id, block.name);
+  }
+
+  nameOfCall(id) {
+    return this.#callNames.get(id);
   }
 
   /** What the advisor said in a redacted result. A blob that was changed opens to nothing. */

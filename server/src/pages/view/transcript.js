@@ -2,18 +2,21 @@
 
 import { step } from "./blocks.js";
 import { batched, chip, clamped, el, fold, prose } from "./dom.js";
+import { playedStep } from "./explanation.js";
 import { bodyOf, isMessages, routeOf } from "./history.js";
-import { faultPanel, refusalFault, requestSteps, settingChips } from "./request.js";
-import { appendEvents, errorStep, eventStep, responseSteps } from "./response.js";
+import { faultPanel, refusalFault, requestSteps } from "./request.js";
+import { appendEvents, errorStep, eventStep, refusalStep, responseSteps } from "./response.js";
+import { settingChips } from "./settings.js";
 import { tokenTable } from "./tokens.js";
 import { jsonTree } from "./tree.js";
 import { asList, asText, parsed } from "./values.js";
 
 /**
  * `previous` is the conversation's exchange before, and `served` the sandbox's `Served`. `findings` are
- * faults to mark besides a refusal. With `onNumber`, the request's number can be clicked.
+ * faults to mark besides a refusal. With `onNumber`, the request's number can be clicked. `scriptName` is
+ * what to call a script that came from no file.
  */
-export function exchangeCard(exchange, { previous, served, findings = [], onNumber }) {
+export function exchangeCard(exchange, { previous, served, findings = [], onNumber, scriptName }) {
   const { response, rule, notes } = exchange;
   const refusal = rule && refusalFault(exchange);
   const faults = [...findings, refusal].filter(Boolean);
@@ -24,7 +27,9 @@ export function exchangeCard(exchange, { previous, served, findings = [], onNumb
   const sent = isMessages(exchange)
     ? requestSteps(exchange, previous, served, faults)
     : otherRequest(exchange);
-  const answer = isMessage ? responseSteps(exchange, served) : otherResponse(exchange);
+  const answer = isMessage
+    ? [responseSteps(exchange, served), refusalStep(response.body)]
+    : otherResponse(exchange);
   const noted = asList(notes).map((note) => step("note", "note", el("p.words", prose(note))));
   return el(
     `article.exchange.${faults[0]?.tone ?? ""}`,
@@ -32,7 +37,7 @@ export function exchangeCard(exchange, { previous, served, findings = [], onNumb
     cardHeader(exchange, onNumber),
     el("div.timeline.sent", sent),
     panels,
-    el("div.timeline.served", answer, noted),
+    el("div.timeline.served", answer, noted, playedStep(exchange, scriptName)),
     isMessage && response.body.usage && tokenTable(response.body),
     rawParts(exchange),
   );
