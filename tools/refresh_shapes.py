@@ -1,16 +1,21 @@
 #!/usr/bin/env python3
 """Writes the table of request shapes from the OpenAPI file in the vendor's Go SDK.
 
-    tools/refresh_shapes.py v2.19.0
+    tools/refresh_shapes.py v2.27.0
 
 The table keeps facts alone: keys, types, enums, ranges, nulls and betas. Needs Go, to fetch the SDK.
+
+The API goes on taking names that the file no longer lists, so a refresh drops none silently. A beta stays in
+the table. Any other name that would be lost stops the refresh, until `--drop` confirms the loss.
 """
 
+import argparse
 import gzip
 import json
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -119,12 +124,41 @@ class Table:
         return [value for form in forms for value in form.get("enum", [form.get("const")]) if value]
 
 
-def main(version: str) -> None:
-    schemas = fetch_spec(version)["components"]["schemas"]
+def names(shape: Schema, place: str) -> Iterator[str]:
+    """Every key, variant, value and admitting beta in a shape, each with its place."""
+    for fact in ("values", "betas"):
+        yield from (f"{place}: {name}" for name in shape.get(fact, []))
+    for value, betas in shape.get("value_betas", {}).items():
+        yield from (f"{place}.{value}: {beta}" for beta in betas)
+    for name, inner in (shape.get("keys", {}) | shape.get("variants", {})).items():
+        yield f"{place}.{name}"
+        yield from names(inner, f"{place}.{name}")
+    for inner in [*shape.get("any_of", []), *(shape[key] for key in ("items", "entries") if key in shape)]:
+        yield from names(inner, place)
+
+
+def lost_names(old: dict[str, Schema], new: dict[str, Schema]) -> list[str]:
+    def all_names(types: dict[str, Schema]) -> set[str]:
+        return {name for place, shape in types.items() for name in names(shape, place)}
+
+    return sorted(all_names(old) - all_names(new))
+
+
+def refresh(path: Path, schemas: dict[str, Schema], version: str, may_drop: bool) -> None:
+    old = json.loads(path.read_text())
     table = Table(schemas)
     for root in ROOTS:
         table.add(root)
-    betas = sorted(name for form in schemas["AnthropicBeta"]["anyOf"] for name in form.get("enum", []))
+    if lost := lost_names(old["types"], table.types):
+        print(f"{version} no longer has these names:", *lost, sep="\n  ")
+        if not may_drop:
+            sys.exit("Nothing was written. Add those that the API still takes to overlay.yaml, and pass --drop.")
+
+    listed = {name for form in schemas["AnthropicBeta"]["anyOf"] for name in form.get("enum", [])}
+    if unlisted := sorted(set(old["betas"]) - listed):
+        print(f"Kept these betas, which {version} does not list:", *unlisted, sep="\n  ")
+    betas = sorted([*listed, *unlisted])
+
     source = f"Facts from scripts/mock-spec.json.gz in {SDK} {version}, by Anthropic, under Apache-2.0."
     rows = [
         f"{json.dumps(name)}:{json.dumps(shape, separators=(',', ':'))}"
@@ -133,11 +167,13 @@ def main(version: str) -> None:
     head = (
         f'{{"source":{json.dumps(source)},\n"betas":{json.dumps(betas, separators=(",", ":"))},\n"types":{{\n'
     )
-    TABLE.write_text(head + ",\n".join(rows) + "\n}}\n")
+    path.write_text(head + ",\n".join(rows) + "\n}}\n")
     print(f"Wrote {len(rows)} types and {len(betas)} betas. Read the diff, and then overlay.yaml beside it.")
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    main(sys.argv[1])
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("version", help="of the Go SDK, such as v2.27.0")
+    parser.add_argument("--drop", action="store_true", help="write the table though it loses names")
+    args = parser.parse_args()
+    refresh(TABLE, fetch_spec(args.version)["components"]["schemas"], args.version, args.drop)

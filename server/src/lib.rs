@@ -24,6 +24,7 @@ mod protocol;
 mod rule_catalog;
 
 mod models;
+mod schema;
 mod script;
 mod seal;
 

@@ -18,6 +18,7 @@ says where the rules come from, and how to let one go.
 
 Evidence is given for the refusal and for its wording. It is *recorded* traffic, a public *probe* of the
 live API, the vendor's *documented* word, an error *reported* by others, or *inferred* by analogy.
+The API changes, so each rule has the month of its newest evidence, or the year where the source gives no month.
 
 `mockvisor rules --markdown` writes this page.";
 
@@ -74,7 +75,8 @@ as in `[REDACTED]`, or cut short. The fake's own traffic has no recorder, so not
 
 pub fn rules(args: Args) -> String {
     let rows = RULES.iter().map(|rule| {
-        let evidence = format!("{}; wording {}", rule.evidence, rule.wording);
+        let known = format!("{} {}", rule.evidence, rule.as_of);
+        let evidence = format!("{}; wording {}", known.trim_end(), rule.wording);
         [
             rule.id.into(),
             rule.status.to_string(),

@@ -164,3 +164,33 @@ def test_the_table_is_what_the_tool_makes_of_the_file(vendor_schemas):
     for root in refresh_shapes.ROOTS:
         table.add(root)
     assert table.types == TABLE["types"]
+
+
+@pytest.fixture
+def table_copy(tmp_path):
+    path = tmp_path / "table.json"
+    path.write_bytes(refresh_shapes.TABLE.read_bytes())
+    return path
+
+
+def test_a_refresh_keeps_the_betas_that_the_file_no_longer_lists(vendor_schemas, table_copy, capsys):
+    refresh_shapes.refresh(table_copy, vendor_schemas, SDK_VERSION, may_drop=False)
+    assert table_copy.read_bytes() == refresh_shapes.TABLE.read_bytes()
+    assert "token-counting-2024-11-01" in TABLE["betas"]
+    assert "token-counting-2024-11-01" in capsys.readouterr().out
+
+
+def test_a_refresh_stops_before_it_loses_any_other_name(vendor_schemas, table_copy, capsys):
+    schemas = copy.deepcopy(vendor_schemas)
+    keys = schemas["BetaCreateMessageParams"]["properties"]
+    del keys["stop_sequences"]
+    keys["service_tier"]["enum"].remove("auto")
+    with pytest.raises(SystemExit, match="--drop"):
+        refresh_shapes.refresh(table_copy, schemas, "v9.0.0", may_drop=False)
+    assert table_copy.read_bytes() == refresh_shapes.TABLE.read_bytes()
+    assert capsys.readouterr().out.splitlines()[1:] == [
+        "  CreateMessageParams.service_tier: auto",
+        "  CreateMessageParams.stop_sequences",
+    ]
+    refresh_shapes.refresh(table_copy, schemas, "v9.0.0", may_drop=True)
+    assert "stop_sequences" not in json.loads(table_copy.read_text())["types"]["CreateMessageParams"]["keys"]

@@ -149,6 +149,7 @@ impl Models {
             context: u32::MAX.into(),
             output: u32::MAX.into(),
             refuses_thinking: Vec::new(),
+            refuses_tools: Vec::new(),
             high_effort_without_thinking: true,
             prefill: true,
             temperature: true,

@@ -83,6 +83,12 @@ pub struct Model {
     pub(crate) ignores_fast_mode: bool,
     /// Whether an organization can have Priority Tier for it.
     pub(crate) priority_tier: bool,
+    /// Whether it takes `output_config.task_budget`.
+    pub(crate) task_budget: bool,
+    /// Whether a `system` message can set its effort.
+    pub(crate) per_turn_effort: bool,
+    /// Whether it reads images of up to 2,576 pixels a side without scaling them down, and not only 1,568.
+    pub(crate) high_resolution: bool,
     /// The tool types that it refuses.
     pub refuses_tools: Vec<String>,
     /// Keywords from outside JSON Schema that it refuses in a strict tool or an output schema.

@@ -38,6 +38,9 @@ claude-3-haiku-20240307:
   fast_mode: false
   priority_tier: true
   default_effort: high
+  task_budget: false
+  per_turn_effort: false
+  high_resolution: false
   refuses_tools: []
   refuses_schema_keywords: []
   extended_batch_output: false
@@ -134,6 +137,8 @@ claude-sonnet-4-5-20250929:
   like: claude-sonnet-4-20250514
   aliases: [claude-sonnet-4-5]
   name: Claude Sonnet 4.5
+  refuses_tools: [bash_20241022, text_editor_20241022, text_editor_20250124, text_editor_20250429,
+    computer_20241022, computer_20251124, computer_toolset_20260801, browser_toolset_20260801]
   released: 2025-09-29
   too_weak_to_advise: true
   # Inferred from the 60 days of notice that the vendor gives.
@@ -160,6 +165,8 @@ claude-opus-4-5-20251101:
   like: claude-haiku-4-5-20251001
   aliases: [claude-opus-4-5]
   name: Claude Opus 4.5
+  refuses_tools: [bash_20241022, text_editor_20241022, text_editor_20250124, text_editor_20250429,
+    computer_20241022, computer_20250124, computer_toolset_20260801, browser_toolset_20260801]
   released: 2025-11-24
   too_weak_to_advise: true
   deprecated_at: 2026-11-23
@@ -197,6 +204,8 @@ claude-sonnet-4-6:
 claude-opus-4-7:
   like: claude-opus-4-6
   name: Claude Opus 4.7
+  task_budget: true
+  high_resolution: true
   released: 2026-04-14
   hides_thinking: true
   fast_mode: false
@@ -214,6 +223,8 @@ claude-opus-4-8:
   like: claude-opus-4-7
   name: Claude Opus 4.8
   fast_mode: true
+  refuses_tools: [bash_20241022, text_editor_20241022, text_editor_20250124, text_editor_20250429,
+    computer_20241022, computer_20250124]
   resumption: true
   released: 2026-05-28
   cache_minimum: 1024
@@ -236,6 +247,7 @@ claude-sonnet-5:
 claude-opus-5:
   like: claude-sonnet-5
   name: Claude Opus 5
+  per_turn_effort: true
   released: 2026-07-24
   fast_mode: true
   cache_minimum: 512
@@ -249,6 +261,7 @@ claude-fable-5:
   name: Claude Fable 5
   fast_mode: false
   priority_tier: true
+  per_turn_effort: false
   # Inferred from the first of Fable 5.2's.
   default_fallback: claude-opus-4-8
   released: 2026-06-07
@@ -259,8 +272,9 @@ claude-mythos-preview:
   like: claude-opus-5
   name: Claude Mythos Preview
   fast_mode: false
+  forced_tool_choice: false
   deprecated: true
-  refuses_thinking: [between_tools]
+  refuses_thinking: [disabled, between_tools]
   high_effort_without_thinking: true
 claude-mythos-5:
   like: claude-fable-5
@@ -272,6 +286,7 @@ claude-fable-5-1:
   like: claude-fable-5
   name: Claude Fable 5.1
   priority_tier: false
+  per_turn_effort: true
   thinking_binding: by_account
   forced_tool_choice: false
   advisors: [claude-fable-5-1, claude-fable-5-2, claude-mythos-5-1, claude-mythos-5-2]
@@ -285,7 +300,8 @@ claude-opus-5-5:
   name: Claude Opus 5.5
   fast_mode: true
   default_effort: medium
-  refuses_tools: [computer_20241022, computer_20250124, computer_20251124]
+  refuses_tools: &before_toolsets [bash_20241022, text_editor_20241022, text_editor_20250124, text_editor_20250429,
+    computer_20241022, computer_20250124, computer_20251124]
   advisors: [claude-fable-5, claude-fable-5-1, claude-fable-5-2, claude-mythos-5, claude-mythos-5-1,
     claude-mythos-5-2, claude-opus-5, claude-opus-5-5]
 claude-sonnet-5-5:
@@ -294,7 +310,7 @@ claude-sonnet-5-5:
   fast_mode: false
   thinking_binding: by_account
   forced_tool_choice: false
-  refuses_tools: [computer_20241022, computer_20250124, computer_20251124]
+  refuses_tools: *before_toolsets
   refuses_thinking: [enabled, disabled]
   advisors: [claude-fable-5, claude-fable-5-1, claude-fable-5-2, claude-mythos-5, claude-mythos-5-1,
     claude-mythos-5-2, claude-opus-5, claude-opus-5-5, claude-sonnet-5-5]
@@ -303,7 +319,7 @@ claude-haiku-5-5:
   name: Claude Haiku 5.5
   fast_mode: false
   thinking_binding: by_account
-  refuses_tools: [computer_20241022, computer_20250124, computer_20251124]
+  refuses_tools: *before_toolsets
   advisors: [claude-fable-5, claude-fable-5-1, claude-fable-5-2, claude-haiku-5-5, claude-mythos-5,
     claude-mythos-5-1, claude-mythos-5-2, claude-opus-4-7, claude-opus-4-8, claude-opus-5,
     claude-opus-5-5, claude-sonnet-5, claude-sonnet-5-5]
@@ -314,7 +330,7 @@ claude-fable-5-2:
   thinking_binding: always
   private_thinking: true
   fallbacks: [claude-opus-4-8, claude-opus-5]
-  refuses_tools: [computer_20241022, computer_20250124, computer_20251124]
+  refuses_tools: *before_toolsets
   advisors: [claude-fable-5-2, claude-mythos-5-2]
 claude-mythos-5-2:
   like: claude-fable-5-1
@@ -322,7 +338,7 @@ claude-mythos-5-2:
   priority_tier: true
   thinking_binding: always
   private_thinking: true
-  refuses_tools: [computer_20241022, computer_20250124, computer_20251124]
+  refuses_tools: *before_toolsets
   advisors: [claude-fable-5-2, claude-mythos-5-2]
 # The advisor pairs of these two are not published, and nor is much else that they may refuse.
 claude-sonnet-5-6:
@@ -331,7 +347,7 @@ claude-sonnet-5-6:
   no_weaker_than: claude-sonnet-5-5
   fast_mode: false
   priority_tier: true
-  refuses_tools: [computer_20241022, computer_20250124, computer_20251124]
+  refuses_tools: *before_toolsets
   thinking_binding: always
   released: 2026-12-21
   refuses_schema_keywords: [nullable]
@@ -343,7 +359,7 @@ claude-opus-5-6:
   no_weaker_than: claude-opus-5-5
   priority_tier: true
   default_effort: medium
-  refuses_tools: [computer_20241022, computer_20250124, computer_20251124]
+  refuses_tools: *before_toolsets
   thinking_binding: always
   released: 2026-12-21
   refuses_schema_keywords: [nullable]

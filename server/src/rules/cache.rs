@@ -20,11 +20,14 @@ pub(super) fn check(request: &Request, review: &mut Review) {
     let mut marks = marks(request, review);
     for Marked { path, json, .. } in &marks {
         if json.get("text").is_some_and(Json::is_empty_text) {
-            review.refuse_at(
-                RuleId::CacheMarkPlace,
-                path,
-                "cache_control cannot be set for empty text blocks",
-            );
+            let tag = if path.starts_with("messages") {
+                ".text"
+            } else {
+                ""
+            };
+            let message =
+                format_args!("{path}{tag}: cache_control cannot be set for empty text blocks");
+            review.refuse(RuleId::CacheMarkPlace, path, message);
         } else if json.is_true("defer_loading") {
             let name = json.text("name").unwrap_or_default();
             let message = format_args!(
@@ -94,24 +97,30 @@ fn marks<'a>(request: &Request<'a>, review: &mut Review) -> Vec<Marked<'a>> {
         }
     }
     for block in &request.history.blocks {
-        if block.kind == BlockKind::ToolResult
-            && let [earlier @ .., last] = block.json.list("content")
+        let (key, parts) = match (block.kind, block.json.get("source")) {
+            (BlockKind::ToolResult, _) => ("content", block.json.list("content")),
+            (BlockKind::Document, Some(source)) => ("source.content", source.list("content")),
+            _ => ("", &[][..]),
+        };
+        // A mark on the last part stands for one on the block, if that has none of its own.
+        if let Some(index) = parts
+            .iter()
+            .position(|part| part.get("cache_control").is_some())
         {
-            if let Some(index) = earlier
-                .iter()
-                .position(|part| part.get("cache_control").is_some())
-            {
-                let problem = "cache_control may not be specified within `tool_result.content`. Instead, place it \
-                               directly on `tool_result`";
-                review.refuse_at(
+            let (path, name) = (block.path(), block.type_name);
+            if index + 1 == parts.len() && block.json.get("cache_control").is_none() {
+                add(&parts[index], &|| format!("{path}.{key}.{index}"));
+            } else {
+                let message = format_args!(
+                    "{path}.{name}.{key}.{index}.cache_control: cache_control may not be specified within \
+                     `{name}.{key}`. Instead, place it directly on `{name}`"
+                );
+                review.refuse(
                     RuleId::CacheMarkPlace,
-                    format_args!("{}.content.{index}.cache_control", block.path()),
-                    problem,
+                    format_args!("{path}.{key}.{index}.cache_control"),
+                    message,
                 );
             }
-            add(last, &|| {
-                format!("{}.content.{}", block.path(), earlier.len())
-            });
         }
         add(block.json, &|| block.path());
     }

@@ -17,6 +17,13 @@ const OLD_VERSION: &str = "2023-06-01";
 const NEW_VERSION: &str = "2026-10-21";
 const WITHDRAWN_VERSION: &str = "2023-01-01";
 
+/// The beta that is refused in a request which cannot run code.
+pub(super) const SKILLS_BETA: &str = "skills-2025-10-02";
+/// The beta that is refused beside a toolset.
+pub(super) const STREAMING_BETA: &str = "fine-grained-tool-streaming-2025-05-14";
+/// Neither admits a key, so nothing is lost without them.
+const NOT_FOR_EVERY_REQUEST: [&str; 2] = [SKILLS_BETA, STREAMING_BETA];
+
 #[derive(Default)]
 pub(super) struct Declared<'a> {
     /// `None` if it is not known, or is newer than the fake.
@@ -83,10 +90,9 @@ pub(super) fn check<'a>(
 
 /// An `anthropic-beta` header that admits every feature, for a recording whose own was stripped.
 pub fn every_beta() -> String {
-    let described = TABLE
-        .betas
-        .iter()
-        .filter(|(_, beta)| matches!(beta, Beta::Described));
+    let described = TABLE.betas.iter().filter(|(name, beta)| {
+        matches!(beta, Beta::Described) && !NOT_FOR_EVERY_REQUEST.contains(&name.as_str())
+    });
     described
         .map(|(name, _)| name.as_str())
         .collect::<Vec<_>>()

@@ -7,13 +7,14 @@ mod advisor;
 pub(crate) mod agents;
 mod binding;
 mod cache;
+mod callers;
 mod citations;
 mod compaction;
-mod container;
 mod context_management;
 pub(crate) mod fallbacks;
 mod fields;
 mod headers;
+mod image_size;
 mod json_schema;
 mod media;
 mod pairing;
@@ -24,15 +25,20 @@ mod review;
 mod roles;
 mod sampling;
 mod seals;
+mod server_calls;
 mod server_tools;
 mod shape;
 mod strict;
 mod strict_keywords;
+mod strict_pattern;
+mod system_messages;
 mod text;
 mod thinking;
 pub(crate) mod threads;
 mod tool_results;
 mod tools;
+mod toolsets;
+mod web_tools;
 mod window;
 
 pub use self::fields::is_identifier;
@@ -92,8 +98,9 @@ pub(crate) fn review(prompt: &Prompt, context: Context) -> Review {
     parameters::model(request, context, &mut review);
     text::check(request, &mut review);
     roles::system_messages(request, &mut review);
-    parameters::container(request, &mut review);
+    callers::needs_code(request, context, &mut review);
     roles::blocks(request, &declared, &mut review);
+    system_messages::check(request, &mut review);
 
     parameters::check(request, &declared, context, &mut review);
     thinking::check(request, &declared, &mut review);
@@ -102,12 +109,15 @@ pub(crate) fn review(prompt: &Prompt, context: Context) -> Review {
     compaction::check(request, context, &mut review);
     resumption::check(request, context, &mut review);
     fallbacks::check(request, &declared, context, &mut review);
-    container::check(request, context, &mut review);
+    callers::container_age(request, context, &mut review);
     prefill::check(request, context, &mut review);
     context_management::check(request, &mut review);
 
     advisor::models(request, context, &mut review);
     server_tools::check(request, &declared, &mut review);
+    web_tools::check(request, &mut review);
+    toolsets::entries(request, &mut review);
+    callers::tools(request, &mut review);
     if context.purpose == Purpose::TokenCount {
         server_tools::in_token_count(request, &mut review);
     }
@@ -120,8 +130,10 @@ pub(crate) fn review(prompt: &Prompt, context: Context) -> Review {
     citations::check(request, &media, &declared, &mut review);
     seals::check(request, context, &mut review);
     pairing::client_calls(request, &mut review);
-    pairing::server_calls(request, context, &mut review);
+    server_calls::check(request, context, &mut review);
+    callers::history(request, context, &mut review);
     tool_results::check(request, &mut review);
+    thinking::last_blocks(request, context, &mut review);
     binding::check(prompt, context, &mut review);
     window::check(prompt, context, &mut review);
     note_unknown_script_models(context, &mut review);

@@ -1,13 +1,11 @@
-//! Calls and their results. A client call pairs with the next message; a server call pairs by id,
-//! anywhere later in its turn.
+//! Client calls and their results, which open the next message.
 //!
 //! The API numbers messages and blocks in these errors after merging messages of one role.
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Context, Review};
+use super::{Review, callers};
 use crate::protocol::block::Family;
-use crate::protocol::block::result_type;
 use crate::request::Request;
 use crate::request::history::{Block, History, Message};
 use crate::request::token::Token;
@@ -41,7 +39,9 @@ pub(super) fn client_calls(request: &Request, review: &mut Review) {
                             is_answered: false,
                         },
                     );
-                    if earlier.is_some_and(|earlier| earlier.message == number) {
+                    if earlier.is_some_and(|earlier| {
+                        earlier.message == number && (is_client_call || earlier.is_client_call)
+                    }) {
                         let message = format_args!(
                             "messages.{index}.content.{position}: `tool_use` ids must be unique"
                         );
@@ -104,11 +104,21 @@ fn unanswered(history: &History, asking: &Message, next: Option<&Message>, revie
     let results = results
         .take_while(|block| block.family == Family::ClientResult)
         .map(|block| block.id);
-    if calls.clone().map(|call| call.id).eq(results.clone()) {
+    // The API ends the assistant's part at a server's result, so the client's result comes too late for a call before it.
+    let ends_part =
+        |block: &&Block| block.family == Family::ServerResult && callers::source(block).is_none();
+    let last_server_result = history.blocks_of(asking).rfind(ends_part);
+    let is_cut_off = |call: &Block| {
+        last_server_result.is_some_and(|result| call.sent_at < result.sent_at)
+            && callers::source(call).is_none()
+    };
+    if last_server_result.is_none() && calls.clone().map(|call| call.id).eq(results.clone()) {
         return;
     }
     let answered: HashSet<&str> = results.collect();
-    let missing: Vec<&Block> = calls.filter(|call| !answered.contains(call.id)).collect();
+    let missing: Vec<&Block> = calls
+        .filter(|call| !answered.contains(call.id) || is_cut_off(call))
+        .collect();
     if let Some(first) = missing.first() {
         let mut ids: Vec<&str> = missing.iter().map(|call| call.id).collect();
         ids.sort_unstable();
@@ -120,86 +130,4 @@ fn unanswered(history: &History, asking: &Message, next: Option<&Message>, revie
         );
         review.refuse(RuleId::ToolResultMissing, first.path(), message);
     }
-}
-
-pub(super) fn server_calls(request: &Request, context: Context, review: &mut Review) {
-    let history = &request.history;
-    let summary_at = history
-        .summary_index()
-        .map(|index| history.blocks[index].sent_at);
-    let mut called: HashSet<&str> = HashSet::new();
-    let mut answered: HashSet<&str> = HashSet::new();
-    // The calls of the turn so far, with the number of each one's message.
-    let mut turn: Vec<(usize, &Block)> = Vec::new();
-    for message in &history.messages {
-        for (position, block) in history.blocks_of(message).enumerate() {
-            match block.family {
-                Family::ServerCall if !block.id.is_empty() => {
-                    called.insert(block.id);
-                    answered.remove(block.id);
-                    turn.push((message.index, block));
-                }
-                Family::ServerResult if called.contains(block.id) => _ = answered.insert(block.id),
-                // A response may compact after a result whose call the client then drops with the rest.
-                Family::ServerResult
-                    if summary_at.is_some_and(|summary| block.sent_at < summary) => {}
-                Family::ServerResult if !block.id.is_empty() => {
-                    orphan(message.index, position, block, review)
-                }
-                Family::ClientResult => {}
-                _ if message.from_user => {
-                    for (index, call) in turn
-                        .drain(..)
-                        .filter(|(_, call)| !answered.contains(call.id))
-                    {
-                        abandoned(index, call, review);
-                    }
-                }
-                _ => {}
-            }
-        }
-    }
-    for (index, call) in turn
-        .into_iter()
-        .filter(|(_, call)| !answered.contains(call.id))
-    {
-        let name = call.name();
-        // Newer web tools run code without a code execution tool being declared.
-        let may_be_implied = call.type_name == "mcp_tool_use" || name.ends_with("code_execution");
-        if !may_be_implied && request.server_tool(name).is_none() && !context.script.assumes(name) {
-            let message = format_args!(
-                "messages.{index}: `{name}` tool use with id `{}` was found, but no `{name}` tool was provided",
-                call.id
-            );
-            review.refuse(RuleId::ServerToolRemoved, call.path(), message);
-        }
-    }
-}
-
-fn orphan(index: usize, position: usize, result: &Block, review: &mut Review) {
-    let (kind, id) = (result.type_name, result.id);
-    let call = if kind == "mcp_tool_result" {
-        "mcp_tool_use"
-    } else {
-        "server_tool_use"
-    };
-    let message = format_args!(
-        "messages.{index}.content.{position}: unexpected `tool_use_id` found in `{kind}` blocks: {id}. Each `{kind}` \
-         block must have a corresponding `{call}` block before it."
-    );
-    review.refuse(RuleId::ServerResultOrphan, result.path(), message);
-}
-
-fn abandoned(index: usize, call: &Block, review: &mut Review) {
-    let name = if call.type_name == "mcp_tool_use" {
-        "mcp"
-    } else {
-        call.name()
-    };
-    let message = format_args!(
-        "messages.{index}: `{name}` tool use with id `{}` was found without a corresponding `{}` block",
-        call.id,
-        result_type(name)
-    );
-    review.refuse(RuleId::ServerResultMissing, call.path(), message);
 }

@@ -51,17 +51,7 @@ pub(super) fn check(request: &Request, declared: &Declared, context: Context, re
         review.refuse_at(RuleId::UserIdEmail, "metadata.user_id", problem);
     }
     stop_sequences(body.list("stop_sequences"), review);
-    let budget = body
-        .get("output_config")
-        .and_then(|config| config.get("task_budget")?.count("total"));
-    if budget.is_some_and(|total| total < MIN_TASK_BUDGET) {
-        let message = "`task_budget.total` must be at least 20,000 tokens for this model.";
-        review.refuse(
-            RuleId::TaskBudget,
-            "output_config.task_budget.total",
-            message,
-        );
-    }
+    task_budget(request, review);
     let previous = body
         .get("diagnostics")
         .and_then(|diagnostics| diagnostics.text("previous_message_id"));
@@ -153,17 +143,35 @@ fn stop_sequences(sequences: &[Json], review: &mut Review) {
     }
 }
 
-/// A container is where code runs, and a tool that code may call implies the code execution tool.
-pub(super) fn container(request: &Request, review: &mut Review) {
-    let runs_code = || {
-        request
-            .tools
-            .iter()
-            .any(|tool| tool.kind.starts_with("code_execution") || tool.is_called_by_code())
+fn task_budget(request: &Request, review: &mut Review) {
+    let config = request.body.get("output_config");
+    let Some(budget) = config.and_then(|config| config.get("task_budget")) else {
+        return;
     };
-    if request.body.get("container").is_some() && !runs_code() {
-        let problem =
-            "Container identifier can only be provided when using the code execution tool";
-        review.refuse_at(RuleId::ContainerWithoutTool, "container", problem);
-    }
+    let (key, message) = if request.model.is_some_and(|model| !model.task_budget) {
+        (
+            "",
+            "This model does not support user-configurable task budgets.",
+        )
+    } else if budget
+        .count("total")
+        .is_some_and(|total| total < MIN_TASK_BUDGET)
+    {
+        (
+            ".total",
+            "`task_budget.total` must be at least 20,000 tokens for this model.",
+        )
+    } else if budget.get("remaining").is_some() && request.context_edit("compact").is_some() {
+        (
+            ".remaining",
+            "`task_budget.remaining` cannot be combined with a compaction edit.",
+        )
+    } else {
+        return;
+    };
+    review.refuse(
+        RuleId::TaskBudget,
+        format_args!("output_config.task_budget{key}"),
+        message,
+    );
 }

@@ -12,9 +12,25 @@ pub(super) fn check(request: &Request, context: Context, review: &mut Review) {
     }
     let path = format_args!("messages.{}", request.body.list("messages").len() - 1);
     let last_text = request.history.blocks.last().and_then(|block| block.text());
+    let history = &request.history;
+    let mut prefill = history
+        .messages
+        .last()
+        .into_iter()
+        .flat_map(|message| history.blocks_of(message));
+    let thought = prefill.find(|block| block.kind == BlockKind::Thinking);
     if !model.prefill {
         let message = "This model does not support assistant message prefill. The conversation must end with a user message.";
         review.refuse(RuleId::Prefill, path, message);
+    } else if request.output_schema().is_some() {
+        let message = "Your API request included an `assistant` message in the final position, which would pre-fill \
+                       the `assistant` response. When using output format, pre-filling the `assistant` response is \
+                       not supported.";
+        review.refuse(RuleId::PrefillSetting, path, message);
+    } else if let Some(thought) = thought.filter(|_| !request.thinks()) {
+        let problem = "When thinking is disabled, an `assistant` message in the final position cannot contain \
+                       `thinking`. To use thinking blocks, enable `thinking` in your request.";
+        review.refuse_at(RuleId::PrefillSetting, thought.path(), problem);
     } else if last_text.is_some_and(|text| text.ends_with(char::is_whitespace)) {
         review.refuse(
             RuleId::PrefillWhitespace,

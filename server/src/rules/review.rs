@@ -35,7 +35,10 @@ impl Violation {
     }
 
     pub(crate) fn with_code(self, error_code: &str) -> Self {
-        let details = serde_json::json!({ "error_code": error_code });
+        self.with_details(serde_json::json!({ "error_code": error_code }))
+    }
+
+    pub(super) fn with_details(self, details: serde_json::Value) -> Self {
         Self {
             details: Some(Box::new(details)),
             ..self

@@ -60,7 +60,7 @@ fn must_open(block: &Block, context: Context, review: &mut Review) {
     if block.opened.is_some() || block.seal().is_none_or(|blob| is_trusted(blob, context)) {
         return;
     }
-    let path = block.path();
+    let (path, thought) = (block.path(), block.json.text("thinking"));
     match block.kind {
         BlockKind::AdvisorToolResult => review.refuse(
             RuleId::AdvisorBlob,
@@ -72,6 +72,16 @@ fn must_open(block: &Block, context: Context, review: &mut Review) {
             path,
             "Invalid `data` in `redacted_thinking` block",
         ),
+        _ if block.seal() == Some("") && thought.is_some_and(|text| text.trim().is_empty()) => {
+            let lacking = if thought == Some("") {
+                "thinking"
+            } else {
+                "non-whitespace thinking"
+            };
+            let message =
+                format_args!("{path}.thinking: each thinking block must contain {lacking}");
+            review.refuse(RuleId::ThinkingSignature, &path, message);
+        }
         _ => review.refuse_at(
             RuleId::ThinkingSignature,
             path,

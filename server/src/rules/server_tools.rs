@@ -1,4 +1,4 @@
-//! The vendor's own tools: which models take them, their options, and the MCP servers behind toolsets.
+//! The vendor's own tools: which models and routes take them, and the MCP servers behind toolsets.
 
 use std::collections::HashSet;
 
@@ -6,7 +6,6 @@ use super::Review;
 use super::headers::Declared;
 use super::media::is_https;
 use crate::models::Model;
-use crate::protocol::json::Json;
 use crate::request::{Request, Tool};
 use crate::rule_catalog::RuleId;
 
@@ -14,20 +13,19 @@ pub(super) fn check(request: &Request, declared: &Declared, review: &mut Review)
     if let Some(model) = request.model {
         model_support(request, model, review);
     }
-    for (index, tool) in request.tools.iter().enumerate() {
-        if tool.kind.starts_with("web_") {
-            domains(index, tool, review);
-        }
-    }
     if request.body.get("mcp_servers").is_some() || request.tools.iter().any(Tool::is_mcp_toolset) {
         mcp(request, declared, review);
     }
 }
 
-/// The advisor is the one server tool that a token count takes.
+/// Of the server tools, a token count takes the advisor, and since 2026-09 web search.
 pub(super) fn in_token_count(request: &Request, review: &mut Review) {
-    let is_refused =
-        |tool: &&Tool| !tool.runs_on_client() && !tool.is_advisor() && !tool.is_mcp_toolset();
+    let is_refused = |tool: &&Tool| {
+        !tool.runs_on_client()
+            && !tool.is_advisor()
+            && !tool.is_mcp_toolset()
+            && !tool.kind.starts_with("web_search")
+    };
     let refused: Vec<&str> = request
         .tools
         .iter()
@@ -76,30 +74,6 @@ fn model_support(request: &Request, model: &Model, review: &mut Review) {
             called_by_code.join(", ")
         );
         review.refuse(RuleId::ToolModel, "tools", message);
-    }
-}
-
-fn domains(index: usize, tool: &Tool, review: &mut Review) {
-    const KEYS: [&str; 2] = ["allowed_domains", "blocked_domains"];
-    let lists = KEYS.map(|key| tool.json.get(key));
-    let is_empty =
-        |list: &Option<&Json>| matches!(list, Some(Json::List(domains)) if domains.is_empty());
-    let kind = tool.kind;
-    if let Some(empty) = lists.iter().position(is_empty) {
-        let key = KEYS[empty];
-        let message = format_args!(
-            "tools.{index}.{kind}.{key}: Empty list of domains is ambiguous. Provide at least one domain or null."
-        );
-        review.refuse(
-            RuleId::WebDomains,
-            format_args!("tools.{index}.{key}"),
-            message,
-        );
-    } else if lists.iter().all(Option::is_some) {
-        let message = format_args!(
-            "tools.{index}.{kind}: Cannot use both allowed_domains and blocked_domains."
-        );
-        review.refuse(RuleId::WebDomains, format_args!("tools.{index}"), message);
     }
 }
 

@@ -1,9 +1,9 @@
 //! Limits on the schemas that the API compiles to a grammar: strict tools and structured output.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 
-use super::Review;
+use super::{Review, strict_keywords};
 use crate::protocol::json::Json;
 use crate::request::Request;
 use crate::rule_catalog::RuleId;
@@ -20,6 +20,26 @@ struct Tally {
     optional: usize,
     unions: usize,
     most_unions_in_one_object: usize,
+}
+
+impl Tally {
+    fn add(&mut self, schema: &Json) {
+        if schema.text("type") != Some("object") {
+            return;
+        }
+        let properties = schema.get("properties").map_or(&[][..], Json::entries);
+        let is_union =
+            |property: &Json| !property.list("anyOf").is_empty() || property.list("type").len() > 1;
+        let unions = properties
+            .iter()
+            .filter(|(_, property)| is_union(property))
+            .count();
+        self.unions += unions;
+        self.most_unions_in_one_object = self.most_unions_in_one_object.max(unions);
+        self.optional += properties
+            .len()
+            .saturating_sub(schema.list("required").len());
+    }
 }
 
 pub(super) fn check(request: &Request, review: &mut Review) {
@@ -80,67 +100,27 @@ fn inspect(
     tally: &mut Tally,
     review: &mut Review,
 ) {
-    let mut problem = cycle(root).map(|names| {
-        format!(
-            "Invalid schema: Circular reference detected in schema definitions: {}. Self-referencing or \
-             mutually-referencing definitions are not supported.",
-            names.join(" -> ")
-        )
-    });
-    walk(root, &mut |schema| {
+    let mut problem =
+        cycle(root).map(|names| format!("Invalid schema: {}", strict_keywords::circular(&names)));
+    let defined: HashSet<(&str, &str)> = definitions(root)
+        .map(|(section, name, _)| (section, name))
+        .collect();
+    walk(root, false, &mut |schema, is_merged| {
         if problem.is_none() {
-            problem = super::strict_keywords::fault(schema, refused_keywords);
+            problem = strict_keywords::fault(schema, refused_keywords)
+                .or_else(|| strict_keywords::untyped(schema).filter(|_| !is_merged))
+                .or_else(|| undefined(schema.text("$ref")?, &defined));
         }
         // Such a model refuses most keywords from outside JSON Schema, and the list is not published.
         if !refused_keywords.is_empty()
-            && let Some(keyword) = super::strict_keywords::nonstandard(schema)
+            && let Some(keyword) = strict_keywords::nonstandard(schema)
         {
             review.note(format!(
                 "`{}` in {path} is no keyword of JSON Schema, and this model may refuse it.",
                 excerpt(keyword, 100)
             ));
         }
-        // What the API makes of an object that gets its shape from elsewhere is not known.
-        let is_composed = ["$ref", "anyOf", "allOf", "oneOf"]
-            .iter()
-            .any(|key| schema.get(key).is_some());
-        if schema.text("type") != Some("object") || is_composed {
-            return;
-        }
-        let properties = schema.get("properties").map_or(&[][..], Json::entries);
-        let is_union =
-            |property: &Json| !property.list("anyOf").is_empty() || property.list("type").len() > 1;
-        let unions = properties
-            .iter()
-            .filter(|(_, property)| is_union(property))
-            .count();
-        tally.unions += unions;
-        tally.most_unions_in_one_object = tally.most_unions_in_one_object.max(unions);
-        tally.optional += properties
-            .len()
-            .saturating_sub(schema.list("required").len());
-        let fault = if let Some(other @ (Json::Bool(true) | Json::Object(_))) =
-            schema.get("additionalProperties")
-        {
-            let value = if matches!(other, Json::Bool(_)) {
-                "true"
-            } else {
-                "object"
-            };
-            &format!(
-                "'additionalProperties: {value}' is not supported. Please set 'additionalProperties' to false"
-            )
-        } else if !matches!(schema.get("additionalProperties"), Some(Json::Bool(false))) {
-            "'additionalProperties' must be explicitly set to false"
-        } else if properties
-            .iter()
-            .any(|(_, property)| matches!(property, Json::Bool(_)))
-        {
-            "property 'properties' is not supported"
-        } else {
-            return;
-        };
-        problem.get_or_insert_with(|| format!("For 'object' type, {fault}"));
+        tally.add(schema);
     });
     if let Some(problem) = problem {
         review.refuse(
@@ -151,13 +131,39 @@ fn inspect(
     }
 }
 
-/// Visits a schema and those written inside it, without following references.
-fn walk<'a>(schema: &'a Json<'a>, visit: &mut impl FnMut(&'a Json<'a>)) {
-    visit(schema);
+/// The root's definitions, each with its section and its name.
+fn definitions<'a>(
+    root: &'a Json<'a>,
+) -> impl Iterator<Item = (&'static str, &'a str, &'a Json<'a>)> {
+    ["$defs", "definitions"]
+        .into_iter()
+        .flat_map(move |section| {
+            let named = root.get(section).map_or(&[][..], Json::entries);
+            named
+                .iter()
+                .map(move |(name, schema)| (section, name.as_ref(), schema))
+        })
+}
+
+/// The API takes all that follows the section for a name. Whether it decodes a percent sign is not known.
+fn undefined(target: &str, defined: &HashSet<(&str, &str)>) -> Option<String> {
+    let place = target.strip_prefix("#/")?.split_once('/')?;
+    (!defined.contains(&place) && !target.contains('%')).then(|| {
+        format!(
+            "Invalid schema: Reference to non-existent definition: {}",
+            excerpt(target, 500)
+        )
+    })
+}
+
+/// Visits a schema and those written inside it, without following references. A branch of `allOf` is merged
+/// into its parent, and so need not be a whole schema.
+fn walk<'a>(schema: &'a Json<'a>, is_merged: bool, visit: &mut impl FnMut(&'a Json<'a>, bool)) {
+    visit(schema, is_merged);
     let named = ["properties", "$defs", "definitions"]
         .into_iter()
         .filter_map(|key| schema.get(key));
-    let listed = ["anyOf", "allOf", "oneOf", "prefixItems"]
+    let listed = ["anyOf", "oneOf", "prefixItems"]
         .into_iter()
         .flat_map(|key| schema.list(key));
     for inner in named
@@ -166,20 +172,28 @@ fn walk<'a>(schema: &'a Json<'a>, visit: &mut impl FnMut(&'a Json<'a>)) {
         .chain(listed)
         .chain(schema.get("items"))
     {
-        walk(inner, visit);
+        walk(inner, false, visit);
     }
+    for branch in schema.list("allOf") {
+        walk(branch, true, visit);
+    }
+}
+
+/// Whether a schema refers to itself, or has definitions that do.
+pub(super) fn is_recursive(root: &Json) -> bool {
+    let mut names_root = false;
+    walk(root, false, &mut |schema, _| {
+        names_root |= schema.text("$ref") == Some("#")
+    });
+    names_root || cycle(root).is_some()
 }
 
 /// A chain of definitions that leads back to its start.
 fn cycle<'a>(root: &'a Json<'a>) -> Option<Vec<&'a str>> {
-    let definitions = ["$defs", "definitions"]
-        .into_iter()
-        .filter_map(|key| root.get(key))
-        .flat_map(Json::entries);
     let mut unfollowed: HashMap<&str, Vec<&str>> = HashMap::new();
-    for (name, schema) in definitions.clone() {
+    for (_, name, schema) in definitions(root) {
         let targets = unfollowed.entry(name).or_default();
-        walk(schema, &mut |inner| {
+        walk(schema, false, &mut |inner, _| {
             targets.extend(
                 inner
                     .text("$ref")
@@ -189,9 +203,9 @@ fn cycle<'a>(root: &'a Json<'a>) -> Option<Vec<&'a str>> {
     }
     // Depth first, with a stack of our own, since a chain of references can be any length.
     let mut depth_of = HashMap::new();
-    for (start, _) in definitions {
-        let mut chain = vec![start.as_ref()];
-        depth_of.insert(start.as_ref(), 0);
+    for (_, start, _) in definitions(root) {
+        let mut chain = vec![start];
+        depth_of.insert(start, 0);
         while let Some(&name) = chain.last() {
             let Some(target) = unfollowed.get_mut(name).and_then(Vec::pop) else {
                 depth_of.remove(name);

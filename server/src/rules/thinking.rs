@@ -1,10 +1,19 @@
-//! The settings of thinking and effort that each model takes.
+//! The settings of thinking and effort that each model takes, and where thinking cannot stand.
 
-use super::Review;
 use super::headers::Declared;
+use super::{Context, Review};
 use crate::models::Model;
+use crate::protocol::block::Family;
 use crate::request::Request;
 use crate::rule_catalog::RuleId;
+
+const USE_BETWEEN_TOOLS: &str = "To turn thinking off on this model, send \"thinking\": {\"type\": \"between_tools\"} \
+    instead of {\"type\": \"disabled\"}. The model does not think before responding. The short updates it writes \
+    between tool calls come back as thinking blocks.";
+const USE_A_BUDGET: &str = "Thinking defaults to adaptive mode when not specified; use \"thinking.type.enabled\" \
+    with \"budget_tokens\" for extended thinking.";
+const USE_ADAPTIVE: &str =
+    "Use \"thinking.type.adaptive\" and \"output_config.effort\" to control thinking behavior.";
 
 pub(super) fn check(request: &Request, declared: &Declared, review: &mut Review) {
     let Some(model) = request.model else { return };
@@ -24,16 +33,14 @@ pub(super) fn check(request: &Request, declared: &Declared, review: &mut Review)
 
 fn unsupported_type(kind: &str, model: &Model) -> String {
     let unsupported = format!("\"thinking.type.{kind}\" is not supported for this model.");
-    match kind {
-"adaptive" => "adaptive thinking is not supported on this model".into(),
-"between_tools" => unsupported,
-"disabled" if model.takes_thinking("between_tools") => "To turn thinking off on this model, send \"thinking\": {\"type\": \"between_tools\"} instead of \
-             {\"type\": \"disabled\"}. The model does not think before responding. The short updates it \
-             writes between tool calls come back as thinking blocks.".into(),
-_ => format!(
-"{unsupported} Use \"thinking.type.adaptive\" and \"output_config.effort\" to control thinking behavior."
-),
-}
+    let advice = match kind {
+        "adaptive" => return "adaptive thinking is not supported on this model".into(),
+        "disabled" if model.takes_thinking("between_tools") => return USE_BETWEEN_TOOLS.into(),
+        "between_tools" => return unsupported,
+        "disabled" if model.takes_thinking("enabled") => USE_A_BUDGET,
+        _ => USE_ADAPTIVE,
+    };
+    format!("{unsupported} {advice}")
 }
 
 /// With interleaved thinking the budget spans the whole turn, and may exceed one response.
@@ -89,5 +96,35 @@ fn effort(request: &Request, model: &Model, review: &mut Review) {
              or below, or enable thinking."
         );
         review.refuse(RuleId::EffortWithoutThinking, PATH, message);
+    }
+}
+
+/// A message cannot end in thinking, as one that was cut in mid-thought does. A probe shows thinking after a
+/// client's call to pass, and a turn that is still to be continued has not ended.
+pub(super) fn last_blocks(request: &Request, context: Context, review: &mut Review) {
+    let history = &request.history;
+    let may_continue = context.paused
+        || request.enables_resumption()
+        || request.body.get("fallback_credit_token").is_some();
+    let ended = history
+        .messages
+        .len()
+        .saturating_sub(usize::from(may_continue));
+    for message in history.messages[..ended]
+        .iter()
+        .filter(|message| !message.from_user)
+    {
+        let mut blocks = history.blocks_of(message);
+        if let Some(last) = blocks
+            .next_back()
+            .filter(|last| last.family == Family::Thinking)
+            && blocks.all(|block| block.family != Family::ClientCall)
+        {
+            let words = format_args!(
+                "messages.{}: The final block in an assistant message cannot be `{}`.",
+                message.index, last.type_name
+            );
+            review.refuse(RuleId::ThinkingLast, last.path(), words);
+        }
     }
 }

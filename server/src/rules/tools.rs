@@ -6,6 +6,7 @@ use super::{Review, json_schema};
 use crate::protocol::json::Json;
 use crate::request::{Choice, Request};
 use crate::rule_catalog::RuleId;
+use crate::schema::check::Checker;
 
 pub(super) fn definitions(request: &Request, review: &mut Review) {
     let declared = &request.tools[..request.body.list("tools").len()];
@@ -21,9 +22,18 @@ pub(super) fn definitions(request: &Request, review: &mut Review) {
                 format_args!("tools.{index}.{key}"),
                 message,
             );
+        } else if let Some(problem) = example_fault(tool.json) {
+            let message = format_args!("tools.{index}.custom: {problem}");
+            review.refuse(
+                RuleId::ToolExamples,
+                format_args!("tools.{index}.input_examples"),
+                message,
+            );
         }
     }
+    // Under that beta a message may bring the first tool that is loaded.
     if !declared.is_empty()
+        && !request.has_beta("inline-tools")
         && declared
             .iter()
             .all(|tool| tool.json.is_true("defer_loading"))
@@ -73,11 +83,22 @@ fn schema_fault(schema: &Json) -> Option<(&'static str, &'static str)> {
     } else if !json_schema::is_valid(schema) {
         Some((
             "input_schema",
-            "JSON schema is invalid. It must match JSON Schema draft 2020-12.",
+            "JSON schema is invalid. It must match JSON Schema draft 2020-12 (https://json-schema.org/draft/2020-12).",
         ))
     } else {
         None
     }
+}
+
+fn example_fault(tool: &Json) -> Option<String> {
+    let examples = tool.get("input_examples")?.items();
+    let schema = serde_json::to_value(tool.get("input_schema")?).ok()?;
+    let mut checker = Checker::new(&schema);
+    checker.checks_formats = false;
+    examples.iter().enumerate().find_map(|(index, example)| {
+        let mismatch = checker.check(&schema, &serde_json::to_value(example).ok()?).err()?;
+        Some(format!("Example at index {index} is invalid: {mismatch}. Each example must match the tool's input_schema."))
+    })
 }
 
 pub(super) fn choice(request: &Request, review: &mut Review) {

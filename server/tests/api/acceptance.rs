@@ -59,9 +59,12 @@ async fn the_known_features_pass_without_a_note() {
         ("images", asking([user([image, text("What is it?")])])),
         (
             "documents",
-            asking([user([document, pdf, found, text("Which colour?")])]),
+            asking([user([document.clone(), pdf, found, text("Which colour?")])]),
         ),
-        ("citations", after([cited], json!({}))),
+        (
+            "citations",
+            asking([user([document]), assistant([cited]), user("Go on")]),
+        ),
         ("MCP", after([mcp_call, mcp_result], mcp)),
         (
             "code execution",

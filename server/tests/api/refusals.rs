@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mockvisor_server::internal::RULES;
+use mockvisor_server::internal::{Evidence, RULES};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -188,11 +188,61 @@ async fn changes_to_managed_agents() -> Vec<(&'static str, Answer)> {
     ]
 }
 
+/// These need thinking that the fake has signed. Each near miss is sent too.
+async fn misplaced_thinking() -> Vec<(&'static str, Answer)> {
+    let api = Api::playing("otherwise: [think: Hm., say: Hello.]").await;
+    let thinking = json!({ "model": "claude-haiku-4-5", "thinking": { "type": "enabled", "budget_tokens": 1024 } });
+    let content = api.message(&greeting_with(thinking.clone())).await["content"].take();
+    let reply = |content: &Value| json!({ "role": "assistant", "content": content });
+
+    let prefilled = asking([user("Hello"), reply(&content)]);
+    let whole = asking([user("Hello"), reply(&content), user("Go on")]);
+    let cut = asking([user("Hello"), reply(&json!([content[0]])), user("Go on")]);
+    api.message(&prefilled.clone().with(thinking.clone())).await;
+    api.message(&whole.with(thinking.clone())).await;
+    let prefilled = prefilled.with(json!({ "model": "claude-haiku-4-5" }));
+    vec![
+        ("prefill-setting", api.post(&prefilled).await),
+        ("thinking-last", api.post(&cut.with(thinking)).await),
+    ]
+}
+
+#[tokio::test]
+async fn an_error_about_media_lists_every_block_with_that_fault() {
+    let api = Api::unscripted().await;
+    let image = |data| json!({ "type": "image", "source": { "type": "base64", "media_type": "image/gif", "data": data } });
+    let (broken, wide) = (
+        image("VGVh"),
+        image("R0lGODlhQR8BAAAAACwAAAAAAQABAAACAkQBADs="),
+    );
+    let details = async |blocks: Value| {
+        api.post(&asking([user(blocks)])).await.json()["error"]["details"].take()
+    };
+    assert_eq!(
+        details(json!([broken, wide, broken])).await,
+        json!({ "error_code": "media_processing_failed", "paths": ["messages.0.content.0", "messages.0.content.2"] })
+    );
+    assert_eq!(
+        details(json!([wide, broken])).await,
+        json!({ "error_code": "image_dimensions_too_large", "max_side_length_pixels": 8000, "paths": ["messages.0.content.0"] })
+    );
+}
+
+#[test]
+fn the_evidence_for_each_of_the_apis_rules_has_a_date() {
+    let date =
+        mockvisor_server::internal::regex::Regex::new(r"^20\d\d(-(0[1-9]|1[0-2]))?$").unwrap();
+    for rule in RULES.iter().filter(|rule| rule.evidence != Evidence::Own) {
+        assert!(date.is_match(rule.as_of), "{}", rule.id);
+    }
+}
+
 #[tokio::test]
 async fn every_rule_refuses_its_examples_in_the_expected_words() {
     let mut api = Api::unscripted().await;
     let examples = crate::rule_examples::examples();
     let mut answers = situations().await;
+    answers.extend(misplaced_thinking().await);
     answers.extend(managed_agents().await);
     answers.extend(crate::long_conversations::refusals().await);
     answers.extend(changes_to_managed_agents().await);

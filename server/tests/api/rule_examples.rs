@@ -27,10 +27,12 @@ pub struct Sent {
 }
 
 pub fn examples() -> Vec<Example> {
-    let mut examples: Vec<Example> =
-        Document::new("rule_examples.yaml", include_str!("rule_examples.yaml"))
-            .parse()
-            .unwrap();
+    let mut examples: Vec<Example> = Document::new(
+        "rule_examples.yaml",
+        include_str!("../../src/rules/examples.yaml"),
+    )
+    .parse()
+    .unwrap();
     examples.extend(
         large_examples()
             .into_iter()

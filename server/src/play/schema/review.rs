@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::check::Checker;
 use crate::play::player::Context;
 use crate::protocol::block::BlockKind;
 use crate::protocol::ids::Stamp;
@@ -13,6 +12,7 @@ use crate::protocol::message::{Content, Message};
 use crate::protocol::stop_reason::StopReason;
 use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
+use crate::schema::check::Checker;
 use crate::script::program::Op;
 
 /// Notes on what does not fit, or an error where the real API could not have sent it.

@@ -2,7 +2,7 @@
 
 use regex_syntax::hir::{Class, ClassUnicode, Hir, HirKind};
 
-use super::budget::Budget;
+use crate::schema::budget::Budget;
 
 /// A text in this format. `nth` makes the items of one list differ.
 pub(super) fn in_format(format: &str, nth: usize) -> String {

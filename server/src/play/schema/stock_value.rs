@@ -6,11 +6,12 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
 
-use super::budget::Budget;
-use super::check::Checker;
+use super::stock_number;
 use super::stock_text::{self, Length, Letters, Style};
-use super::{count, list, resolve, size, stock_number, types};
 use crate::protocol::json::Json;
+use crate::schema::budget::Budget;
+use crate::schema::check::Checker;
+use crate::schema::{count, list, resolve, size, types};
 
 /// Past this depth only what is required is filled in, which ends most recursive schemas.
 const FULL_DEPTH: usize = 4;

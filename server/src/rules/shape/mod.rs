@@ -32,6 +32,11 @@ pub(super) fn custom_tool(tool: &Json, index: usize, review: &mut Review) {
     }
 }
 
+/// The keys of one of the table's types.
+pub(super) fn keys_of(name: &str) -> impl Iterator<Item = &'static str> + Clone {
+    TABLE.get(name).keys.0.iter().map(|(key, _)| key.as_str())
+}
+
 pub(super) fn check(body: &Json, declared: &Declared, context: Context, review: &mut Review) {
     if !matches!(body, Json::Object(_)) {
         return review.refuse(

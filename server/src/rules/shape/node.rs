@@ -82,6 +82,8 @@ pub(super) struct Node {
     pub range_rule: Option<RuleId>,
     /// The words for a key that is sent without its beta.
     pub without_beta: Option<String>,
+    /// The words for a value that fits none of `any_of`, with `{found}` in the place of its type.
+    pub wrong_type: Option<String>,
     /// The words for a number under `min`.
     pub below_min: Option<String>,
     /// The whole message for a tag that is no variant, with `{tag}` in its place.
@@ -123,6 +125,18 @@ impl Type {
             Type::Array => "Input should be a valid array",
             Type::Object => "Input should be an object",
         }
+    }
+}
+
+/// What the API's messages call a value of this type.
+pub(super) fn type_name(value: &Json) -> &'static str {
+    match value {
+        Json::Null => "null",
+        Json::Bool(_) => "a boolean",
+        Json::Number(_) => "a number",
+        Json::Text(_) => "a string",
+        Json::List(_) => "a list",
+        Json::Object(_) => "an object",
     }
 }
 

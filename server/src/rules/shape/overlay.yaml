@@ -4,26 +4,24 @@
 
 betas:
   # Sent by the official SDKs, LangChain, LiteLLM, pydantic-ai, the AI SDK or the Agent SDK.
-  known: [admin-ip-allowlist-2026-10-22, advanced-tool-use-2025-11-20, afk-mode-2026-01-31,
-    ccr-byoc-2025-07-29, ccr-triggers-2026-01-30, ce-connectors-2026-09-16, ce-project-tags-2026-10-09,
+  known: [advanced-tool-use-2025-11-20, afk-mode-2026-01-31, ccr-byoc-2025-07-29, ccr-triggers-2026-01-30,
     claude-code-20250219, claude-code-side-query-2026-09-29, code-execution-2025-08-25,
     code-execution-web-tools-2026-02-09, cyber-verification-status-2026-10-26, effort-2025-11-24,
     environments-2025-11-01, fine-grained-tool-streaming-2025-05-14, max-tokens-3-5-sonnet-2024-07-15,
     mcp-servers-2025-12-04, messages-2023-12-15, mid-conversation-system-2026-04-07, oauth-2025-04-20,
     oidc-federation-2026-04-01, prompt-caching-scope-2026-01-05, redact-thinking-2026-02-12,
-    resumption-2026-10-08, search-results-2025-06-09, structured-output-2024-03-01,
-    structured-outputs-2025-12-15, thinking-display-titles-2026-12-01, tool-examples-2025-10-29,
-    tool-search-tool-2025-10-19, tools-2024-04-04, tools-2024-05-16, web-fetch-2025-09-10,
-    web-search-2025-03-05]
+    search-results-2025-06-09, structured-output-2024-03-01, structured-outputs-2025-12-15,
+    tool-examples-2025-10-29, tool-search-tool-2025-10-19, tools-2024-04-04, tools-2024-05-16,
+    web-fetch-2025-09-10, web-search-2025-03-05]
   # The Agent SDK may send these, and nothing public says what they add. So unknown keys pass beside them.
   undescribed: [auto-mode-classifier-2026-07-16, context-hint-2026-04-09, dangerous-tool-use-2026-09-03,
     dangerous-tool-use-2026-10-15, dangerous-tool-use-classifier-tool-calls-2026-11-23,
     evaluate-safeguards-2026-11-21, evaluate-safeguards-tool-host-2026-12-17, program-use-case-ids-2026-09-17,
     request-tags-2026-08-21, subagent-review-2026-11-17, thinking-resumption-2026-07-17, timing-2026-09-09,
     tool-call-token-2026-12-09, tool-provenance-2026-10-26, web-search-results-only-2026-11-15]
-  # Inferred: each admits what the other does.
+  # Each admits what the other does. That is reported of the effort betas, and inferred for threads.
   includes:
-    mcp-client-2026-11-21: mcp-client-2026-09-15
+    mid-conversation-effort-2026-08-01: mid-conversation-output-config-2026-07-01
     message-threads-2026-12-01: message-threads-2026-08-12
     per-turn-control-2026-07-01: mid-conversation-output-config-2026-07-01
 
@@ -35,41 +33,12 @@ rows:
       temperature: { type: number, only_in: "2023-06-01" }
       top_p: { type: number, only_in: "2023-06-01" }
       top_k: { type: integer, only_in: "2023-06-01" }
-  - evidence: Documented, and SDK.
-    at: [CreateMessageParams.keys, CountMessageTokensParams.keys]
-    set:
-      resumption:
-        "null": true
-        betas: [resumption-2026-10-08]
-        tag: type
-        variants:
-          disabled: { type: object, keys: { type: {} } }
-          enabled: { type: object, keys: { type: {}, token: { type: string, "null": true } } }
-  - evidence: Documented, and SDK.
-    at: [CreateMessageParams.keys]
-    set:
-      server_timeout_minutes: { type: integer, "null": true, min: 15, max: 60, betas: [resumption-2026-10-08] }
-  - evidence: SDK.
-    at: [ThinkingDisplayMode]
-    set:
-      values: [summarized, omitted, updates, titles]
-      value_betas: { titles: [thinking-display-titles-2026-12-01] }
-  - evidence: SDK.
-    at: [ToolResultBlock.keys]
-    set: { status: { type: string, values: [running, completed, failed] } }
   - evidence: SDK. A tool with no `type` is a custom one.
     at: [ToolUnion, CountMessageTokensParams.keys.tools.items]
     set:
       default_tag: custom
       variants:
         advisor_20260301: { beta_rule: advisor-beta }
-        wait_20261101:
-          type: object
-          keys:
-            type: {}
-            name: { type: string, values: [wait], required: true }
-            cache_control: { "null": true, tag: type, variants: { ephemeral: { ref: CacheControlEphemeral } } }
-            max_wait_seconds: { type: integer }
   - evidence: Reported. Claude Code sends it.
     at: [CacheControlEphemeral.keys]
     set: { scope: { type: string, betas: [prompt-caching-scope-2026-01-05] } }
@@ -130,6 +99,9 @@ rows:
     set:
       tag_in_path: false
       unknown_tag: 'messages: Unexpected role "{tag}". Allowed roles are "user", "assistant" or "system"'
+  - evidence: Probed in 2026-11.
+    at: [ToolResultBlock.keys.content]
+    set: { wrong_type: "Found {found}, but `tool_result` content must either be a string or a list of content blocks." }
   - evidence: Probed.
     at: [CreateMessageParams.keys.max_tokens]
     set: { below_min: must be greater than or equal to 0 }

@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use regex::Regex;
 
-use super::node::{Node, Type};
+use super::node::{Node, Type, type_name};
 use super::path::Path;
 use super::served::Served;
 use super::table::TABLE;
@@ -70,7 +70,12 @@ impl<'r, 'a> Validator<'r, 'a> {
                 .any_of
                 .iter()
                 .find(|option| takes_type_of(option, value));
-            self.value(fitting.unwrap_or(last), value, path);
+            match (fitting, &node.wrong_type) {
+                (None, Some(words)) => {
+                    self.invalid(path, words.replace("{found}", type_name(value)))
+                }
+                _ => self.value(fitting.unwrap_or(last), value, path),
+            }
         } else if let Some(kind) = node.kind {
             match value {
                 _ if !kind.fits(value) => self.wrong_type(node, kind, path),

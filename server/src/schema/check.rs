@@ -17,7 +17,7 @@ const MAX_DEPTH: usize = 100;
 const BUDGET: usize = 1_000_000;
 
 /// The first way in which a value does not fit.
-pub(super) struct Mismatch {
+pub(crate) struct Mismatch {
     /// The keys and indexes that lead to it, innermost first.
     keys: Vec<String>,
     problem: String,
@@ -59,13 +59,15 @@ fn inside(key: &impl ToString, fit: Fit) -> Fit {
 }
 
 /// Checks values against the parts of one schema.
-pub(super) struct Checker<'a> {
+pub(crate) struct Checker<'a> {
     root: &'a Value,
     budget: Budget,
     patterns: HashMap<&'a str, Option<Rc<Pattern>>>,
     depth: usize,
     /// How often something was let through because it could not be checked.
     pub unchecked: usize,
+    /// Whether a string must have its `format`. JSON Schema itself only takes that for a remark.
+    pub checks_formats: bool,
 }
 
 impl<'a> Checker<'a> {
@@ -77,6 +79,7 @@ impl<'a> Checker<'a> {
             patterns: HashMap::new(),
             depth: 0,
             unchecked: 0,
+            checks_formats: true,
         }
     }
 
@@ -324,7 +327,8 @@ impl<'a> Checker<'a> {
                 format!("does not match `{}`", excerpt(pattern, 100))
             })?;
         }
-        let format = schema["format"].as_str().unwrap_or_default();
+        let format = schema["format"].as_str().filter(|_| self.checks_formats);
+        let format = format.unwrap_or_default();
         let has_format = match format {
             "ipv4" => text.parse::<Ipv4Addr>().is_ok(),
             "ipv6" => text.parse::<Ipv6Addr>().is_ok(),

@@ -9,7 +9,7 @@ use super::budget::Budget;
 const MAX_RANGES: usize = 50_000;
 
 /// A pattern, with the lookaheads at its start taken apart, since the regex library has none.
-pub(super) struct Pattern {
+pub(crate) struct Pattern {
     /// What is left without the lookaheads.
     pub body: Hir,
     /// Each expression, and whether a text must match it or must not. `None` if one is too large.

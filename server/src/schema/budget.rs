@@ -1,7 +1,7 @@
 //! A bound on work, in units of about one value or one character.
 
 /// The work that is left.
-pub(super) struct Budget(usize);
+pub(crate) struct Budget(usize);
 
 impl Budget {
     /// Allows this many units.

@@ -17,7 +17,7 @@
   both: { thinking: { type: adaptive, display: updates } }
   accepted: { betas: thinking-display-updates-2026-08-18 }
 - rule: beta-missing
-  both: { tools: [{ type: computer_20250124, name: computer, display_width_px: 800, display_height_px: 600 }] }
+  both: { model: claude-haiku-4-5, tools: [{ type: computer_20250124, name: computer, display_width_px: 800, display_height_px: 600 }] }
   refused: { betas: computer-use-2025-11-24 }
   accepted: { betas: computer-use-2025-01-24 }
 - rule: field-missing
@@ -159,7 +159,7 @@
 - rule: system-placement
   both: { betas: mid-conversation-output-config-2026-07-01 }
   refused: { messages: [*aside, *ask] }
-  accepted: { messages: [{ role: system, content: [], output_config: { effort: low } }, *ask] }
+  accepted: { model: claude-opus-5, messages: [&lower { role: system, content: [], output_config: { effort: low } }, *ask] }
 - rule: block-role
   refused:
     messages: [*ask, { role: assistant, content: [&photo { type: image, source: { type: url, url: "https://example.com/a.png" } }] }, *ask]
@@ -314,7 +314,7 @@
 - rule: count-tokens-server-tool
   both: { path: /v1/messages/count_tokens }
   refused: { tools: [*code] }
-  accepted: { tools: [{ type: bash_20250124, name: bash }] }
+  accepted: { tools: [{ type: bash_20250124, name: bash }, &search { type: web_search_20250305, name: web_search }] }
 - rule: citations-mixed
   refused: { messages: [{ role: user, content: [&citable { type: document, source: *plain, citations: { enabled: true } }, *note] }] }
   accepted: { messages: [{ role: user, content: [*citable, *citable] }] }
@@ -425,3 +425,303 @@
     messages: [*ask, { role: assistant, content: [*consult,
       { type: advisor_tool_result, tool_use_id: srvtoolu_a, content: { type: advisor_redacted_result, encrypted_content: EqQB } }] }, *ask]
   accepted: { messages: *consulted }
+
+# What a schema cannot hold.
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: array, items: {} } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: array, items: &text { type: string } } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: array, items: { description: Anything. } } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: array, items: { description: One., const: 1 } } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: array, items: [*text, *text] } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: array, items: *text, minItems: 1 } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: array, prefixItems: [*text] } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: array, items: *text, nullable: true } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: [string, "null"], enum: [green, null] } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { anyOf: [{ type: string, enum: [green] }, { type: "null" }] } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: string, enum: [green, 7] } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { enum: [green, 7] } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: string, enum: [] } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: string, enum: [green] } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: string, format: colour } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: string, format: uuid } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: string, not: { const: tea } } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: string, const: tea } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: string, anyOf: [*text] } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { description: Text., anyOf: [*text] } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { anyOf: [&to { $ref: "#/$defs/A" }], $defs: &defs { A: *text } } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: array, items: { anyOf: [*to] }, $defs: *defs } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { allOf: [*text, *to], $defs: *defs } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: array, items: { allOf: [*to] }, $defs: *defs } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: array, items: *to } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: array, items: *to, $defs: *defs } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: object, additionalProperties: false, properties: { a: *text, b: { $ref: "#/properties/a" } } } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: object, additionalProperties: false, properties: { a: *text, b: *text } } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: object, additionalProperties: false, x-order: 1 } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: object, additionalProperties: false, title: Order } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: object, additionalProperties: false, dependentRequired: { a: [b] } } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: object, additionalProperties: false, properties: { dependentRequired: *text } } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: string, pattern: '^(?!tea)' } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: string, pattern: '^(?:tea)' } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: string, pattern: '^(tea)\1' } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: string, pattern: '^(tea)1' } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: string, pattern: '^(tea' } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: string, pattern: '^\(tea' } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: string, pattern: '^(a+b){0,7}$' } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: string, pattern: '^a+b{0,7}$' } } } }
+- rule: tool-examples
+  both: { .place: &place { type: object, required: [at], properties: { at: { type: string, format: date } } } }
+  refused: { tools: [{ name: look, input_schema: *place, input_examples: [{ at: today }, { at: 7 }] }] }
+  accepted: { tools: [{ name: look, input_schema: *place, input_examples: [{ at: today }] }] }
+
+# What a model lacks.
+- rule: tool-model
+  refused: { tools: [{ type: text_editor_20250429, name: str_replace_based_edit_tool }] }
+  accepted: { tools: [{ type: text_editor_20250728, name: str_replace_based_edit_tool }] }
+- rule: tool-model
+  both: { tools: [&browser { type: browser_toolset_20260801 }] }
+  refused: { model: claude-sonnet-4-6 }
+- rule: task-budget
+  both: { betas: task-budgets-2026-03-13, output_config: { task_budget: { type: tokens, total: 20000 } } }
+  refused: { model: claude-sonnet-4-6 }
+- rule: task-budget
+  both:
+    betas: task-budgets-2026-03-13,compact-2026-01-12
+    output_config: { task_budget: { type: tokens, total: 20000, remaining: 500 } }
+  refused: { context_management: *compact }
+- rule: prefill-setting
+  both: { model: claude-haiku-4-5, messages: [*ask, *reply] }
+  refused: { output_config: { format: *format } }
+
+# What a system message may change.
+- rule: effort-change
+  both: { betas: &turns mid-conversation-output-config-2026-07-01, messages: [*ask, *reply, *lower, *ask] }
+  refused: { model: claude-opus-4-8 }
+  accepted: { model: claude-opus-5 }
+- rule: effort-change
+  both: { betas: *turns, model: claude-sonnet-5-5, thinking: { type: between_tools }, messages: [*ask, *reply, *lower, *ask] }
+  accepted: { output_config: { effort: low } }
+- rule: turn-scoped-message
+  both: { betas: mid-conversation-system-clear-at-2026-08-21, model: claude-opus-5 }
+  refused: { messages: [*ask, { role: system, clear_at: next_user_message, content: [*marked] }] }
+  accepted: { messages: [*ask, { role: system, clear_at: next_user_message, content: [*hello] }] }
+- rule: tool-change
+  both:
+    betas: inline-tools-2026-09-15
+    model: claude-opus-5
+    messages: [*ask, { role: system, content: [{ type: tool_removal, tool: { type: tool_reference, name: look } }] }]
+  accepted: { tools: [*look] }
+- rule: tool-change
+  both:
+    betas: inline-tools-2026-09-15
+    model: claude-opus-5
+    messages: [*ask, { role: system, content: [{ type: tool_addition, tool: { type: tool_definition, definition: *search } }] }]
+  refused: { tools: [{ name: web_search, input_schema: *object }] }
+  accepted: { tools: [*search] }
+
+# Tools that code may call, and what needs code.
+- rule: programmatic-calling
+  refused: { tools: [&filtering { type: web_search_20260209, name: web_search }, *code] }
+  accepted: { tools: [*filtering, &newer { type: code_execution_20260120, name: code_execution }] }
+- rule: programmatic-calling
+  both: { tool_choice: { type: tool, name: web_search } }
+  refused: { tools: [*filtering] }
+  accepted: { tools: [&direct { type: web_search_20260209, name: web_search, allowed_callers: [direct] }] }
+- rule: programmatic-calling
+  both: { tool_choice: { type: auto, disable_parallel_tool_use: true } }
+  refused: { tools: [*filtering] }
+  accepted: { tools: [*direct] }
+- rule: programmatic-calling
+  both: { .closed: &closed { type: object, additionalProperties: false }, .coded: &coded [code_execution_20260120] }
+  refused: { tools: [*newer, { name: look, input_schema: *closed, allowed_callers: *coded, strict: true }] }
+  accepted: { tools: &scripted [*newer, { name: look, input_schema: *closed, allowed_callers: *coded }] }
+- rule: programmatic-calling
+  both: { .tree: &tree { type: object, properties: { below: { $ref: "#" } } } }
+  refused: { tools: [*newer, { name: look, input_schema: *tree, allowed_callers: *coded }] }
+  accepted: { tools: [*newer, { name: look, input_schema: *tree }] }
+- rule: beta-without-tool
+  both: { betas: skills-2025-10-02 }
+  accepted: { tools: [*code] }
+- rule: container-without-tool
+  both: { container: container_011CTea }
+  accepted: { tools: [*code] }
+- rule: container-without-tool
+  refused: { messages: [{ role: user, content: [{ type: container_upload, file_id: file_011CTea }] }] }
+- rule: caller-missing
+  both:
+    tools: [*filtering]
+    .run: &run { type: server_tool_use, id: srvtoolu_a, name: code_execution, input: {} }
+    .ran: &ran { type: code_execution_tool_result, tool_use_id: srvtoolu_a,
+      content: { type: code_execution_result, stdout: Tea, stderr: "", return_code: 0, content: [] } }
+    .caller: &caller { type: code_execution_20260120, tool_id: srvtoolu_a }
+    .nested: &nested { type: server_tool_use, id: srvtoolu_b, name: web_search, input: { query: tea }, caller: *caller }
+    .nothing: &nothing { type: web_search_tool_result, tool_use_id: srvtoolu_b, content: [], caller: *caller }
+  refused: { messages: [*ask, { role: assistant, content: [*nested, *nothing, *hello] }, *ask] }
+  accepted: { messages: &filtered [*ask, { role: assistant, content: [*run, *nested, *nothing, *ran, *hello] }, *ask] }
+- rule: container-missing
+  both: { tools: [*filtering, *look] }
+  refused: { messages: [*ask, { role: assistant, content: [*run, *nested, *use] }, *answer] }
+  accepted: { messages: [*ask, { role: assistant, content: [*run, *nested, *nothing, *ran, *use] }, *answer] }
+- rule: tool-result-content
+  both:
+    tools: *scripted
+    container: container_011CTea
+    .call: &from_code { role: assistant, content: [*run, { type: tool_use, id: a, name: look, input: {}, caller: *caller }] }
+  refused: { messages: [*ask, *from_code, { role: user, content: [{ type: tool_result, tool_use_id: a, content: [*note] }] }] }
+  accepted: { messages: [*ask, *from_code, *answer] }
+
+# The order of server calls and their results.
+- rule: server-result-missing
+  both:
+    tools: [*filtering]
+    .seek: &seek { type: server_tool_use, id: srvtoolu_b, name: web_search, input: { query: tea } }
+    .none: &none { type: web_search_tool_result, tool_use_id: srvtoolu_b, content: [] }
+  refused: { messages: [*ask, { role: assistant, content: [*run, *seek, *none, *ran, *hello] }, *ask] }
+  accepted: { messages: *filtered }
+- rule: server-result-missing
+  both: { tools: [*search, *look], .mixed: &mixed { role: assistant, content: [*seek, *use] } }
+  refused: { messages: [*ask, *mixed, *answer, *call, *answer] }
+  accepted: { messages: [*ask, *mixed, *answer, { role: assistant, content: [*none, *use] }, *answer] }
+- rule: tool-result-missing
+  both: { tools: [*search, *look] }
+  refused: { messages: [*ask, { role: assistant, content: [*use, *seek, *none] }, *answer] }
+  accepted: { messages: [*ask, &sought { role: assistant, content: [*seek, *none, *use] }, *answer] }
+- rule: tool-id-repeated
+  refused: { messages: [*ask, *sought, *answer, *sought, *answer] }
+  accepted: { messages: [*ask, *sought, *answer, *reply, *ask, *sought, *answer] }
+- rule: server-tool-removed
+  both:
+    betas: mcp-client-2025-04-04
+    messages: [*ask, { role: assistant, content: [{ type: mcp_tool_use, id: mcptoolu_a, name: find, server_name: notes, input: {} }] }]
+  accepted: { mcp_servers: [{ type: url, name: notes, url: "https://example.com/mcp" }] }
+- rule: tool-reference
+  both:
+    .finder: &finder { type: tool_search_tool_regex_20251119, name: tool_search_tool_regex }
+    messages:
+      - *ask
+      - role: assistant
+        content:
+          - { type: server_tool_use, id: srvtoolu_a, name: tool_search_tool_regex, input: { pattern: later } }
+          - type: tool_search_tool_result
+            tool_use_id: srvtoolu_a
+            content: { type: tool_search_tool_search_result, tool_references: [{ type: tool_reference, tool_name: later }] }
+      - *ask
+  refused: { tools: [*finder] }
+  accepted: { tools: [*finder, *later] }
+
+# The options of the web tools, and what comes back from a search.
+- rule: web-domains
+  refused: { tools: [{ type: web_search_20250305, name: web_search, allowed_domains: ["*.example.com"] }] }
+  accepted: { tools: [{ type: web_search_20250305, name: web_search, allowed_domains: ["example.com/*"] }] }
+- rule: web-domains
+  refused: { tools: [{ type: web_search_20250305, name: web_search, blocked_domains: [example.com, example.com] }] }
+  accepted: { tools: [{ type: web_search_20250305, name: web_search, blocked_domains: [example.com, example.org] }] }
+- rule: web-location
+  refused: { tools: [{ type: web_search_20250305, name: web_search, user_location: { type: approximate, country: SG } }] }
+  accepted: { tools: [{ type: web_search_20250305, name: web_search, user_location: { type: approximate, city: Singapore } }] }
+- rule: web-location
+  refused: { tools: [{ type: web_search_20250305, name: web_search, user_location: { type: approximate } }] }
+  accepted: { tools: [{ type: web_search_20250305, name: web_search, user_location: { type: approximate, country: US } }] }
+- rule: tool-reference
+  both:
+    .fetch: &fetch { type: web_fetch_20250910, name: web_fetch,
+      url_sources: { client_tool_results: { type: only, tools: [{ type: tool_reference, name: look }] } } }
+  refused: { tools: [*fetch] }
+  accepted: { tools: [*fetch, *look] }
+- rule: citation-source
+  both:
+    .cited: &cited { type: text, text: It is hot., citations: [{ type: web_search_result_location,
+      url: "https://example.com", title: Tea, cited_text: Tea is hot., encrypted_index: EqQB }] }
+  refused: { messages: [*ask, { role: assistant, content: [*cited] }, *ask] }
+  accepted: { messages: [*ask, { role: assistant, content: [*seek, *none, *hello] }, *ask] }
+- rule: search-blob
+  refused:
+    messages: [*ask, { role: assistant, content: [*seek, { type: web_search_tool_result, tool_use_id: srvtoolu_b,
+      content: [{ type: web_search_result, url: "https://example.com", title: Tea, encrypted_content: "" }] }] }, *ask]
+  accepted: { messages: [*ask, { role: assistant, content: [*seek, *none] }, *ask] }
+
+# What a block may hold.
+- rule: field-invalid
+  refused: { messages: [*ask, *call, { role: user, content: [{ type: tool_result, tool_use_id: a, content: { seen: true } }] }] }
+  accepted: { messages: [*ask, *call, { role: user, content: [{ type: tool_result, tool_use_id: a, content: null }] }] }
+- rule: tool-result-content
+  both: { .found: &found { type: search_result, source: notes, title: Tea, content: [*hello] } }
+  refused: { messages: [*ask, *call, { role: user, content: [{ type: tool_result, tool_use_id: a, content: [*found, *hello] }] }] }
+  accepted: { messages: [*ask, *call, { role: user, content: [{ type: tool_result, tool_use_id: a, content: [*found] }, *hello] }] }
+- rule: source-empty
+  refused: { messages: [{ role: user, content: [{ type: document, source: { type: content, content: [] } }] }] }
+  accepted: { messages: [{ role: user, content: [{ type: document, source: { type: content, content: [*hello] } }] }] }
+- rule: source-empty
+  refused: { messages: [{ role: user, content: [{ type: search_result, source: notes, title: Tea, content: [{ type: text, text: "" }] }] }] }
+  accepted: { messages: [{ role: user, content: [*found] }] }
+- rule: cache-mark-place
+  refused: { messages: [{ role: user, content: [{ type: document, source: { type: content, content: [*marked, *hello] } }] }] }
+  accepted: { messages: [{ role: user, content: [{ type: document, source: { type: content, content: [*hello, *marked] } }] }] }
+- rule: cache-mark-place
+  refused: { messages: [*ask, *call, { role: user, content: [{ type: tool_result, tool_use_id: a, content: [*marked], cache_control: *mark }] }] }
+  accepted: { messages: [*ask, *call, { role: user, content: [{ type: tool_result, tool_use_id: a, content: [*hello], cache_control: *mark }] }] }
+- rule: image-oversized
+  both:
+    # A GIF that is 2,000 pixels wide.
+    messages: [{ role: user, content: [{ type: image, transformations: { oversized_image: error },
+      source: { type: base64, media_type: image/gif, data: R0lGODlh0AcBAAAAACwAAAAAAQABAAACAkQBADs= } }] }]
+  refused: { model: claude-haiku-4-5 }
+- rule: thinking-signature
+  refused: { messages: [*ask, { role: assistant, content: [{ type: thinking, thinking: "", signature: "" }, *hello] }, *ask] }
+  accepted: { messages: [*ask, *reply, *ask] }
+
+# Toolsets.
+- rule: toolset-entry
+  both: { tools: [*browser] }
+  refused: { betas: fine-grained-tool-streaming-2025-05-14 }
+- rule: toolset-entry
+  refused: { tools: [*browser, { name: browser, input_schema: *object }] }
+  accepted: { tools: [*browser, { type: computer_toolset_20260801 }, { name: screenshot, input_schema: *object }] }
+- rule: toolset-entry
+  refused: { tools: [{ type: browser_toolset_20260801, configs: { zoom: { defer_loading: true } } }] }
+  accepted: { tools: [{ type: browser_toolset_20260801, configs: { zoom: { enabled: false, defer_loading: true } } }] }
+- rule: toolset-entry
+  both: { tools: [*browser] }
+  refused: { tool_choice: { type: tool, name: screenshot } }
+  accepted: { tool_choice: { type: auto } }
+- rule: browser-state
+  both:
+    tools: [*browser]
+    .tabs: &tabs { type: browser_state, tabs: [&tab { tab_id: one, title: Tea, url: "https://example.com", active: true }] }
+    .list: &list { role: assistant, content: [{ type: tool_use, id: a, name: list_tabs, input: {}, toolset_name: browser }] }
+  refused: { messages: [*ask, *call, { role: user, content: [{ type: tool_result, tool_use_id: a, content: [*tabs] }] }] }
+  accepted: { messages: &listed [*ask, *list, { role: user, content: [{ type: tool_result, tool_use_id: a, toolset_name: browser, content: [*tabs] }] }] }
+- rule: browser-state
+  both: { tools: [*browser] }
+  refused: { messages: [*ask, *list, { role: user, content: [{ type: tool_result, tool_use_id: a, toolset_name: browser, content: One tab. }] }] }
+  accepted: { messages: [*ask, *list, { role: user, content: [{ type: tool_result, tool_use_id: a, toolset_name: browser, content: It failed., is_error: true }] }] }
+- rule: browser-state
+  both: { tools: [*browser] }
+  refused:
+    messages: [*ask, *list, { role: user, content: [{ type: tool_result, tool_use_id: a, toolset_name: browser,
+      content: [{ type: browser_state, tabs: [*tab, *tab] }] }] }]
+  accepted: { messages: *listed }
+- rule: tool-result-content
+  both:
+    tools: [*browser]
+    .read: &read { role: assistant, content: [{ type: tool_use, id: a, name: get_page_text, input: {}, toolset_name: browser }] }
+  refused: { messages: [*ask, *read, { role: user, content: [{ type: tool_result, tool_use_id: a, toolset_name: browser, content: [*note] }] }] }
+  accepted: { messages: [*ask, *read, { role: user, content: [{ type: tool_result, tool_use_id: a, toolset_name: browser, content: [*hello, *tabs] }] }] }
