@@ -189,12 +189,16 @@ impl Conversation<'_> {
         // A call in a response that was cut short will never get its result.
         let is_stranded =
             |block: &Value| !goes_on && block.get("input").is_some() && !is_answered(block);
-        let keeps_thread = task.threads == Some(true) && !all.iter().any(is_stranded);
-        let kept: Vec<Value> = all
+        let mut keeps_thread = task.threads == Some(true) && !all.iter().any(is_stranded);
+        let mut kept: Vec<Value> = all
             .iter()
             .filter(|block| !is_blank(block) && !is_stranded(block))
             .cloned()
             .collect();
+        // The API refuses a message that ends in thinking.
+        while !goes_on && kept.pop_if(|block| is_thinking(block)).is_some() {
+            keeps_thread = false;
+        }
         if !kept.is_empty() {
             self.history.push(message("assistant", kept));
         }

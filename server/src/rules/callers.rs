@@ -56,11 +56,12 @@ pub(super) fn tools(request: &Request, review: &mut Review) {
         );
     }
 
-    // The API adds the code execution tool that a caller names, unless the request has that version or a later one.
+    // The API adds the code execution tool that a web tool needs, unless the request has that version or a later one.
     let needs_newer = called_by_code.clone().any(|(_, tool)| {
-        callers(tool)
-            .iter()
-            .all(|caller| *caller == "direct" || *caller >= DEFAULT_CALLER)
+        tool.kind.starts_with("web_")
+            && callers(tool)
+                .iter()
+                .all(|caller| *caller == "direct" || *caller >= DEFAULT_CALLER)
     });
     let is_in_the_way = |tool: &Tool| {
         tool.name == "code_execution" && (tool.is_custom() || tool.kind < DEFAULT_CALLER)
