@@ -79,7 +79,8 @@ impl<'a> Ledger<'a> {
             block: Cow::Borrowed(block),
             in_current_turn,
             by: parent.number,
-            is_optional: is_abandoned(block, reply::blocks(parent)),
+            is_optional: is_abandoned(block, reply::blocks(parent))
+                || reply::is_last_thought(block, parent),
         };
         Self {
             extent: Extent::Blocks(range),
@@ -153,7 +154,7 @@ impl<'a> Ledger<'a> {
             block: Cow::Borrowed(block),
             in_current_turn: true,
             by: exchange.number,
-            is_optional: is_abandoned(block, blocks),
+            is_optional: is_abandoned(block, blocks) || reply::is_last_thought(block, exchange),
         };
         self.served.extend(blocks.iter().map(served));
         self.had_empty_reply |= blocks

@@ -150,6 +150,28 @@ pub(super) fn cut_off_calls(exchange: &Exchange) -> &[Value] {
     }
 }
 
+/// Whether the block is thinking that its turn ends in, once blank text and calls that never ran are dropped.
+/// The API refuses to take that back.
+pub(super) fn is_last_thought(block: &Value, exchange: &Exchange) -> bool {
+    let is_droppable = |block: &&Value| {
+        is_blank(block)
+            || matches!(
+                kind(block),
+                Kind::Thinking | Kind::ClientCall | Kind::ServerCall
+            )
+    };
+    kind(block) == Kind::Thinking
+        && !matches!(
+            stop_reason(exchange),
+            StopReason::PauseTurn | StopReason::ToolUse
+        )
+        && blocks(exchange)
+            .iter()
+            .rev()
+            .take_while(is_droppable)
+            .any(|last| last == block)
+}
+
 /// How many blocks of a broken response had ended when it broke off.
 pub(super) fn whole_blocks(broken: &Exchange) -> usize {
     let response = &broken.response;

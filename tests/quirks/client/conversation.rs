@@ -116,6 +116,26 @@ pub fn totals<'a>(entries: impl Iterator<Item = &'a Value>) -> Value {
     json!({"input_tokens": input, "output_tokens": output})
 }
 
+/// The API refuses a message that ends in thinking.
+fn drop_last_thoughts(history: &mut Vec<Value>) {
+    while let Some(last) = history
+        .last_mut()
+        .filter(|last| last["role"] == "assistant")
+    {
+        let Value::Array(blocks) = &mut last["content"] else {
+            return;
+        };
+        while blocks
+            .pop_if(|block| text(&block["type"]).ends_with("thinking"))
+            .is_some()
+        {}
+        if !blocks.is_empty() {
+            return;
+        }
+        history.pop();
+    }
+}
+
 pub fn drop_unanswered_calls(history: &mut Vec<Value>) {
     let ids = [pending_calls(history), unanswered(history, "tool_use")].concat();
     drop_blocks(history, |block| ids.contains(&block["id"]));
@@ -185,6 +205,7 @@ impl<'a> Conversation<'a> {
     fn play_turn(&mut self, asked: &Value, turn: &mut Turn) -> Outcome<()> {
         let habits = self.habits;
         (habits.tidy)(&mut self.history);
+        drop_last_thoughts(&mut self.history);
         if let Some(keep) = asked["compact"]["keep_last"].as_u64() {
             self.history
                 .drain(..(habits.compact_from)(&self.history, keep as usize));
