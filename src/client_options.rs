@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use mockvisor_harness::internal::{Launch, Runner, Setup, Target, install};
-use mockvisor_server::internal::printable;
+use mockvisor_server::internal::{is_credential, printable};
 
 use crate::options::{DUMMY_KEY, ModelOptions, duration, log};
 
@@ -154,7 +154,7 @@ impl ClientOptions {
             }
         }
         for (name, value) in &self.gateway_header {
-            let value = if is_secret(name) { "VALUE" } else { value };
+            let value = if is_credential(name) { "VALUE" } else { value };
             words.extend(["--gateway-header".into(), format!("{name}: {value}")]);
         }
         words.extend(self.models.leniency_flags());
@@ -173,15 +173,6 @@ fn header(text: &str) -> Result<(String, String), &'static str> {
         .split_once([':', '='])
         .ok_or("give a name and a value, as in 'x-provider: anthropic'")?;
     Ok((name.trim().into(), value.trim().into()))
-}
-
-/// Whether a header's value must stay out of reports, to go by its name.
-fn is_secret(name: &str) -> bool {
-    let name = name.to_lowercase();
-    let signs = [
-        "auth", "config", "cookie", "key", "password", "secret", "token",
-    ];
-    signs.iter().any(|sign| name.contains(sign))
 }
 
 pub fn shell_line(words: &[String]) -> String {

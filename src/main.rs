@@ -1,6 +1,5 @@
 //! The `mockvisor` command. Each file in [`commands`] parses one command's arguments and calls the libraries.
 
-mod built_in;
 mod client_options;
 mod commands;
 mod notes;
@@ -13,6 +12,7 @@ mod signals;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use mockvisor_harness::internal::built_in;
 use mockvisor_server::internal::printable;
 use tokio::runtime::Builder;
 

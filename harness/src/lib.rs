@@ -16,13 +16,16 @@
 //! # Ok(()) }
 //! ```
 //!
+//! For an app, [`Verdict::of`] judges a sandbox's transcript, and [`snapshot()`] writes it as text to keep.
 //! `tests/fuzz_your_client.rs` in this package fuzzes a whole client inside `proptest!`.
 
 mod adapter;
+mod built_in;
 mod case;
 mod check;
 mod clients;
 mod explore;
+pub mod feature;
 mod files;
 mod fuzz;
 mod import;
@@ -32,6 +35,7 @@ mod judge;
 mod loopback;
 mod program;
 mod protocol;
+mod proxy;
 mod record;
 mod reference;
 mod report;
@@ -47,13 +51,20 @@ pub use fuzz::cases;
 pub use judge::Finding;
 pub use judge::catalog::Level;
 pub use protocol::{Outcome, ReportedError, Task, TaskTool, TaskTurn, TurnReport};
+pub use snapshot::render::snapshot;
+pub use verdict::{Status, Verdict};
 
 /// What the binary shares with this crate. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    /// The built-in scripts.
+    pub mod built_in {
+        pub use crate::built_in::{Fixture, all, find};
+    }
+
     pub use crate::adapter::Launch;
     pub use crate::adapter::environment::{
-        PRODUCTION_ADDRESSES, REMOVED_PREFIXES, client_variables, isolate,
+        PRODUCTION_ADDRESSES, REMOVED_PREFIXES, bypass_proxies, client_variables, isolate,
     };
     pub use crate::adapter::lifeline::Lifeline;
     pub use crate::check::{Checked, Checker, Counts};
@@ -68,7 +79,8 @@ pub mod internal {
     pub use crate::inspection::{findings_to_show, replaying_script};
     pub use crate::judge::catalog::CHECKS;
     pub use crate::program::{ProgramRun, judge_sandbox};
-    pub use crate::record::{Recorder, Upstream};
+    pub use crate::proxy::Upstream;
+    pub use crate::record::Recorder;
     pub use crate::report::{
         ClientInfo, Report, bug_report::BugReport, causes, diff::Diff, html, junit, markdown,
         terminal,

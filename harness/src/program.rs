@@ -127,6 +127,13 @@ impl ProgramRun<'_> {
     }
 }
 
+impl Verdict {
+    /// Judges what an app sent to a sandbox, as `mockvisor exec` does. A transcript with no request fails.
+    pub fn of(transcript: &Transcript) -> Self {
+        judge_sandbox(&Script::default(), transcript, &Excuses::default()).0
+    }
+}
+
 /// The verdict on one test's sandbox, and the steps of its script that never played.
 pub fn judge_sandbox(
     script: &Script,

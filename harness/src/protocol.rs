@@ -5,33 +5,7 @@ use serde_json::Value;
 
 pub(crate) const VERSION: u64 = 1;
 
-/// Every name that an adapter may list in `supports`.
-pub const FEATURES: [&str; 24] = [
-    "stream",
-    "tools",
-    "thinking",
-    "retries",
-    "timeout",
-    "advice",
-    "usage",
-    "threads",
-    "server_tools",
-    "model_per_turn",
-    "tool_choice",
-    "reminder",
-    "prefill",
-    "continue_after_error",
-    "compaction",
-    "cache_marks",
-    "context_size",
-    "billing",
-    "context_management",
-    "fallbacks",
-    "documents",
-    "citations",
-    "stop_details",
-    "max_requests",
-];
+pub(crate) use crate::feature::FEATURES;
 
 /// What every client is taken to have, unless its greeting lists it in `lacks`.
 const ASSUMED: [&str; 3] = ["advisor", "unstreamed", "whole_history"];

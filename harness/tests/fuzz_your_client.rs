@@ -3,14 +3,14 @@
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper_util::rt::TokioExecutor;
-use mockvisor_harness::{Case, Task, TurnReport, cases};
+use mockvisor_harness::{Case, Status, Task, TurnReport, Verdict, cases, feature, snapshot};
 use mockvisor_server::{Script, Server};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{RngSeed, TestRunner};
 use serde_json::{Value, json};
 
-/// What the client can do, in the words of an adapter's greeting. This one is as plain as can be.
+/// What the client can do, such as `feature::STREAM`. This one is as plain as can be.
 const SUPPORTS: &[&str] = &[];
 
 proptest! {
@@ -50,7 +50,24 @@ async fn the_client_returns_the_answer_after_a_pause() {
         .await;
 
     assert_eq!(reply.unwrap(), "Done.");
-    assert_eq!(server.transcript().exchanges.len(), 2);
+    let verdict = Verdict::of(&server.transcript());
+    assert!(verdict.passed(), "{verdict}");
+    insta::assert_snapshot!(snapshot(&server.transcript()));
+}
+
+#[tokio::test]
+async fn the_client_passes_the_built_in_cases_about_pauses() {
+    let server = Server::builder().start().await.unwrap();
+    let mut played = 0;
+    for case in Case::built_in().filter(|case| case.name().starts_with("pause-")) {
+        for verdict in case.verdicts(&server, SUPPORTS, play).await.unwrap() {
+            assert!(verdict.passed(), "{verdict}");
+            played += usize::from(verdict.status() != Status::Skip);
+        }
+    }
+    assert!(played > 2);
+    // The cases had sandboxes of their own, so this transcript is empty.
+    assert!(!Verdict::of(&server.transcript()).passed());
 }
 
 #[tokio::test]
@@ -74,7 +91,7 @@ fn a_client_that_does_not_claim_a_limit_on_requests_is_given_none() {
         let mut generated = (0..300).map(|_| strategy.new_tree(&mut runner).unwrap().current());
         generated.any(|case| case.script().to_yaml().contains("max_requests"))
     };
-    assert!(!has_limit(&[]) && has_limit(&["max_requests"]));
+    assert!(!has_limit(&[]) && has_limit(&[feature::MAX_REQUESTS]));
 }
 
 /// The adapter: plays a task with the client, and says what the client gave its caller.

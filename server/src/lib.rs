@@ -15,6 +15,7 @@
 //! ```
 
 // Each module uses only those above it. A test holds that there is no cycle.
+mod credentials;
 mod limits;
 mod text;
 
@@ -58,8 +59,10 @@ pub use script::Script;
 /// What the harness and the binary share with this crate. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::credentials::{is_credential, public_url};
     pub use crate::document::{Document, read_file, to_yaml};
     pub use crate::fake::Fake;
+    pub use crate::http::control::names_loopback;
     pub use crate::http::fixtures::{FixtureSupport, VerdictOptions};
     pub use crate::http::sandbox::transcript::SandboxLog;
     pub use crate::leniency::Leniency;
@@ -67,7 +70,7 @@ pub mod internal {
     pub use crate::pages::{page_script, page_style};
     pub use crate::protocol::block::{BlockKind, Family};
     pub use crate::protocol::exchange::{CutAt, PlayedSteps, Provenance, Wait};
-    pub use crate::protocol::redaction::{redact_stream, remove_keys_from};
+    pub use crate::protocol::redaction::{redact_deltas, redact_stream, remove_keys_from};
     pub use crate::protocol::sse::event_data;
     pub use crate::protocol::stop_reason::StopReason;
     pub use crate::protocol::{ADVISOR_BETA, ADVISOR_TYPE};

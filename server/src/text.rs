@@ -6,11 +6,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::credentials::BODY_KEYS;
+
 /// What stands in place of an API key.
 pub const KEY_REMOVED: &str = "[API key removed]";
 const KEY_START: &str = "sk-ant-";
 
-/// Blanks out anything shaped like a real API key, wherever a client put it.
+/// Blanks out anything shaped like a real API key, wherever a client put it, and in JSON a credential's value.
 pub fn redact_keys(text: &str) -> Cow<'_, str> {
     let keys = find_keys(text);
     if keys.is_empty() {
@@ -32,17 +34,22 @@ pub fn find_keys(text: &str) -> Vec<Range<usize>> {
     static KEY: LazyLock<Regex> = LazyLock::new(|| {
         let rest = "[A-Za-z0-9_-]";
         let labelled = format!("({KEY_START}(?:api|admin|oat|ort|sid)[0-9]{{2}}-{rest}+)");
-        // An escape of JSON or of a URL ends in a letter or a digit, and yet a word starts after it.
-        let word_start = r"(?:^|[^A-Za-z0-9]|\\[bfnrt]|\\u[0-9A-Fa-f]{4}|%[0-9A-Fa-f]{2})";
+        // An escape of JSON, of a URL or of a terminal ends in a letter or a digit, and yet a word starts after it.
+        let word_start =
+            r"(?:^|[^A-Za-z0-9]|\\[bfnrt]|\\u[0-9A-Fa-f]{4}|%[0-9A-Fa-f]{2}|\[[0-9;]*m)";
         let other = format!("{word_start}({KEY_START}(?:{rest}{{12,}}|{rest}*[0-9]{rest}*))");
-        Regex::new(&format!("{labelled}|{other}")).expect("the pattern is valid")
+        let value = format!(
+            r#""(?:{})"\s*:\s*"((?:[^"\\\n]|\\.)+)"#,
+            BODY_KEYS.join("|")
+        );
+        Regex::new(&format!("{labelled}|{other}|{value}")).expect("the pattern is valid")
     });
-    if !text.contains(KEY_START) {
+    if !text.contains(KEY_START) && !BODY_KEYS.iter().any(|key| text.contains(key)) {
         return Vec::new();
     }
     let keys = KEY
         .captures_iter(text)
-        .filter_map(|found| found.get(1).or(found.get(2)));
+        .filter_map(|found| found.iter().skip(1).flatten().next());
     keys.map(|key| key.range()).collect()
 }
 

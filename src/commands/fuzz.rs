@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use mockvisor_harness::internal::{
     CHECKS, Fault, Progress, Search, Tally, Verdict, terminal, write_file,
 };
@@ -77,11 +77,15 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         let tally = tally.await?;
         Ok((tally, search.report(results), started.elapsed()))
     });
-    let (tally, report, elapsed) = searched.await?;
+    let (tally, mut report, elapsed) = searched.await?;
     ensure!(
         tally.cases > 0,
         "no case was played. Raise --cases or --time."
     );
+    let no_verdict = why_no_verdict(&tally);
+    report
+        .cases
+        .extend(no_verdict.map(|why| Verdict::unreported("fuzz", why)));
     if let Some(path) = &args.json {
         write_file(path, &tally.to_json(seed, &report))?;
     }
@@ -96,15 +100,21 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     print(&format!(
         "{cases} cases in {seconds:.1} s with seed {seed}. Distinct faults: {faults}"
     ));
-    ensure!(
-        faults > 0 || tally.reported > 0,
-        "no case got a report from the adapter, so there is no verdict."
-    );
-    ensure!(
-        faults > 0 || tally.cases < ENOUGH_CASES || tally.cut_short * 20 < tally.cases * 19,
-        "known failures ended nearly every case early, so there is no verdict. Fix those first."
-    );
-    Ok(ExitCode::from(u8::from(faults > 0)))
+    if let Some(why) = no_verdict {
+        bail!(why);
+    }
+    Ok(ExitCode::from(u8::from(report.failures().next().is_some())))
+}
+
+fn why_no_verdict(tally: &Tally) -> Option<&'static str> {
+    if tally.faults > 0 {
+        None
+    } else if tally.reported == 0 {
+        Some("no case got a report from the adapter, so there is no verdict.")
+    } else {
+        let is_untested = tally.cases >= ENOUGH_CASES && tally.cut_short * 20 >= tally.cases * 19;
+        is_untested.then_some("known failures ended nearly every case early, so there is no verdict. Fix those first.")
+    }
 }
 
 fn save(fault: &Fault, args: &Args) -> Result<Verdict> {
@@ -113,26 +123,21 @@ fn save(fault: &Fault, args: &Args) -> Result<Verdict> {
         fault.case.script().to_yaml(),
     );
     write_file(&path, &yaml)?;
-    let result = Verdict {
-        id: format!("case {}", fault.number),
-
-        findings: vec![fault.finding.clone()],
-        stderr: fault.stderr.clone(),
-        rerun: args
-            .client
-            .run_command(&[path_argument(path.display().to_string())]),
-        ..Verdict::default()
-    };
+    let mut result = Verdict::default();
+    result.id = format!("case {}", fault.number);
+    result.findings = vec![fault.finding.clone()];
+    result.stderr.clone_from(&fault.stderr);
+    result.rerun = args
+        .client
+        .run_command(&[path_argument(path.display().to_string())]);
     let shrunk = printable(&format!("shrunk to {}", path.display()));
     print(&format!(
         "\n{}\n{}\n  {shrunk}",
         verdict_line(&result),
         indented(&terminal::details(&result))
     ));
-    Ok(Verdict {
-        id: fault.case.name().into(),
-        ..result
-    })
+    result.id = fault.case.name().into();
+    Ok(result)
 }
 
 fn table(tally: &Tally) -> String {

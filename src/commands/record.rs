@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow};
-use mockvisor_harness::internal::{Recorder, Upstream};
+use mockvisor_harness::internal::{Recorder, Upstream, bypass_proxies};
 use mockvisor_server::internal::printable;
 use tokio::process::Command;
 
@@ -37,11 +37,18 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             command
                 .args(arguments)
                 .env("ANTHROPIC_BASE_URL", recorder.base_url());
+            bypass_proxies(&mut command);
             let code = signals::run_forwarding(&mut command).await;
             code.with_context(|| format!("cannot run `{}`", program.display()))
         }
         None => {
             let stopped = signals::stop_request()?;
+            let proxies = ["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
+            if let Some(name) = proxies.iter().find(|name| std::env::var_os(name).is_some()) {
+                warn(&format!(
+                    "{name} is set. Give your program NO_PROXY=127.0.0.1, or that proxy will see its key."
+                ));
+            }
             print(&format!("ANTHROPIC_BASE_URL={}", recorder.base_url()));
             stopped.await;
             Ok(0)

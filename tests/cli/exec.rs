@@ -7,13 +7,13 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::support::{
-    BINARY, Folder, Outcome, Running, asking, eventually, finish, following, has_ended, request,
-    signal,
+    API_HEADERS, BINARY, Folder, Outcome, Running, asking, eventually, finish, following,
+    has_ended, request, signal,
 };
 
 const PROGRAM: &str = "sh -c 'echo $ANTHROPIC_BASE_URL; read -r code; exit $code'";
 
-fn exec(folder: &Folder, options: &str, code: i32, requests: impl FnOnce(&Running)) -> Outcome {
+pub fn exec(folder: &Folder, options: &str, code: i32, requests: impl FnOnce(&Running)) -> Outcome {
     let mut running = folder.start(folder.command(&format!("exec {options} -- {PROGRAM}")));
     requests(&running);
     writeln!(running.child.stdin.as_mut().unwrap(), "{code}").unwrap();
@@ -231,8 +231,7 @@ fn what_the_fake_cannot_answer_is_not_the_programs_fault() {
         ("GET /v1/skills", Value::Null, "/v1/skills is not faked"),
     ];
     for (line, body, told) in requests {
-        let send =
-            |fake: &Running| drop(fake.send(line, crate::support::API_HEADERS, &body.to_string()));
+        let send = |fake: &Running| drop(fake.send(line, API_HEADERS, &body.to_string()));
         for code in [0, 1] {
             let outcome = exec(&folder, "s.yaml", code, send).expect(2, &[told, "script-answers"]);
             assert!(!outcome.text.contains("request-valid"), "{}", outcome.text);
@@ -379,4 +378,89 @@ fn without_a_terminal_the_programs_children_end_with_it() {
     eventually("the program's child has ended", || {
         has_ended(&folder.read("pid"))
     });
+}
+
+fn upload(fake: &Running, boundary: &str, content: &str) -> String {
+    let part = "content-disposition: form-data; name=\"file\"; filename=\"a.txt\"\r\ncontent-type: text/plain";
+    let headers = format!(
+        "{API_HEADERS}anthropic-beta: files-api-2025-04-14\r\ncontent-type: multipart/form-data; boundary={boundary}\r\n"
+    );
+    let body = format!("--{boundary}\r\n{part}\r\n\r\n{content}\r\n--{boundary}--\r\n");
+    fake.send("POST /v1/files", &headers, &body).json()["id"]
+        .as_str()
+        .unwrap()
+        .into()
+}
+
+#[test]
+fn only_what_the_fake_made_up_is_a_placeholder() {
+    let folder = Folder::new();
+    let sent = [
+        "cut",
+        "order_01HZX3J8K2M4N6P8Q0R2S4T6V8",
+        "skill_01AAAAAAAAAAAAAAAAAAAAAA",
+        "Notes.",
+        "0",
+        "5m",
+    ];
+    let run = |options: &str, [boundary, order, skill, content, marked, ttl]: [&str; 6]| {
+        exec(&folder, &format!("--snapshots s {options}"), 0, |fake| {
+            let file = upload(fake, boundary, content);
+            let long = format!("{} {skill} {file}", "Read. ".repeat(50));
+            let mut blocks =
+                json!([{ "type": "text", "text": order }, { "type": "text", "text": long }]);
+            blocks[marked.parse::<usize>().unwrap()]["cache_control"] =
+                json!({ "type": "ephemeral", "ttl": ttl });
+            assert_eq!(
+                fake.post("", &request(json!([{ "role": "user", "content": blocks }])))
+                    .status,
+                200
+            );
+        })
+    };
+    run("--update", sent).expect(0, &[]);
+    let others = [
+        "other-cut",
+        "order_01HZX3J8K2M4N6P8Q0R2S4T6V9",
+        "skill_01AAAAAAAAAAAAAAAAAAAAAB",
+        "Memos.",
+        "1",
+        "1h",
+    ];
+    for (index, other) in others.into_iter().enumerate() {
+        let mut changed = sent;
+        changed[index] = other;
+        run("--seed 5", changed).expect(i32::from(index > 0), &[]);
+    }
+}
+
+#[test]
+fn requests_about_different_files_have_no_order_in_a_snapshot() {
+    let folder = Folder::new();
+    // A capital letter uploads that file, and a small one deletes it.
+    let run = |options: &str, order: &str| {
+        exec(&folder, &format!("--snapshots s {options}"), 0, |fake| {
+            let mut ids = std::collections::HashMap::new();
+            for letter in order.chars() {
+                if letter.is_uppercase() {
+                    ids.insert(
+                        letter.to_ascii_lowercase(),
+                        upload(fake, "cut", &letter.to_string()),
+                    );
+                } else {
+                    let headers = format!("{API_HEADERS}anthropic-beta: files-api-2025-04-14\r\n");
+                    assert_eq!(
+                        fake.send(&format!("DELETE /v1/files/{}", ids[&letter]), &headers, "")
+                            .status,
+                        200
+                    );
+                }
+            }
+        })
+    };
+    run("--update", "ABCab").expect(0, &[]);
+    for order in ["ABCba", "CBbAa"] {
+        run("", order).expect(0, &[]);
+    }
+    run("", "ABCac").expect(1, &["snapshot-matches"]);
 }

@@ -17,3 +17,4 @@ mod scripts;
 mod serve;
 mod support;
 mod traffic;
+mod verdicts;

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::support::{API_HEADERS, Folder, HELLO, adapter, asking, eventually};
+use crate::support::{API_HEADERS, BINARY, Folder, HELLO, adapter, asking, eventually};
 
 const KEY: &str = "sk-ant-api03-not_a-real_key";
 const MARKUP: &str = r"<b>&]]>\u001b[2J\u0007\r";
@@ -149,4 +149,48 @@ fn removing_a_key_changes_no_verdict() {
         kept.contains("desk-ant-trap with [API key removed]") && !kept.contains("real_key"),
         "{kept}"
     );
+}
+
+#[test]
+fn no_credential_of_a_header_a_query_or_a_body_is_written_anywhere() {
+    let program = r#"curl -s -o /dev/null "$ANTHROPIC_BASE_URL/v1/messages?key=hush-query" -H 'x-api-key: any' \
+  -H 'anthropic-version: 2023-06-01' -H 'helicone-auth: hush-header' -H 'cf-access-jwt-assertion: hush-jwt' \
+  -d '{"model": "claude-sonnet-5", "messages": [{"role": "user", "content": "Hi"}], "mcp_servers": [
+    {"type": "url", "name": "docs", "url": "https://mcp.example/sse", "authorization_token": "hush-body"}]}'"#;
+    let saving = format!(
+        "{program}\ncurl -s -o transcript.json $ANTHROPIC_BASE_URL/_mock/sandboxes/default/transcript"
+    );
+    let folder = Folder::new()
+        .with("ask.sh", program)
+        .with("save.sh", saving);
+    let mut written = folder
+        .run("exec --json exec.json --junit exec.xml --snapshots s --update -- sh save.sh")
+        .expect(1, &[])
+        .text;
+    let record = format!("{BINARY} record --upstream $ANTHROPIC_BASE_URL -o r.har -- sh ask.sh");
+    folder
+        .run(&format!("exec -- sh -c '{record}'"))
+        .expect(1, &[]);
+    folder.write(
+        "foreign.har",
+        folder
+            .read("r.har")
+            .replace("[API key removed]", "hush-body"),
+    );
+    written += &folder
+        .run("check foreign.har --json check.json --html check.html")
+        .expect(1, &[])
+        .text;
+    for file in [
+        "exec.json",
+        "s/sh.snap",
+        "transcript.json",
+        "r.har",
+        "check.json",
+        "check.html",
+    ] {
+        assert!(folder.read(file).contains("mcp.example"), "{file}");
+        written += &folder.read(file);
+    }
+    assert!(!(written + &folder.read("exec.xml")).contains("hush"));
 }

@@ -81,7 +81,12 @@ pub fn isolate(command: &mut Command) {
             command.env_remove(name);
         }
     }
-    // A proxy would otherwise be asked for the fake.
+    bypass_proxies(command);
+    command.envs(NO_PHONING_HOME);
+}
+
+/// Keeps requests for loopback away from any proxy that the environment names, which would see their key in the clear.
+pub fn bypass_proxies(command: &mut Command) {
     let mut direct = env::var_os("NO_PROXY")
         .or_else(|| env::var_os("no_proxy"))
         .unwrap_or_default();
@@ -92,8 +97,5 @@ pub fn isolate(command: &mut Command) {
             format!(",{LOOPBACK}")
         }));
     }
-    command
-        .env("NO_PROXY", &direct)
-        .env("no_proxy", &direct)
-        .envs(NO_PHONING_HOME);
+    command.env("NO_PROXY", &direct).env("no_proxy", &direct);
 }

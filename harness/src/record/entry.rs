@@ -6,10 +6,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hyper::HeaderMap;
 use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderName, LOCATION};
+use mockvisor_server::internal::{is_credential, public_url};
 use serde_json::{Value, json};
 
-use super::capture::{Capture, Ending, Kept, MAX_BODY_BYTES};
 use super::secrets::{self, Secrets};
+use crate::proxy::{Capture, Ending, Kept, MAX_BODY_BYTES};
 use crate::traffic::Unpacker;
 
 /// The entry, and what the user should know about it.
@@ -22,10 +23,11 @@ pub(super) fn of(capture: &Capture) -> (Value, Vec<String>) {
     let mut request = head(&capture.request_headers, &secrets);
     request["method"] = capture.method.as_str().into();
     request["url"] = secrets
-        .remove_from(&secrets::public_url(&capture.url))
+        .remove_from(&public_url(&capture.url.to_string()))
         .into();
     let pair = |(name, value)| json!({ "name": secrets.remove_from(name), "value": secrets.remove_from(value) });
-    request["queryString"] = secrets::public_query(&capture.url).map(pair).collect();
+    let public_query = secrets::query(&capture.url).filter(|(name, _)| !is_credential(name));
+    request["queryString"] = public_query.map(pair).collect();
     if capture.request_body.whole() != Some(&[]) {
         request["postData"] = content(&capture.request_body, &capture.request_headers, &secrets);
     }
@@ -48,7 +50,7 @@ pub(super) fn of(capture: &Capture) -> (Value, Vec<String>) {
     }
     match &capture.ending {
         Ending::Whole => {}
-        Ending::Broken => response["_cut"] = "reset".into(),
+        Ending::Broken(_) => response["_cut"] = "reset".into(),
         Ending::Abandoned => response["_cut"] = "hang".into(),
         Ending::Unreachable(cause) => response["comment"] = cause.as_str().into(),
     }
@@ -61,10 +63,9 @@ pub(super) fn of(capture: &Capture) -> (Value, Vec<String>) {
     let warnings = comments
         .map(|comment| format!("{}: {comment}", capture.url.path()))
         .collect();
-    let total = capture.sent.map(|sent| sent.elapsed()).unwrap_or_default();
-    let wait = ms(answered
-        .zip(capture.sent)
-        .map_or(total, |(answered, sent)| answered.at - sent));
+    let wait = ms(answered.map_or(capture.sent.elapsed(), |answered| {
+        answered.at - capture.sent
+    }));
     let receive = answered.map_or(0, |answered| ms(answered.last_data_at - answered.at));
     let mut entry = json!({
         "startedDateTime": format!("{:.3}", capture.started),
@@ -90,7 +91,7 @@ fn header(headers: &HeaderMap, name: HeaderName) -> &str {
 fn head(headers: &HeaderMap, secrets: &Secrets) -> Value {
     let public = headers
         .iter()
-        .filter(|(name, _)| !secrets::is_credential(name.as_str()));
+        .filter(|(name, _)| !is_credential(name.as_str()));
     let listed = public.map(|(name, value)| {
         let value = secrets.remove_from(&String::from_utf8_lossy(value.as_bytes()));
         json!({ "name": name.as_str(), "value": value })

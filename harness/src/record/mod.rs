@@ -1,48 +1,44 @@
-//! A proxy that passes requests to one upstream and writes what it sees as HAR.
+//! Writes what passes through a [proxy](crate::proxy) as HAR.
 //!
-//! [`proxy`] carries the bytes, and tells each exchange's [`capture`] of them. A capture becomes an [`entry`] when
-//! it is dropped, so an exchange is written however it ends. [`secrets`] keeps credentials out of it, and
-//! [`har_file`] keeps the file valid between entries. [`upstream`] is the only code that leaves the machine.
+//! Each exchange becomes an [`entry`], however it ends. [`secrets`] keeps credentials out of it, and [`har_file`] keeps
+//! the file valid between entries.
 
-mod capture;
-mod deltas;
 mod entry;
 mod har_file;
-mod proxy;
 mod secrets;
-mod upstream;
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use tokio::net::TcpListener;
-use tokio::sync::oneshot;
-use tokio::task::JoinHandle;
-
-use self::capture::Memory;
 use self::har_file::HarFile;
-pub use self::upstream::Upstream;
+use crate::proxy::{Capture, Ending, Proxy, Upstream, Watcher, locked};
 
-/// A running proxy.
+/// A running proxy that records.
 pub struct Recorder {
-    address: SocketAddr,
-    shared: Arc<Shared>,
-    stop: oneshot::Sender<()>,
-    serving: JoinHandle<()>,
+    proxy: Proxy,
+    writer: Arc<Writer>,
 }
 
-struct Shared {
-    upstream: Upstream,
+struct Writer {
     file: Mutex<HarFile>,
-    memory: Arc<Memory>,
     warn: fn(&str),
 }
 
-impl Shared {
-    fn file(&self) -> MutexGuard<'_, HarFile> {
-        self.file.lock().unwrap_or_else(PoisonError::into_inner)
+impl Watcher for Writer {
+    fn ended(&self, capture: &Capture) {
+        if let Ending::Unreachable(cause) = &capture.ending {
+            (self.warn)(cause);
+        }
+        // An entry takes several times its bodies' size to make, so only one is made at a time.
+        let mut file = locked(&self.file);
+        let (entry, warnings) = entry::of(capture);
+        for warning in warnings {
+            (self.warn)(&warning);
+        }
+        if let Err(error) = file.append(&entry) {
+            (self.warn)(&format!("an exchange could not be written: {error}"));
+        }
     }
 }
 
@@ -54,41 +50,27 @@ impl Recorder {
         path: &Path,
         warn: fn(&str),
     ) -> io::Result<Self> {
-        let explain =
-            |what: String| move |error: io::Error| io::Error::other(format!("{what}: {error}"));
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
-        let listener = listener.map_err(explain(format!("cannot listen on port {port}")))?;
-        let address = listener.local_addr()?;
-        if upstream.is_at(address) {
-            return Err(io::Error::other(
-                "the upstream is the proxy's own address. Choose another port",
-            ));
-        }
-        let file = HarFile::create(path).map_err(explain(path.display().to_string()))?;
-        let shared = Arc::new(Shared {
-            upstream,
+        let listener = Proxy::listen(port, &upstream).await?;
+        let file = HarFile::create(path)
+            .map_err(|error| io::Error::other(format!("{}: {error}", path.display())))?;
+        let writer = Arc::new(Writer {
             file: Mutex::new(file),
-            memory: Arc::default(),
             warn,
         });
-        let (stop, stopped) = oneshot::channel();
         Ok(Self {
-            address,
-            serving: tokio::spawn(proxy::serve(listener, shared.clone(), stopped)),
-            shared,
-            stop,
+            proxy: Proxy::start(listener, upstream, writer.clone())?,
+            writer,
         })
     }
 
     /// What to give a client as its base URL.
     pub fn base_url(&self) -> String {
-        format!("http://{}", self.address)
+        self.proxy.base_url()
     }
 
     /// Ends the exchanges that are under way, writes what they have so far, and gives the number of all.
     pub async fn finish(self) -> io::Result<usize> {
-        drop(self.stop);
-        self.serving.await?;
-        self.shared.file().finish()
+        self.proxy.stop().await?;
+        locked(&self.writer.file).finish()
     }
 }

@@ -149,6 +149,10 @@ impl Report {
                 finding.cause = early_cause(finding).unwrap_or_default().into();
             }
         }
+        // An earlier release knew fewer kinds of credential.
+        for exchange in report.cases.iter_mut().flat_map(|case| &mut case.exchanges) {
+            exchange.remove_keys();
+        }
         Ok(report)
     }
 

@@ -5,23 +5,10 @@ use mockvisor_server::internal::printable;
 use super::{ClientInfo, Report, tally};
 use crate::judge::Finding;
 use crate::judge::catalog::SNAPSHOT_MATCHES;
-use crate::verdict::{Status, Verdict};
+use crate::verdict::Verdict;
 
 const STDERR_LINES: usize = 30;
 const OUTPUT_LINES: usize = 6;
-
-impl Status {
-    /// As the JSON report spells it.
-    pub fn word(self) -> &'static str {
-        match self {
-            Status::Pass => "pass",
-            Status::Warn => "warn",
-            Status::Fail => "fail",
-            Status::Error => "error",
-            Status::Skip => "skip",
-        }
-    }
-}
 
 /// The client's name and version.
 pub fn client(client: &ClientInfo) -> String {

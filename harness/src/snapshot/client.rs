@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::differences::{self, Differences};
-use super::file::{Format, SnapshotFile};
+use super::file::SnapshotFile;
+use super::format::Format;
 use super::{Origin, Snapshots, Subject, mismatch, softened};
 use crate::files::{self, FileError, safe_name};
 use crate::judge::Finding;

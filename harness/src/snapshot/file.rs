@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use mockvisor_server::internal::redact_keys;
 use mockvisor_server::internal::regex::Regex;
 
+use super::format::Format;
 use super::placeholders::{self, DIGEST};
 use super::{lines, render};
 
@@ -32,17 +34,6 @@ const SOURCES: [(Origin, &str); 3] = [
     (Origin::CaseFile, "case file"),
     (Origin::Program, "program"),
 ];
-
-/// How a snapshot is written. Each format shows more than the one before it, or hides less.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(crate) struct Format(u32);
-
-impl Format {
-    /// Ids, blobs and token counts stand as they were served.
-    pub const FIRST: Self = Self(1);
-    /// Uploads and the places of cache marks are shown, and only the fake's own ids are placeholders.
-    pub const CURRENT: Self = Self(3);
-}
 
 pub(super) struct SnapshotFile {
     /// `None` in a file that another tool wrote.
@@ -77,7 +68,8 @@ impl SnapshotFile {
             case_folder: value("case_folder: ").and_then(|path| serde_json::from_str(path).ok()),
             case_digest: value("case: ").map(|digest| digest.trim_matches('"').into()),
             format: format.map_or(Format::FIRST, Format),
-            transcript: body.join("\n"),
+            // An earlier release kept some credentials, and a new transcript has none to match them.
+            transcript: redact_keys(&body.join("\n")).into(),
         }))
     }
 
@@ -109,7 +101,7 @@ impl SnapshotFile {
         }
         // The first format holds ids, blobs and token counts as they were served, and sorts sandboxes by them.
         let stored = self.transcript.split(BETWEEN_SANDBOXES);
-        let stored = sorted(stored.map(placeholders::insert));
+        let stored = sorted(stored.map(|page| placeholders::insert(page, self.format)));
         let new = sorted(new.split(BETWEEN_SANDBOXES).map(String::from));
         if stored.lines().count() != new.lines().count() {
             return (stored, new);

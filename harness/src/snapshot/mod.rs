@@ -7,6 +7,7 @@
 mod client;
 mod differences;
 mod file;
+mod format;
 mod lines;
 mod placeholders;
 mod program;
@@ -22,7 +23,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 pub(crate) use self::client::ClientSnapshots;
 pub use self::file::Origin;
-use self::file::{Format, SnapshotFile};
+use self::file::SnapshotFile;
+use self::format::Format;
 use self::lines::Part;
 use crate::files::{self, FileError, safe_name};
 use crate::judge::Finding;

@@ -3,11 +3,14 @@
 //! Equal values get equal placeholders, so an id or blob that a client changed shows as a new number. This works
 //! on a rendered transcript, which lets it serve as the migration for snapshots that hold the values themselves.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use aho_corasick::{AhoCorasick, MatchKind};
 use mockvisor_server::internal::regex::{Captures, Regex};
 
+use super::format::Format;
 use super::lines::{self, Part};
 use super::token_counts;
 
@@ -16,7 +19,7 @@ pub(super) fn pattern(text: &str) -> Regex {
 }
 
 /// An id that an excerpt cuts short, a whole one, or a call's id that a client has shortened.
-pub(super) static ID: LazyLock<Regex> = LazyLock::new(|| {
+static ID: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"([a-z]+)_01(?:[A-Za-z0-9]*…|[A-Za-z0-9]{20,})|([a-z]*toolu)_01[A-Za-z0-9]{6,}")
 });
 static BLOB: LazyLock<Regex> = LazyLock::new(|| {
@@ -30,12 +33,57 @@ pub(super) static DIGEST: LazyLock<Regex> =
 static SERVED_TEXT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?:^  text |which says |"text":|"thinking":)"((?:[^"\\]|\\.)+)""#));
 
+/// What the fake's ids start with, beside those of calls.
+const ID_PREFIXES: [&str; 10] = [
+    "agent",
+    "container",
+    "env",
+    "file",
+    "msg",
+    "msgbatch",
+    "req",
+    "sesn",
+    "sevt",
+    "sthr",
+];
+
+/// Rewrites each id that the fake made up, given its prefix and the whole of it. Earlier formats took any for one.
+pub(super) fn replace_ids(
+    text: &str,
+    format: Format,
+    mut by: impl FnMut(&str, &str) -> String,
+) -> Cow<'_, str> {
+    const ID_DIGITS: usize = 22;
+    ID.replace_all(text, |found: &Captures| {
+        let id = &found[0];
+        let prefix = found
+            .get(1)
+            .or(found.get(2))
+            .map_or("", |prefix| prefix.as_str());
+        let digits = id.len() - prefix.len() - "_01".len();
+        // The letter of an escape such as `\n` is read as part of the prefix.
+        let is_escaped = text[..found.get_match().start()].ends_with('\\');
+        let is_ours = ID_PREFIXES.contains(&&prefix[usize::from(is_escaped)..])
+            && (digits == ID_DIGITS || id.ends_with('…'));
+        if is_ours || prefix.ends_with("toolu") || format < Format::CURRENT {
+            by(prefix, id)
+        } else {
+            id.into()
+        }
+    })
+}
+
+/// The text without the ids that the fake made up.
+pub(super) fn without_ids(text: &str, format: Format) -> Cow<'_, str> {
+    replace_ids(text, format, |_, _| String::new())
+}
+
 /// The transcript of one sandbox, with placeholders.
-pub(super) fn insert(transcript: &str) -> String {
+pub(super) fn insert(transcript: &str, format: Format) -> String {
     let text = token_counts::replace(transcript);
     let text = replace_blobs(&text);
     let text = replace_cut_texts(&text);
-    replace_ids(&text)
+    number_ids(&text, format)
 }
 
 /// Numbers values from 1, in the order in which they first come.
@@ -49,17 +97,18 @@ impl Numbering {
     }
 }
 
-fn replace_ids(text: &str) -> String {
+fn number_ids(text: &str, format: Format) -> String {
     let mut by_prefix: HashMap<String, Numbering> = HashMap::new();
-    let placeholder = |id: &Captures| {
-        let prefix = id.get(1).or(id.get(2)).map_or("", |prefix| prefix.as_str());
-        if id[0].ends_with('…') {
+    let placeholder = |prefix: &str, id: &str| {
+        if id.ends_with('…') {
             return format!("<{prefix}>…");
         }
-        let number = by_prefix.entry(prefix.into()).or_default().of(&id[0]);
-        format!("<{prefix} {number}>")
+        format!(
+            "<{prefix} {}>",
+            by_prefix.entry(prefix.into()).or_default().of(id)
+        )
     };
-    ID.replace_all(text, placeholder).into_owned()
+    replace_ids(text, format, placeholder).into_owned()
 }
 
 fn replace_blobs(text: &str) -> String {
@@ -100,12 +149,20 @@ fn replace_cut_texts(text: &str) -> String {
     if cuts.is_empty() {
         return text.into();
     }
+    cuts.sort_unstable();
+    cuts.dedup();
+    let endings = cuts.iter().map(|cut| format!("{cut}\""));
+    let endings = AhoCorasick::builder()
+        .match_kind(MatchKind::LeftmostLongest)
+        .build(endings);
+    let endings = endings.expect("a transcript is far smaller than the automaton's limit");
     let mut replaced = String::new();
-    for (part, line) in lines::of(text) {
-        let mut line = line.to_owned();
-        for cut in &cuts {
-            line = line.replace(&format!("{cut}\""), "<cut text>\"");
-        }
+    for (part, whole_line) in lines::of(text) {
+        let mut line = String::new();
+        endings.replace_all_with(whole_line, &mut line, |_, _, line| {
+            line.push_str("<cut text>\"");
+            true
+        });
         // A turn's text is its blocks joined, so a long one has a digest of its own.
         if part == Part::Report && line.starts_with("  text: ") {
             line = DIGEST.replace(&line, "<cut text>").into_owned();
@@ -140,17 +197,20 @@ request 2: POST /v1/messages
   + user: tool_result {"tool_use_id":"<toolu 1>"}
   + user: tool_result {"tool_use_id":"<toolu 2>","content":"log_01012026"}
 "#;
-        assert_eq!(insert(raw), expected);
+        assert_eq!(insert(raw, Format::CURRENT), expected);
     }
 
     #[test]
     fn the_place_where_max_tokens_cut_a_text_is_left_out() {
         let cut_at = |text: &str| {
-            insert(&format!(
-                "response 1: 200 max_tokens\n  text \"Whole. \"\n  text \"{text}\"\n  \
+            insert(
+                &format!(
+                    "response 1: 200 max_tokens\n  text \"Whole. \"\n  text \"{text}\"\n  \
                  note: The request's `max_tokens` cut the output.\n\n\
                  reported for turn 1: completed\n  text: \"Whole. {text}\"\n"
-            ))
+                ),
+                Format::CURRENT,
+            )
         };
         assert_eq!(cut_at("One tw"), cut_at("One two thr"));
         assert!(cut_at("One tw").contains("text: \"Whole. <cut text>\""));

@@ -1,14 +1,16 @@
 //! The snapshot of a program under `exec`, which may hold many conversations that arrive in any order.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use mockvisor_server::Exchange;
 use mockvisor_server::internal::regex::{Captures, Regex};
 use mockvisor_server::internal::{SandboxLog, excerpt};
-use serde_json::Value;
+use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::file::{BETWEEN_SANDBOXES, Format};
+use super::file::BETWEEN_SANDBOXES;
+use super::format::Format;
 use super::render::{self, Page, SystemMessages};
 use super::{Origin, Snapshots, Subject, is_stock, placeholders};
 use crate::files::FileError;
@@ -20,7 +22,7 @@ const MASKED: &str = "<masked>";
 const UNMASKED_KEYS: [&str; 4] = ["type", "role", "signature", "encrypted_content"];
 
 /// Where an exchange stands in a snapshot. It depends on the request alone, and on nothing that the fake made up.
-#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Position {
     /// The start of what the user said first, so that conversations are in the order of the alphabet.
     opening: String,
@@ -30,6 +32,16 @@ struct Position {
     blocks: usize,
     /// For requests that are alike in all of the above.
     rest: u64,
+    /// For a request about a file, a batch or the like: the kind of thing, a hash of the request that made it, and that
+    /// request's index. Requests about one thing keep their order, and those about different things have none.
+    resource: (String, u64, usize),
+}
+
+/// Gives the exchanges of one sandbox their positions, in the order of arrival.
+struct Sorter {
+    format: Format,
+    /// The position of the request that made each thing, by the thing's id.
+    made: HashMap<String, Position>,
 }
 
 impl Snapshots {
@@ -54,9 +66,13 @@ impl Snapshots {
         self.check(&subject, |format| {
             let render = |log: &&SandboxLog| {
                 if format == Format::FIRST && masks.is_empty() {
-                    page(log.exchanges(), SystemMessages::AsUser)
+                    page(log.exchanges(), SystemMessages::AsUser, format)
                 } else {
-                    page(by_conversation(log, masks), SystemMessages::AsSystem)
+                    page(
+                        by_conversation(log, masks, format),
+                        SystemMessages::AsSystem,
+                        format,
+                    )
                 }
             };
             let mut pages: Vec<String> = sandboxes.iter().map(render).collect();
@@ -67,8 +83,12 @@ impl Snapshots {
     }
 }
 
-fn page(exchanges: impl Iterator<Item = Exchange>, system_messages: SystemMessages) -> String {
-    let mut page = Page::new(system_messages);
+fn page(
+    exchanges: impl Iterator<Item = Exchange>,
+    system_messages: SystemMessages,
+    format: Format,
+) -> String {
+    let mut page = Page::new(system_messages, format);
     let mut previous = None;
     for exchange in exchanges {
         page.exchange(&exchange, previous.as_ref());
@@ -77,60 +97,95 @@ fn page(exchanges: impl Iterator<Item = Exchange>, system_messages: SystemMessag
     page.finish()
 }
 
-/// The masked exchanges, sorted and numbered anew. Equal requests, and those without messages, keep their order.
-fn by_conversation(log: &SandboxLog, masks: &[Regex]) -> impl Iterator<Item = Exchange> {
+/// The masked exchanges, sorted and numbered anew. Equal requests keep their order.
+fn by_conversation(
+    log: &SandboxLog,
+    masks: &[Regex],
+    format: Format,
+) -> impl Iterator<Item = Exchange> {
+    let mut sorter = Sorter {
+        format,
+        made: HashMap::new(),
+    };
     let positions = log
         .exchanges()
-        .map(|exchange| Position::of(&masked(exchange, masks)));
+        .enumerate()
+        .map(|(index, exchange)| sorter.position(index, &masked(exchange, masks, format)));
     let mut order: Vec<(Position, usize)> = positions.zip(0..).collect();
     order.sort();
     // Each is read again when its turn comes, since all of them together may not fit in memory.
-    (1..).zip(order).map(|(number, (_, index))| {
-        let mut exchange = masked(log.exchange(index), masks);
+    (1..).zip(order).map(move |(number, (_, index))| {
+        let mut exchange = masked(log.exchange(index), masks, format);
         exchange.number = number;
         exchange
     })
 }
 
-impl Position {
-    fn of(exchange: &Exchange) -> Self {
+impl Sorter {
+    fn position(&mut self, index: usize, exchange: &Exchange) -> Position {
         let history = blocks::history(exchange);
+        let mut settings = render::settings(exchange, self.format);
+        let route = render::route(exchange);
         if history.is_empty() {
-            return Self::default();
+            // Earlier formats kept these in the order of arrival.
+            if self.format < Format::CURRENT {
+                return Position::default();
+            }
+            let maker = route
+                .split('/')
+                .find_map(|segment| self.made.get(segment))
+                .cloned();
+            let position = maker.unwrap_or_else(|| {
+                let kind = route.split('/').nth(2).unwrap_or_default().into();
+                let hash = self.hash(&json!([exchange.request.method, route, settings]));
+                Position {
+                    resource: (kind, hash, index),
+                    ..Position::default()
+                }
+            });
+            if let Some(id) = exchange.response.body["id"]
+                .as_str()
+                .filter(|_| exchange.request.method == "POST")
+            {
+                self.made
+                    .entry(id.into())
+                    .or_insert_with(|| position.clone());
+            }
+            return position;
         }
         let user_side = history.iter().filter(|sent| sent.from_user);
         let opening = user_side.clone().find_map(|sent| text(sent.block));
-        let mut settings = render::settings(exchange);
         let system_prompt = settings.remove("system").unwrap_or_default();
         let assistant_side = history.iter().filter(|sent| !sent.from_user);
         let said: Vec<&str> = assistant_side.filter_map(|sent| text(sent.block)).collect();
-        Self {
+        Position {
             opening: excerpt(
-                &placeholders::ID.replace_all(opening.unwrap_or_default(), ""),
+                &placeholders::without_ids(opening.unwrap_or_default(), self.format),
                 200,
             )
             .into(),
-            system_prompt: hash(&system_prompt),
-            user_side: user_side.map(|sent| hash(sent.block)).collect(),
+            system_prompt: self.hash(&system_prompt),
+            user_side: user_side.map(|sent| self.hash(sent.block)).collect(),
             blocks: history.len(),
-            rest: hash(&serde_json::json!([
-                render::route(exchange),
-                settings,
-                said
-            ])),
+            rest: self.hash(&json!([route, settings, said])),
+            ..Position::default()
         }
+    }
+
+    /// The id of a thing that the program made stands for the request that made it, and any other for nothing.
+    fn hash(&self, value: &Value) -> u64 {
+        let shown = text(value).map_or_else(|| self.format.shown(value), String::from);
+        let maker = |_: &str, id: &str| {
+            self.made
+                .get(id)
+                .map(|made| made.resource.1.to_string())
+                .unwrap_or_default()
+        };
+        xxh3_64(placeholders::replace_ids(&shown, self.format, maker).as_bytes())
     }
 }
 
-fn hash(value: &Value) -> u64 {
-    let shown = match text(value) {
-        Some(text) => text.into(),
-        None => render::shown(value),
-    };
-    xxh3_64(placeholders::ID.replace_all(&shown, "").as_bytes())
-}
-
-fn masked(mut exchange: Exchange, masks: &[Regex]) -> Exchange {
+fn masked(mut exchange: Exchange, masks: &[Regex], format: Format) -> Exchange {
     if masks.is_empty() {
         return exchange;
     }
@@ -138,10 +193,14 @@ fn masked(mut exchange: Exchange, masks: &[Regex]) -> Exchange {
     mask(
         request.expanded.as_mut().unwrap_or(&mut request.body),
         masks,
+        format,
     );
     // A script's templates may repeat what the request says.
     if let Some(content) = exchange.response.body.get_mut("content") {
-        mask(content, masks);
+        mask(content, masks, format);
+    }
+    if let Some(name) = exchange.response.body.get_mut("filename") {
+        mask(name, masks, format);
     }
     for advice in exchange.response.advice.values_mut() {
         mask_text(advice, masks);
@@ -149,7 +208,7 @@ fn masked(mut exchange: Exchange, masks: &[Regex]) -> Exchange {
     exchange
 }
 
-fn mask(value: &mut Value, masks: &[Regex]) {
+fn mask(value: &mut Value, masks: &[Regex], format: Format) {
     match value {
         Value::String(text) => mask_text(text, masks),
         Value::Number(number) => {
@@ -161,7 +220,7 @@ fn mask(value: &mut Value, masks: &[Regex]) {
         }
         Value::Array(items) => {
             for item in items {
-                mask(item, masks);
+                mask(item, masks, format);
             }
         }
         Value::Object(entries) => {
@@ -169,10 +228,10 @@ fn mask(value: &mut Value, masks: &[Regex]) {
                 let is_our_id = key.ends_with("id")
                     && value
                         .as_str()
-                        .is_some_and(|id| placeholders::ID.is_match(id));
+                        .is_some_and(|id| placeholders::without_ids(id, format) != id);
                 let is_kept = value.is_string() && UNMASKED_KEYS.contains(&key.as_str());
                 if !is_our_id && !is_kept {
-                    mask(value, masks);
+                    mask(value, masks, format);
                 }
             }
         }

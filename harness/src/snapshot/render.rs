@@ -8,8 +8,8 @@ use mockvisor_server::{Exchange, Transcript};
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::file::Format;
-use super::placeholders;
+use super::format::Format;
+use super::{lines, placeholders};
 use crate::judge::blocks::{self, Kind, Sent, id, identity, list, text, type_name};
 use crate::judge::difference::same;
 use crate::judge::error_type;
@@ -18,13 +18,19 @@ use crate::protocol::{Outcome, TurnReport};
 /// Marks the digest of a long text that holds ids.
 pub(super) const IDS_ASIDE: &str = ", ids aside";
 
+/// A transcript as text for `insta::assert_snapshot!`, in the order of arrival. It shows what each request adds, with
+/// placeholders for the ids, blobs and token counts that the fake makes up.
+pub fn snapshot(exchanges: &Transcript) -> String {
+    lines::compared(&transcript(exchanges, &[], Format::CURRENT))
+}
+
 /// One sandbox's exchanges, and then what the client reported for each turn.
 pub(crate) fn transcript(
     transcript: &Transcript,
     reports: &[TurnReport],
-    _format: Format,
+    format: Format,
 ) -> String {
-    let mut page = Page::new(SystemMessages::AsUser);
+    let mut page = Page::new(SystemMessages::AsUser, format);
     let mut previous = None;
     for exchange in &transcript.exchanges {
         page.exchange(exchange, previous);
@@ -47,15 +53,17 @@ pub(super) enum SystemMessages {
 /// The text for one sandbox, as it grows.
 pub(super) struct Page {
     text: String,
+    format: Format,
     system_messages: SystemMessages,
     settings: BTreeMap<String, Value>,
     served: HashMap<(Kind, String), Value>,
 }
 
 impl Page {
-    pub fn new(system_messages: SystemMessages) -> Self {
+    pub fn new(system_messages: SystemMessages, format: Format) -> Self {
         Self {
             text: String::new(),
+            format,
             system_messages,
             settings: BTreeMap::new(),
             served: HashMap::new(),
@@ -69,7 +77,7 @@ impl Page {
     }
 
     pub fn finish(self) -> String {
-        placeholders::insert(&printable(self.text.trim_start()))
+        placeholders::insert(&printable(self.text.trim_start()), self.format)
     }
 
     fn role(&self, exchange: &Exchange, sent: &Sent) -> &'static str {
@@ -92,19 +100,20 @@ impl Page {
     }
 
     fn request(&mut self, exchange: &Exchange, previous: Option<&Exchange>) {
+        let format = self.format;
         let route = route(exchange);
         self.heading(&format!(
             "request {}: {} {route}",
             exchange.number, exchange.request.method
         ));
 
-        let settings = settings(exchange);
+        let settings = settings(exchange, format);
         let earlier = std::mem::take(&mut self.settings);
         for (key, value) in settings
             .iter()
             .filter(|(key, value)| earlier.get(*key) != Some(value))
         {
-            self.line(&format!("{key}: {}", shown(value)));
+            self.line(&format!("{key}: {}", format.shown(value)));
         }
         for key in earlier.keys().filter(|key| !settings.contains_key(*key)) {
             self.line(&format!("{key}: (gone)"));
@@ -130,6 +139,7 @@ impl Page {
     }
 
     fn message(&mut self, role: &str, blocks: &[Sent]) {
+        let format = self.format;
         let is_as_served = |sent: &Sent| {
             !sent.from_user
                 && self
@@ -146,12 +156,13 @@ impl Page {
                 let types: Vec<&str> = run.iter().map(|sent| type_name(sent.block)).collect();
                 self.line(&format!("+ assistant, as served: {}", types.join(", ")));
             } else {
-                self.line(&format!("+ {role}: {}", block(run[0].block)));
+                self.line(&format!("+ {role}: {}", block(run[0].block, format)));
             }
         }
     }
 
     fn response(&mut self, exchange: &Exchange) {
+        let format = self.format;
         let (response, body) = (&exchange.response, &exchange.response.body);
         let stop_reason = body["stop_reason"]
             .as_str()
@@ -172,20 +183,22 @@ impl Page {
                     wait.ms, wait.pings
                 ));
             }
-            self.line(&block(served));
+            self.line(&block(served, format));
             if let Some(advice) = response
                 .advice
                 .get(id(served))
                 .filter(|_| served["content"]["encrypted_content"].is_string())
             {
-                self.line(&format!("  which says {}", shown(&json!(advice))));
+                self.line(&format!("  which says {}", format.shown(&json!(advice))));
             }
             self.served.insert(owned_identity(served), served.clone());
         }
         if body["type"] == "message" {
             self.line(&format!("usage: {}", usage(&body["usage"])));
         } else if body["type"] == "error" {
-            self.line(&shown(&body["error"]));
+            self.line(&format.shown(&body["error"]));
+        } else if body["id"].is_string() && format == Format::CURRENT {
+            self.line(&format!("id: {}", body["id"]));
         }
         for name in ["retry-after-ms", "x-should-retry", "x-mockvisor-rule"] {
             response
@@ -195,9 +208,12 @@ impl Page {
         }
         response
             .cut
-            .inspect(|cut| self.line(&format!("cut: {}", shown(&json!(cut)))));
+            .inspect(|cut| self.line(&format!("cut: {}", format.shown(&json!(cut)))));
         if response.cut.is_some_and(|cut| cut.how == Break::Error) {
-            self.line(&format!("error event: {}", shown(&error_type(exchange))));
+            self.line(&format!(
+                "error event: {}",
+                format.shown(&error_type(exchange))
+            ));
         }
         exchange
             .notes
@@ -206,6 +222,7 @@ impl Page {
     }
 
     fn report(&mut self, turn: usize, report: &TurnReport) {
+        let format = self.format;
         // How much a client had passed on before an error, and its words for the error, vary from run to run.
         if report.outcome == Outcome::Error {
             let error = report.error.clone().unwrap_or_default();
@@ -220,11 +237,11 @@ impl Page {
             "reported for turn {turn}: completed, {}",
             json!(report.stop_reason)
         ));
-        self.line(&format!("text: {}", shown(&json!(report.text))));
+        self.line(&format!("text: {}", format.shown(&json!(report.text))));
         let mut calls: Vec<String> = report
             .tool_calls
             .iter()
-            .map(|call| shown(&json!([call["name"], call["input"]])))
+            .map(|call| format.shown(&json!([call["name"], call["input"]])))
             .collect();
         calls.sort();
         calls
@@ -233,7 +250,7 @@ impl Page {
         report
             .advice
             .iter()
-            .for_each(|advice| self.line(&format!("advice: {}", shown(advice))));
+            .for_each(|advice| self.line(&format!("advice: {}", format.shown(advice))));
         report
             .usage
             .iter()
@@ -262,7 +279,7 @@ fn owned_identity(block: &Value) -> (Kind, String) {
 }
 
 /// Everything but the messages, with each tool as a setting of its own.
-pub(super) fn settings(exchange: &Exchange) -> BTreeMap<String, Value> {
+pub(super) fn settings(exchange: &Exchange, format: Format) -> BTreeMap<String, Value> {
     let body = exchange.request.full_body();
     let fields = body.as_object().into_iter().flatten();
     let fields = fields.filter(|(key, value)| {
@@ -289,18 +306,52 @@ pub(super) fn settings(exchange: &Exchange) -> BTreeMap<String, Value> {
         .filter(|beta| !beta.is_empty())
         .collect();
     betas.sort_unstable();
-    let marks = blocks::history(exchange)
-        .iter()
-        .filter(|sent| !sent.block["cache_control"].is_null())
-        .count();
+    let marks = cache_marks(exchange, format);
     settings.extend((!betas.is_empty()).then(|| ("betas".into(), json!(betas))));
-    settings.extend((marks > 0).then(|| ("cache marks in messages".into(), json!(marks))));
+    settings.extend(marks.map(|marks| ("cache marks in messages".into(), marks)));
+    if let Some(hash) = exchange
+        .request
+        .upload_hash
+        .filter(|_| format == Format::CURRENT)
+    {
+        let file = &exchange.response.body;
+        let hash = format!("{:08x}", hash >> 32);
+        let upload = json!({ "name": file["filename"], "type": file["mime_type"], "bytes": file["size_bytes"], "hash": hash });
+        settings.insert("upload".into(), upload);
+    }
     settings.extend(
         body["thread"]["type"]
             .as_str()
             .map(|kind| ("thread".into(), json!(kind))),
     );
     settings
+}
+
+/// Each mark with its block's place in the history, counted from 1. Earlier formats held only how many there are.
+fn cache_marks(exchange: &Exchange, format: Format) -> Option<Value> {
+    let history = blocks::history(exchange);
+    let mut marks = Vec::new();
+    for (place, sent) in (1..).zip(&history) {
+        let inner = (1..)
+            .zip(list(&sent.block["content"]))
+            .filter(|_| format == Format::CURRENT);
+        let inner = inner.map(|(inner, block)| (Some(inner), block));
+        for (inner, block) in inner.chain([(None, sent.block)]) {
+            if !block["cache_control"].is_null() {
+                let inner = inner
+                    .map(|inner: usize| format!(".{inner}"))
+                    .unwrap_or_default();
+                let ttl = block["cache_control"]["ttl"].as_str().unwrap_or("5m");
+                marks.push(format!("block {place}{inner} for {ttl}"));
+            }
+        }
+    }
+    let shown = if format == Format::CURRENT {
+        json!(marks)
+    } else {
+        json!(marks.len())
+    };
+    (!marks.is_empty()).then_some(shown)
 }
 
 fn is_alike(left: &Value, right: &Value) -> bool {
@@ -320,14 +371,14 @@ fn without(object: &Value, keys: &[&str]) -> Value {
     )
 }
 
-fn block(block: &Value) -> String {
+fn block(block: &Value, format: Format) -> String {
     let rest = without(block, &["type", "text", "cache_control"]);
     match text(block) {
-        Some(text) if rest == json!({}) => format!("text {}", shown(&json!(text))),
+        Some(text) if rest == json!({}) => format!("text {}", format.shown(&json!(text))),
         _ => format!(
             "{} {}",
             type_name(block),
-            shown(&without(block, &["type", "cache_control"]))
+            format.shown(&without(block, &["type", "cache_control"]))
         ),
     }
 }
@@ -373,35 +424,37 @@ fn usage(usage: &Value) -> String {
     }
 }
 
-/// Compact JSON with sorted keys. A long string is cut, and a hash stands for the whole.
-pub(super) fn shown(value: &Value) -> String {
-    fn shorten(key: &str, value: &Value) -> Value {
-        let longest = if matches!(key, "encrypted_content" | "signature") {
-            12
-        } else {
-            160
-        };
-        match value {
-            Value::String(text) if text.chars().nth(longest).is_some() => {
-                let without_ids = placeholders::ID.replace_all(text, "");
-                let remark = if without_ids == *text { "" } else { IDS_ASIDE };
-                json!(format!(
-                    "{} ({} bytes, {:08x}{remark})",
-                    excerpt(text, longest),
-                    text.len(),
-                    xxh3_64(without_ids.as_bytes()) >> 32
-                ))
+impl Format {
+    /// Compact JSON with sorted keys. A long string is cut, and a hash stands for the whole.
+    pub(super) fn shown(self, value: &Value) -> String {
+        fn shorten(key: &str, value: &Value, format: Format) -> Value {
+            let longest = if matches!(key, "encrypted_content" | "signature") {
+                12
+            } else {
+                160
+            };
+            match value {
+                Value::String(text) if text.chars().nth(longest).is_some() => {
+                    let without_ids = placeholders::without_ids(text, format);
+                    let remark = if without_ids == *text { "" } else { IDS_ASIDE };
+                    json!(format!(
+                        "{} ({} bytes, {:08x}{remark})",
+                        excerpt(text, longest),
+                        text.len(),
+                        xxh3_64(without_ids.as_bytes()) >> 32
+                    ))
+                }
+                Value::Array(items) => items.iter().map(|item| shorten("", item, format)).collect(),
+                Value::Object(entries) => {
+                    let sorted: BTreeMap<_, _> = entries
+                        .iter()
+                        .map(|(key, value)| (key, shorten(key, value, format)))
+                        .collect();
+                    json!(sorted)
+                }
+                other => other.clone(),
             }
-            Value::Array(items) => items.iter().map(|item| shorten("", item)).collect(),
-            Value::Object(entries) => {
-                let sorted: BTreeMap<_, _> = entries
-                    .iter()
-                    .map(|(key, value)| (key, shorten(key, value)))
-                    .collect();
-                json!(sorted)
-            }
-            other => other.clone(),
         }
+        shorten("", value, self).to_string()
     }
-    shorten("", value).to_string()
 }

@@ -117,11 +117,10 @@ impl<'a> Suite<'a> {
             has_report |= played.as_ref().is_some_and(Played::is_reported);
             let mut result = match played {
                 Some(played) => self.verdict(entries[index], run, played, &mut baseline)?,
-                None => Verdict {
-                    id: run.id.clone(),
-                    lacks: run.lacks(&runner.client.supports).map(String::from),
-                    ..Verdict::default()
-                },
+                None => Verdict::skipped(
+                    &run.id,
+                    run.lacks(&runner.client.supports).unwrap_or_default(),
+                ),
             };
             result.about.clone_from(&run.case.file().about);
             waiting[index] = Some(result);

@@ -1,7 +1,7 @@
 //! What a source gathers of one run, and the one function that turns it into a verdict.
 
+use mockvisor_server::Exchange;
 use mockvisor_server::internal::{self as server, RuleId};
-use mockvisor_server::{Exchange, Transcript};
 
 use super::window::WindowedJudge;
 use super::{Excuses, Verdict};
@@ -127,12 +127,11 @@ impl Evidence {
             verdict.add(finding, excuses);
         }
         verdict.exercised = judgement.exercised.into_iter().map(String::from).collect();
-        let mut shown = Transcript::default();
-        shown.exchanges = std::mem::take(&mut verdict.exchanges);
-        shown.exchanges.extend(exchanges);
-        if !verdict.findings.is_empty() {
-            verdict.exchanges = shown.without_keys().exchanges;
+        verdict.exchanges.extend(exchanges);
+        if verdict.findings.is_empty() {
+            verdict.exchanges = Vec::new();
         }
+        verdict.exchanges.iter_mut().for_each(Exchange::remove_keys);
         verdict
     }
 }

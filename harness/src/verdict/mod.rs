@@ -10,10 +10,11 @@ pub(crate) mod known;
 mod window;
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::time::Duration;
 
 use mockvisor_server::Exchange;
-use mockvisor_server::internal::PlayedSteps;
+use mockvisor_server::internal::{PlayedSteps, printable};
 use serde::{Deserialize, Serialize};
 
 pub use self::evidence::Evidence;
@@ -39,8 +40,22 @@ pub enum Status {
     Skip,
 }
 
-/// The result of one run: of a case, a program's sandbox or a file of traffic.
+impl Status {
+    /// As the JSON report spells it.
+    pub fn word(self) -> &'static str {
+        match self {
+            Status::Pass => "pass",
+            Status::Warn => "warn",
+            Status::Fail => "fail",
+            Status::Error => "error",
+            Status::Skip => "skip",
+        }
+    }
+}
+
+/// The result of one run: of a case, a program's sandbox or a file of traffic. Its `Display` form lists the findings.
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Verdict {
     /// The run's id.
     #[serde(skip_serializing)]
@@ -113,7 +128,36 @@ pub enum RunKind {
     Fault,
 }
 
+impl fmt::Display for Verdict {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(
+            formatter,
+            "{} {}",
+            self.status().word(),
+            printable(&self.id)
+        )?;
+        self.findings
+            .iter()
+            .try_for_each(|finding| write!(formatter, "\n{finding}"))
+    }
+}
+
 impl Verdict {
+    #[doc(hidden)]
+    pub fn unreported(id: &str, why: &str) -> Self {
+        let mut evidence = Evidence::new(id);
+        evidence.add_finding(Finding::new(&ADAPTER_ANSWERS, "no-report", why));
+        evidence.verdict(&Excuses::default())
+    }
+
+    pub(crate) fn skipped(id: &str, lacks: &str) -> Self {
+        Self {
+            id: id.into(),
+            lacks: Some(lacks.into()),
+            ..Self::default()
+        }
+    }
+
     /// What the findings amount to.
     pub fn status(&self) -> Status {
         let says_nothing = |finding: &Finding| {

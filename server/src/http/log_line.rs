@@ -2,6 +2,7 @@
 
 use axum::http::request::Parts;
 
+use crate::credentials::public_url;
 use crate::protocol::cut::Cut;
 use crate::protocol::message::Content;
 use crate::routes::Answer;
@@ -20,7 +21,7 @@ pub(super) fn summary(
     let mut line = format!(
         "{} {} {}",
         request.method,
-        excerpt(target, 200),
+        excerpt(&public_url(target), 200),
         reply.head.status
     );
     if let Some(message) = &annotations.message {

@@ -9,7 +9,7 @@ mod api;
 mod arrival;
 mod body;
 mod compression;
-mod control;
+pub(crate) mod control;
 pub(crate) mod fixtures;
 mod gzip;
 mod listener;

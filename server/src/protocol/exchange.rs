@@ -88,6 +88,10 @@ pub struct SentRequest {
     /// Set if it was meant for a cloud platform. The other fields then hold it as the Claude API would take it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub platform: Option<PlatformCall>,
+    /// A hash of an uploaded file, whose content is not kept.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub upload_hash: Option<u64>,
 }
 
 /// Where on a cloud platform a request was sent.

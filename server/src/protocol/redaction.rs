@@ -1,4 +1,4 @@
-//! Takes API keys out of an exchange, before it is shown or stored.
+//! Takes credentials out of an exchange, before it is shown or stored.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -8,6 +8,8 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::exchange::{Exchange, Transcript};
+use super::sse::event_data;
+use crate::credentials::{BODY_KEYS, is_credential, public_url};
 use crate::text::{KEY_REMOVED, find_keys, redact_keys};
 
 impl Transcript {
@@ -21,10 +23,15 @@ impl Transcript {
 }
 
 impl Exchange {
-    pub(crate) fn remove_keys(&mut self) {
+    #[doc(hidden)]
+    pub fn remove_keys(&mut self) {
         let Self {
             request, response, ..
         } = self;
+        let platform_path = request.platform.as_mut().map(|platform| &mut platform.path);
+        for path in platform_path.into_iter().chain([&mut request.path]) {
+            *path = public_url(path);
+        }
         let texts = [&mut request.method, &mut request.path]
             .into_iter()
             .chain(request.platform.as_mut().map(|platform| &mut platform.path))
@@ -35,7 +42,9 @@ impl Exchange {
         for text in texts {
             remove_from_text(text);
         }
-        request.headers.retain(|name, _| find_keys(name).is_empty());
+        for headers in [&mut request.headers, &mut response.headers] {
+            headers.retain(|name, _| !is_credential(name) && find_keys(name).is_empty());
+        }
         for body in [&mut request.body, &mut response.body]
             .into_iter()
             .chain(&mut request.expanded)
@@ -52,7 +61,7 @@ fn remove_from_text(text: &mut String) {
     }
 }
 
-/// Removes API keys from every text and name in a value.
+/// Removes API keys from every text and name in a value, and the values of its credentials.
 pub fn remove_keys_from(value: &mut Value) {
     match value {
         Value::String(text) => remove_from_text(text),
@@ -68,7 +77,12 @@ pub fn remove_keys_from(value: &mut Value) {
                     .map(|(name, value)| (redact_keys(&name).into(), value))
                     .collect();
             }
-            for value in object.values_mut() {
+            for (name, value) in object {
+                if BODY_KEYS.contains(&name.as_str())
+                    && value.as_str().is_some_and(|text| !text.is_empty())
+                {
+                    *value = KEY_REMOVED.into();
+                }
                 remove_keys_from(value);
             }
         }
@@ -78,29 +92,41 @@ pub fn remove_keys_from(value: &mut Value) {
 
 /// Removes keys from an event stream, where one may be spread over several deltas. Every event stays.
 pub fn redact_stream(stream: &str) -> String {
+    redact_keys(&redact_deltas(stream, find_keys)).into_owned()
+}
+
+/// Removes from each block of an event stream what `find` finds in its deltas' joined text.
+pub fn redact_deltas(stream: &str, find: impl Fn(&str) -> Vec<Range<usize>>) -> String {
     // The text is matched, not parsed, since a stream may be cut in the middle of an event.
-    static DELTA: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r#"("index":\s*[0-9]+,\s*"delta":\s*\{"type":\s*"[a-z_]+",\s*"[a-z_]+":\s*")((?:[^"\\\r\n]|\\.)*)"#;
-        Regex::new(pattern).expect("the pattern is valid")
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        let piece = r#""delta":\s*\{.*?"(?:text|thinking|partial_json|content|signature)":\s*"((?:[^"\\]|\\.)*)"#;
+        [r#""index":\s*[0-9]+"#, piece]
+            .map(|pattern| Regex::new(pattern).expect("the pattern is valid"))
     });
+    let [index, piece] = &*PATTERNS;
     let mut joined = String::new();
     // Where each delta's piece is in the stream, and where it starts in `joined`.
     let mut pieces: Vec<(Range<usize>, usize)> = Vec::new();
-    let mut block = "";
-    for delta in DELTA.captures_iter(stream) {
-        let (_, [opening, piece]) = delta.extract();
-        if std::mem::replace(&mut block, opening) != opening {
+    let mut block = None;
+    for data in event_data(stream) {
+        let Some(piece) = piece.captures(data).and_then(|found| found.get(1)) else {
+            continue;
+        };
+        let index = index.find(data).map(|found| found.as_str());
+        if std::mem::replace(&mut block, index) != index {
             joined.push('\n');
         }
-        let end = delta.get_match().end();
-        pieces.push((end - piece.len()..end, joined.len()));
-        joined.push_str(piece);
+        let start = data.as_ptr().addr() - stream.as_ptr().addr() + piece.start();
+        pieces.push((start..start + piece.len(), joined.len()));
+        joined.push_str(piece.as_str());
     }
 
     let mut clean = String::with_capacity(stream.len());
     let mut copied = 0;
-    for key in find_keys(&joined) {
-        let first = pieces.partition_point(|(_, start)| *start <= key.start) - 1;
+    for key in find(&joined) {
+        let first = pieces
+            .partition_point(|(_, start)| *start <= key.start)
+            .saturating_sub(1);
         let mut marker = KEY_REMOVED;
         for (place, start) in pieces[first..]
             .iter()
@@ -112,6 +138,5 @@ pub fn redact_stream(stream: &str) -> String {
         }
     }
     clean.push_str(&stream[copied..]);
-    remove_from_text(&mut clean);
     clean
 }

@@ -74,6 +74,7 @@ pub(super) fn upload(context: &mut Context, call: &Call) -> Result<Reply, ApiErr
         );
         return Err(ApiError::new(RuleId::Capacity, message));
     }
+    context.annotations.upload_hash = Some(xxhash_rust::xxh3::xxh3_64(sent.content));
     let reply = Reply::json(&describe(&file));
     context.state.change(Change::AddFile(Arc::new(file)));
     Ok(reply)

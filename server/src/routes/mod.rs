@@ -127,6 +127,8 @@ pub(crate) struct Annotations {
     pub subscription: Option<Subscription>,
     /// What the advisor said, with the id of its call or of its session event.
     pub advice: Vec<(String, String)>,
+    /// A hash of the file that was uploaded.
+    pub upload_hash: Option<u64>,
 }
 
 /// Answers any call but those for Managed Agents.

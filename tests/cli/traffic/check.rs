@@ -1,7 +1,9 @@
+use std::process::Command;
+
 use serde_json::{Value, json};
 
 use super::{cassette, interaction, message, saying, text};
-use crate::support::{Folder, Outcome, asking, following, request};
+use crate::support::{Folder, Outcome, asking, finish, following, request};
 
 fn check(interactions: &[Value], options: &str) -> Outcome {
     Folder::new()
@@ -284,4 +286,80 @@ fn files_that_only_share_a_key_with_a_request_are_no_traffic() {
         .with("all/request.json", asking("Hello").to_string())
         .run("check all")
         .expect(0, &["Checked 1 request", "Skipped 2 files"]);
+}
+
+fn har(request: &Value, response_text: &str) -> String {
+    let request = json!({ "method": "POST", "url": "https://api.example.com/v1/messages", "postData": { "text": request.to_string() } });
+    let headers = json!([{ "name": "content-encoding", "value": "gzip" }]);
+    let response =
+        json!({ "status": 200, "headers": headers, "content": { "text": response_text } });
+    json!({ "log": { "entries": [{ "request": request, "response": response }] } }).to_string()
+}
+
+#[test]
+fn a_response_is_read_from_packed_pieces_or_said_to_be_unjudged() {
+    let [call, _] = consultation();
+    let folder = Folder::new().with("paused", message(json!([call]), "pause_turn").to_string());
+    let packing = "gzip paused && split -b 50 paused.gz piece && for piece in piece*; do openssl base64 -A -in $piece; echo; done";
+    let pieces = finish(
+        Command::new("sh")
+            .args(["-c", packing])
+            .current_dir(folder.path("")),
+    )
+    .text;
+    let pieces = json!(Vec::from_iter(pieces.split_whitespace()));
+    folder.write("polly.har", har(&asking("Hello"), &pieces.to_string()));
+    folder
+        .run("check polly.har")
+        .expect(1, &["pause-resumed (must)"]);
+    folder.write("odd.har", har(&asking("Hello"), "<not a message>"));
+    folder
+        .run("check odd.har")
+        .expect(0, &["traffic-read (should): entry 1", "1 warn"]);
+}
+
+#[test]
+fn a_file_that_cannot_be_read_is_named_in_every_view() {
+    let sound = har(&asking("Hello"), &saying("Hi.").to_string());
+    let utf16: Vec<u8> = format!("\u{feff}{sound}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    for bytes in [&utf16, &sound.as_bytes()[..sound.len() - 40]] {
+        let folder = Folder::new()
+            .with("t/sound.har", &sound)
+            .with("t/bad.har", bytes);
+        folder
+            .run("check t --json r.json --junit r.xml --html r.html")
+            .expect(2, &["t/bad.har"]);
+        assert_eq!(folder.json("r.json")["cases"][0]["verdict"], "error");
+        assert!(folder.read("r.xml").contains("errors=\"1\""));
+        assert!(
+            folder
+                .read("r.html")
+                .contains(r#""id":"t/bad.har","verdict":"error""#)
+        );
+    }
+}
+
+#[test]
+fn a_placeholder_in_a_schema_is_no_recorders_mark() {
+    let mut body = asking("Hello");
+    let schema = json!({ "type": "object", "properties": { "name": { "type": "string", "default": "<name>" } } });
+    body["tools"] = json!([{ "name": "greet", "strict": true, "input_schema": schema }]);
+    check(&[interaction(&body, 200, &saying("Hi."))], "").expect(1, &["additionalProperties"]);
+}
+
+#[test]
+fn blank_text_in_a_log_is_what_was_served_and_no_fault() {
+    let thought = json!({ "type": "thinking", "thinking": "Hm.", "signature": "c2VhbA==" });
+    let (hi, blank) = (("user", &text("Hi")), ("assistant", &text("\n\n")));
+    log(&[
+        hi,
+        blank,
+        ("assistant", &thought),
+        ("assistant", &text("Yes.")),
+        hi,
+    ])
+    .expect(0, &["1 pass"]);
 }

@@ -113,3 +113,11 @@ fn a_folder_gives_a_script_for_each_cassette() {
     folder.run("import in -o in").expect(2, &["already exists"]);
     assert_eq!(folder.read("in/a/test.yaml"), one("A"));
 }
+
+#[test]
+fn the_suggested_command_can_be_pasted() {
+    Folder::new()
+        .with("reply.json", super::saying("Hi.").to_string())
+        .run("import reply.json -o 'my tests/a;b.yaml'")
+        .expect(0, &["mockvisor serve 'my tests/a;b.yaml'"]);
+}

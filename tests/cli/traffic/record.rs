@@ -6,7 +6,7 @@ use std::process::Command;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{API_HEADERS, Folder, Running, asking, finish, signal};
+use crate::support::{API_HEADERS, ASK, Folder, Running, asking, finish, signal};
 
 fn record(folder: &Folder, upstream: &str) -> Running {
     folder.start(folder.command(&format!("record --upstream {upstream} -o r.har")))
@@ -227,4 +227,60 @@ fn https_needs_a_certificate_that_is_trusted() {
         refusal.contains(" 502 ") && refusal.contains("certificate"),
         "{refusal}"
     );
+}
+
+#[test]
+fn a_key_is_removed_from_an_upload_that_is_stored_in_base64() {
+    let folder = Folder::new();
+    let (_fake, mut proxy) = record_script(&folder, "otherwise: []");
+    let log = "\u{1b}[31msk-ant-api03-not_a_real_key\u{1b}[0m \u{1b}[1msk-ant-new01-nor_this_one\u{1b}[0m";
+    proxy.send("POST /v1/files", API_HEADERS, log);
+    stop(&mut proxy);
+    folder.write(
+        "upload",
+        entries(&folder)[0]["request"]["postData"]["text"]
+            .as_str()
+            .unwrap(),
+    );
+    let stored = finish(
+        Command::new("openssl")
+            .args(["base64", "-d", "-A", "-in"])
+            .arg(folder.path("upload")),
+    );
+    assert_eq!(
+        stored.text,
+        "\u{1b}[31m[API key removed]\u{1b}[0m \u{1b}[1m[API key removed]\u{1b}[0m"
+    );
+}
+
+#[test]
+fn the_program_asks_no_other_proxy_for_ours() {
+    let folder = Folder::new().with("ask.sh", ASK);
+    let (upstream, other) = (folder.serve(""), Folder::new().serve(""));
+    let mut command = folder.command(&format!(
+        "record --upstream http://{} -o r.har -- sh ask.sh",
+        upstream.address
+    ));
+    command
+        .env("http_proxy", format!("http://{}", other.address))
+        .env_remove("no_proxy")
+        .env_remove("NO_PROXY");
+    finish(&mut command).expect(0, &["recorded in r.har: 1"]);
+    assert_eq!(other.transcript("default")["exchanges"], json!([]));
+}
+
+#[test]
+fn a_request_for_another_host_name_is_not_passed_on() {
+    let folder = Folder::new();
+    let (fake, proxy) = record_script(&folder, "otherwise: [say: Hi.]");
+    let send = |host: &str| {
+        proxy.send(
+            "POST /v1/messages",
+            &format!("host: {host}\r\n{API_HEADERS}"),
+            &asking("Hello").to_string(),
+        )
+    };
+    assert_eq!(send("other.example").status, 403);
+    assert_eq!(fake.transcript("default")["exchanges"], json!([]));
+    assert_eq!(send("localhost:4020").status, 200);
 }

@@ -17,7 +17,7 @@ mod tap;
 use std::io;
 use std::time::Duration;
 
-use hyper::header::{HeaderName, HeaderValue};
+use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 use mockvisor_server::{Sandbox, Transcript};
 
 pub(super) use self::probes::{Probe, cases as probe_cases};
@@ -45,20 +45,21 @@ impl Gateway {
         port: u16,
         fake: &str,
     ) -> Result<Self, String> {
-        let mut headers = Vec::new();
+        let mut headers = HeaderMap::new();
         for (name, value) in added_headers {
             let header = HeaderName::try_from(name)
                 .ok()
                 .zip(HeaderValue::try_from(value).ok());
-            headers.push(header.ok_or_else(|| {
+            let (name, value) = header.ok_or_else(|| {
                 format!("the header `{name}` has a character that HTTP does not allow.")
-            })?);
+            })?;
+            headers.append(name, value);
         }
         let cannot_listen = |error: io::Error| format!("cannot listen on port {port}: {error}");
         let relay = Relay::start(port, fake).await.map_err(cannot_listen)?;
-        let tap = Tap::start(&url, headers).await;
+
         Ok(Self {
-            tap: tap.map_err(cannot_listen)?,
+            tap: Tap::start(&url, headers).await?,
             relay,
             url,
             api_key,

@@ -6,12 +6,13 @@ use std::time::Duration;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::Request;
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::TokioExecutor;
 use mockvisor_server::Script;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::time::timeout;
 
-use super::tap;
 use crate::case::Case;
 
 /// A gateway that holds a stream back sends no first bytes, and is left after this long.
@@ -107,7 +108,8 @@ impl Probe {
         patience: Duration,
     ) {
         let answer = async {
-            let response = tap::client().request(request.ok()?).await.ok()?;
+            let client = Client::builder(TokioExecutor::new()).build_http();
+            let response = client.request(request.ok()?).await.ok()?;
             if self.hangs_up {
                 response.into_body().frame().await?.ok().map(drop)
             } else {

@@ -1,48 +1,22 @@
 //! Stands between a client and a gateway, and keeps what passes. It adds the user's headers, and changes no body.
 
 use std::collections::BTreeMap;
-use std::error::Error;
-use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
 
-use bytes::Bytes;
-use futures_util::StreamExt;
-use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, BodyStream, Full, Limited, StreamBody};
-use hyper::body::Incoming;
-use hyper::header::{HeaderMap, HeaderName, HeaderValue};
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper::{Request, Response};
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper::header::{HeaderMap, HeaderName};
 use mockvisor_server::internal::excerpt;
-use tokio::net::TcpListener;
-use tokio::task::JoinSet;
 
-const MAX_BODY_BYTES: usize = 64 << 20;
+use crate::proxy::{Capture, Ending, Proxy, Upstream, Watcher, locked};
+
 /// A client in an endless loop must not fill the memory. With passages missing, nothing is compared.
 const MAX_PASSAGES: usize = 500;
-/// They describe one connection. Without `accept-encoding`, the answer comes in a form that can be compared.
-const NOT_FORWARDED: [&str; 5] = [
-    "accept-encoding",
-    "connection",
-    "host",
-    "keep-alive",
-    "transfer-encoding",
-];
-
-type Failure = Box<dyn Error + Send + Sync>;
 
 /// One request as the client sent it, and the response as the gateway gave it.
-#[derive(Clone, Default)]
+
 pub(super) struct Passage {
     pub path: String,
     pub request_headers: BTreeMap<String, String>,
-    pub request_body: Bytes,
+    pub request_body: Vec<u8>,
     /// `None` until the response starts.
     pub status: Option<u16>,
     pub response_headers: BTreeMap<String, String>,
@@ -69,136 +43,80 @@ impl Passage {
 
 /// Stops when dropped.
 pub(super) struct Tap {
-    address: SocketAddr,
-    shared: Arc<Shared>,
-    _accepting: JoinSet<()>,
+    proxy: Proxy,
+    /// The path of the gateway's base URL, which the client did not send.
+    prefix: String,
+    captures: Arc<Captures>,
 }
 
-struct Shared {
-    gateway_url: String,
-    headers: Vec<(HeaderName, HeaderValue)>,
-    client: Client<HttpConnector, Full<Bytes>>,
-    passages: Mutex<Vec<Arc<Mutex<Passage>>>>,
-}
+#[derive(Default)]
+struct Captures(Mutex<Vec<Arc<Mutex<Capture>>>>);
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// It makes a connection for each request, which closes as soon as the response is dropped.
-pub(super) fn client() -> Client<HttpConnector, Full<Bytes>> {
-    let mut connector = HttpConnector::new();
-    connector.set_nodelay(true);
-    let mut builder = Client::builder(TokioExecutor::new());
-    builder.pool_max_idle_per_host(0).build(connector)
+impl Watcher for Captures {
+    fn began(&self, capture: &Arc<Mutex<Capture>>) {
+        let mut captures = locked(&self.0);
+        if captures.len() < MAX_PASSAGES {
+            captures.push(capture.clone());
+        }
+    }
 }
 
 impl Tap {
-    pub async fn start(
-        gateway_url: &str,
-        headers: Vec<(HeaderName, HeaderValue)>,
-    ) -> io::Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let address = listener.local_addr()?;
-        let shared = Arc::new(Shared {
-            gateway_url: gateway_url.trim_end_matches('/').into(),
-            headers,
-            client: client(),
-            passages: Mutex::default(),
-        });
-        let mut accepting = JoinSet::new();
-        accepting.spawn(accept(listener, shared.clone()));
+    pub async fn start(gateway_url: &str, headers: HeaderMap) -> Result<Self, String> {
+        let upstream = Upstream::gateway(gateway_url, headers)?;
+        let captures = Arc::new(Captures::default());
+        let listener = Proxy::listen(0, &upstream).await;
+        let proxy =
+            listener.and_then(|listener| Proxy::start(listener, upstream, captures.clone()));
+        let url = gateway_url.parse::<hyper::Uri>().unwrap_or_default();
         Ok(Self {
-            address,
-            shared,
-            _accepting: accepting,
+            proxy: proxy.map_err(|error| error.to_string())?,
+            prefix: url.path().trim_end_matches('/').into(),
+            captures,
         })
     }
 
     pub fn base_url(&self) -> String {
-        format!("http://{}", self.address)
+        self.proxy.base_url()
     }
 
     /// What has passed since [`Tap::clear`] was last called.
     pub fn passages(&self) -> Vec<Passage> {
-        let passages = locked(&self.shared.passages);
-        passages.iter().map(|one| locked(one).clone()).collect()
+        let captures = locked(&self.captures.0);
+        captures
+            .iter()
+            .map(|capture| self.passage(&locked(capture)))
+            .collect()
     }
 
     pub fn clear(&self) {
-        locked(&self.shared.passages).clear();
-    }
-}
-
-async fn accept(listener: TcpListener, shared: Arc<Shared>) {
-    let mut connections = JoinSet::new();
-    while let Ok((socket, _)) = listener.accept().await {
-        let _ = socket.set_nodelay(true);
-        let shared = shared.clone();
-        let service = service_fn(move |request| forward(shared.clone(), request));
-        connections.spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
-        while connections.try_join_next().is_some() {}
-    }
-}
-
-/// An error closes the client's connection, as the gateway's was closed.
-async fn forward(
-    shared: Arc<Shared>,
-    request: Request<Incoming>,
-) -> Result<Response<UnsyncBoxBody<Bytes, hyper::Error>>, Failure> {
-    let (head, body) = request.into_parts();
-    let body = Limited::new(body, MAX_BODY_BYTES).collect().await?;
-    let body = body.to_bytes();
-    let target = head.uri.path_and_query().map_or("", |path| path.as_str());
-    let mut request = Request::builder()
-        .method(head.method)
-        .uri(format!("{}{target}", shared.gateway_url))
-        .body(Full::new(body.clone()))?;
-    let passage = Arc::new(Mutex::new(Passage {
-        path: head.uri.path().into(),
-        request_headers: as_text(&head.headers),
-        request_body: body,
-        ..Passage::default()
-    }));
-    *request.headers_mut() = forwarded(head.headers);
-    let added = HeaderMap::from_iter(shared.headers.iter().cloned());
-    request.headers_mut().extend(added);
-    if locked(&shared.passages).len() < MAX_PASSAGES {
-        locked(&shared.passages).push(passage.clone());
+        locked(&self.captures.0).clear();
     }
 
-    let response = shared.client.request(request).await.inspect_err(|error| {
-        let causes = std::iter::successors(Some(error as &dyn Error), |&error| error.source());
-        locked(&passage).failure = causes.last().map(ToString::to_string);
-    })?;
-    let (head, body) = response.into_parts();
-    locked(&passage).status = Some(head.status.as_u16());
-    locked(&passage).response_headers = as_text(&head.headers);
-    let frames = BodyStream::new(body).then(move |frame| {
-        let data = frame.as_ref().ok().and_then(|frame| frame.data_ref());
-        let kept = &mut locked(&passage).response_body;
-        if let Some(data) = data.filter(|_| kept.len() < MAX_BODY_BYTES) {
-            kept.extend_from_slice(data);
+    fn passage(&self, capture: &Capture) -> Passage {
+        let answered = capture.answered.as_ref();
+        Passage {
+            path: capture
+                .url
+                .path()
+                .strip_prefix(&self.prefix)
+                .unwrap_or_default()
+                .into(),
+            request_headers: as_text(&capture.request_headers),
+            request_body: capture.request_body.whole().unwrap_or_default().into(),
+            status: answered.map(|answered| answered.status.as_u16()),
+            response_headers: answered
+                .map(|answered| as_text(&answered.headers))
+                .unwrap_or_default(),
+            response_body: capture.response_body.whole().unwrap_or_default().into(),
+            failure: match &capture.ending {
+                Ending::Broken(cause) | Ending::Unreachable(cause) if answered.is_none() => {
+                    Some(cause.clone())
+                }
+                _ => None,
+            },
         }
-        async move {
-            if frame.is_err() {
-                // What came before the break must reach the client first.
-                tokio::time::sleep(Duration::from_millis(20)).await;
-            }
-            frame
-        }
-    });
-    let mut response = Response::new(StreamBody::new(frames).boxed_unsync());
-    *response.status_mut() = head.status;
-    *response.headers_mut() = forwarded(head.headers);
-    Ok(response)
-}
-
-fn forwarded(mut headers: HeaderMap) -> HeaderMap {
-    for name in NOT_FORWARDED {
-        headers.remove(name);
     }
-    headers
 }
 
 /// A header that comes several times has its values joined by commas.

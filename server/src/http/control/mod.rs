@@ -66,7 +66,8 @@ async fn guard(State(shared): State<Arc<Shared>>, request: Request, next: Next) 
         .into_response()
 }
 
-fn names_loopback(host: &str) -> bool {
+/// Whether a `Host` header names this machine. A web page that has rebound its own name sends that name.
+pub fn names_loopback(host: &str) -> bool {
     host.parse::<Authority>().is_ok_and(|authority| {
         let name = authority.host().trim_matches(['[', ']']);
         name.eq_ignore_ascii_case("localhost")

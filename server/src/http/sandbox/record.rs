@@ -10,6 +10,7 @@ use std::time::Instant;
 use axum::http::request::Parts;
 use bytes::Bytes;
 
+use crate::credentials::is_credential;
 use crate::framing::head::Head;
 use crate::framing::{Frame, Reply};
 use crate::limits::{MAX_TRANSCRIPT_BYTES, MAX_TRANSCRIPT_EXCHANGES};
@@ -54,6 +55,7 @@ pub(crate) struct Remarks {
     pub subscription: Option<Arc<Mutex<Subscription>>>,
     pub advice: Vec<(String, String)>,
     pub waits: Vec<Wait>,
+    pub upload_hash: Option<u64>,
     /// The id of the platform that it was meant for, and the Claude API's path for the same.
     pub platform: Option<(&'static str, String)>,
 }
@@ -68,6 +70,7 @@ impl Remarks {
                 expanded: None,
                 subscription: None,
                 platform: None,
+                upload_hash: None,
                 ..
             }
         ) && self.notes.is_empty()
@@ -130,6 +133,7 @@ impl Record {
                 .subscription
                 .map(|subscription| Arc::new(Mutex::new(subscription))),
             advice: annotations.advice,
+            upload_hash: annotations.upload_hash,
             waits,
             platform: target.platform.map(|platform| {
                 (
@@ -198,7 +202,6 @@ fn credentials_hash(request: &Parts) -> u64 {
 }
 
 fn head_parts(request: &Parts, mut take: impl FnMut(&[u8])) {
-    const CREDENTIALS: [&str; 5] = ["key", "authorization", "cookie", "token", "secret"];
     let target = request
         .uri
         .path_and_query()
@@ -207,10 +210,7 @@ fn head_parts(request: &Parts, mut take: impl FnMut(&[u8])) {
         .into_iter()
         .for_each(|part| take(part.as_bytes()));
     for (name, value) in &request.headers {
-        if !CREDENTIALS
-            .iter()
-            .any(|ending| name.as_str().ends_with(ending))
-        {
+        if !is_credential(name.as_str()) {
             [b"\n", name.as_str().as_bytes(), b" ", value.as_bytes()]
                 .into_iter()
                 .for_each(&mut take);

@@ -223,6 +223,7 @@ fn exchange(sandbox: &SandboxState, number: u64, record: &Record) -> Exchange {
         }),
         headers: header_map(lines),
         body: Value::Null,
+        upload_hash: remarks.upload_hash,
         expanded: None,
     };
     let headers = record.response_head.headers();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::combinators::UnsyncBoxBody;
-use hyper::Uri;
+use hyper::{HeaderMap, Uri};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::{Client, ResponseFuture};
@@ -23,11 +23,22 @@ pub struct Upstream {
     /// Without a final slash.
     base_url: String,
     client: Client<HttpsConnector<HttpConnector>, RequestBody>,
+    /// Headers that every request gets, and that no capture shows.
+    added: HeaderMap,
 }
 
 impl Upstream {
     /// Trusts the public certificate authorities, and those in the file that `SSL_CERT_FILE` names.
     pub fn new(url: &str) -> Result<Self, String> {
+        Self::with(url, HeaderMap::new(), usize::MAX)
+    }
+
+    /// A gateway under test gets a connection for each request, so that no case depends on how another ended.
+    pub(crate) fn gateway(url: &str, added: HeaderMap) -> Result<Self, String> {
+        Self::with(url, added, 0)
+    }
+
+    fn with(url: &str, added: HeaderMap, idle_connections: usize) -> Result<Self, String> {
         if url.contains(['@', '?', '#']) {
             return Err("the upstream's URL may hold no password, query or fragment. The caller sends its own credentials".into());
         }
@@ -61,7 +72,10 @@ impl Upstream {
             .wrap_connector(tcp);
         Ok(Self {
             base_url: url.trim_end_matches('/').into(),
-            client: Client::builder(TokioExecutor::new()).build(connector),
+            client: Client::builder(TokioExecutor::new())
+                .pool_max_idle_per_host(idle_connections)
+                .build(connector),
+            added,
         })
     }
 
@@ -80,7 +94,8 @@ impl Upstream {
         own.iter().any(|own| authority == Some(own))
     }
 
-    pub(super) fn send(&self, request: hyper::Request<RequestBody>) -> ResponseFuture {
+    pub(super) fn send(&self, mut request: hyper::Request<RequestBody>) -> ResponseFuture {
+        request.headers_mut().extend(self.added.clone());
         self.client.request(request)
     }
 }

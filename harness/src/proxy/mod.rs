@@ -1,29 +1,36 @@
-//! Carries requests up and responses down.
+//! The one proxy, which `record` and the test of a gateway share. It carries requests to one [`Upstream`] and responses
+//! back, and shows a [`Watcher`] the [`Capture`] of each exchange.
+
+mod capture;
+mod upstream;
 
 use std::error::Error;
 use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http_body_util::{BodyExt, BodyStream, Either, Full, StreamBody};
 use hyper::body::{Body, Frame, Incoming};
-use hyper::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderValue};
+use hyper::header::{ACCEPT_ENCODING, CONTENT_TYPE, HOST, HeaderMap, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
+use mockvisor_server::internal::names_loopback;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
-use tokio::task::JoinSet;
+use tokio::task::{JoinHandle, JoinSet};
 
-use super::Shared;
-use super::capture::{Capture, Ending};
-use super::upstream::RequestBody;
+use self::capture::Memory;
+pub(crate) use self::capture::{Capture, Ending, Kept, MAX_BODY_BYTES};
+use self::upstream::RequestBody;
+pub use self::upstream::Upstream;
 
 /// These describe one connection, and not the message that it carries.
 const HOP_HEADERS: [&str; 10] = [
@@ -41,11 +48,94 @@ const HOP_HEADERS: [&str; 10] = [
 
 type Answer = Response<Either<Relay, Full<Bytes>>>;
 
-pub(super) async fn serve(
-    listener: TcpListener,
-    shared: Arc<Shared>,
-    mut stopped: oneshot::Receiver<()>,
-) {
+/// Hears of each exchange that passes.
+pub(crate) trait Watcher: Send + Sync {
+    /// The request is about to go on. The capture grows as the response comes.
+    fn began(&self, _capture: &Arc<Mutex<Capture>>) {}
+
+    /// It is called however the exchange ends, and before the caller sees a whole response end.
+    fn ended(&self, _capture: &Capture) {}
+}
+
+/// Stops when dropped.
+pub(crate) struct Proxy {
+    address: SocketAddr,
+    stop: oneshot::Sender<()>,
+    serving: JoinHandle<()>,
+}
+
+struct Shared {
+    upstream: Upstream,
+    watcher: Arc<dyn Watcher>,
+    memory: Arc<Memory>,
+}
+
+/// An exchange that is under way. Dropping it tells the watcher.
+struct UnderWay {
+    capture: Arc<Mutex<Capture>>,
+    watcher: Arc<dyn Watcher>,
+}
+
+impl UnderWay {
+    fn end(self, ending: Ending) {
+        locked(&self.capture).ending = ending;
+    }
+}
+
+impl Drop for UnderWay {
+    fn drop(&mut self) {
+        self.watcher.ended(&locked(&self.capture));
+    }
+}
+
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Proxy {
+    /// On loopback, at a free port if `port` is 0.
+    pub async fn listen(port: u16, upstream: &Upstream) -> io::Result<TcpListener> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
+        let listener = listener
+            .map_err(|error| io::Error::other(format!("cannot listen on port {port}: {error}")))?;
+        if upstream.is_at(listener.local_addr()?) {
+            return Err(io::Error::other(
+                "the upstream is the proxy's own address. Choose another port",
+            ));
+        }
+        Ok(listener)
+    }
+
+    pub fn start(
+        listener: TcpListener,
+        upstream: Upstream,
+        watcher: Arc<dyn Watcher>,
+    ) -> io::Result<Self> {
+        let shared = Arc::new(Shared {
+            upstream,
+            watcher,
+            memory: Arc::default(),
+        });
+        let (stop, stopped) = oneshot::channel();
+        Ok(Self {
+            address: listener.local_addr()?,
+            serving: tokio::spawn(serve(listener, shared, stopped)),
+            stop,
+        })
+    }
+
+    pub fn base_url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// Ends the exchanges that are under way, and waits until the watcher has heard of them.
+    pub async fn stop(self) -> io::Result<()> {
+        drop(self.stop);
+        Ok(self.serving.await?)
+    }
+}
+
+async fn serve(listener: TcpListener, shared: Arc<Shared>, mut stopped: oneshot::Receiver<()>) {
     let mut connections = JoinSet::new();
     loop {
         let accepted = tokio::select! {
@@ -69,6 +159,14 @@ pub(super) async fn serve(
 /// An error ends the caller's connection with no response, as the upstream ended ours.
 async fn forward(request: Request<Incoming>, shared: Arc<Shared>) -> io::Result<Answer> {
     let (mut head, body) = request.into_parts();
+    let host = head
+        .headers
+        .get(HOST)
+        .map(|host| host.to_str().unwrap_or_default());
+    if host.is_some_and(|host| !names_loopback(host)) {
+        let message = "the proxy answers only to `localhost` or a loopback address";
+        return Ok(own_error(StatusCode::FORBIDDEN, message));
+    }
     let Some(url) = shared.upstream.url_for(&head.uri) else {
         let message = "this is no general proxy. Give its address as the base URL";
         return Ok(own_error(StatusCode::BAD_REQUEST, message));
@@ -80,36 +178,43 @@ async fn forward(request: Request<Incoming>, shared: Arc<Shared>) -> io::Result<
     head.headers
         .insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
 
-    let mut capture = Capture::new(&head, shared.clone());
+    let mut capture = Capture::new(&head, &shared.memory);
     let body = keep(body, &mut capture).await.map_err(io::Error::other)?;
-    capture.request_sent();
+    capture.sent = Instant::now();
+    let exchange = UnderWay {
+        capture: Arc::new(Mutex::new(capture)),
+        watcher: shared.watcher.clone(),
+    };
+    shared.watcher.began(&exchange.capture);
     match shared.upstream.send(Request::from_parts(head, body)).await {
         Ok(response) => {
             let (mut head, body) = response.into_parts();
             drop_hop_headers(&mut head.headers);
-            capture.response_began(&head);
+            locked(&exchange.capture).response_began(&head);
             head.version = hyper::Version::HTTP_11;
             let mut relay = Relay {
                 body,
-                capture: Some(capture),
+                exchange: Some(exchange),
                 failure: None,
             };
             relay.end_if_whole();
             Ok(Response::from_parts(head, Either::Left(relay)))
         }
         Err(error) if error.is_connect() => {
-            let causes = std::iter::successors(error.source(), |&cause| cause.source());
-            let causes: Vec<String> = causes.map(ToString::to_string).collect();
-            let message = format!("cannot reach the upstream: {}", causes.join(": "));
-            (shared.warn)(&message);
-            capture.end(Ending::Unreachable(message.clone()));
+            let message = format!("cannot reach the upstream: {}", causes(&error));
+            exchange.end(Ending::Unreachable(message.clone()));
             Ok(own_error(StatusCode::BAD_GATEWAY, &message))
         }
         Err(error) => {
-            capture.end(Ending::Broken);
+            exchange.end(Ending::Broken(causes(&error)));
             Err(io::Error::other(error))
         }
     }
+}
+
+fn causes(error: &dyn Error) -> String {
+    let causes = std::iter::successors(error.source(), |&cause| cause.source());
+    Vec::from_iter(causes.map(ToString::to_string)).join(": ")
 }
 
 /// Reads a request's body while there is room to keep it, and gives it back whole.
@@ -138,7 +243,7 @@ fn drop_hop_headers(headers: &mut HeaderMap) {
 }
 
 fn own_error(status: StatusCode, message: &str) -> Answer {
-    let error = json!({ "type": "api_error", "message": format!("mockvisor record: {message}") });
+    let error = json!({ "type": "api_error", "message": format!("mockvisor: {message}") });
     let body = json!({ "type": "error", "error": error }).to_string();
     let mut answer = Response::new(Either::Right(Full::from(body)));
     *answer.status_mut() = status;
@@ -147,17 +252,17 @@ fn own_error(status: StatusCode, message: &str) -> Answer {
     answer
 }
 
-/// A response's body, passed on piece by piece. Its entry is written before the caller sees it end.
+/// A response's body, passed on piece by piece.
 struct Relay {
     body: Incoming,
-    capture: Option<Capture>,
+    exchange: Option<UnderWay>,
     failure: Option<hyper::Error>,
 }
 
 impl Relay {
     fn end(&mut self, ending: Ending) {
-        if let Some(capture) = self.capture.take() {
-            capture.end(ending);
+        if let Some(exchange) = self.exchange.take() {
+            exchange.end(ending);
         }
     }
 
@@ -181,14 +286,14 @@ impl Body for Relay {
         }
         match ready!(Pin::new(&mut self.body).poll_frame(context)) {
             Some(Ok(frame)) => {
-                if let Some((capture, data)) = self.capture.as_mut().zip(frame.data_ref()) {
-                    capture.response_data(data);
+                if let Some((exchange, data)) = self.exchange.as_ref().zip(frame.data_ref()) {
+                    locked(&exchange.capture).response_data(data);
                 }
                 self.end_if_whole();
                 Poll::Ready(Some(Ok(frame)))
             }
             Some(Err(failure)) => {
-                self.end(Ending::Broken);
+                self.end(Ending::Broken(causes(&failure)));
                 // Hyper discards what it has not yet written once a body fails, so it gets a turn to write first.
                 self.failure = Some(failure);
                 context.waker().wake_by_ref();

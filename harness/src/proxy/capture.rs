@@ -9,30 +9,28 @@ use hyper::http::{request, response};
 use hyper::{HeaderMap, Method, StatusCode, Uri};
 use jiff::Timestamp;
 
-use super::{Shared, entry};
-
 const MB: usize = 1024 * 1024;
-pub(super) const MAX_BODY_BYTES: usize = 32 * MB;
+pub(crate) const MAX_BODY_BYTES: usize = 32 * MB;
 const MAX_BYTES_UNDER_WAY: usize = 128 * MB;
 /// Pieces that come closer together than this count as one.
 const MIN_PAUSE: Duration = Duration::from_millis(20);
 const MAX_PAUSES: usize = 100_000;
 
-pub(super) struct Capture {
-    shared: Arc<Shared>,
+pub(crate) struct Capture {
     pub started: Timestamp,
     pub method: Method,
     pub url: Uri,
     pub request_headers: HeaderMap,
     pub request_body: Kept,
-    /// `None` until the caller has sent the request.
-    pub sent: Option<Instant>,
+    /// When the caller had sent all of the request.
+    pub sent: Instant,
     pub answered: Option<Answered>,
     pub response_body: Kept,
+    /// `Abandoned` for as long as it is under way.
     pub ending: Ending,
 }
 
-pub(super) struct Answered {
+pub(crate) struct Answered {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub at: Instant,
@@ -41,15 +39,15 @@ pub(super) struct Answered {
     lines: usize,
 }
 
-pub(super) struct Pause {
+pub(crate) struct Pause {
     pub after_lines: usize,
     pub length: Duration,
 }
 
-pub(super) enum Ending {
+pub(crate) enum Ending {
     Whole,
-    /// The upstream ended the connection too early.
-    Broken,
+    /// The upstream ended the connection too early, with the cause.
+    Broken(String),
     /// The caller hung up, or the proxy was stopped, while more was still to come.
     Abandoned,
     /// With the cause.
@@ -57,23 +55,18 @@ pub(super) enum Ending {
 }
 
 impl Capture {
-    pub fn new(request: &request::Parts, shared: Arc<Shared>) -> Self {
+    pub(super) fn new(request: &request::Parts, memory: &Arc<Memory>) -> Self {
         Self {
             started: Timestamp::now(),
             method: request.method.clone(),
             url: request.uri.clone(),
             request_headers: request.headers.clone(),
-            request_body: Kept::new(&shared.memory),
-            sent: None,
+            request_body: Kept::new(memory),
+            sent: Instant::now(),
             answered: None,
-            response_body: Kept::new(&shared.memory),
+            response_body: Kept::new(memory),
             ending: Ending::Abandoned,
-            shared,
         }
-    }
-
-    pub fn request_sent(&mut self) {
-        self.sent = Some(Instant::now());
     }
 
     pub fn response_began(&mut self, response: &response::Parts) {
@@ -103,37 +96,14 @@ impl Capture {
         answered.last_data_at += length;
         answered.lines += data.iter().filter(|byte| **byte == b'\n').count();
     }
-
-    /// Writes the entry.
-    pub fn end(mut self, ending: Ending) {
-        self.ending = ending;
-    }
-}
-
-impl Drop for Capture {
-    fn drop(&mut self) {
-        if self.sent.is_none() {
-            return;
-        }
-        self.response_body.freeze();
-        // An entry takes several times its bodies' size to make, so only one is made at a time.
-        let mut file = self.shared.file();
-        let (entry, warnings) = entry::of(self);
-        for warning in warnings {
-            (self.shared.warn)(&warning);
-        }
-        if let Err(error) = file.append(&entry) {
-            (self.shared.warn)(&format!("an exchange could not be written: {error}"));
-        }
-    }
 }
 
 /// The bytes that all exchanges under way hold.
 #[derive(Default)]
-pub(super) struct Memory(AtomicUsize);
+pub(crate) struct Memory(AtomicUsize);
 
 /// A copy of a body, for as long as it fits.
-pub(super) struct Kept {
+pub(crate) struct Kept {
     memory: Arc<Memory>,
     growing: BytesMut,
     frozen: Bytes,
@@ -161,7 +131,7 @@ impl Kept {
         self.has_overflowed
     }
 
-    /// What has been kept. Call it once, when nothing more will be pushed.
+    /// What has been kept, to send on. Call it once, when nothing more will be pushed.
     pub fn freeze(&mut self) -> Bytes {
         self.frozen = std::mem::take(&mut self.growing).freeze();
         self.frozen.clone()
@@ -169,7 +139,12 @@ impl Kept {
 
     /// `None` if it did not fit.
     pub fn whole(&self) -> Option<&[u8]> {
-        (!self.has_overflowed).then_some(&self.frozen)
+        let bytes: &[u8] = if self.frozen.is_empty() {
+            &self.growing
+        } else {
+            &self.frozen
+        };
+        (!self.has_overflowed).then_some(bytes)
     }
 }
 

@@ -1,15 +1,19 @@
-//! The scripts in `fixtures/`, which are embedded in the binary.
+//! The scripts in `fixtures/`, which are embedded.
 
 use include_dir::{Dir, File, include_dir};
 use mockvisor_server::Script;
 use mockvisor_server::internal::Document;
 
-static FIXTURES: Dir = include_dir!("$CARGO_MANIFEST_DIR/fixtures");
+static FIXTURES: Dir = include_dir!("$CARGO_MANIFEST_DIR/$FIXTURES");
 
+/// One built-in script.
 #[derive(Clone, Copy)]
 pub struct Fixture {
+    /// Its folder.
     pub topic: &'static str,
+    /// Its file's stem.
     pub name: &'static str,
+    /// Its YAML.
     pub text: &'static str,
 }
 
@@ -23,6 +27,7 @@ impl Fixture {
         })
     }
 
+    /// Compiles it.
     pub fn script(&self) -> Script {
         Script::read(Document::new(self.name, self.text))
             .expect("a test loads every built-in script")
@@ -34,6 +39,7 @@ pub fn all() -> impl Iterator<Item = Fixture> {
     FIXTURES.dirs().flat_map(Dir::files).filter_map(Fixture::of)
 }
 
+/// The one with this name.
 pub fn find(name: &str) -> Option<Fixture> {
     all().find(|fixture| fixture.name == name)
 }
