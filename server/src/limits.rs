@@ -50,6 +50,11 @@ pub const MAX_CACHE_ENTRIES: usize = 50_000;
 pub const MAX_FINGERPRINT_BYTES: usize = 16 * MB;
 pub const MAX_TAKEOVERS: usize = 50_000;
 pub const MAX_FAULT_COUNTERS: usize = 50_000;
+/// The texts and user messages by which the fake recognises what it has served.
+pub const MAX_REMEMBERED_ANSWERS: usize = 50_000;
+pub const MAX_TURNS_OF_ONE_TEXT: usize = 256;
+/// The latest answers, which are looked for in what may be a summary.
+pub const MAX_QUOTABLE_ANSWERS: usize = 32;
 pub const MAX_BATCHES: usize = 1_000;
 pub const MAX_BATCH_RESULT_BYTES: usize = 256 * MB;
 

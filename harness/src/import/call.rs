@@ -36,6 +36,8 @@ pub(super) struct Opening {
     /// Counted from 1.
     pub turn: usize,
     pub user_text: String,
+    /// The user's text in the conversation's first turn.
+    pub first_text: String,
     pub system_text: String,
     pub model: String,
 }
@@ -81,11 +83,22 @@ impl Call {
         })
     }
 
+    /// The id of its response, by which a thread is continued.
+    pub fn message_id(&self) -> Option<&str> {
+        match &self.answer {
+            Answer::Reply(reply) => reply.message.head.get("id")?.as_str(),
+            Answer::Failure(_) => None,
+        }
+    }
+
     /// Roughly the bytes that it takes.
     pub fn size(&self) -> usize {
         let asked = self.asked.as_ref().map(|asked| &asked.opening);
         let asked = asked.map_or(0, |opening| {
-            opening.user_text.len() + opening.system_text.len() + opening.model.len()
+            opening.user_text.len()
+                + opening.first_text.len()
+                + opening.system_text.len()
+                + opening.model.len()
         });
         let answer = match &self.answer {
             Answer::Failure(fail) => fail.message.as_ref().map_or(0, String::len),
@@ -105,6 +118,7 @@ impl Asked {
         opening: Opening {
             turn: 0,
             user_text: String::new(),
+            first_text: String::new(),
             system_text: String::new(),
             model: String::new(),
         },
@@ -133,13 +147,19 @@ impl Asked {
                     .rfind(|text| !text.trim().is_empty());
                 opening.turn += 1;
                 opening.user_text = to_match(text.unwrap_or_default());
+                if opening.turn == 1 {
+                    opening.first_text = opening.user_text.clone();
+                }
             }
         }
         let system: Vec<&str> = blocks_of(&body["system"])
             .iter()
             .filter_map(text_of)
             .collect();
-        opening.system_text = to_match(&system.join("\n"));
+        // A thread keeps its system prompt.
+        if continued.is_none() {
+            opening.system_text = to_match(&system.join("\n"));
+        }
         opening.model = body["model"].as_str().unwrap_or_default().into();
         Self {
             opening,

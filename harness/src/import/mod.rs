@@ -12,6 +12,7 @@ mod steps;
 mod tests;
 mod turns;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use mockvisor_server::Script;
@@ -78,6 +79,8 @@ fn import_file(path: &Path, order: Order) -> Result<Imported, Problem> {
 #[derive(Default)]
 pub(crate) struct Importer {
     calls: Vec<Call>,
+    /// The index of the call that got each message id.
+    by_message_id: HashMap<String, usize>,
     size: usize,
     wire: Wire,
     allowances: Allowances,
@@ -106,7 +109,11 @@ impl Importer {
             return Ok(());
         }
         self.has_schemas |= promises_a_schema(saved.asked());
-        let call = Call::of(saved, self.calls.last()).map_err(|problem| placed(saved, &problem))?;
+        // Where a recorder has scrubbed the ids, the call before is the best guess.
+        let continued = saved.asked()["thread"]["previous_message_id"].as_str();
+        let continued = continued.and_then(|id| self.calls.get(*self.by_message_id.get(id)?));
+        let call = Call::of(saved, continued.or(self.calls.last()))
+            .map_err(|problem| placed(saved, &problem))?;
         self.size += call.size();
         if self.size > MAX_SCRIPT_BYTES {
             let limit = MAX_SCRIPT_BYTES >> 20;
@@ -144,6 +151,9 @@ impl Importer {
         }
         for warning in self.allowances.add(saved, &call) {
             self.warn(saved, &warning);
+        }
+        if let Some(id) = call.message_id() {
+            self.by_message_id.insert(id.into(), self.calls.len());
         }
         self.calls.push(call);
         Ok(())

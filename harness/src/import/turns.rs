@@ -13,11 +13,13 @@ use super::sequence::Sequence;
 const MAX_CHOSEN_TURNS: usize = 1_000;
 
 /// What counts when calls are sorted into turns.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Distinction {
     UserText,
     /// Also the system prompt and the model.
     Agent,
+    /// Also the words that began the conversation.
+    Conversation,
 }
 
 /// The calls of one turn.
@@ -34,9 +36,13 @@ struct Draft<'a> {
 
 /// `None` if some calls differ in nothing that a script can match.
 pub(super) fn by_history(calls: &[Call]) -> Option<ScriptFile> {
-    [Distinction::UserText, Distinction::Agent]
-        .into_iter()
-        .find_map(|distinction| arrange(drafts(calls, distinction)?))
+    [
+        Distinction::UserText,
+        Distinction::Agent,
+        Distinction::Conversation,
+    ]
+    .into_iter()
+    .find_map(|distinction| arrange(drafts(calls, distinction)?))
 }
 
 /// An entry for each response, with the failed attempts before it.
@@ -70,7 +76,10 @@ fn drafts(calls: &[Call], distinction: Distinction) -> Option<Vec<Draft<'_>>> {
             .as_ref()
             .map(|asked| asked.opening.clone())
             .unwrap_or_default();
-        if distinction == Distinction::UserText {
+        if distinction < Distinction::Conversation {
+            opening.first_text.clear();
+        }
+        if distinction < Distinction::Agent {
             opening.system_text.clear();
             opening.model.clear();
         }
@@ -121,6 +130,7 @@ fn chosen_turns(drafts: Vec<Draft>) -> Option<Vec<Turn>> {
     entries.sort_by_key(|(when, draft)| {
         Reverse((
             draft.opening.user_text.len(),
+            when.opening_says.as_ref().map(String::len),
             when.system_says.is_some(),
             when.model.is_some(),
         ))
@@ -142,8 +152,11 @@ fn condition(opening: &Opening, all: &[Opening]) -> When {
     let rivals = all
         .iter()
         .filter(|other| other.user_text == opening.user_text && *other != opening);
-    let (same_system, other_system): (Vec<&Opening>, Vec<&Opening>) =
-        rivals.partition(|rival| rival.system_text == opening.system_text);
+    let (rivals, other_conversations): (Vec<&Opening>, Vec<&Opening>) =
+        rivals.partition(|rival| rival.first_text == opening.first_text);
+    let (same_system, other_system): (Vec<&Opening>, Vec<&Opening>) = rivals
+        .into_iter()
+        .partition(|rival| rival.system_text == opening.system_text);
     let is_own = |line: &&str| {
         other_system
             .iter()
@@ -152,6 +165,7 @@ fn condition(opening: &Opening, all: &[Opening]) -> When {
     let own_line = opening.system_text.lines().map(str::trim).find(is_own);
     When {
         user_says: Some(opening.user_text.clone()),
+        opening_says: (!other_conversations.is_empty()).then(|| opening.first_text.clone()),
         system_says: own_line
             .filter(|_| !other_system.is_empty())
             .map(Into::into),
@@ -164,6 +178,7 @@ fn holds(when: &When, opening: &Opening) -> bool {
     let contains =
         |text: &str, part: &Option<String>| part.as_ref().is_none_or(|part| text.contains(part));
     contains(&opening.user_text, &when.user_says)
+        && contains(&opening.first_text, &when.opening_says)
         && contains(&opening.system_text, &when.system_says)
         && contains(&opening.model, &when.model)
 }

@@ -7,7 +7,6 @@ use crate::protocol::ids::{Digest, Stamp};
 use crate::request::history::{Block, History, Message};
 use crate::request::summary::SummarySeal;
 use crate::script::Script;
-use crate::script::program::Op;
 
 /// Stands for the program of a turn that the script has no entry for.
 pub(super) const NO_PROGRAM: usize = u16::MAX as usize;
@@ -128,16 +127,15 @@ fn find_step(
             let step = program
                 .ops
                 .iter()
-                .position(|op| matches!(op, Op::Compact(scripted) if scripted == summary))?;
+                .position(|op| op.summary() == Some(summary))?;
             Some((index, step))
         });
     let (program, step) = steps.min_by_key(|(program, _)| (*program != begun, *program < begun))?;
-    let is_numbered = script
-        .file()
-        .turns
-        .get(program)
-        .is_some_and(|entry| entry.when.is_none());
-    let turn = if is_numbered { program } else { counted_turn };
+    let turn = if script.is_numbered(program) {
+        program
+    } else {
+        counted_turn
+    };
     Some(Stamp {
         turn,
         program,

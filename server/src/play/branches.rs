@@ -7,6 +7,7 @@ use crate::protocol::json::Json;
 use crate::request::history::{Block, History};
 use crate::request::{Choice, Request};
 use crate::script::branch::{Test, ToolResult};
+use crate::script::pattern::SearchMemory;
 use crate::script::program::{Op, Program};
 
 /// The way through a program at one point of a conversation.
@@ -14,8 +15,6 @@ use crate::script::program::{Op, Program};
 pub(super) struct Branches<'a> {
     program: &'a Program,
     history: &'a History<'a>,
-    /// How many messages of the history had been sent.
-    messages: usize,
     /// A loop that cannot call a tool would never end.
     may_call_tools: bool,
 }
@@ -26,34 +25,15 @@ impl<'a> Branches<'a> {
         Self {
             program,
             history: &request.history,
-            messages: request.history.messages.len(),
             may_call_tools: request.tool_choice() != Choice::None,
-        }
-    }
-
-    /// The way that an earlier response took, which is the message with this index.
-    pub fn before_message(self, index: usize) -> Self {
-        Self {
-            messages: index,
-            may_call_tools: true,
-            ..self
         }
     }
 
     /// The index of the op that plays after this one.
     pub fn after(self, index: usize) -> usize {
-        match &self.program.ops[index] {
-            Op::Jump(target) => *target,
-            Op::Branch {
-                otherwise,
-                is_loop: true,
-                ..
-            } if !self.may_call_tools => *otherwise,
-            Op::Branch {
-                test, otherwise, ..
-            } if self.accepted(test).is_none() => *otherwise,
-            _ => index + 1,
-        }
+        self.program.after(index, |test, is_loop| {
+            (self.may_call_tools || !is_loop) && self.accepted(test).is_some()
+        })
     }
 
     /// The ops from `start` on, in the order in which they play. What comes after a client call is not
@@ -72,17 +52,23 @@ impl<'a> Branches<'a> {
     /// The last of the latest results that meets the test.
     pub fn accepted(self, test: &Test) -> Option<ToolResult> {
         let results = self.latest_results(test.tool.as_deref());
+        let mut memory = SearchMemory::default();
         results
             .into_iter()
             .rev()
             .map(read_result)
-            .find(|result| test.accepts(result))
+            .find(|result| test.accepts(result, &mut memory))
+    }
+
+    /// Whether the history has no result for the test to look at.
+    pub fn lacks_result(self, test: &Test) -> bool {
+        self.latest_results(test.tool.as_deref()).is_empty()
     }
 
     /// The results in the last message that has any, or that has any of the named tool.
     fn latest_results(self, tool: Option<&str>) -> Vec<&'a Block<'a>> {
         let history = self.history;
-        for pair in history.messages[..self.messages].windows(2).rev() {
+        for pair in history.messages.windows(2).rev() {
             let mut results: Vec<&Block> = history
                 .blocks_of(&pair[1])
                 .filter(|block| block.family == Family::ClientResult)

@@ -88,10 +88,9 @@ impl Player<'_> {
                 Op::Client(call) => {
                     // A toolset declares tools whose names we cannot see.
                     let declares = |name: &str| name == call.name || name.is_empty();
-                    if !request
-                        .tools
-                        .iter()
-                        .any(|tool| tool.runs_on_client() && declares(tool.name))
+                    let mut tools = request.tools.iter();
+                    if !tools.any(|tool| tool.runs_on_client() && declares(tool.name))
+                        && !self.context.script.is_off_schema(self.context.program)
                     {
                         return Err(undeclared(request, &call.name));
                     }
@@ -338,7 +337,8 @@ fn undeclared(request: &Request, name: &str) -> Violation {
     let client_tools = request.tools.iter().filter(|tool| tool.runs_on_client());
     let declared: Vec<&str> = client_tools.map(|tool| tool.name).collect();
     let message = format!(
-        "mockvisor: the script calls the tool `{name}`, which the request does not declare. It declares: [{}].{}",
+        "mockvisor: the script calls the tool `{name}`, which the request does not declare. It declares: [{}].{} \
+         If the call is meant, set `off_schema: true`.",
         declared.join(", "),
         did_you_mean(name, declared.iter().copied())
     );

@@ -68,12 +68,13 @@ pub(super) enum Forced {
     Added(Op),
 }
 
-/// What a forcing `tool_choice` does to the ops from `next` on.
-pub(super) fn forced(
+/// What a forcing `tool_choice` does to the ops from `next` on. `rendered` gives the op that plays at an index.
+pub(super) fn forced<'o>(
     program: &Program,
     next: usize,
     script: &Script,
     request: &Request,
+    rendered: impl Fn(usize) -> &'o Op,
 ) -> Option<Forced> {
     let wanted = match request.tool_choice() {
         Choice::Auto | Choice::None => return None,
@@ -86,9 +87,7 @@ pub(super) fn forced(
     let mut calls = response.filter(|(_, op)| is_skipped(op, script, request).is_none());
     if let Some((index, _)) = calls.find(|(_, op)| call_name(op).is_some())
         && (wanted.is_none()
-            || program.ops[index..program.group_ends[index]]
-                .iter()
-                .any(|op| call_name(op) == wanted))
+            || (index..program.group_ends[index]).any(|step| call_name(rendered(step)) == wanted))
     {
         return Some(Forced::Next);
     }

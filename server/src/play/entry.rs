@@ -1,30 +1,29 @@
 //! Chooses the entry of the script that answers a request, also after a handoff between agents.
 
+use super::place::words_of;
 use crate::models::Models;
 use crate::protocol::block::Family;
 use crate::request::Request;
 use crate::script::{Script, When};
 use crate::text::excerpt;
 
-/// The entry for a turn that has not begun.
-pub(super) fn choose(
-    script: &Script,
-    request: &Request,
-    models: &Models,
-    turn: usize,
-) -> Option<usize> {
-    let matched = script
-        .0
-        .conditional
-        .iter()
-        .copied()
-        .find(|index| matches(script, *index, request, models));
-    let numbered = script
-        .file()
-        .turns
-        .get(turn)
-        .is_some_and(|entry| entry.when.is_none());
-    matched.or(numbered.then_some(turn)).or(otherwise(script))
+/// A script's entries, held against one request.
+#[derive(Clone, Copy)]
+pub(super) struct Entries<'a> {
+    pub script: &'a Script,
+    pub request: &'a Request<'a>,
+    pub models: &'a Models,
+}
+
+/// One condition of a `when`.
+#[derive(Clone, Copy)]
+pub(super) enum Condition {
+    UserSays,
+    UserMatches,
+    OpeningSays,
+    SystemSays,
+    Model,
+    Tool,
 }
 
 /// The entry that made the turn's latest call.
@@ -32,75 +31,103 @@ pub(super) struct Begun {
     pub entry: usize,
     /// It has no steps left.
     pub is_finished: bool,
+    /// The user's words chose it in the middle of the turn.
+    pub has_interrupted: bool,
 }
 
-/// The entry that takes the turn over, if the system prompt or the tools show that another agent has.
-///
-/// A history does not say what those were when the turn began. But an entry that would have been
-/// chosen over the one that has begun cannot have matched then.
-pub(super) fn after_handoff(
-    script: &Script,
-    request: &Request,
-    models: &Models,
-    turn: usize,
-    begun: Begun,
-) -> Option<usize> {
-    let when_of = |index: usize| script.file().turns.get(index)?.when.as_ref();
-    let when = when_of(begun.entry);
-    let agent_has_left = when.is_some_and(|when| !fits_agent(when, request));
-    let has_handed_over = || begun.is_finished && !offers_last_called_tool(request);
+impl<'a> Entries<'a> {
+    /// The entry for a turn that has not begun.
+    pub fn choose(self, user_text: &str, turn: usize) -> Option<usize> {
+        let mut conditional = self.script.0.conditional.iter().copied();
+        conditional
+            .find(|index| self.matches(*index, user_text))
+            .or(self.script.is_numbered(turn).then_some(turn))
+            .or(self.script.otherwise())
+    }
 
-    let successor = script.0.conditional.iter().copied().find(|index| {
-        *index != begun.entry
-            && when_of(*index).is_some_and(When::names_an_agent)
-            && matches(script, *index, request, models)
-    });
-    match successor {
-        Some(index)
-            if when.is_none() || index < begun.entry || agent_has_left || has_handed_over() =>
-        {
-            Some(index)
+    /// The entry that takes the turn over, if the system prompt or the tools show that another agent has.
+    ///
+    /// A history does not say what those were when the turn began. But an entry that would have been
+    /// chosen over the one that has begun cannot have matched then.
+    pub fn after_handoff(self, user_text: &str, turn: usize, begun: Begun) -> Option<usize> {
+        let when = self.when(begun.entry);
+        let agent_has_left = when.is_some_and(|when| unmet_by_agent(when, self.request).is_some());
+        let has_handed_over = || begun.is_finished && !offers_last_called_tool(self.request);
+        let would_have_won =
+            |index: usize| !begun.has_interrupted && (when.is_none() || index < begun.entry);
+
+        let successor = self.script.0.conditional.iter().copied().find(|index| {
+            *index != begun.entry
+                && self.when(*index).is_some_and(When::names_an_agent)
+                && self.matches(*index, user_text)
+        });
+        match successor {
+            Some(index) if would_have_won(index) || agent_has_left || has_handed_over() => {
+                Some(index)
+            }
+            None if agent_has_left && begun.is_finished => self.choose(user_text, turn),
+            _ => None,
         }
-        None if agent_has_left && begun.is_finished => choose(script, request, models, turn),
-        _ => None,
+    }
+
+    pub fn when(self, index: usize) -> Option<&'a When> {
+        self.script.file().turns.get(index)?.when.as_ref()
+    }
+
+    /// Whether the entry has a `when`, and every condition in it holds.
+    pub fn matches(self, index: usize, user_text: &str) -> bool {
+        self.when(index).is_some() && self.unmet(index, user_text).is_none()
+    }
+
+    /// Whether the entry has a condition on the user's words, and matches with these.
+    pub fn listens_for(self, index: usize, words: &str) -> bool {
+        !words.is_empty()
+            && self.when(index).is_some_and(When::reads_the_user)
+            && self.matches(index, words)
+    }
+
+    /// The first condition of the entry's `when` that does not hold.
+    pub fn unmet(self, index: usize, user_text: &str) -> Option<Condition> {
+        let when = self.when(index)?;
+        let history = &self.request.history;
+        let opening = || {
+            let first = history.messages.iter().find(|message| message.from_user);
+            first.map_or("", |first| words_of(history, first))
+        };
+        if let Some(part) = &when.user_says
+            && !user_text.contains(part)
+        {
+            return Some(Condition::UserSays);
+        }
+        if let Some(part) = &when.opening_says
+            && !opening().contains(part)
+        {
+            return Some(Condition::OpeningSays);
+        }
+        if let Some(name) = &when.model
+            && !fits_model(name, self.request, self.models)
+        {
+            return Some(Condition::Model);
+        }
+        unmet_by_agent(when, self.request).or_else(|| {
+            let pattern = self.script.0.patterns[index].as_ref()?;
+            (!pattern.is_match(user_text)).then_some(Condition::UserMatches)
+        })
     }
 }
 
-/// The index of the program for `otherwise`, if the script has one.
-pub(super) fn otherwise(script: &Script) -> Option<usize> {
-    let turns = script.file().turns.len();
-    (script.0.programs.len() > turns).then_some(turns)
-}
-
-/// Whether the entry has a `when`, and every condition in it holds.
-pub(super) fn matches(script: &Script, index: usize, request: &Request, models: &Models) -> bool {
-    let Some(when) = &script.file().turns[index].when else {
-        return false;
-    };
-    let user_text = || request.history.user_text();
-    when.user_says
-        .as_deref()
-        .is_none_or(|part| user_text().contains(part))
-        && when
-            .model
-            .as_deref()
-            .is_none_or(|name| fits_model(name, request, models))
-        && fits_agent(when, request)
-        && script.0.patterns[index]
-            .as_ref()
-            .is_none_or(|pattern| pattern.is_match(user_text()))
-}
-
-fn fits_agent(when: &When, request: &Request) -> bool {
-    let in_system = |part: &str| {
-        let mut texts = request
-            .system()
-            .iter()
-            .filter_map(|block| block.block_text());
-        texts.any(|text| text.contains(part))
-    };
-    when.system_says.as_deref().is_none_or(in_system)
-        && when.tools.iter().all(|name| offers(request, name))
+fn unmet_by_agent(when: &When, request: &Request) -> Option<Condition> {
+    let mut system = request
+        .system()
+        .iter()
+        .filter_map(|block| block.block_text());
+    if let Some(part) = &when.system_says
+        && !system.any(|text| text.contains(part))
+    {
+        return Some(Condition::SystemSays);
+    }
+    let missing = when.tools.iter().position(|name| !offers(request, name));
+    missing.map(|_| Condition::Tool)
 }
 
 /// One model's id can be a part of another's, as Sonnet 5's is of Sonnet 5.5's.

@@ -1,16 +1,19 @@
 //! Plays a script for one request, and works out everything that the script leaves unsaid.
 //!
-//! [`place`] finds where to start, and [`constraints`] what the request rules out or forces. The
-//! [`player`] turns steps into blocks until the response must end, with [`calls`] for tools and
-//! [`advisor`] for consultations. [`mod@respond`] lets rate limits and scripted faults have their say, and
-//! returns the changes to the state. The response then unfolds as [`events`].
+//! [`mod@locate`] finds the [`place`] to start from: the [`turn`], with the help of [`recognition`], then the
+//! [`entry`], then the step. [`constraints`] says what the request rules out or forces. The [`player`] turns steps
+//! into blocks until the response must end, with [`calls`] for tools and [`advisor`] for consultations.
+//! [`mod@respond`] lets rate limits and scripted [`faults`] have their say, and returns the changes to the state.
+//! The response then unfolds as [`events`].
 
 mod additions;
 mod advisor;
 mod bookmark;
 mod branches;
 mod caching;
+mod caller;
 mod calls;
+mod captures;
 mod citations;
 mod compaction;
 mod constraints;
@@ -19,11 +22,15 @@ mod deltas;
 mod entry;
 pub(crate) mod events;
 mod fallback;
+mod faults;
 mod finish;
 mod in_order;
-pub(crate) mod place;
+mod interruption;
+mod locate;
+mod place;
 mod player;
 mod progress;
+mod recognition;
 mod refusal;
 mod rendered;
 mod respond;
@@ -31,10 +38,15 @@ mod resumption;
 mod schema;
 mod scripted_usage;
 mod sticky;
+mod stops;
 mod thinking;
 mod toolsets;
+mod turn;
 mod usage_counter;
 mod variation;
 
-pub(crate) use self::respond::{Failure, Served, respond};
+pub(crate) use self::caller::Caller;
+pub(crate) use self::locate::locate;
+pub(crate) use self::place::Place;
+pub(crate) use self::respond::{Accepted, Consequences, Failure, Served, respond};
 use self::schema::stock_value;

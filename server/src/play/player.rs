@@ -31,6 +31,7 @@ use crate::request::Request;
 use crate::request::history::Block as SentBlock;
 use crate::rules::Violation;
 use crate::script::Script;
+use crate::script::branch::Test;
 use crate::script::program::{Op, Program};
 use crate::script::step::{self, CutOptions, Fail, Spot};
 
@@ -180,11 +181,14 @@ impl Player<'_> {
             ..
         } = self.context;
         let ops = &self.program.ops;
-        if request.body.get("compaction").is_some() {
+        // A compaction that was imported as a `raw` block is the only one, and plays as written.
+        let replays_compaction = self.has_raw_compaction_next();
+        if request.body.get("compaction").is_some() && !replays_compaction {
             self.compact_on_demand();
             return Ok(());
         }
         if self.has_no_room_for_a_block() {
+            self.play_leading_faults();
             self.counter.produce(1);
             self.end(StopReason::MaxTokens);
             return Ok(());
@@ -197,10 +201,11 @@ impl Player<'_> {
             );
         }
         self.pass_refusals_of_skipped_models();
-        self.compact_if_due();
+        self.compact_unless_replayed();
         // A forced call is the first thing that the model produces, so no text comes before it.
         let mut awaits_forced_call = false;
-        match constraints::forced(self.program, self.next, script, request)
+        let rendered_at = |step: usize| rendered.get(program, step, &ops[step]);
+        match constraints::forced(self.program, self.next, script, request, rendered_at)
             .filter(|_| !resumed && self.stop_reason.is_none())
         {
             Some(Forced::Next) => awaits_forced_call = true,
@@ -209,6 +214,7 @@ impl Player<'_> {
                 self.note(format!(
                     "`tool_choice` added a call of `{name}` that the script does not have here."
                 ));
+                self.play_leading_faults();
                 self.play_calls(&[(self.next, &call)], true)?;
             }
             None => {}
@@ -224,7 +230,7 @@ impl Player<'_> {
             let group = first..self.program.group_ends[first];
             self.next = group.end;
             let steps: Vec<_> = group
-                .map(|step| (step, rendered.get(program, step, &ops[step])))
+                .map(|step| (step, rendered_at(step)))
                 .filter(|(step, op)| self.plays(*step, op))
                 .collect();
             awaits_forced_call &= steps.iter().all(|(_, op)| call_name(op).is_none());
@@ -244,6 +250,46 @@ impl Player<'_> {
             }
         }
         Ok(())
+    }
+
+    /// For a response that ends before it comes to the script's next block. A `fail` or `cut` ahead of that
+    /// block stands for the request as a whole, so it plays all the same.
+    fn play_leading_faults(&mut self) {
+        let Context {
+            script, request, ..
+        } = self.context;
+        let ahead = Branches::new(self.program, request).path(self.next);
+        let mut leading: Vec<(usize, &Op)> = ahead
+            .filter(|(_, op)| is_skipped(op, script, request).is_none())
+            .take_while(|(_, op)| {
+                !op.leaves_a_trace() && !matches!(op, Op::Say(_) | Op::Stop(_) | Op::Refusal(_))
+            })
+            .collect();
+        let last_fault = leading
+            .iter()
+            .rposition(|(_, op)| matches!(op, Op::Fail(_) | Op::Cut(_)));
+        leading.truncate(last_fault.map_or(0, |last| last + 1));
+        for (step, op) in leading {
+            self.progress.jump(self.next, step);
+            self.next = step + 1;
+            self.play_step(step, op);
+        }
+    }
+
+    fn has_raw_compaction_next(&self) -> bool {
+        if !self.program.has_raw_compaction {
+            return false;
+        }
+        let ahead = Branches::new(self.program, self.context.request).path(self.next);
+        let mut response =
+            ahead.take_while(|(_, op)| !matches!(op, Op::Stop(_)) && !op.is_client_call());
+        response.any(|(_, op)| op.is_raw_compaction())
+    }
+
+    fn compact_unless_replayed(&mut self) {
+        if !self.has_raw_compaction_next() {
+            self.compact_if_due();
+        }
     }
 
     /// Probes show that one token gives no block, and a recording that it does give a text of one token.
@@ -271,17 +317,44 @@ impl Player<'_> {
         self.pass_branches();
         if self.next < self.program.ops.len() {
             self.time_out_if_due();
-            self.compact_if_due();
+            self.compact_unless_replayed();
         }
         self.stop_reason.is_none() && self.next < self.program.ops.len()
     }
 
     pub(super) fn pass_branches(&mut self) {
-        while let Some(Op::Branch { .. } | Op::Jump(_)) = self.program.ops.get(self.next) {
-            let target = Branches::new(self.program, self.context.request).after(self.next);
+        let branches = Branches::new(self.program, self.context.request);
+        while let Some(op @ (Op::Branch { .. } | Op::Jump(_))) = self.program.ops.get(self.next) {
+            if let Op::Branch { test, .. } = op
+                && branches.lacks_result(test)
+                && self.may_have_lost_result(test)
+            {
+                self.note(format!(
+                    "The `{}` at {} found no tool result to look at, so its condition does not hold. \
+                     A compaction, or a shorter history, may have removed the result.",
+                    op.name(),
+                    self.program.paths[self.next]
+                ));
+            }
+            let target = branches.after(self.next);
             self.progress.jump(self.next + 1, target);
             self.next = target;
         }
+    }
+
+    /// Whether the conversation can have had a result for the test that the history no longer holds.
+    fn may_have_lost_result(&self, test: &Test) -> bool {
+        let Context { request, place, .. } = self.context;
+        let history = &request.history;
+        let starts = history
+            .messages
+            .iter()
+            .filter(|message| history.starts_turn(message));
+        let is_tested = |op: &Op| test.tool.is_none() || call_name(op) == test.tool.as_deref();
+        let mut earlier_ops = self.program.ops[..place.next].iter();
+        history.summary_index().is_some()
+            || starts.count() <= place.turn
+            || earlier_ops.any(|op| op.is_client_call() && is_tested(op))
     }
 
     /// Reads blocks of the response as a history, so that they hash as they will when they come back.

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use minijinja::Value;
 
 use super::branches::{Branches, read_result};
+use super::captures;
 use super::constraints::is_skipped;
-use super::place::{Place, after_calls};
+use super::place::Place;
 use crate::protocol::block::Family;
 use crate::protocol::ids::Stamp;
 use crate::request::Request;
@@ -14,29 +15,38 @@ use crate::request::history::{Block, History};
 use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
 use crate::script::Script;
-use crate::script::pattern::Pattern;
-use crate::script::program::{Op, Program, ServerCall};
+use crate::script::program::{Op, ServerCall};
+use crate::state::captures::Captures;
 
-/// The ops that a response may play, rendered, by entry and index. Empty for a script without templates.
+/// The ops that a response may play, with their templates filled in. Empty for a script without templates.
 #[derive(Default)]
-pub(crate) struct Rendered(HashMap<(usize, usize), Op>);
+pub(crate) struct Rendered {
+    /// By entry and index.
+    ops: HashMap<(usize, usize), Op>,
+    /// What has been captured by the end of the response.
+    pub captures: Option<Captures>,
+}
 
 impl Rendered {
     /// Renders the pending server calls, and the ops from the place on as far as the next client call.
-    pub fn of(script: &Script, request: &Request, place: Place) -> Result<Self, Violation> {
-        let mut rendered = Self::default();
+    /// With `in_order`, the captures of earlier responses are `kept`. Otherwise they are read from the history.
+    pub fn of(
+        script: &Script,
+        request: &Request,
+        place: Place,
+        kept: Option<&Captures>,
+    ) -> Result<Self, Violation> {
         let Some((templates, entry)) = script.0.templates.as_ref().zip(place.program) else {
-            return Ok(rendered);
+            return Ok(Self::default());
         };
         let program = &script.0.programs[entry];
-        let mut variables = Variables::of(request);
-        if let Some(Some(pattern)) = script.0.patterns.get(entry) {
-            variables.capture(pattern, request.history.user_text());
-        }
-        if !script.file().in_order {
-            variables.replay(program, request, place);
-        }
+        let variables = variables(request, place);
+        let mut captured = match kept {
+            Some(kept) => kept.clone(),
+            None => captures::before(script, request, place, entry),
+        };
 
+        let mut ops = HashMap::new();
         let mut renderer = templates.renderer();
         let mut render = |entry: usize, step: usize, op: &Op, values: &Value| {
             let op = renderer.render(op, values).map_err(|problem| {
@@ -47,10 +57,10 @@ impl Rendered {
                     format!("mockvisor: in {path} of the script, {problem}."),
                 )
             })?;
-            rendered.0.insert((entry, step), op);
+            ops.insert((entry, step), op);
             Ok::<_, Violation>(())
         };
-        let mut values = variables.values();
+        let mut values = with_captures(&variables, &captured);
         for stamp in request
             .history
             .pending()
@@ -73,9 +83,13 @@ impl Rendered {
         }
         let branches = Branches::new(program, request);
         let mut awaits_client = false;
+        let mut at_first_stop = None;
         for (step, op) in branches.path(place.next) {
-            if variables.pass(branches, op) {
-                values = variables.values();
+            if captures::pass(&mut captured, branches, op) {
+                values = with_captures(&variables, &captured);
+            }
+            if matches!(op, Op::Stop(_) | Op::Server(ServerCall { pause: true, .. })) {
+                at_first_stop.get_or_insert_with(|| captured.clone());
             }
             if is_skipped(op, script, request).is_none() {
                 render(entry, step, op, &values)?;
@@ -85,127 +99,62 @@ impl Rendered {
                 break;
             }
         }
-        Ok(rendered)
+        Ok(Self {
+            ops,
+            captures: at_first_stop.or(Some(captured)),
+        })
     }
 
     /// What plays for this op of this entry.
     pub fn get<'a>(&'a self, entry: usize, step: usize, written: &'a Op) -> &'a Op {
-        self.0.get(&(entry, step)).unwrap_or(written)
+        self.ops.get(&(entry, step)).unwrap_or(written)
     }
 }
 
-/// What templates can use.
-struct Variables {
-    by_name: BTreeMap<String, Value>,
+/// What templates can use, apart from captures.
+fn variables(request: &Request, place: Place) -> [(&'static str, Value); 5] {
+    let history = &request.history;
+    let system: Vec<&str> = request
+        .system()
+        .iter()
+        .filter_map(|block| block.block_text())
+        .collect();
+    let text_of = |result: &Block| Value::from(read_result(result).text);
+    let latest = history
+        .blocks
+        .iter()
+        .rfind(|block| block.family == Family::ClientResult);
+    let results = latest_by_tool(history)
+        .into_iter()
+        .map(|(tool, result)| (tool, text_of(result)));
+    [
+        ("user", place.user_text(history).into()),
+        ("system", system.join("\n").into()),
+        (
+            "model",
+            request.body.text("model").unwrap_or_default().into(),
+        ),
+        ("result", latest.map_or("".into(), text_of)),
+        ("results", Value::from_pairs(results)),
+    ]
 }
 
-impl Variables {
-    fn of(request: &Request) -> Self {
-        let history = &request.history;
-        let system: Vec<&str> = request
-            .system()
-            .iter()
-            .filter_map(|block| block.block_text())
-            .collect();
-        let text_of = |result: &Block| Value::from(read_result(result).text);
-        let latest = history
-            .blocks
-            .iter()
-            .rfind(|block| block.family == Family::ClientResult);
-        let results = latest_by_tool(history)
-            .into_iter()
-            .map(|(tool, result)| (tool, text_of(result)));
-        let by_name = [
-            ("user", history.user_text().into()),
-            ("system", system.join("\n").into()),
-            (
-                "model",
-                request.body.text("model").unwrap_or_default().into(),
-            ),
-            ("result", latest.map_or("".into(), text_of)),
-            ("results", Value::from_pairs(results)),
-            ("captures", Value::from(Vec::<Value>::new())),
-        ];
-        Self {
-            by_name: by_name
-                .into_iter()
-                .map(|(name, value)| (name.to_owned(), value))
-                .collect(),
-        }
+/// Named groups become variables, and `captures` holds the last match's groups by number and by name.
+fn with_captures(variables: &[(&str, Value)], captures: &Captures) -> Value {
+    let mut all: BTreeMap<&str, Value> = variables.iter().cloned().collect();
+    for (name, text) in &captures.named {
+        all.insert(name, text.clone().into());
     }
-
-    fn values(&self) -> Value {
-        Value::from_pairs(
-            self.by_name
-                .iter()
-                .map(|(name, value)| (name.as_str(), value.clone())),
-        )
+    let mut groups: Vec<(Value, Value)> = Vec::new();
+    for (number, (name, text)) in captures.last_match.iter().enumerate() {
+        groups.push((number.into(), text.clone().into()));
+        groups.extend(
+            name.as_deref()
+                .map(|name| (name.into(), text.clone().into())),
+        );
     }
-
-    /// Named groups become variables, and `captures` holds every group by number and by name.
-    fn capture(&mut self, pattern: &Pattern, text: &str) {
-        let mut captures: Vec<(Value, Value)> = Vec::new();
-        for (number, (name, text)) in pattern
-            .captures(text)
-            .unwrap_or_default()
-            .into_iter()
-            .enumerate()
-        {
-            let text = Value::from(text);
-            captures.push((number.into(), text.clone()));
-            if let Some(name) = name {
-                captures.push((name.into(), text.clone()));
-                self.by_name.insert(name.to_owned(), text);
-            }
-        }
-        self.by_name
-            .insert("captures".into(), Value::from_pairs(captures));
-    }
-
-    /// Takes the captures of a branch whose expression matches, and says whether there were any.
-    fn pass(&mut self, branches: Branches, op: &Op) -> bool {
-        if let Op::Branch { test, .. } = op
-            && let Some(pattern) = &test.pattern
-            && let Some(result) = branches.accepted(test)
-        {
-            self.capture(pattern, &result.text);
-            return true;
-        }
-        false
-    }
-
-    /// Goes through the turn's earlier responses again, since captures outlast the result that gave them.
-    fn replay(&mut self, program: &Program, request: &Request, place: Place) {
-        let history = &request.history;
-        let turn_start = history.messages.len() - history.current_turn().len();
-        let branches = Branches::new(program, request);
-        let mut next = 0;
-        let last = history.messages.len().saturating_sub(1);
-        for (index, message) in history.messages[..last].iter().enumerate().skip(turn_start) {
-            let calls = history
-                .blocks_of(message)
-                .filter(|block| block.family.is_call());
-            let stamps = calls.filter_map(|call| Stamp::read(call.id));
-            if let Some(after) = after_calls(
-                program,
-                stamps.filter(|stamp| Some(stamp.program) == place.program),
-            ) {
-                self.pass_until(branches.before_message(index), next, None);
-                next = after;
-            }
-        }
-        self.pass_until(branches, next, Some(place.next));
-    }
-
-    /// Passes the branches from `start` to `end`, or to a client call.
-    fn pass_until(&mut self, branches: Branches, start: usize, end: Option<usize>) {
-        for (step, op) in branches.path(start) {
-            if Some(step) == end || op.is_client_call() {
-                break;
-            }
-            self.pass(branches, op);
-        }
-    }
+    all.insert("captures", Value::from_pairs(groups));
+    Value::from_pairs(all)
 }
 
 fn latest_by_tool<'a>(history: &'a History<'a>) -> BTreeMap<&'a str, &'a Block<'a>> {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Request;
-use super::history::Block;
+use super::history::{Block, History, Message};
 use crate::protocol::block::{BlockKind, Family};
 use crate::protocol::ids::Digest;
 use crate::protocol::json::Json;
@@ -44,6 +44,25 @@ pub(crate) fn conversation(request: &Request, seed: Digest) -> Conversation {
         }
     }
     Conversation { whole, asked }
+}
+
+/// What the user says in a message: the calls that it answers, or else its last block that is not blank.
+/// An app that shortens its history tends to leave that alone.
+pub(crate) fn words(history: &History, message: &Message) -> Digest {
+    let start = Digest::default().with("words");
+    let mut results = history.blocks_of(message).filter(is_result).peekable();
+    if results.peek().is_some() {
+        return start.with_set(results.map(|result| start.with(result.id)));
+    }
+    let blocks = history.blocks_of(message).rev();
+    let mut digests = blocks.map(|block| with_content(start, block.json));
+    digests.find(|digest| *digest != start).unwrap_or(start)
+}
+
+/// The [`words`] of the last user message.
+pub(crate) fn last_words(history: &History) -> Digest {
+    let last = history.messages.iter().rfind(|message| message.from_user);
+    last.map_or(Digest::default(), |last| words(history, last))
 }
 
 fn is_result(block: &&Block) -> bool {

@@ -135,6 +135,7 @@ fn play(
         &parse(params.get().as_bytes())?,
         headers,
         Purpose::BatchItem,
+        None,
     );
     let served = served.and_then(|served| match served.response.cut {
         Some(cut) => Err(ApiError::of_cut(cut)),

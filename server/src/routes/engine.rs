@@ -9,14 +9,13 @@ use super::Context;
 use super::error::ApiError;
 use crate::fake::Fake;
 use crate::models::Model;
-use crate::play::place::{self, Place};
-use crate::play::{self, Failure, Served};
+use crate::play::{self, Accepted, Caller, Consequences, Failure, Place, Served};
 use crate::prompt::{Prompt, fallbacks};
 use crate::protocol::json::Json;
 use crate::request::Request;
 use crate::rules::{self, Purpose, Review, Violation};
 use crate::script::Script;
-use crate::state::arrivals::Arrivals;
+use crate::state::State;
 
 /// The headers that bear on what a request means.
 #[derive(Clone, Copy)]
@@ -45,7 +44,7 @@ pub(super) fn review(
         paused: false,
         now_ms: None,
     };
-    let (_, _, mut review) = examine(&request, context, &Arrivals::default());
+    let (_, _, mut review) = examine(&request, context, &State::default());
     with_fallbacks(&request, context, |_, overrides| {
         review.violations.extend(overrides.violations)
     });
@@ -77,10 +76,10 @@ fn prompt_of<'a>(request: &'a Request<'a>) -> Prompt<'a> {
 fn examine<'a>(
     request: &'a Request<'a>,
     context: rules::Context,
-    arrivals: &Arrivals,
+    state: &State,
 ) -> (Prompt<'a>, Place, Review) {
     let prompt = prompt_of(request);
-    let place = place::locate(context.script, request, &context.fake.models, arrivals);
+    let place = play::locate(context.script, request, &context.fake.models, state);
     let review = rules::review(
         &prompt,
         rules::Context {
@@ -154,35 +153,38 @@ impl<'a> Context<'a> {
         body: &Json,
         headers: Headers,
         purpose: Purpose,
+        caller: Option<Caller>,
     ) -> Result<Served, ApiError> {
         let Self { fake, script, .. } = *self;
         let stand_in = OnceCell::new();
         let request = read(fake, body, headers, &stand_in);
         let context = self.for_rules(headers, purpose);
         let (prompt, place) = self.accept(&request, context)?;
-        let outcome = with_fallbacks(&request, context, |fallbacks, overrides| {
-            self.pass(overrides).map(|()| {
-                play::respond(
-                    fake,
-                    script,
-                    &self.state,
-                    &prompt,
-                    fallbacks,
-                    place,
-                    purpose,
-                )
-            })
+        let mut consequences = Consequences::default();
+        let result = with_fallbacks(&request, context, |fallbacks, overrides| {
+            self.pass(overrides)?;
+            let accepted = Accepted {
+                fake,
+                script,
+                state: &self.state,
+                prompt: &prompt,
+                fallbacks,
+                place,
+                purpose,
+                caller,
+            };
+            Ok::<_, ApiError>(play::respond(accepted, &mut consequences))
         })?;
-        for change in outcome.changes {
+        for change in consequences.changes {
             self.state.change(change);
         }
         let warnings = self.script.warnings(&self.fake.models);
         self.annotations
             .notes
             .extend(warnings.map(|warning| format!("The script may be misread at {warning}")));
-        self.annotations.notes.extend(outcome.notes);
-        self.annotations.played.extend(outcome.played);
-        outcome.result.map_err(|failure| match failure {
+        self.annotations.notes.extend(consequences.notes);
+        self.annotations.played.extend(consequences.played);
+        result.map_err(|failure| match failure {
             Failure::Refused(violation) => violation.into(),
             Failure::Scripted(fail) => ApiError::scripted(&fail),
             Failure::RateLimited(exceeded, quotas) => {
@@ -196,7 +198,7 @@ impl<'a> Context<'a> {
         request: &'r Request<'r>,
         context: rules::Context,
     ) -> Result<(Prompt<'r>, Place), ApiError> {
-        let (prompt, place, review) = examine(request, context, &self.state.arrivals);
+        let (prompt, place, review) = examine(request, context, &self.state);
         self.pass(review)?;
         self.check_files(request)?;
         Ok((prompt, place))

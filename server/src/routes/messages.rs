@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
+use axum::http::HeaderName;
+
 use super::engine::Headers;
 use super::error::ApiError;
 use super::threads::Membership;
 use super::{Call, Context, parse};
 use crate::framing::head::Tier;
 use crate::framing::{Reply, stream, whole};
-use crate::play::Served;
 use crate::play::events::Delivery;
+use crate::play::{Caller, Served};
 use crate::prompt::thread;
 use crate::protocol::cut::Break;
 use crate::protocol::event::Event;
@@ -44,11 +46,26 @@ fn answer(
     headers: Headers,
     membership: Option<Membership>,
 ) -> Result<Reply, ApiError> {
+    const RETRY_COUNT: HeaderName = HeaderName::from_static("x-stainless-retry-count");
+    let retries = call
+        .header(RETRY_COUNT)
+        .and_then(|count| count.parse().ok());
+    let idle_since_ms = |membership: &Membership| {
+        membership
+            .continued
+            .as_ref()
+            .map_or(0, |thread| thread.stored_ms)
+    };
+    let caller = Caller {
+        arrived: call.now,
+        retries: retries.unwrap_or(0),
+        thread_idle_since_ms: membership.as_ref().map(idle_since_ms),
+    };
     let Served {
         mut response,
         quotas,
         fingerprint,
-    } = context.create_message(body, headers, Purpose::Message)?;
+    } = context.create_message(body, headers, Purpose::Message, Some(caller))?;
     // Inferred: a response that breaks off is not stored, so that a retry can go on from the same id.
     let membership = membership.filter(|_| response.cut.is_none());
     let storing =

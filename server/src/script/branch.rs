@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::pattern::{Pattern, Patterns};
+use super::pattern::{Pattern, Patterns, SearchMemory};
 use super::step::Step;
 use super::{Mistake, is_default};
 
@@ -119,7 +119,7 @@ impl Test {
     }
 
     /// Whether the result meets every condition.
-    pub fn accepts(&self, result: &ToolResult) -> bool {
+    pub fn accepts(&self, result: &ToolResult, memory: &mut SearchMemory) -> bool {
         self.is_error.is_none_or(|wanted| wanted == result.is_error)
             && self
                 .says
@@ -128,6 +128,6 @@ impl Test {
             && self
                 .pattern
                 .as_ref()
-                .is_none_or(|pattern| pattern.is_match(&result.text))
+                .is_none_or(|pattern| pattern.is_match_with(&result.text, memory))
     }
 }

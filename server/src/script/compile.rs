@@ -266,6 +266,7 @@ impl Compiler<'_> {
                 }
                 _ => {}
             }
+            self.program.has_raw_compaction |= op.is_raw_compaction();
             self.program.ops.push(op);
             self.program.group_ends.push(end);
             self.program.paths.push(path.to_owned());

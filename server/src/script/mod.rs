@@ -4,6 +4,7 @@
 //! that only the harness reads. [`Script`] is a file that has been checked and compiled to
 //! [`program`]s for the player.
 
+pub(crate) mod answers;
 pub(crate) mod branch;
 pub mod case;
 mod compile;
@@ -13,13 +14,14 @@ pub(crate) mod program;
 pub mod settings;
 pub mod step;
 pub(crate) mod template;
+mod template_cost;
 pub(crate) mod unplayed;
 mod usage;
 pub mod variation;
 mod warnings;
 mod when;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -27,6 +29,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use self::answers::Speakers;
 use self::case::{AdvisorSetting, Client, Compact};
 use self::pattern::{Pattern, Patterns};
 use self::program::Program;
@@ -95,10 +98,10 @@ pub struct ScriptFile {
     /// Serves the responses in the order in which requests arrive, whatever their history.
     #[serde(skip_serializing_if = "is_default")]
     pub in_order: bool,
-    /// Makes text, advice and tool input Jinja templates. Without it, braces mean nothing.
+    /// Makes text, advice, and a tool's name and input Jinja templates. Without it, braces mean nothing.
     #[serde(skip_serializing_if = "is_default")]
     pub templates: bool,
-    /// Tool input and structured output may break the request's schemas on purpose, in every entry.
+    /// In every entry, tool input and structured output may break the request's schemas, and a call may name a tool that it does not declare.
     #[serde(skip_serializing_if = "is_default")]
     pub off_schema: bool,
     /// Opens each turn with a call of each of these client tools that the request offers, with input made from its schema.
@@ -116,7 +119,6 @@ pub struct ScriptFile {
 }
 
 /// An entry of `turns`: what the models do from one user message to the next.
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Turn {
@@ -148,7 +150,7 @@ pub struct Turn {
     /// In a case: the client shortens its history before this turn.
     #[serde(default, skip_serializing_if = "is_default")]
     pub compact: Option<Compact>,
-    /// Tool input and structured output may break the request's schemas on purpose, in this entry.
+    /// In this entry, tool input and structured output may break the request's schemas, and a call may name a tool that it does not declare.
     #[serde(default, skip_serializing_if = "is_default")]
     pub off_schema: bool,
     /// What the models do, in order.
@@ -189,7 +191,9 @@ pub(crate) struct Compiled {
     pub patterns: Vec<Option<Pattern>>,
     /// The entries of `turns` that have a `when`.
     pub conditional: Vec<usize>,
-    /// Covers the steps alone, so that rewording `about` or changing `wire` changes no id.
+    /// The entries that say each text, by the text's fingerprint.
+    pub answers: HashMap<Digest, Speakers>,
+    /// A hash of the steps alone, so that rewording `about` or changing `wire` changes no id.
     pub digest: Digest,
     /// Roughly the bytes that it holds.
     pub size: usize,
@@ -266,6 +270,29 @@ impl Script {
             .assume_tools
             .iter()
             .any(|assumed| assumed == tool)
+    }
+
+    /// Whether the entry with this turn's number has no `when`, and so belongs to that turn.
+    pub(crate) fn is_numbered(&self, turn: usize) -> bool {
+        let entry = self.file().turns.get(turn);
+        entry.is_some_and(|entry| entry.when.is_none())
+    }
+
+    /// Whether a turn's number can decide which entry plays.
+    pub(crate) fn counts_turns(&self) -> bool {
+        !self.file().in_order && self.0.conditional.len() < self.file().turns.len()
+    }
+
+    /// The index of the program for `otherwise`, if the script has one.
+    pub(crate) fn otherwise(&self) -> Option<usize> {
+        let turns = self.file().turns.len();
+        (self.0.programs.len() > turns).then_some(turns)
+    }
+
+    /// Whether this entry may break the request's schemas, and call tools that it does not declare.
+    pub(crate) fn is_off_schema(&self, entry: usize) -> bool {
+        let file = self.file();
+        file.off_schema || file.turns.get(entry).is_some_and(|entry| entry.off_schema)
     }
 
     pub(crate) fn rate_limit(&self, model: &Model) -> RateLimit {
@@ -356,6 +383,7 @@ impl Script {
             .filter_map(|id| Leniency::rule(id).ok())
             .collect();
         Compiled {
+            answers: answers::index(&file.turns, &programs),
             templates: None,
             additions: Vec::new(),
             warnings: Vec::new(),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::error::Error;
 
-use regex_automata::meta::Regex;
+use regex_automata::meta::{Cache, Regex};
 use regex_automata::{Input, PatternID};
 
 use super::Mistake;
@@ -13,13 +13,21 @@ use crate::limits::{MAX_PATTERN_BYTES, MB};
 #[derive(Clone, Debug)]
 pub(crate) struct Pattern(Regex);
 
+/// The working memory of one pattern, for a caller that searches many texts with it.
+#[derive(Default)]
+pub(crate) struct SearchMemory(Option<Cache>);
+
 impl Pattern {
     /// Whether it matches anywhere in the text.
     pub fn is_match(&self, text: &str) -> bool {
+        self.is_match_with(text, &mut SearchMemory::default())
+    }
+
+    /// `memory` must not have served another pattern.
+    pub fn is_match_with(&self, text: &str, memory: &mut SearchMemory) -> bool {
+        let cache = memory.0.get_or_insert_with(|| self.0.create_cache());
         let input = Input::new(text).earliest(true);
-        self.0
-            .search_half_with(&mut self.0.create_cache(), &input)
-            .is_some()
+        self.0.search_half_with(cache, &input).is_some()
     }
 
     /// The names of its groups, as in `(?<id>\d+)`.

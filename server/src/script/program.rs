@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::branch::Test;
 use super::step::{Advisor, Cite, CutOptions, Fail, Refusal, SearchResult, Spot, Tool, Usage};
-use crate::protocol::block::{BlockKind, kind_of};
+use crate::protocol::block::{BlockKind, Family, kind_of};
 use crate::protocol::stop_reason::StopReason;
 use crate::protocol::{ADVISOR, WEB_SEARCH};
 
@@ -26,6 +26,8 @@ pub(crate) struct Program {
     pub arms: Vec<Range<usize>>,
     /// Whether it has a `while`, so that a later call may be an earlier step.
     pub loops: bool,
+    /// Whether a `raw` step holds a compaction block, as an imported script's may.
+    pub has_raw_compaction: bool,
     /// Whether it stands in for a script that the user did not give.
     pub unscripted: bool,
 }
@@ -139,6 +141,27 @@ impl Op {
         }
     }
 
+    /// The type and id by which a `raw` call or result is known.
+    pub fn raw_identity(&self) -> Option<(BlockKind, &str)> {
+        let Op::Raw(block) = self else { return None };
+        let id = block.get("tool_use_id").or(block.get("id"))?.as_str()?;
+        let kind = kind_of(block);
+        (kind.family().is_call() || kind.family() == Family::ServerResult).then_some((kind, id))
+    }
+
+    pub fn is_raw_compaction(&self) -> bool {
+        matches!(self, Op::Raw(block) if kind_of(block) == BlockKind::Compaction)
+    }
+
+    /// The summary, if it plays a compaction block.
+    pub fn summary(&self) -> Option<&str> {
+        match self {
+            Op::Compact(summary) => Some(summary),
+            Op::Raw(block) if self.is_raw_compaction() => block["content"].as_str(),
+            _ => None,
+        }
+    }
+
     /// Whether it belongs to the same response when it comes straight after a client call.
     pub fn trails_a_call(&self) -> bool {
         matches!(
@@ -178,6 +201,25 @@ impl Program {
             follows_server_call: vec![false, true],
             unscripted: true,
             ..Self::default()
+        }
+    }
+
+    /// The index of the op that plays after this one. `holds` decides a branch, given whether it is a loop's.
+    pub fn after(&self, index: usize, holds: impl FnOnce(&Test, bool) -> bool) -> usize {
+        match &self.ops[index] {
+            Op::Jump(target) => *target,
+            Op::Branch {
+                test,
+                otherwise,
+                is_loop,
+            } => {
+                if holds(test, *is_loop) {
+                    index + 1
+                } else {
+                    *otherwise
+                }
+            }
+            _ => index + 1,
         }
     }
 

@@ -73,7 +73,6 @@ impl Step {
     }
 }
 
-/// The codes with which a consultation can fail.
 /// A passage of a document or a search result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -210,7 +209,7 @@ pub struct ServerTool {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Tool {
-    /// A tool that the request declares.
+    /// A tool that the request declares, or with `off_schema` any name.
     pub name: String,
     /// The call's input, which is checked against the tool's schema.
     #[serde(default, skip_serializing_if = "is_default")]

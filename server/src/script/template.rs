@@ -2,9 +2,11 @@
 //!
 //! Only what the script has is compiled, once, when it loads. What a request holds is data.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use minijinja::machinery::{Instruction, Token, get_compiled_template, tokenize};
+use minijinja::machinery::{
+    Instruction, Token, eval, get_compiled_template, make_string_output, tokenize,
+};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{
@@ -12,9 +14,9 @@ use minijinja::{
 };
 use serde_json::{Map, Value};
 
-use super::Mistake;
 use super::pattern::Pattern;
 use super::program::{Op, Outcome, Program};
+use super::{Mistake, template_cost};
 use crate::limits::MAX_TEMPLATE_FUEL;
 use crate::text::{did_you_mean, excerpt};
 
@@ -178,19 +180,24 @@ impl Renderer<'_> {
     }
 
     fn render_text(&mut self, source: &str, variables: &minijinja::Value) -> Result<String, Error> {
-        let rendered = self
-            .templates
-            .environment
-            .get_template(source)?
-            .render_captured(variables.clone())?;
-        self.fuel_used += rendered
-            .state()
-            .fuel_levels()
-            .map_or(0, |(used, _left)| used);
+        let environment = &self.templates.environment;
+        let template = environment.get_template(source)?;
+        let instructions =
+            template_cost::with_charges(&get_compiled_template(&template).instructions);
+        let (mut output, no_blocks) = (String::new(), BTreeMap::new());
+        let (_, state) = eval(
+            environment,
+            &instructions,
+            variables.clone(),
+            &no_blocks,
+            &mut make_string_output(&mut output),
+            AutoEscape::None,
+        )?;
+        self.fuel_used += state.fuel_levels().map_or(0, |(used, _left)| used);
         if self.fuel_used > MAX_TEMPLATE_FUEL {
             return Err(ErrorKind::OutOfFuel.into());
         }
-        Ok(rendered.into_output())
+        Ok(output)
     }
 }
 
@@ -252,7 +259,10 @@ fn slots(op: &mut Op) -> Vec<Slot<'_>> {
     let mut slots = Vec::new();
     match op {
         Op::Say(text) | Op::Think(text) => slots.push(Slot::Text(text)),
-        Op::Client(call) => add_input(&mut call.input, &mut slots),
+        Op::Client(call) => {
+            slots.push(Slot::Text(&mut call.name));
+            add_input(&mut call.input, &mut slots);
+        }
         Op::Server(call) => {
             add_input(&mut call.input, &mut slots);
             if let Outcome::Advice(advisor) = &mut call.outcome {
@@ -288,6 +298,7 @@ fn environment() -> Environment<'static> {
     environment.add_filter("fromjson", from_json);
     environment.add_filter("from_json", from_json);
     environment.add_filter("required", required);
+    template_cost::add_filters(&mut environment);
     environment
 }
 

@@ -189,6 +189,10 @@ fn uncalled_tools(script: &Compiled) -> Vec<Doubt> {
         })
         .collect();
     let mut doubts = Vec::new();
+    // A template can name any tool.
+    if script.templates.is_some() && called.iter().any(|name| name.contains('{')) {
+        return doubts;
+    }
     for (op, path) in steps() {
         if let Op::Branch { test, .. } = op
             && let Some(tool) = test.tool.as_deref()

@@ -15,6 +15,9 @@ pub struct When {
     /// A regular expression, searched for in the user text that starts the turn.
     #[serde(skip_serializing_if = "is_default")]
     pub user_matches: Option<String>,
+    /// A substring of the user text that starts the conversation.
+    #[serde(skip_serializing_if = "is_default")]
+    pub opening_says: Option<String>,
     /// A substring of the system prompt.
     #[serde(skip_serializing_if = "is_default")]
     pub system_says: Option<String>,
@@ -28,6 +31,11 @@ pub struct When {
 }
 
 impl When {
+    /// Whether it has a condition on what the user has just said.
+    pub(crate) fn reads_the_user(&self) -> bool {
+        self.user_says.is_some() || self.user_matches.is_some()
+    }
+
     /// Whether it tells one agent from another, by what a handoff changes.
     pub(crate) fn names_an_agent(&self) -> bool {
         self.system_says.is_some() || !self.tools.is_empty()

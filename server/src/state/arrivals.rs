@@ -2,9 +2,10 @@
 
 use rpds::HashTrieMapSync;
 
+use super::captures::Captures;
 use crate::protocol::ids::Digest;
 
-/// The one part of the state that decides a place in the script, and only where the script asks.
+/// The place of such a script, which no history shows.
 #[derive(Clone, Default)]
 pub(crate) struct Arrivals {
     /// The steps that this is the progress of. Other steps start from the beginning.
@@ -15,6 +16,8 @@ pub(crate) struct Arrivals {
     pub first_open: usize,
     /// The first op that has not played, for each entry that has begun.
     pub next: HashTrieMapSync<usize, usize>,
+    /// What the templates of each unfinished entry have captured.
+    pub captures: HashTrieMapSync<usize, Captures>,
     /// The last response was paused.
     pub paused: bool,
 }

@@ -8,7 +8,7 @@ use rpds::{HashTrieMapSync, RedBlackTreeMapSync};
 /// Copies share their structure, so copying costs the same at any size.
 #[derive(Clone)]
 pub(crate) struct Bounded<K: Eq + Hash, V> {
-    entries: HashTrieMapSync<K, Entry<V>>,
+    entries: HashTrieMapSync<K, Slot<V>>,
     by_age: RedBlackTreeMapSync<u64, K>,
     writes: u64,
     weight: usize,
@@ -16,7 +16,7 @@ pub(crate) struct Bounded<K: Eq + Hash, V> {
 }
 
 #[derive(Clone)]
-struct Entry<V> {
+struct Slot<V> {
     value: V,
     written: u64,
     weight: usize,
@@ -48,7 +48,7 @@ impl<K: Clone + Eq + Hash, V> Bounded<K, V> {
         self.by_age.insert_mut(self.writes, key.clone());
         self.entries.insert_mut(
             key,
-            Entry {
+            Slot {
                 value,
                 written: self.writes,
                 weight,

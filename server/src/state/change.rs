@@ -7,11 +7,14 @@ use std::sync::Arc;
 use super::arrivals::Arrivals;
 use super::batches::Batch;
 use super::cache::Writes;
+use super::faults::{Attempts, SpoiledRequest};
 use super::files::File;
 use super::fingerprints::Fingerprint;
 use super::rate_limit::Limiter;
+use super::served::Memory;
 use super::threads;
 use super::varying::VariationCount;
+use super::waits::Wait;
 use super::{State, Takeover};
 use crate::protocol::ids::Digest;
 
@@ -21,11 +24,17 @@ pub(crate) enum Change {
     AdvanceClock {
         ms: u64,
     },
+    Wait(Wait),
     CountAttempts {
         fault: Digest,
-        before: u32,
-        after: u32,
+        before: Option<Attempts>,
+        after: Attempts,
     },
+    KeepSpoiled {
+        key: Digest,
+        request: SpoiledRequest,
+    },
+    Remember(Memory),
     Arrive {
         served_before: u64,
         after: Arrivals,
@@ -67,7 +76,7 @@ impl State {
     /// Whether another request has changed what this change was worked out from.
     pub fn has_outdated(&self, change: &Change) -> bool {
         match change {
-            Change::CountAttempts { fault, before, .. } => self.attempts(*fault) != *before,
+            Change::CountAttempts { fault, before, .. } => self.faults.attempts(*fault) != *before,
             Change::Arrive { served_before, .. } => self.arrivals.served != *served_before,
             Change::CountVariations { before, .. } => self.variations != *before,
             Change::StoreThread(stored) => self.threads.has_outdated(stored),
@@ -83,12 +92,18 @@ impl State {
         const LATEST_MS: u64 = 221_845_392_000_000;
         match change {
             Change::AdvanceClock { ms } => {
+                self.leading_wait = None;
                 self.now_ms = self.now_ms.saturating_add(ms).min(LATEST_MS)
             }
-            Change::CountAttempts {
-                fault, after: 0, ..
-            } => self.attempts.remove(&fault),
-            Change::CountAttempts { fault, after, .. } => self.attempts.insert(fault, after, 1),
+            Change::Wait(wait) => {
+                let start_ms = wait.start_ms(self.now_ms, &mut self.leading_wait);
+                self.now_ms = start_ms
+                    .saturating_add(wait.ms)
+                    .clamp(self.now_ms, LATEST_MS);
+            }
+            Change::CountAttempts { fault, after, .. } => self.faults.count(fault, after),
+            Change::KeepSpoiled { key, request } => self.faults.keep(key, request),
+            Change::Remember(memory) => self.served.remember(memory),
             Change::Arrive { after, .. } => self.arrivals = after,
             Change::CountVariations { after, .. } => self.variations = after,
             Change::WriteCache(writes) => self.cache.commit(writes),

@@ -1,7 +1,7 @@
 //! Scripted failures: `fail` and `cut`.
 
 use http_body_util::BodyExt;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -183,5 +183,106 @@ async fn a_503_is_an_overloaded_error() {
     assert_eq!(
         (answer.status, answer.json()["error"]["type"].as_str()),
         (503, Some("overloaded_error"))
+    );
+}
+
+async fn statuses(api: &Api, requests: &[&Value]) -> Vec<u16> {
+    let mut statuses = Vec::new();
+    for request in requests {
+        statuses.push(api.post(request).await.status);
+    }
+    statuses
+}
+
+#[tokio::test]
+async fn a_failure_comes_before_whatever_the_request_makes_of_the_response() {
+    let script = "otherwise: [think: Hm., wait: 5, fail: {status: 401}, say: Hello there.]";
+    for keys in [
+        json!({ "max_tokens": 1 }),
+        json!({ "max_tokens": 0 }),
+        json!({ "tool_choice": { "type": "any" } }),
+    ] {
+        let request = equipped()
+            .with(keys)
+            .with(json!({ "thinking": { "type": "disabled" } }));
+        let api = Api::playing(script).await;
+        assert_eq!(
+            statuses(&api, &[&request, &request]).await,
+            [401, 200],
+            "{request}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_failure_ahead_of_a_forced_call_does_not_play_again_after_it() {
+    let api = Api::playing("otherwise: [fail: {status: 500}, say: Done.]").await;
+    let mut request = equipped().with(json!({ "tool_choice": { "type": "any" } }));
+    assert_eq!(api.post(&request).await.status, 500);
+    let reply = api.converse(&mut request).await;
+    request.add(results(&reply));
+    let request = request.with(json!({ "tool_choice": { "type": "auto" } }));
+    assert_eq!(api.outline(&request).await, "Done. | end_turn");
+}
+
+const FAILS_ONCE: &str = "otherwise: [fail: {status: 529}, say: Hi.]";
+
+#[tokio::test]
+async fn callers_with_the_same_words_never_get_a_third_failure() {
+    let api = Api::playing(FAILS_ONCE).await;
+    let seen = statuses(&api, &[&greeting(); 9]).await;
+    assert_eq!(seen, [529, 200, 529, 200, 200, 200, 200, 200, 200]);
+    assert!(
+        api.notes()
+            .contains("The fault at otherwise.0 did not play")
+    );
+}
+
+#[tokio::test]
+async fn a_caller_that_counts_its_retries_gets_no_more_than_its_share() {
+    let mut api = Api::playing(FAILS_ONCE).await;
+    let mut seen = Vec::new();
+    // Three parallel callers, and then three in a row.
+    for retries in ["0", "0", "0", "1", "1", "0", "1", "0", "1", "0", "1"] {
+        api.headers.insert("x-stainless-retry-count", retries);
+        seen.push(api.post(&greeting()).await.status);
+    }
+    assert_eq!(
+        seen,
+        [529, 200, 529, 200, 200, 529, 200, 529, 200, 529, 200]
+    );
+}
+
+#[tokio::test]
+async fn a_retry_with_a_shorter_history_uses_the_failure_up() {
+    let long = asking([user("One"), assistant(long_text()), user("Two")]);
+    let summarized = asking([user("So far: one."), assistant("I see."), user("Two")]);
+    for shorter in [asking([user("Two")]), summarized] {
+        let api = Api::playing("otherwise: [fail: {status: 500, times: 2}, say: Hi.]").await;
+        let unrelated = asking([user("Three")]);
+        let seen = statuses(&api, &[&long, &shorter, &unrelated, &shorter]).await;
+        assert_eq!(seen, [500, 500, 500, 200]);
+    }
+}
+
+#[tokio::test]
+async fn after_a_prompt_that_is_too_long_even_the_last_words_may_be_shortened() {
+    let script = "otherwise: [fail: {status: 400, message: prompt is too long}, say: Hi.]";
+    let (api, long) = (Api::playing(script).await, asking([user(long_text())]));
+    assert_eq!(statuses(&api, &[&long, &greeting()]).await, [400, 200]);
+}
+
+#[tokio::test]
+async fn a_retry_with_only_the_last_words_stays_in_its_turn() {
+    let api =
+        Api::playing("turns: [steps: [say: First.], steps: [fail: {status: 413}, say: Second.]]")
+            .await;
+    let mut request = greeting();
+    api.converse(&mut request).await;
+    request.add(user("More"));
+    assert_eq!(api.post(&request).await.status, 413);
+    assert_eq!(
+        api.outline(&asking([user("More")])).await,
+        "Second. | end_turn"
     );
 }

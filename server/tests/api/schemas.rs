@@ -170,3 +170,23 @@ async fn a_schema_with_very_many_properties_gets_them_all() {
     assert_eq!(input.as_object().unwrap().len(), 12_000);
     assert!(!notes.contains("schema"), "{notes}");
 }
+
+#[tokio::test]
+async fn off_schema_lets_a_script_call_a_tool_that_is_not_declared() {
+    let steps = "[tool: {name: invented}, say: Sorry.]";
+    for script in [
+        format!("{{off_schema: true, otherwise: {steps}}}"),
+        format!("turns: [{{off_schema: true, steps: {steps}}}]"),
+    ] {
+        let (api, mut request) = (Api::playing(&script).await, equipped());
+        let reply = api.converse(&mut request).await;
+        assert_eq!(outline(&reply), "invented() | tool_use");
+        request.add(results(&reply));
+        assert_eq!(api.outline(&request).await, "Sorry. | end_turn");
+    }
+    let refused = Api::playing(&format!("otherwise: {steps}"))
+        .await
+        .post(&equipped())
+        .await;
+    assert!(refused.rule() == "script-tool-undeclared" && refused.text.contains("off_schema"));
+}

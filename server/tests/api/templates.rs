@@ -258,3 +258,115 @@ async fn a_thread_and_a_batch_react_as_a_plain_request_does() {
         "Got ok. | end_turn"
     );
 }
+
+#[tokio::test]
+async fn a_template_can_name_the_tool() {
+    let api = playing("  - tool: {name: '{{ user | lower }}', input: {by: script}}").await;
+    let request = equipped().with(json!({ "messages": [user("LOOK")] }));
+    let forced = request
+        .clone()
+        .with(json!({ "tool_choice": { "type": "tool", "name": "look" } }));
+    for request in [request, forced] {
+        let reply = api.message(&request).await;
+        assert_eq!(outline(&reply), "look() | tool_use");
+        assert_eq!(reply["content"][0]["input"]["by"], "script");
+    }
+}
+
+#[tokio::test]
+async fn with_in_order_a_capture_lasts_for_its_entry_whatever_the_history() {
+    let api = Api::playing(
+        r"
+in_order: true
+templates: true
+otherwise:
+  - tool: {name: run}
+  - if: {result_matches: 'line (?<line>\d+)', then: [tool: {name: look}]}
+  - say: 'Line {{ line | default(0) }}.'",
+    )
+    .await;
+    let mut request = equipped();
+    let mut answer = results(&api.converse(&mut request).await);
+    answer["content"][0]["content"] = "line 7".into();
+    request.add(answer);
+    api.message(&request).await;
+    assert_eq!(api.outline(&equipped()).await, "Line 7. | end_turn");
+    assert_eq!(
+        play(&api, &mut equipped(), &["ok"]).await[1],
+        "Line 0. | end_turn"
+    );
+}
+
+#[tokio::test]
+async fn values_that_share_their_parts_are_charged_in_full() {
+    let doubled = "{% set a = [1] %}{% set b = [1] %}".to_owned()
+        + &"{% set a = [a, a] %}{% set b = [b, b] %}".repeat(45);
+    let cube = "[[[1] * 3000] * 3000] * 3000";
+    for template in [
+        format!("{doubled}{{{{ a == b }}}}"),
+        format!("{doubled}{{{{ [a, b] | sort | length }}}}"),
+        format!("{{{{ {cube} == {cube} }}}}"),
+        format!("{{{{ ({cube}) | tojson | length }}}}"),
+        "{% set row = range(400) | list %}{{ ([row + [1]] * 400) | select(\"in\", [row + [2]] * 400) | list }}".into(),
+        "{{ [[1]] | tojson(indent=2000000000) }}".into(),
+        "{{ [[1]] | map(\"tojson\", 2000000000) | list }}".into(),
+    ] {
+        let answer = playing(&format!("  - say: '{template}'"))
+            .await
+            .post(&greeting())
+            .await;
+        assert!(answer.text.contains("than the limit"), "{}", answer.text);
+    }
+}
+
+#[tokio::test]
+async fn loops_and_conditions_over_a_large_result_stay_within_the_limit() {
+    let api = playing(
+        "
+  - tool: {name: run}
+  - say: >-
+      {% set found = result | fromjson %}{% for i in range(found.rows | length) if found.rows[i].id > 2997 %}{{
+      found.rows[i].id if loop.first else 'last' }} {% else %}none{% endfor %}{{ found.rows[0] | tojson(indent=1) }}",
+    )
+    .await;
+    let rows: Value = (0..3000).map(|id| json!({ "id": id })).collect();
+    let returned = json!({ "rows": rows }).to_string();
+    let outlines = play(&api, &mut equipped(), &[&returned]).await;
+    assert_eq!(outlines[1], "2998 last {\n \"id\": 0\n} | end_turn");
+}
+
+#[tokio::test]
+async fn a_capture_is_found_after_thousands_of_rounds() {
+    let api = playing(
+        r"
+  - tool: {name: run}
+  - while:
+      result_matches: 'line (?<line>\w+)'
+      do: [tool: {name: run}]
+  - say: 'Last was {{ line }}.'",
+    )
+    .await;
+    let mut request = equipped();
+    let mut call = Value::Null;
+    for _ in 0..2 {
+        call = api.converse(&mut request).await;
+        let mut answer = results(&call);
+        answer["content"][0]["content"] = "line 0".into();
+        request.add(answer);
+    }
+    // An id's prefix is free, so each round gets one of its own with the same place in it.
+    let stamp = call["content"][0]["id"].as_str().unwrap().to_owned();
+    for round in 1..=3000 {
+        let id = format!("r{round}{stamp}");
+        let returned = if round < 3000 {
+            format!("line {round}")
+        } else {
+            "ok".into()
+        };
+        request.add(assistant([call["content"][0]
+            .clone()
+            .with(json!({ "id": id }))]));
+        request.add(user([result(id).with(json!({ "content": returned }))]));
+    }
+    assert_eq!(api.outline(&request).await, "Last was 2999. | end_turn");
+}

@@ -91,3 +91,39 @@ async fn a_thread_whose_reply_was_empty_can_be_continued() {
         200
     );
 }
+
+const SLOW: &str = "otherwise: [wait: 75000, say: Done.]";
+
+fn after(reply: &Value) -> Value {
+    greeting_with(json!({ "thread": { "type": "continue", "previous_message_id": reply["id"] } }))
+}
+
+#[tokio::test]
+async fn the_waits_of_parallel_threads_overlap_and_those_of_one_thread_add_up() {
+    let api = Api::playing(SLOW).await;
+    let mut requests = vec![greeting_with(json!({ "thread": { "type": "create" } })); 8];
+    for _round in 0..6 {
+        for request in &mut requests {
+            *request = after(&api.message(request).await);
+        }
+    }
+    for _ in 0..4 {
+        requests[0] = after(&api.message(&requests[0]).await);
+    }
+    assert_eq!(api.post(&requests[1]).await.rule(), "thread-not-found");
+}
+
+#[tokio::test]
+async fn a_wait_that_begins_during_another_does_not_add_to_it() {
+    let script = "{turns: [{when: {user_says: slow}, steps: [wait: 200000, say: Done.]}], otherwise: [say: Hi.]}";
+    let api = Api::start_at_real_speed(script).await;
+    let created = api
+        .message(&greeting_with(json!({ "thread": { "type": "create" } })))
+        .await;
+    let slow = asking([user("slow")]).with(json!({ "stream": true }));
+    let mut streams = Vec::new();
+    for _ in 0..3 {
+        streams.push(api.open("POST", "/v1/messages", slow.to_string()).await);
+    }
+    api.message(&after(&created)).await;
+}

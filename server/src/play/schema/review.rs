@@ -186,12 +186,7 @@ impl Review<'_> {
             ));
             return Ok(());
         };
-        let file = self.context.script.file();
-        let is_meant = file.off_schema
-            || file
-                .turns
-                .get(self.context.program)
-                .is_some_and(|entry| entry.off_schema);
+        let is_meant = self.context.script.is_off_schema(self.context.program);
         let finding = format!("{path} of the script, {name} does not fit its schema: {problem}.");
         match guarantee {
             Some(reason) if !is_meant => {

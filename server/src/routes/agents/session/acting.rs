@@ -139,7 +139,7 @@ impl Session {
             version: None,
         };
         let answer = parse(&request)
-            .and_then(|body| context.create_message(&body, headers, Purpose::Message));
+            .and_then(|body| context.create_message(&body, headers, Purpose::Message, None));
         for note in std::mem::take(&mut context.annotations.notes) {
             self.note(note);
         }
