@@ -154,19 +154,25 @@ pub fn verdict_line(case: &Verdict) -> String {
     format!("{word} {}", terminal::headline(case))
 }
 
-/// Explains each cause that is not known by its smallest run, and counts its other runs.
+/// Explains a cause by its smallest run, and counts its other runs.
+pub fn explanation(cause: &causes::Cause) -> String {
+    let (case, findings) = &cause.runs[0];
+    let details = terminal::details_of(case, findings);
+    let mut text = format!("{}\n{}", verdict_line(case), indented(&details));
+    if let others @ [_, ..] = &cause.runs[1..] {
+        let count = others.len();
+        let runs = if count == 1 { "run" } else { "runs" };
+        let names = terminal::run_list(others);
+        text += &format!("\n  same cause in {count} more {runs}: {names}");
+    }
+    text
+}
+
+/// Explains each cause that is not known.
 pub fn explanations(report: &Report) -> String {
     let mut text = String::new();
     for cause in causes::of(&report.cases, |_, finding| !finding.known) {
-        let (case, findings) = &cause.runs[0];
-        let details = terminal::details_of(case, findings);
-        text += &format!("\n{}\n{}\n", verdict_line(case), indented(&details));
-        if let others @ [_, ..] = &cause.runs[1..] {
-            let count = others.len();
-            let runs = if count == 1 { "run" } else { "runs" };
-            let names = terminal::run_list(others);
-            text += &format!("  same cause in {count} more {runs}: {names}\n");
-        }
+        text += &format!("\n{}\n", explanation(&cause));
     }
     if terminal::has_snapshot_findings(report) {
         let mut words: Vec<String> = std::env::args_os()

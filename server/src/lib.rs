@@ -63,7 +63,7 @@ pub mod internal {
     pub use crate::document::{Document, read_file, to_yaml};
     pub use crate::fake::Fake;
     pub use crate::http::control::names_loopback;
-    pub use crate::http::fixtures::{FixtureSupport, VerdictOptions};
+    pub use crate::http::fixtures::{Explorer, FixtureSupport, VerdictOptions};
     pub use crate::http::sandbox::transcript::SandboxLog;
     pub use crate::leniency::Leniency;
     pub use crate::models::{Model, Models, Pair};

@@ -1,8 +1,10 @@
 //! `mockvisor serve`: the fake, left running.
 
+mod explorations;
 mod fixtures;
 mod log_queue;
 mod reload;
+mod switches;
 
 use std::io;
 use std::net::SocketAddr;

@@ -1,9 +1,12 @@
 //! What a test fixture or the inspector asks of the server and only the harness knows. The command that starts
 //! the server hands it these functions, so a fixture in any language is a few HTTP calls.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
-use crate::protocol::exchange::Transcript;
+use crate::models::Models;
+use crate::protocol::exchange::{Exchange, Transcript};
 use crate::script::Script;
 
 /// The functions behind a sandbox's `environment`, its `verdict` and `script` routes, and the inspector's findings.
@@ -17,6 +20,25 @@ pub struct FixtureSupport {
     pub findings: fn(Transcript, bool) -> Value,
     /// YAML that replays what a sandbox with this script has played, or why there is none.
     pub script: fn(&Script, Transcript) -> Result<String, String>,
+    /// Starts to explore a test.
+    pub explorer: StartExplorer,
+}
+
+/// Takes the patterns of `only` and the tools of `call`, and may say why they are wrong.
+type StartExplorer = fn(&[String], Vec<String>, Arc<Models>) -> Result<Box<dyn Explorer>, String>;
+
+/// Leads one test through the variations of its scripts.
+pub trait Explorer: Send {
+    /// What to play in place of the script with which the test makes its next sandbox.
+    fn script_for(&mut self, script: &Script) -> Script;
+
+    /// Takes each sandbox of the run that has ended, and the test's error. Gives the route's answer.
+    fn finish_run(
+        &mut self,
+        sandboxes: Vec<(Script, Vec<Exchange>)>,
+        error: Option<String>,
+        options: &VerdictOptions,
+    ) -> Result<Value, String>;
 }
 
 /// What may fail a test.

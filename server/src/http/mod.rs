@@ -21,10 +21,12 @@ mod session_stream;
 mod wait;
 
 use std::net::SocketAddr;
+use std::sync::Mutex;
 use std::time::Instant;
 
 use jiff::Timestamp;
 
+use self::control::explorations::Explorations;
 use self::fixtures::FixtureSupport;
 use self::sandbox::activity::Archive;
 use self::sandbox::registry::Registry;
@@ -37,6 +39,7 @@ pub(crate) struct Shared {
     fake: Fake,
     registry: Registry,
     archive: Archive,
+    explorations: Mutex<Explorations>,
     /// One moment by both clocks, so that the inspector can date a request. No answer reads it.
     started: (Timestamp, Instant),
     fixture_support: Option<FixtureSupport>,

@@ -182,6 +182,7 @@ impl Builder {
             fake,
             registry,
             archive: Archive::new(),
+            explorations: Default::default(),
             started: (Timestamp::now(), Instant::now()),
             fixture_support: self.fixture_support,
             address: socket.local_addr()?,

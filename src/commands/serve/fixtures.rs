@@ -2,18 +2,21 @@
 
 use mockvisor_harness::Finding;
 use mockvisor_harness::internal::{
-    CHECKS, Excuse, Excuses, PRODUCTION_ADDRESSES, REMOVED_PREFIXES, client_variables,
-    findings_to_show, judge_sandbox, replaying_script,
+    PRODUCTION_ADDRESSES, REMOVED_PREFIXES, client_variables, findings_to_show, judge_sandbox,
+    replaying_script,
 };
 use mockvisor_server::internal::{FixtureSupport, Models, VerdictOptions, printable};
 use mockvisor_server::{Script, Transcript};
 use serde_json::{Map, Value, json};
+
+use super::switches::excuses;
 
 pub const SUPPORT: FixtureSupport = FixtureSupport {
     environment,
     verdict,
     findings: findings_to_show,
     script: replaying_script,
+    explorer: super::explorations::explorer,
 };
 
 fn environment(base_url: &str, api_key: &str) -> Value {
@@ -50,23 +53,6 @@ fn verdict(
         "warnings": warnings,
         "unplayed": Vec::from_iter(unplayed.iter().map(ToString::to_string)),
     }))
-}
-
-/// A switch that is off excuses its checks.
-fn excuses(options: &VerdictOptions) -> Result<Excuses, String> {
-    let is_off = |id: &&str| match *id {
-        "script-answers" | "script-played" => !options.check_script,
-        "traffic-read" => !options.check_script && !options.check_requests,
-        _ => !options.check_requests,
-    };
-    let switched_off = CHECKS.iter().map(|check| check.id).filter(is_off);
-    let all = options
-        .allowed
-        .iter()
-        .map(String::as_str)
-        .chain(switched_off);
-    let excuses: Result<Excuses, String> = all.map(str::parse::<Excuse>).collect();
-    excuses.map_err(|problem| format!("`allow` names something that is no check: {problem}"))
 }
 
 /// What concerns the whole test needs no place and no check's name.

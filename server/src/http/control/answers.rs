@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::http::Shared;
 use crate::http::api::{refuse, unknown_sandbox};
+use crate::http::fixtures::VerdictOptions;
 use crate::http::sandbox::SandboxState;
 use crate::routes::error::ApiError;
 
@@ -72,6 +73,16 @@ impl Query {
     pub fn parsed<T: FromStr>(&self, name: &str, meaning: &str) -> Result<Option<T>, Problem> {
         let parsed = self.all(name).next().map(str::parse).transpose();
         parsed.map_err(|_| Problem(400, format!("`{name}` is {meaning}.")))
+    }
+
+    /// What may fail a test.
+    pub fn verdict_options(&self) -> Result<VerdictOptions, Problem> {
+        let is_on = |name| Ok(self.parsed(name, "true or false")?.unwrap_or(true));
+        Ok(VerdictOptions {
+            allowed: self.all("allow").map(String::from).collect(),
+            check_requests: is_on("check_requests")?,
+            check_script: is_on("check_script")?,
+        })
     }
 
     /// How many exchanges of a transcript to skip, and how many to give at most.

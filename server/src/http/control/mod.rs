@@ -2,6 +2,7 @@
 //! Both give steps to the requests that are [`waiting`].
 
 mod answers;
+pub(super) mod explorations;
 mod inspector;
 mod sandboxes;
 mod summaries;
@@ -26,6 +27,7 @@ pub(super) fn router(shared: Arc<Shared>) -> Router {
     let health = async || json_response(&json!({ "status": "ok" }));
     inspector::router()
         .merge(sandboxes::router())
+        .merge(explorations::router())
         .merge(summaries::router())
         .merge(waiting::router())
         .route("/_mock/health", get(health))

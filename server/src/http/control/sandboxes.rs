@@ -18,8 +18,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::answers::{Named, Problem, Query, json_response, on_own_thread};
+use super::explorations;
 use crate::given;
-use crate::http::fixtures::VerdictOptions;
 use crate::http::lock::lock;
 use crate::http::sandbox::SandboxState;
 use crate::http::sandbox::transcript::TranscriptJson;
@@ -62,11 +62,18 @@ async fn create(
         return Err(Problem(400, format!("`speed` is {SPEED}.")));
     }
     let own_key = script.file().api_key.clone();
-    let sandbox = shared.registry.create_with(script, speed, |sandbox| {
-        if let Some(room) = room {
-            sandbox.waiting_room = Some(Arc::new(room));
-        }
-    });
+    let open = |script| {
+        let add_room = |sandbox: &mut SandboxState| {
+            if let Some(room) = room {
+                sandbox.waiting_room = Some(Arc::new(room));
+            }
+        };
+        shared.registry.create_with(script, speed, add_room)
+    };
+    let sandbox = match query.all("exploration").next() {
+        Some(id) => lock(&*explorations::find(&shared, id)?).add_sandbox(&script, open),
+        None => open(script),
+    };
     let sandbox = sandbox.map_err(|full| Problem(429, full.to_string()))?;
 
     // The caller's own name for us also works from inside a container.
@@ -165,12 +172,7 @@ async fn verdict(
             "only `mockvisor serve` gives verdicts.".into(),
         ));
     };
-    let is_on = |name| Ok(query.parsed(name, "true or false")?.unwrap_or(true));
-    let options = VerdictOptions {
-        allowed: query.all("allow").map(String::from).collect(),
-        check_requests: is_on("check_requests")?,
-        check_script: is_on("check_script")?,
-    };
+    let options = query.verdict_options()?;
     on_own_thread(move || {
         let script = lock(&sandbox.script).clone();
         match (support.verdict)(&script, &sandbox.transcript(0), &options) {
