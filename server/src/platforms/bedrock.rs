@@ -5,8 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::features::extra_input;
-use super::target::Invocation;
-use super::{COUNT_TOKENS, MESSAGES};
+use super::invocation::{COUNT_TOKENS, Invocation, MESSAGES};
 use crate::framing::Reply;
 use crate::framing::head::Media;
 use crate::protocol::json::{self, Json};

@@ -1,6 +1,6 @@
 //! The cloud platforms through which the API is also sold.
 //!
-//! A [`Platform`] is one row of the [`table`]. [`Target::of`] tells from a request's path and
+//! A platform is one row of the [`table`]. [`Target::of`] tells from a request's path and
 //! credentials which one it is meant for, and [`translate`] turns it into the Claude API's own form.
 //! So the routes, the transcript and the judge know only that form. [`bedrock`] and [`vertex`] have
 //! paths and bodies of their own, and Bedrock has its own framing, the [`event_stream`].
@@ -8,6 +8,7 @@
 mod bedrock;
 pub(crate) mod event_stream;
 mod features;
+mod invocation;
 mod model_names;
 mod table;
 mod target;
@@ -16,7 +17,6 @@ mod vertex;
 
 use std::borrow::Cow;
 
-use self::features::Feature;
 pub(crate) use self::target::Target;
 pub(crate) use self::translate::translate;
 use crate::fake::Fake;
@@ -27,32 +27,6 @@ use crate::limits::{
 };
 use crate::routes::agents;
 use crate::rule_catalog::RuleId;
-
-const MESSAGES: &str = "/messages";
-const COUNT_TOKENS: &str = "/messages/count_tokens";
-
-/// What sets one platform apart.
-pub(crate) struct Platform {
-    /// As transcripts give it.
-    pub id: &'static str,
-    /// As messages give it.
-    name: &'static str,
-    /// The official SDKs' class for it, which they name in `user-agent`.
-    client: &'static str,
-    /// The service that its AWS signatures are made out to.
-    signed_for: Option<&'static str>,
-    /// It retires models by dates of its own, which the model table does not have.
-    retires_later: bool,
-    /// The starts of the routes that it does not have.
-    lacks_routes: &'static [&'static str],
-    lacks_features: &'static [Feature],
-    /// The largest Messages request.
-    body_bytes: usize,
-    /// The Claude API's name for one of its models, or `None` if the name is not in its form.
-    model_name: fn(&str) -> Option<String>,
-    /// Its own name for the API version 2023-06-01, if it takes the version in the body.
-    body_version: Option<&'static str>,
-}
 
 impl Target<'_> {
     /// The largest body that this route takes.
@@ -96,9 +70,5 @@ impl Target<'_> {
         if self.is_invocation_of(&table::BEDROCK) {
             bedrock::adapt(self.route, reply);
         }
-    }
-
-    fn is_invocation_of(&self, platform: &Platform) -> bool {
-        self.invocation.is_some() && self.platform.is_some_and(|own| own.id == platform.id)
     }
 }

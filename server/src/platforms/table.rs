@@ -4,8 +4,31 @@ use super::features::{
     ADVISOR, BROWSER_TOOLSET, CODE_EXECUTION, COMPUTER_TOOLSET, FALLBACKS, FILE_SOURCES, Feature,
     MCP_SERVERS, MCP_TOOLSET, SKILLS, URL_SOURCES, WEB_FETCH, WEB_SEARCH,
 };
-use super::{Platform, model_names};
+use super::model_names;
 use crate::limits::MB;
+
+/// What sets one platform apart.
+pub(crate) struct Platform {
+    /// As transcripts give it.
+    pub id: &'static str,
+    /// As messages give it.
+    pub(super) name: &'static str,
+    /// The official SDKs' class for it, which they name in `user-agent`.
+    pub(super) client: &'static str,
+    /// The service that its AWS signatures are made out to.
+    pub(super) signed_for: Option<&'static str>,
+    /// It retires models by dates of its own, which the model table does not have.
+    pub(super) retires_later: bool,
+    /// The starts of the routes that it does not have.
+    pub(super) lacks_routes: &'static [&'static str],
+    pub(super) lacks_features: &'static [Feature],
+    /// The largest Messages request.
+    pub(super) body_bytes: usize,
+    /// The Claude API's name for one of its models, or `None` if the name is not in its form.
+    pub(super) model_name: fn(&str) -> Option<String>,
+    /// Its own name for the API version 2023-06-01, if it takes the version in the body.
+    pub(super) body_version: Option<&'static str>,
+}
 
 pub(super) static ALL: [&Platform; 6] = [
     &AWS,

@@ -6,8 +6,9 @@ use axum::http::HeaderMap;
 use axum::http::header::USER_AGENT;
 use memchr::memmem;
 
-use super::table::{ALL, BEDROCK, BEDROCK_MANTLE, FOUNDRY, GOOGLE_CLOUD, VERTEX};
-use super::{Platform, bedrock, vertex};
+use super::invocation::Invocation;
+use super::table::{ALL, BEDROCK, BEDROCK_MANTLE, FOUNDRY, GOOGLE_CLOUD, Platform, VERTEX};
+use super::{bedrock, vertex};
 use crate::protocol::json::Json;
 use crate::routes::credentials::{AZURE_KEY, Signature, X_API_KEY};
 
@@ -21,16 +22,6 @@ pub(crate) struct Target<'a> {
     pub(super) invocation: Option<Invocation<'a>>,
     /// Bedrock's Messages endpoint would look the same, but for the name of the model.
     may_be_mantle: bool,
-}
-
-/// A call whose path says what the Claude API takes in the body.
-#[derive(Clone, Copy)]
-pub(super) struct Invocation<'a> {
-    pub route: &'static str,
-    /// Percent-encoded.
-    pub model: Option<&'a str>,
-    /// The path asks for a stream.
-    pub streams: bool,
 }
 
 impl<'a> Target<'a> {
@@ -71,6 +62,10 @@ impl<'a> Target<'a> {
             target.route = invocation.route;
         }
         target
+    }
+
+    pub(super) fn is_invocation_of(&self, platform: &Platform) -> bool {
+        self.invocation.is_some() && self.platform.is_some_and(|own| own.id == platform.id)
     }
 
     /// Settles what the path and the headers left open.

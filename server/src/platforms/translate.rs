@@ -6,9 +6,11 @@ use axum::http::{HeaderMap, HeaderValue, Method};
 use bytes::Bytes;
 use percent_encoding::percent_decode_str;
 
+use super::bedrock;
 use super::features::ADVISOR;
-use super::table::BEDROCK;
-use super::{COUNT_TOKENS, MESSAGES, Platform, Target, bedrock};
+use super::invocation::{COUNT_TOKENS, MESSAGES};
+use super::table::{BEDROCK, Platform};
+use super::target::Target;
 use crate::models::Models;
 use crate::protocol::ADVISOR_BETA;
 use crate::protocol::json::{self, Json};

@@ -1,7 +1,6 @@
 //! Vertex AI's paths: `/projects/P/locations/L/publishers/anthropic/models/MODEL:rawPredict`.
 
-use super::target::Invocation;
-use super::{COUNT_TOKENS, MESSAGES};
+use super::invocation::{COUNT_TOKENS, Invocation, MESSAGES};
 
 pub(super) fn invocation(path: &str) -> Option<Invocation<'_>> {
     let (_, call) = path

@@ -29,11 +29,11 @@ const POLL_MS: u64 = 10_000;
 #[derive(Deserialize)]
 struct Submission<'a> {
     #[serde(borrow)]
-    requests: Vec<Entry<'a>>,
+    requests: Vec<SubmittedItem<'a>>,
 }
 
 #[derive(Deserialize)]
-struct Entry<'a> {
+struct SubmittedItem<'a> {
     custom_id: String,
     #[serde(borrow)]
     params: &'a RawValue,
@@ -84,13 +84,13 @@ pub(super) fn create(context: &mut Context, call: &Call) -> Result<Reply, ApiErr
     Ok(reply)
 }
 
-fn validate(requests: &[Entry]) -> Result<(), ApiError> {
+fn validate(requests: &[SubmittedItem]) -> Result<(), ApiError> {
     if !(1..=MAX_BATCH_REQUESTS).contains(&requests.len()) {
         let problem = format!("List should have from 1 to {MAX_BATCH_REQUESTS} items");
         return Err(ApiError::at(RuleId::BatchInvalid, "requests", problem));
     }
     let mut seen = HashSet::new();
-    for (index, Entry { custom_id, params }) in requests.iter().enumerate() {
+    for (index, SubmittedItem { custom_id, params }) in requests.iter().enumerate() {
         let refuse = |key: &str, problem: &str| {
             Err(ApiError::at(
                 RuleId::BatchInvalid,
@@ -125,11 +125,11 @@ fn validate(requests: &[Entry]) -> Result<(), ApiError> {
 fn play(
     context: &mut Context,
     headers: Headers,
-    entry: Entry,
+    entry: SubmittedItem,
     identity: Digest,
 ) -> Result<Item, ApiError> {
     const MOST_NOTES: usize = 100;
-    let Entry { custom_id, params } = entry;
+    let SubmittedItem { custom_id, params } = entry;
     let earlier_notes = context.annotations.notes.len();
     let served = context.create_message(
         &parse(params.get().as_bytes())?,
