@@ -13,7 +13,7 @@ use crate::judge::catalog::{
     PROGRAM_SUCCEEDS, REQUEST_SENT, SCRIPT_PLAYED, SNAPSHOT_MATCHES, TRAFFIC_READ,
 };
 use crate::report::{ClientInfo, Report};
-use crate::snapshot::Snapshots;
+use crate::snapshot::{Origin, Snapshots, Subject, is_stock};
 use crate::verdict::{Evidence, Excuses, ReportRoom, Status, Verdict};
 
 /// A script that was never begun may have thousands of steps.
@@ -27,6 +27,8 @@ pub struct ProgramRun<'a> {
     pub name: &'a str,
     /// The script's file, if the run is named after it.
     pub script_file: Option<&'a Path>,
+    /// Whether the one script is a built-in one.
+    pub has_built_in_script: bool,
     /// The code with which the program exited.
     pub exit_code: u8,
     /// Every sandbox that there has been.
@@ -107,12 +109,15 @@ impl ProgramRun<'_> {
         // What a failed program did is no transcript to keep.
         if let Some(snapshots) = self.snapshots.filter(|_| is_judged && self.exit_code == 0) {
             whole.exercised.push(SNAPSHOT_MATCHES.id.into());
-            findings.extend(snapshots.check_program(
-                self.name,
-                self.script_file,
-                &used,
-                self.masks,
-            )?);
+            let is_built_in =
+                self.has_built_in_script || used.iter().all(|log| is_stock(&log.script));
+            let subject = Subject {
+                id: self.name,
+                origin: Origin::Program,
+                file: self.script_file,
+                built_in_script: is_built_in.then(|| &used[0].script),
+            };
+            findings.extend(snapshots.check_program(&subject, &used, self.masks)?);
         }
         whole
             .exercised
@@ -175,7 +180,7 @@ fn evidence(id: String, exchanges: impl Iterator<Item = Exchange>, dropped: u64)
 }
 
 fn unplayed_steps(script: &Script, verdict: &Verdict) -> Vec<UnplayedStep> {
-    if crate::snapshot::is_stock(script) {
+    if is_stock(script) {
         Vec::new()
     } else {
         script.unplayed(&verdict.played)

@@ -1,5 +1,10 @@
 //! The one list of what holds a credential. Everything that shows or stores traffic goes by it.
 
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 /// A header or a query parameter holds a credential if its name has one of these words, or ends in one of the first three.
 const WORDS: [&str; 17] = [
     "key",
@@ -44,6 +49,19 @@ pub fn public_url(url: &str) -> String {
         [] => place.into(),
         ref public => format!("{place}?{}", public.join("&")),
     }
+}
+
+/// Where a URL in a body, such as an MCP server's, has a password or the value of a credential. It may be JSON text.
+pub(crate) fn find_in_url(url: &str) -> Vec<Range<usize>> {
+    static PART: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^\w+://[^/?#:@]*:([^/?#@]+)@|(?:[?&]|\\u0026)([\w.-]+)=([^&#\\]+)")
+            .expect("the pattern is valid")
+    });
+    let secret = |found: regex::Captures| {
+        let value = || found.get(3).filter(|_| is_credential(&found[2]));
+        Some(found.get(1).or_else(value)?.range())
+    };
+    PART.captures_iter(url).filter_map(secret).collect()
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::credentials::BODY_KEYS;
+use crate::credentials::{BODY_KEYS, find_in_url};
 
 /// What stands in place of an API key.
 pub const KEY_REMOVED: &str = "[API key removed]";
@@ -14,16 +14,40 @@ const KEY_START: &str = "sk-ant-";
 
 /// Blanks out anything shaped like a real API key, wherever a client put it, and in JSON a credential's value.
 pub fn redact_keys(text: &str) -> Cow<'_, str> {
-    let keys = find_keys(text);
+    let mut secrets = find_keys(text);
+    secrets.extend(find_in_urls(text));
+    secrets.sort_by_key(|secret| secret.start);
+    blank_out(text, secrets)
+}
+
+/// Where the values of `url` in JSON text hold credentials.
+fn find_in_urls(text: &str) -> Vec<Range<usize>> {
+    static URL: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""url"\s*:\s*"([^"\n]*)"#).expect("the pattern is valid"));
+    if !text.contains("\"url\"") {
+        return Vec::new();
+    }
+    let mut found = Vec::new();
+    for url in URL.captures_iter(text).filter_map(|url| url.get(1)) {
+        let in_text = |secret: Range<usize>| url.start() + secret.start..url.start() + secret.end;
+        found.extend(find_in_url(url.as_str()).into_iter().map(in_text));
+    }
+    found
+}
+
+/// `keys` are in the order of their starts, and may overlap.
+pub(crate) fn blank_out(text: &str, keys: Vec<Range<usize>>) -> Cow<'_, str> {
     if keys.is_empty() {
         return Cow::Borrowed(text);
     }
     let mut clean = String::with_capacity(text.len());
     let mut copied = 0;
     for key in keys {
-        clean.push_str(&text[copied..key.start]);
-        clean.push_str(KEY_REMOVED);
-        copied = key.end;
+        if key.start >= copied {
+            clean.push_str(&text[copied..key.start]);
+            clean.push_str(KEY_REMOVED);
+        }
+        copied = copied.max(key.end);
     }
     Cow::Owned(clean + &text[copied..])
 }

@@ -76,6 +76,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         program: &program,
         name: &name,
         script_file,
+        has_built_in_script: matches!(sources[..], [Source::BuiltIn(_)]),
         exit_code: code,
         sandboxes: &server.sandbox_logs(),
         excuses: &args.allow.excuses(),

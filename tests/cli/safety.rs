@@ -156,7 +156,7 @@ fn no_credential_of_a_header_a_query_or_a_body_is_written_anywhere() {
     let program = r#"curl -s -o /dev/null "$ANTHROPIC_BASE_URL/v1/messages?key=hush-query" -H 'x-api-key: any' \
   -H 'anthropic-version: 2023-06-01' -H 'helicone-auth: hush-header' -H 'cf-access-jwt-assertion: hush-jwt' \
   -d '{"model": "claude-sonnet-5", "messages": [{"role": "user", "content": "Hi"}], "mcp_servers": [
-    {"type": "url", "name": "docs", "url": "https://mcp.example/sse", "authorization_token": "hush-body"}]}'"#;
+    {"type": "url", "name": "docs", "url": "https://me:hush-password@mcp.example/sse?v=1&docsApiKey=hush-url", "authorization_token": "hush-body"}]}'"#;
     let saving = format!(
         "{program}\ncurl -s -o transcript.json $ANTHROPIC_BASE_URL/_mock/sandboxes/default/transcript"
     );

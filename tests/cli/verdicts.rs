@@ -5,7 +5,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use crate::exec::exec;
-use crate::support::{API_HEADERS, ASK, Folder, HELLO, Running, asking, request};
+use crate::support::{API_HEADERS, ASK, Folder, HELLO, IDLE, Running, adapter, asking, request};
 
 const SCRIPT: &str = "
 turns:
@@ -195,4 +195,26 @@ fn the_route_fails_a_sandbox_without_requests_and_passes_warnings_on() {
             && warnings.contains('#'),
         "{verdict}"
     );
+}
+
+#[test]
+fn a_run_in_which_every_case_is_skipped_is_an_error_in_junit() {
+    let folder = Folder::new().with("idle.sh", adapter(IDLE));
+    folder
+        .run("run --only error-400.stream --junit r.xml -- sh idle.sh")
+        .expect(2, &["every case was skipped"]);
+    assert!(folder.read("r.xml").contains("errors=\"1\""));
+}
+
+#[test]
+fn a_transcript_that_lacks_its_start_says_so() {
+    let folder = Folder::new();
+    let fake = folder.serve("");
+    converse(&fake, "", &[("work", None), ("work", None)]);
+    let mut transcript = fake.transcript("default");
+    transcript["exchanges"].as_array_mut().unwrap().remove(0);
+    folder.write("t.json", transcript.to_string());
+    folder
+        .run("check t.json")
+        .expect(0, &["traffic-read (should)", "1 warn"]);
 }

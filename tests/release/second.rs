@@ -14,7 +14,13 @@ const MASKED: &str =
 const STOCK: &str = "exec --name stock --snapshots programs -- python3 app.py";
 
 fn pack() -> TempDir {
-    copy_of(PACK)
+    let pack = copy_of(PACK);
+    std::fs::copy(
+        format!("{}/client.py", crate::PACK),
+        pack.path().join("client.py"),
+    )
+    .unwrap();
+    pack
 }
 
 #[test]

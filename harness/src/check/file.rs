@@ -9,7 +9,7 @@ use crate::judge::Finding;
 use crate::judge::catalog::{REQUEST_VALID, TRAFFIC_READ};
 use crate::traffic::files::File;
 use crate::traffic::review::{self, AsOf};
-use crate::traffic::{BareRequest, Entry, History, Problem, Route, Saved, Source, redaction};
+use crate::traffic::{BareRequest, History, Problem, Route, Saved, Source, TrafficItem, redaction};
 use crate::verdict::{Evidence, Verdict};
 
 const MOST_PLACES: usize = 5;
@@ -55,17 +55,19 @@ impl<'a> FileCheck<'a> {
         }
     }
 
-    pub fn add(&mut self, entry: Entry) {
+    pub fn add(&mut self, entry: TrafficItem) {
         match entry {
-            Entry::Request(request) => self.bare_request(request),
-            Entry::History(history) => self.history(&history),
-            Entry::Exchange(saved) if saved.served.is_some() => self.served(*saved),
-            Entry::Exchange(saved) if saved.source == Source::Log => {}
-            Entry::Exchange(saved) if saved.request.is_none() => self.has_lone_response = true,
-            Entry::Exchange(saved) if !saved.is_messages_traffic() => {
+            TrafficItem::Request(request) => self.bare_request(request),
+            TrafficItem::History(history) => self.history(&history),
+            TrafficItem::Exchange(saved) if saved.served.is_some() => self.served(*saved),
+            TrafficItem::Exchange(saved) if saved.source == Source::Log => {}
+            TrafficItem::Exchange(saved) if saved.request.is_none() => {
+                self.has_lone_response = true
+            }
+            TrafficItem::Exchange(saved) if !saved.is_messages_traffic() => {
                 self.checked.counts.other_exchanges += 1
             }
-            Entry::Exchange(saved) => self.recorded(*saved),
+            TrafficItem::Exchange(saved) => self.recorded(*saved),
         }
     }
 
@@ -158,6 +160,16 @@ impl<'a> FileCheck<'a> {
     /// The fake has applied its rules to this exchange already, so it is judged just as it was live. Only what was
     /// accepted is reviewed again, since a rule may be newer than the transcript.
     fn served(&mut self, saved: Saved) {
+        let first = saved.served.as_ref().filter(|_| saved.number == 1);
+        if let Some(missing @ 1..) = first.map(|first| first.number.saturating_sub(1)) {
+            let message = format!(
+                "The transcript lacks the sandbox's first requests, so they were not judged: {missing}."
+            );
+            self.add_finding(
+                "",
+                Finding::new(&TRAFFIC_READ, "dropped", message).warning(),
+            );
+        }
         self.count_request();
         let notes = saved.served.iter().flat_map(|exchange| &exchange.notes);
         let was_let_go =

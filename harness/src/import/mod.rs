@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 
 use self::allowances::Allowances;
 use self::call::{Answer, Call};
-use crate::traffic::{self, Entry, Problem, Route, Saved, TrafficError, files};
+use crate::traffic::{self, Problem, Route, Saved, TrafficError, TrafficItem, files};
 
 /// A script has at most this size, so there is no use in reading on.
 const MAX_SCRIPT_BYTES: usize = 16 << 20;
@@ -69,8 +69,8 @@ pub fn import_folder(
 fn import_file(path: &Path, order: Order) -> Result<Imported, Problem> {
     let mut importer = Importer::default();
     traffic::read_file(path, &mut |entry| match entry {
-        Entry::Exchange(saved) => importer.add(&saved),
-        Entry::Request(_) | Entry::History(_) => Ok(()),
+        TrafficItem::Exchange(saved) => importer.add(&saved),
+        TrafficItem::Request(_) | TrafficItem::History(_) => Ok(()),
     })?;
     importer.finish(order)
 }

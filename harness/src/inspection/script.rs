@@ -11,7 +11,7 @@ use mockvisor_server::{Script, Transcript};
 use serde_json::{Map, Value};
 
 use crate::import::{Importer, Order};
-use crate::traffic::{self, Entry, Problem};
+use crate::traffic::{self, Problem, TrafficItem};
 
 /// The keys of a response that the fake works out again.
 const DERIVED_KEYS: [&str; 4] = ["id", "model", "context_management", "input_transformations"];
@@ -49,7 +49,7 @@ fn import(transcript: &Transcript) -> Result<String, Problem> {
     let json = serde_json::to_vec(transcript).expect("a transcript has string keys");
     let mut importer = Importer::default();
     traffic::read(&json[..], &mut |entry| match entry {
-        Entry::Exchange(saved) => importer.add(&saved),
+        TrafficItem::Exchange(saved) => importer.add(&saved),
         _ => Ok(()),
     })?;
     Ok(importer.finish(Order::ByHistory)?.yaml)

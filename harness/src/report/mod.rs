@@ -18,11 +18,15 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::files::{self, FileError};
 use crate::judge::Finding;
-use crate::judge::catalog::{REQUEST_SETTINGS, REQUEST_VALID, SCRIPT_ANSWERS, TRAFFIC_READ};
+use crate::judge::catalog::{
+    CASE_VALID, REQUEST_SETTINGS, REQUEST_VALID, SCRIPT_ANSWERS, TRAFFIC_READ,
+};
 use crate::protocol::{Features, Greeting};
 use crate::verdict::{Status, Verdict};
 
 const FORMAT: u64 = 1;
+/// The cause of the `case-valid` by which a report says that nothing in it was tested.
+pub(crate) const ALL_SKIPPED: &str = "all-skipped";
 
 /// The results of one client, as `--json` stores them.
 #[derive(Debug, Serialize, Deserialize)]
@@ -105,8 +109,11 @@ impl Report {
 
     /// 2 if something could not be judged or nothing ran, 1 if a run failed, and otherwise 0.
     pub fn exit_code(&self) -> u8 {
-        let is_unjudged =
-            |finding: &Finding| finding.is(&SCRIPT_ANSWERS) || finding.is(&TRAFFIC_READ);
+        let is_unjudged = |finding: &Finding| {
+            finding.is(&SCRIPT_ANSWERS)
+                || finding.is(&TRAFFIC_READ)
+                || finding.key() == (CASE_VALID.id, ALL_SKIPPED)
+        };
         let has_run = self.cases.iter().any(|case| case.status() != Status::Skip);
         if !has_run || self.failures().any(is_unjudged) {
             2

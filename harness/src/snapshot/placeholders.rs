@@ -215,4 +215,17 @@ request 2: POST /v1/messages
         assert_eq!(cut_at("One tw"), cut_at("One two thr"));
         assert!(cut_at("One tw").contains("text: \"Whole. <cut text>\""));
     }
+
+    #[test]
+    fn each_of_many_cut_answers_is_left_out_wherever_it_comes_back() {
+        let exchange = |number: usize| {
+            format!(
+                "request {number}: POST\n  + user: text \"You said: Answer {number} go\"\n\
+                 response {number}: 200 max_tokens\n  text \"Answer {number} go\"\n  note: The request's `max_tokens` cut the output.\n"
+            )
+        };
+        let text = insert(&String::from_iter((0..1500).map(exchange)), Format::CURRENT);
+        assert_eq!(text.matches("<cut text>").count(), 3000);
+        assert!(!text.contains("Answer"));
+    }
 }

@@ -1,7 +1,6 @@
 //! The snapshot of a program under `exec`, which may hold many conversations that arrive in any order.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use mockvisor_server::Exchange;
 use mockvisor_server::internal::regex::{Captures, Regex};
@@ -12,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::file::BETWEEN_SANDBOXES;
 use super::format::Format;
 use super::render::{self, Page, SystemMessages};
-use super::{Origin, Snapshots, Subject, is_stock, placeholders};
+use super::{Snapshots, Subject, placeholders};
 use crate::files::FileError;
 use crate::judge::Finding;
 use crate::judge::blocks::{self, text};
@@ -48,22 +47,11 @@ impl Snapshots {
     /// Compares a program's sandboxes with their snapshot, or when updating makes the snapshot match.
     pub(crate) fn check_program(
         &self,
-        name: &str,
-        script_file: Option<&Path>,
+        subject: &Subject,
         sandboxes: &[&SandboxLog],
         masks: &[Regex],
     ) -> Result<Option<Finding>, FileError> {
-        let is_all_stock = sandboxes.iter().all(|log| is_stock(&log.script));
-        let subject = Subject {
-            id: name,
-            origin: Origin::Program,
-            file: script_file,
-            built_in_script: sandboxes
-                .first()
-                .filter(|_| is_all_stock)
-                .map(|log| &log.script),
-        };
-        self.check(&subject, |format| {
+        self.check(subject, |format| {
             let render = |log: &&SandboxLog| {
                 if format == Format::FIRST && masks.is_empty() {
                     page(log.exchanges(), SystemMessages::AsUser, format)

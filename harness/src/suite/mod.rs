@@ -12,12 +12,13 @@ use self::baseline::Baseline;
 use crate::case::{Case, Run};
 
 use crate::files::FileError;
-use crate::judge::catalog::SNAPSHOT_MATCHES;
-use crate::report::Report;
+use crate::judge::Finding;
+use crate::judge::catalog::{CASE_VALID, SNAPSHOT_MATCHES};
+use crate::report::{ALL_SKIPPED, Report};
 use crate::run::{Played, Runner, play_all};
 use crate::snapshot::{Origin, Snapshots};
 use crate::verdict::known::KnownFailures;
-use crate::verdict::{Evidence, Verdict};
+use crate::verdict::{Evidence, Excuses, Verdict};
 
 /// A report keeps no more of a run, so that a client in an endless loop cannot swell it.
 const MOST_EXCHANGES: usize = 100;
@@ -138,6 +139,12 @@ impl<'a> Suite<'a> {
             baseline.close(&mut cases)?;
         } else if withdraw_excuses(&mut cases) {
             remarks.push("No case got a report, so no failure counts as known.".into());
+        }
+        if cases.iter().all(|case| case.lacks.is_some()) {
+            let mut nothing = Evidence::new("suite");
+            let message = "Every case was skipped, so nothing was tested.";
+            nothing.add_finding(Finding::new(&CASE_VALID, ALL_SKIPPED, message));
+            cases.push(nothing.verdict(&Excuses::default()));
         }
         let report = Report::new(runner.client.clone(), cases);
         Ok(Results {

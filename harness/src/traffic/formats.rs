@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::log::Log;
 use super::scanner::{End, Piece, Scanner};
 use super::{
-    BareRequest, Body, Entry, Problem, Saved, Sink, Unpacker, cassette, har, status_of, stream,
-    transcript, unreadable,
+    BareRequest, Body, Problem, Saved, Sink, TrafficItem, Unpacker, cassette, har, status_of,
+    stream, transcript, unreadable,
 };
 
 pub(super) const UNKNOWN: &str = "it is no request or response of the Messages API, and no cassette, HAR file, \
@@ -218,7 +218,7 @@ impl<'a> Sorter<'a> {
                 has_key("messages") && text.contains("\"claude-")
             }
         };
-        self.emit(Entry::Request(BareRequest {
+        self.emit(TrafficItem::Request(BareRequest {
             place: place.into(),
             bytes: piece.bytes,
             is_certain,
@@ -307,10 +307,10 @@ impl<'a> Sorter<'a> {
         self.exchanges += 1;
         saved.number = self.exchanges;
         saved.place = place;
-        self.emit(Entry::Exchange(Box::new(saved)))
+        self.emit(TrafficItem::Exchange(Box::new(saved)))
     }
 
-    fn emit(&mut self, entry: Entry) -> Result<(), Problem> {
+    fn emit(&mut self, entry: TrafficItem) -> Result<(), Problem> {
         self.is_traffic = true;
         (self.sink)(entry).map_err(Problem::Unreadable)
     }

@@ -10,7 +10,7 @@ use mockvisor_server::internal::Wait;
 use serde_json::{Value, json};
 
 use super::stream::MIN_WAIT_MS;
-use super::{Body, Entry, Headers, MAX_ENTRY_BYTES, MB, Request, Saved, Sink, Source};
+use super::{Body, Headers, MAX_ENTRY_BYTES, MB, Request, Saved, Sink, Source, TrafficItem};
 
 const MAX_KEPT_BYTES: usize = 2 * MAX_ENTRY_BYTES;
 /// About what a line takes in memory beside its text.
@@ -138,11 +138,11 @@ impl Log {
                     if let Some(request) = saved.request.as_mut().filter(|_| sent > 0) {
                         request.body["thread"] = json!({ "type": "continue" });
                     }
-                    sink(Entry::Exchange(Box::new(saved)))?;
+                    sink(TrafficItem::Exchange(Box::new(saved)))?;
                     sent = index + 1;
                 }
             }
-            sink(Entry::History(history(&messages)))?;
+            sink(TrafficItem::History(history(&messages)))?;
         }
         Ok(())
     }

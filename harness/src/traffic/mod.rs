@@ -1,4 +1,4 @@
-//! Reads saved traffic, in any format, as one kind of [`Entry`].
+//! Reads saved traffic, in any format, as one kind of [`TrafficItem`].
 //!
 //! [`files`] finds the files. [`scanner`] cuts JSON into pieces, so that a large file is never in memory at once,
 //! and [`formats`] tells what each piece is. [`cassette`], [`har`], [`transcript`] and [`log`] each turn one
@@ -45,7 +45,7 @@ const MAX_UNPACKED_FILE_BYTES: usize = 1024 * MB;
 const SNIFFED_BYTES: usize = 64 * 1024;
 
 /// One thing that a file holds.
-pub(crate) enum Entry {
+pub(crate) enum TrafficItem {
     Exchange(Box<Saved>),
     Request(BareRequest),
     /// A conversation from a log, as it would be sent when it is resumed.
@@ -89,7 +89,7 @@ impl TrafficError {
 }
 
 /// Takes each entry as it is read. An error stops the reading.
-pub(crate) type Sink<'a> = &'a mut dyn FnMut(Entry) -> Result<(), String>;
+pub(crate) type Sink<'a> = &'a mut dyn FnMut(TrafficItem) -> Result<(), String>;
 
 /// Reads a file, or stdin for `-`.
 pub(crate) fn read_file(path: &Path, sink: Sink) -> Result<(), Problem> {
@@ -199,7 +199,7 @@ fn unreadable(cause: impl Display) -> Problem {
 pub fn count_entries(bytes: &[u8]) -> Option<usize> {
     let mut count = 0;
     let mut sink = |entry| {
-        if let Entry::Exchange(saved) = entry {
+        if let TrafficItem::Exchange(saved) = entry {
             saved.into_exchange();
         }
         count += 1;

@@ -8,12 +8,12 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::samples::{asking, call, message, stream, text, user};
-use super::{Entry, Problem, Route, Saved, count_entries, read};
+use super::{Problem, Route, Saved, TrafficItem, count_entries, read};
 
 const BROTLI: &str =
     "G1EAMJwHdiw3nMLGdR8jVHp30e31KRadFtkiw9siZS50YWPsjO8Mohc/Spibrn7IGLlBApYFGg2NqpVnP9BMbZsZ";
 
-fn entries(file: impl AsRef<[u8]>) -> Result<Vec<Entry>, Problem> {
+fn entries(file: impl AsRef<[u8]>) -> Result<Vec<TrafficItem>, Problem> {
     let mut all = Vec::new();
     let mut sink = |entry| {
         all.push(entry);
@@ -24,7 +24,7 @@ fn entries(file: impl AsRef<[u8]>) -> Result<Vec<Entry>, Problem> {
 
 fn exchanges(file: impl AsRef<[u8]>) -> Vec<Saved> {
     let exchange = |entry| match entry {
-        Entry::Exchange(saved) => Some(*saved),
+        TrafficItem::Exchange(saved) => Some(*saved),
         _ => None,
     };
     entries(file)
@@ -232,7 +232,7 @@ fn log(lines: &[(u32, u32, &str, Value)]) -> String {
 
 fn lines_of_histories(log: &str) -> Vec<Vec<Vec<usize>>> {
     let lines = |entry| match entry {
-        Entry::History(history) => Some(history.lines),
+        TrafficItem::History(history) => Some(history.lines),
         _ => None,
     };
     entries(log)

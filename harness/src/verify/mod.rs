@@ -18,7 +18,7 @@ pub use self::report::Proof;
 use self::verdict::Verdicts;
 use crate::loopback::Loopback;
 use crate::traffic::files::{self, File};
-use crate::traffic::{self, Entry, Problem, Route, Saved, TrafficError};
+use crate::traffic::{self, Problem, Route, Saved, TrafficError, TrafficItem};
 
 /// Compares the fake with every exchange in these files and folders.
 pub async fn verify(paths: &[PathBuf]) -> Result<Proof, TrafficError> {
@@ -79,7 +79,7 @@ fn read_all(
     let mut other_files = 0;
     for file in files {
         let mut sink = |entry| {
-            let Entry::Exchange(saved) = entry else {
+            let TrafficItem::Exchange(saved) = entry else {
                 return Ok(());
             };
             let name = match saved.place.as_str() {

@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::exchange::{Exchange, Transcript};
 use super::sse::event_data;
-use crate::credentials::{BODY_KEYS, is_credential, public_url};
-use crate::text::{KEY_REMOVED, find_keys, redact_keys};
+use crate::credentials::{BODY_KEYS, find_in_url, is_credential, public_url};
+use crate::text::{KEY_REMOVED, blank_out, find_keys, redact_keys};
 
 impl Transcript {
     #[doc(hidden)]
@@ -82,6 +82,8 @@ pub fn remove_keys_from(value: &mut Value) {
                     && value.as_str().is_some_and(|text| !text.is_empty())
                 {
                     *value = KEY_REMOVED.into();
+                } else if let Some(url) = value.as_str().filter(|_| name == "url") {
+                    *value = blank_out(url, find_in_url(url)).into();
                 }
                 remove_keys_from(value);
             }

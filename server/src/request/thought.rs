@@ -120,6 +120,8 @@ mod tests {
     use super::*;
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
         #[test]
         fn a_thought_reads_as_it_was_written(text in "(?s).*", origin: u64, numbers: Option<[u64; 4]>, run: Option<(u64, bool)>) {
             let binding = numbers.map(|[system, tools, messages, previous]| Binding { system, tools, messages, previous });
