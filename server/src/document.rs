@@ -60,6 +60,13 @@ pub struct Document<'a> {
 }
 
 impl<'a> Document<'a> {
+    /// The name of its file, without the folders. `None` if it did not come from a file.
+    pub(crate) fn file_name(&self) -> Option<String> {
+        let path = Path::new(self.origin);
+        path.extension()?;
+        Some(path.file_name()?.display().to_string())
+    }
+
     /// `origin` is what errors call the text, such as its file's path.
     pub fn new(origin: &'a str, text: &'a str) -> Self {
         Self {

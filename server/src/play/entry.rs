@@ -23,7 +23,8 @@ pub(super) enum Condition {
     OpeningSays,
     SystemSays,
     Model,
-    Tool,
+    /// The tool at this index of `tools`.
+    Tool(usize),
 }
 
 /// The entry that made the turn's latest call.
@@ -127,7 +128,7 @@ fn unmet_by_agent(when: &When, request: &Request) -> Option<Condition> {
         return Some(Condition::SystemSays);
     }
     let missing = when.tools.iter().position(|name| !offers(request, name));
-    missing.map(|_| Condition::Tool)
+    missing.map(Condition::Tool)
 }
 
 /// One model's id can be a part of another's, as Sonnet 5's is of Sonnet 5.5's.

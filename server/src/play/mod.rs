@@ -4,8 +4,9 @@
 //! [`entry`], then the step. [`constraints`] says what the request rules out or forces. The [`player`] turns steps
 //! into blocks until the response must end, with [`calls`] for tools and [`advisor`] for consultations.
 //! [`mod@respond`] lets rate limits and scripted [`faults`] have their say, and returns the changes to the state.
-//! The response then unfolds as [`events`].
+//! The response then unfolds as [`events`], and its [`account`] explains it in the transcript.
 
+mod account;
 mod additions;
 mod advisor;
 mod bookmark;
@@ -38,6 +39,7 @@ mod resumption;
 mod schema;
 mod scripted_usage;
 mod sticky;
+mod stock_answer;
 mod stops;
 mod thinking;
 mod toolsets;
@@ -45,6 +47,7 @@ mod turn;
 mod usage_counter;
 mod variation;
 
+pub(crate) use self::account::Account;
 pub(crate) use self::caller::Caller;
 pub(crate) use self::locate::locate;
 pub(crate) use self::place::Place;

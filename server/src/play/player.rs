@@ -12,7 +12,7 @@ use super::place::Place;
 use super::progress::Progress;
 use super::rendered::Rendered;
 use super::resumption::Truncation;
-use super::stock_value;
+use super::stock_answer::stock_answer;
 use super::thinking::HashedOutput;
 use super::usage_counter::UsageCounter;
 use super::variation::{Added, DueVariations};
@@ -393,7 +393,20 @@ impl Player<'_> {
             Op::Refusal(refusal) => self.refuse(refusal),
             Op::Stop(StopReason::Refusal) => self.refuse(&step::Refusal::default()),
             Op::Say(text) => self.say(text),
-            Op::Answer => self.say(&stock_answer(self.context.request)),
+            Op::Answer => {
+                let Context {
+                    fake,
+                    request,
+                    model,
+                    ..
+                } = self.context;
+                self.say(&stock_answer(
+                    request,
+                    model,
+                    fake.seed,
+                    self.counter.room(),
+                ));
+            }
             Op::Think(text) => self.think(step, text),
             Op::Fail(fail) => self.effects.faults.push((step, Fault::Fail(fail.clone()))),
             Op::Cut(cut) => self
@@ -533,13 +546,5 @@ impl Player<'_> {
         if !self.effects.notes.contains(&note) {
             self.effects.notes.push(note);
         }
-    }
-}
-
-fn stock_answer(request: &Request) -> String {
-    match request.output_schema() {
-        Some((_, schema)) => stock_value::of(schema).to_string(),
-        None => "This is Mockvisor's stock answer. Give it a script to choose what the model says."
-            .into(),
     }
 }

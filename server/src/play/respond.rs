@@ -1,7 +1,8 @@
 //! Decides whether a played message is served: the rate limit or a scripted fault may come first.
 
+use super::account::Account;
 use super::caller::Caller;
-use super::entry;
+use super::entry::{self, Entries};
 use super::events::Response;
 use super::faults::Attempt;
 use super::in_order::{self, Advance};
@@ -63,6 +64,18 @@ pub(crate) enum Failure {
 impl From<Violation> for Failure {
     fn from(violation: Violation) -> Self {
         Self::Refused(violation)
+    }
+}
+
+impl Accepted<'_> {
+    /// What the transcript needs to explain the response.
+    pub fn account(&self) -> Account {
+        let entries = Entries {
+            script: self.script,
+            request: self.prompt.request,
+            models: &self.fake.models,
+        };
+        Account::of(entries, self.prompt, self.place)
     }
 }
 

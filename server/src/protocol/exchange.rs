@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::cut::{Break, Spot};
+use super::explanation::Explanation;
 
 /// What a sandbox has been asked and has answered. It holds no API key.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -38,6 +39,9 @@ pub struct Exchange {
     pub rule: Option<String>,
     /// That rule, explained.
     pub refusal: Option<Refusal>,
+    /// Which part of the script played and why, and what the model read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub explanation: Option<Explanation>,
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub played: Vec<PlayedSteps>,

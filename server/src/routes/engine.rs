@@ -173,6 +173,7 @@ impl<'a> Context<'a> {
                 purpose,
                 caller,
             };
+            self.annotations.account = caller.map(|_| accepted.account());
             Ok::<_, ApiError>(play::respond(accepted, &mut consequences))
         })?;
         for change in consequences.changes {

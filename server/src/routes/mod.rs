@@ -31,6 +31,7 @@ use crate::fake::Fake;
 use crate::framing::Reply;
 use crate::framing::stream::Framing;
 use crate::limits::{MAX_BODY_BYTES, MB, UNDISPUTED_BODY_BYTES};
+use crate::play::Account;
 use crate::protocol::cut::Cut;
 use crate::protocol::exchange::PlayedSteps;
 use crate::protocol::ids::Digest;
@@ -119,6 +120,8 @@ pub(crate) struct Annotations {
     pub cut: Option<Cut>,
     /// One for each message that was played, of which a batch has many.
     pub played: Vec<PlayedSteps>,
+    /// Why the script answered as it did.
+    pub account: Option<Account>,
     /// The full request that a thread's continuation stood for.
     pub expanded: Option<Vec<u8>>,
     /// The size of the thread that it stored, which counts towards a limit for the whole server.

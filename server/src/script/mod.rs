@@ -185,6 +185,8 @@ pub struct Script(pub(crate) Arc<Compiled>);
 #[derive(Debug)]
 pub(crate) struct Compiled {
     pub file: ScriptFile,
+    /// The name of the file that it was read from.
+    pub name: Option<String>,
     /// One for each of `turns`, then one for `otherwise` if there is one.
     pub programs: Vec<Program>,
     /// The `user_matches` of each of `turns`.
@@ -234,6 +236,7 @@ impl Script {
         let (file, misreadings) = warnings::parse(document)?;
         let mut compiled = Self::compile(file)
             .map_err(|mistake| document.error_at(&mistake.path, &mistake.problem))?;
+        compiled.name = document.file_name();
         compiled.warnings = misreadings;
         compiled
             .warnings
@@ -383,6 +386,7 @@ impl Script {
             .filter_map(|id| Leniency::rule(id).ok())
             .collect();
         Compiled {
+            name: None,
             answers: answers::index(&file.turns, &programs),
             templates: None,
             additions: Vec::new(),

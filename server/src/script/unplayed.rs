@@ -6,7 +6,7 @@ use std::fmt;
 use super::Script;
 use super::program::Op;
 use crate::protocol::exchange::PlayedSteps;
-use crate::text::excerpt;
+use crate::text::{excerpt, redact_keys};
 
 /// A step that never played.
 #[derive(Clone, Debug, PartialEq)]
@@ -71,9 +71,12 @@ impl Script {
     }
 }
 
-fn describe(op: &Op) -> String {
+/// A step in a few words, such as `say: "Done."`.
+pub(crate) fn describe(op: &Op) -> String {
     match op {
-        Op::Say(text) | Op::Think(text) => format!("{}: {:?}", op.name(), excerpt(text, 60)),
+        Op::Say(text) | Op::Think(text) => {
+            format!("{}: {:?}", op.name(), excerpt(&redact_keys(text), 60))
+        }
         Op::Client(call) => format!("tool: {}", call.name),
         _ => op.name().into(),
     }

@@ -8,6 +8,7 @@ mod caching;
 mod constraints;
 mod context;
 mod determinism;
+mod explanations;
 mod fallbacks;
 mod faults;
 mod files;

@@ -1,5 +1,8 @@
 //! Which steps play: the place in the script comes from the request's own history.
 
+use std::collections::BTreeSet;
+
+use mockvisor_server::{Script, Server};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -166,14 +169,62 @@ async fn a_pause_on_the_result_of_a_deferred_call_resumes_after_it() {
 #[tokio::test]
 async fn with_no_script_every_turn_consults_the_advisor_if_offered_and_answers() {
     let api = Api::unscripted().await;
-    let stock = api.outline(&greeting()).await;
-    assert!(stock.contains("stock answer") && stock.ends_with("end_turn"));
     let mut request = equipped();
     for _ in 0..2 {
-        assert_eq!(
-            outline(&api.converse(&mut request).await),
-            format!("advisor() | advisor_result | {stock}")
+        let played = outline(&api.converse(&mut request).await);
+        assert!(
+            played.starts_with("advisor() | advisor_result | This is Mockvisor's stock answer.")
         );
+        assert!(played.ends_with("end_turn"));
         request.add(user("Next"));
+    }
+}
+
+const SHORTEST_STOCK_ANSWER: &str =
+    "This is Mockvisor's stock answer. Give it a script to choose what the model says.";
+
+async fn stock_answer(api: &Api, request: &Value) -> String {
+    let reply = api.message(request).await;
+    assert_eq!(reply["stop_reason"], "end_turn");
+    reply["content"][0]["text"].as_str().unwrap().into()
+}
+
+#[tokio::test]
+async fn stock_answers_differ_by_prompt_and_seed_and_by_nothing_else() {
+    let (api, restarted) = (Api::unscripted().await, Api::unscripted().await);
+    let reseeded = Api::start(Server::builder().seed(1), Script::default()).await;
+    let mut answers = BTreeSet::new();
+    for number in 0..30 {
+        let request = asking([user(format!("Question {number}"))]);
+        let answer = stock_answer(&api, &request).await;
+        assert_eq!(answer, stock_answer(&restarted, &request).await);
+        assert_ne!(answer, stock_answer(&reseeded, &request).await);
+        assert_eq!(
+            Script::shorten_stock_answers(&answer),
+            SHORTEST_STOCK_ANSWER
+        );
+        assert!(answers.insert(answer));
+    }
+    let lengths = || answers.iter().map(String::len);
+    assert!(lengths().max().unwrap() > 2 * lengths().min().unwrap());
+    for markdown in ["```", "\n- ", "**", "\n## ", "|---|"] {
+        assert!(
+            answers.iter().any(|answer| answer.contains(markdown)),
+            "{markdown}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_stock_answer_leaves_out_the_filler_that_the_request_would_cut() {
+    let api = Api::unscripted().await;
+    for limit in [
+        json!({ "max_tokens": 30 }),
+        json!({ "stop_sequences": ["—"] }),
+    ] {
+        assert_eq!(
+            stock_answer(&api, &greeting_with(limit)).await,
+            SHORTEST_STOCK_ANSWER
+        );
     }
 }

@@ -121,3 +121,36 @@ fn the_suggested_command_can_be_pasted() {
         .run("import reply.json -o 'my tests/a;b.yaml'")
         .expect(0, &["mockvisor serve 'my tests/a;b.yaml'"]);
 }
+
+#[test]
+fn parallel_threads_keep_their_own_answers_in_any_order() {
+    let request = |words: &str, thread: Value| {
+        let messages = json!([{ "role": "user", "content": words }]);
+        json!({ "model": "claude-sonnet-5", "max_tokens": 1024, "messages": messages, "thread": thread })
+    };
+    let create = |name: &str| request(name, json!({ "type": "create" }));
+    let go_on = |name: &str| {
+        let id = format!("msg_{name}_first");
+        request(
+            "Go on",
+            json!({ "type": "continue", "previous_message_id": id }),
+        )
+    };
+    let recorded = |request: Value, words: String| {
+        let mut answer = saying(&words);
+        answer["id"] = format!("msg_{words}").into();
+        interaction(&request, 200, &answer)
+    };
+    let names = ["cats", "dogs"];
+    let firsts = names.map(|name| recorded(create(name), format!("{name}_first")));
+    let seconds = names.map(|name| recorded(go_on(name), format!("{name}_second")));
+    let folder = Folder::new();
+    folder.write("c.yaml", cassette(&[firsts, seconds].concat()));
+    folder.run("import c.yaml -o s.yaml").expect(0, &[]);
+    // The test's client sends no beta.
+    let fake = folder.serve("s.yaml --allow-rule beta-missing");
+    for name in ["dogs", "cats"] {
+        assert_eq!(fake.post("", &create(name)).text(), format!("{name}_first"));
+        assert_eq!(fake.post("", &go_on(name)).text(), format!("{name}_second"));
+    }
+}

@@ -15,6 +15,7 @@ use crate::framing::head::Head;
 use crate::framing::{Frame, Reply};
 use crate::limits::{MAX_TRANSCRIPT_BYTES, MAX_TRANSCRIPT_EXCHANGES};
 use crate::platforms::Target;
+use crate::play::Account;
 use crate::protocol::cut::Cut;
 use crate::protocol::event::pings_during;
 use crate::protocol::exchange::{PlayedSteps, Wait};
@@ -35,6 +36,7 @@ pub(crate) struct Record {
     /// Empty unless the response was a stream.
     pub frames: Vec<Frame>,
     pub played: Vec<PlayedSteps>,
+    pub account: Option<Account>,
     /// `None` if there is nothing more to tell.
     pub remarks: Option<Box<Remarks>>,
     /// Real time, so that a judge can tell whether a client waited before it retried.
@@ -156,6 +158,7 @@ impl Record {
                 response_head: reply.head,
                 frames,
                 played: annotations.played,
+                account: annotations.account,
                 remarks,
                 received,
                 credentials_hash: credentials_hash(request),

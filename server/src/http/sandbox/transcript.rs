@@ -272,6 +272,10 @@ fn exchange(sandbox: &SandboxState, number: u64, record: &Record) -> Exchange {
             explanation: broken.rule.facts().refuses.into(),
             fix: broken.rule.facts().fix.into(),
         }),
+        explanation: record
+            .account
+            .as_ref()
+            .map(|account| account.explain(&played)),
         played,
         received_ms: None,
         new_credentials: None,
