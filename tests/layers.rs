@@ -94,7 +94,19 @@ fn a_cycle_is_found_however_it_is_spelled() {
 }
 
 #[test]
-fn only_the_http_layer_of_the_fake_locks_or_reads_a_clock() {
+fn only_the_http_layer_of_the_fake_locks_reads_a_clock_or_keeps_global_state() {
+    const IMPURE: [&str; 10] = [
+        "Mutex",
+        "RwLock",
+        "tokio::",
+        "SystemTime",
+        "Timestamp::now",
+        "Instant::now",
+        ".elapsed()",
+        "thread_local!",
+        "static mut",
+        "sync::atomic",
+    ];
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("server/src");
     let files = WalkDir::new(&source)
         .into_iter()
@@ -105,7 +117,7 @@ fn only_the_http_layer_of_the_fake_locks_or_reads_a_clock() {
             .lines()
             .filter(|line| !line.trim_start().starts_with("//"))
             .collect();
-        for word in ["Mutex", "RwLock", "tokio::", "SystemTime", "Timestamp::now"] {
+        for word in IMPURE {
             assert!(!code.contains(word), "{} has {word}", file.display());
         }
     }

@@ -1,7 +1,5 @@
 //! A response's status and headers, kept small and spelled out on demand.
 
-use std::cell::RefCell;
-
 use axum::http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER};
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
 use bytes::Bytes;
@@ -81,6 +79,10 @@ macro_rules! name {
     };
 }
 
+/// Most responses differ from the one before only in their ids, and a copy is cheaper than twenty inserts.
+#[derive(Default)]
+pub(crate) struct LastHeaders(Option<(Head, HeaderMap)>);
+
 impl Head {
     pub fn new(media: Media) -> Self {
         Self {
@@ -99,21 +101,24 @@ impl Head {
         }
     }
 
-    /// Most responses differ from the one before only in their ids, and a copy is cheaper than twenty inserts.
     pub fn headers(&self) -> HeaderMap {
-        thread_local! {
-            static LAST: RefCell<Option<(Head, HeaderMap)>> = const { RefCell::new(None) };
-        }
+        self.with_ids(self.common_headers())
+    }
+
+    /// The same as [`Self::headers`], but faster if `last` has served a head like this one.
+    pub fn headers_reusing(&self, last: &mut LastHeaders) -> HeaderMap {
         let anonymous = Self {
             identity: Digest::default(),
             ..*self
         };
-        let mut headers = LAST.with_borrow_mut(|last| {
-            last.take_if(|(head, _)| *head != anonymous);
-            last.get_or_insert_with(|| (anonymous, anonymous.common_headers()))
-                .1
-                .clone()
-        });
+        last.0.take_if(|(head, _)| *head != anonymous);
+        let (_, common) = last
+            .0
+            .get_or_insert_with(|| (anonymous, anonymous.common_headers()));
+        self.with_ids(common.clone())
+    }
+
+    fn with_ids(&self, mut headers: HeaderMap) -> HeaderMap {
         let trace = self.identity;
         if self.has_request_id {
             headers.insert(name!("request-id"), value(request_id(self.identity)));

@@ -1,5 +1,6 @@
 //! Reads request bodies within their limits, and plays replies in real time.
 
+use std::cell::RefCell;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
@@ -12,7 +13,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::sandbox::activity::Delivery;
 use crate::framing::Reply;
-use crate::framing::head::Media;
+use crate::framing::head::{LastHeaders, Media};
 use crate::framing::writes::writes;
 use crate::limits::{MB, STALL_TIMEOUT};
 use crate::protocol::time::real_time;
@@ -20,6 +21,10 @@ use crate::script::step::Break;
 
 /// Real time for a write to reach the client by itself, before the next or a broken connection.
 const SETTLE: Duration = Duration::from_millis(15);
+
+thread_local! {
+    static LAST_HEADERS: RefCell<LastHeaders> = RefCell::default();
+}
 
 pub(super) enum ReadError {
     TooLarge,
@@ -95,7 +100,7 @@ pub(super) fn respond(reply: &Reply, speed: f64) -> Response {
     let mut response = Response::new(body);
     *response.status_mut() =
         StatusCode::from_u16(reply.head.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    *response.headers_mut() = reply.head.headers();
+    *response.headers_mut() = LAST_HEADERS.with_borrow_mut(|last| reply.head.headers_reusing(last));
     response
 }
 

@@ -1,7 +1,8 @@
 //! Plays what a script adds to its own steps: the `first` and `pending` of its variations, and its `call_tools`.
 
 use super::constraints::{is_skipped, stock_call};
-use super::player::{Context, Player};
+use super::context::Context;
+use super::player::Player;
 use crate::protocol::json::Json;
 use crate::protocol::stop_reason::StopReason;
 use crate::request::{Choice, Request};
@@ -24,12 +25,12 @@ impl Player<'_> {
                 }
                 self.effects.added.by.push(index);
                 match op {
-                    Op::Server(_) => self.play_calls(&[(self.next, op)], true)?,
-                    _ => self.play_step(self.next, op),
+                    Op::Server(_) => self.play_calls(&[(self.cursor.next(), op)], true)?,
+                    _ => self.play_step(self.cursor.next(), op),
                 }
             }
         }
-        self.effects.added.has_paused = self.stop_reason == Some(StopReason::PauseTurn);
+        self.effects.added.has_paused = self.ending.reason() == StopReason::PauseTurn;
 
         let wanted = &script.file().call_tools;
         if wanted.is_empty() || request.history.turn_output().next().is_some() {
@@ -41,7 +42,10 @@ impl Player<'_> {
             .map(stock_call)
             .filter(|call| self.may_add(call))
             .collect();
-        let steps: Vec<_> = calls.iter().map(|call| (self.next, call)).collect();
+        let steps: Vec<_> = calls
+            .iter()
+            .map(|call| (self.cursor.next(), call))
+            .collect();
         if steps.iter().any(|(_, call)| call.is_client_call()) {
             self.play_calls(&steps, true)?;
         }
@@ -86,7 +90,7 @@ impl Player<'_> {
         };
         fits && !is_forced
             && !request.history.ends_with_assistant
-            && self.stop_reason.is_none()
+            && !self.ending.has_come()
             && is_skipped(op, script, request).is_none()
     }
 }

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::player::{Context, Player};
+use super::context::Context;
+use super::player::Player;
 use crate::models::Model;
 use crate::prompt::{cache_keys, tokens};
 use crate::protocol::ADVISOR;
@@ -92,7 +93,7 @@ impl<'a> Player<'a> {
             return Err("prompt_too_long");
         }
         let limit = self.context.script.rate_limit(advisor);
-        let now_ms = self.context.state.now_ms + self.elapsed_ms;
+        let now_ms = self.context.state.now_ms + self.output.elapsed_ms();
         if let Err(exceeded) = self
             .effects
             .limiter
@@ -130,7 +131,7 @@ impl<'a> Player<'a> {
         self.effects
             .limiter
             .charge(&advisor.id, limit, used, now_ms);
-        self.counter.iterations.push(Iteration {
+        self.counter.add_call(Iteration {
             tokens: used,
             kind: IterationKind::Advisor,
             model: Some(advisor.id.clone()),
@@ -174,7 +175,7 @@ impl<'a> Player<'a> {
                 ..Tokens::default()
             };
         };
-        let digests = self.read_output(.., |output| {
+        let digests = self.output.read(.., &self.context.fake.sealer, |output| {
             cache_keys::advisor_prefixes(prompt, output, advisor)
         });
         let previous = digests.previous.map(|digest| Prefix {
@@ -209,7 +210,7 @@ impl<'a> Player<'a> {
                 output: tokens::of_bytes(advisor, said.len()),
                 ..Tokens::default()
             };
-            self.counter.iterations.push(Iteration {
+            self.counter.add_call(Iteration {
                 tokens: used,
                 kind: IterationKind::Advisor,
                 model: Some(advisor.id.clone()),

@@ -1,6 +1,7 @@
 //! The executor's use of the prompt cache: for the request's marks, and for those that the server adds.
 
-use super::player::{Context, Player};
+use super::context::Context;
+use super::player::Player;
 use super::usage_counter::{Caching, UsageCounter};
 use crate::prompt::cache_keys;
 use crate::state::cache::{Ttl, Writes};
@@ -56,18 +57,21 @@ impl Player<'_> {
             return;
         };
         let Some(last) = self
-            .blocks
+            .output
+            .blocks()
             .iter()
             .rposition(|block| block.content.is_server_result())
         else {
             return;
         };
-        let digest = self.read_output(..=last, |output| {
-            output
-                .iter()
-                .fold(prompt, cache_keys::with_block_as_written)
-        });
-        let now_ms = self.context.state.now_ms + self.elapsed_ms;
+        let digest = self
+            .output
+            .read(..=last, &self.context.fake.sealer, |output| {
+                output
+                    .iter()
+                    .fold(prompt, cache_keys::with_block_as_written)
+            });
+        let now_ms = self.context.state.now_ms + self.output.elapsed_ms();
         self.effects
             .cache_writes
             .add(digest, tokens, Ttl::FiveMinutes, now_ms);

@@ -3,8 +3,9 @@
 
 use serde_json::{Map, Value, json};
 
-use super::player::{Context, Player};
-use super::resumption::Truncation;
+use super::context::Context;
+use super::ending::Truncation;
+use super::player::Player;
 use super::toolsets;
 use crate::protocol::ids::{Digest, Stamp};
 use crate::request::Request;
@@ -16,7 +17,7 @@ use crate::prompt::tokens;
 use crate::protocol::block::{BlockKind, Family, kind_of, result_type};
 use crate::protocol::message::{Block, Content};
 use crate::protocol::stop_reason::StopReason;
-use crate::script::program::{Op, Outcome, ServerCall};
+use crate::script::program::{CallResult, Op, ServerCall};
 use crate::script::step::SearchResult;
 use crate::seal::Purpose;
 
@@ -28,10 +29,13 @@ impl Player<'_> {
     pub(super) fn run_pending_calls(&mut self) -> bool {
         let pending = self.context.request.history.pending();
         for call in &pending {
-            self.server_tool_use.get_or_insert_default();
+            self.server_runs.show_counts();
             // A raw block answers it later, or shows that its code is still running.
             let refers_to_call = |op: &Op| matches!(op, Op::Raw(block) if block["tool_use_id"] == call.id || block["caller"]["tool_id"] == call.id);
-            if self.program.ops[self.next..].iter().any(refers_to_call) {
+            if self.cursor.program().ops[self.cursor.next()..]
+                .iter()
+                .any(refers_to_call)
+            {
                 continue;
             }
             // After a handoff, or with `in_order`, the call may be another entry's.
@@ -78,11 +82,11 @@ impl Player<'_> {
                     "Parallel tool use is off, so the other calls wait for the next request."
                         .into(),
                 );
-                self.next = step;
+                self.cursor.put_back(step);
                 break;
             }
             if !matches!(op, Op::Ping(_)) {
-                self.step = step;
+                self.cursor.begin(step);
             }
             match op {
                 Op::Client(call) => {
@@ -105,27 +109,27 @@ impl Player<'_> {
                 Op::Raw(block) => self.push_raw(block),
                 _ => self.play_step(step, op),
             }
-            if self.stop_reason.is_some() {
+            if self.ending.has_come() {
                 return Ok(());
             }
             awaits_client |= op.is_client_call();
         }
 
         if awaits_client {
-            self.end(StopReason::ToolUse);
+            self.ending.stop(StopReason::ToolUse);
             if !forced {
                 self.play_trailing_steps();
             }
         } else if server_calls.iter().any(|(_, call)| call.pause) {
-            self.end(StopReason::PauseTurn);
+            self.ending.stop(StopReason::PauseTurn);
         } else if !server_calls.is_empty()
-            && self.server_runs.len() >= SERVER_LOOP_LIMIT
+            && self.server_runs.total() >= SERVER_LOOP_LIMIT
             && !in_batch
         {
             self.note(format!(
                 "The turn paused by itself after {SERVER_LOOP_LIMIT} server calls, as the API's does."
             ));
-            self.end(StopReason::PauseTurn);
+            self.ending.stop(StopReason::PauseTurn);
         } else {
             for (id, call) in &server_calls {
                 self.run_server_call(id, call);
@@ -135,24 +139,26 @@ impl Player<'_> {
     }
 
     fn play_trailing_steps(&mut self) {
-        let program = self.program;
-        let call_step = self.step;
-        while let Some(step) = program.trailing_op(self.next) {
+        let program = self.cursor.program();
+        let call_step = self.cursor.playing();
+        while let Some(step) = program.trailing_op(self.cursor.next()) {
             let op = &program.ops[step];
-            self.progress.jump(self.next, step);
-            self.next = step + 1;
+            self.cursor.take(step);
             // The call that this stop cut has been played again, and is now whole.
             if self.context.request.passed_stop() == Some(step) {
                 continue;
             }
             self.play_step(step, op);
-            if matches!(op, Op::Stop(reason) if reason.is_out_of_room()) {
-                let whole_blocks = self.blocks.len().saturating_sub(1);
-                self.truncation = Some(Truncation {
+            if let Op::Stop(reason) = op
+                && reason.is_out_of_room()
+            {
+                let whole_blocks = self.output.blocks().len().saturating_sub(1);
+                let truncation = Truncation {
                     step: call_step,
                     whole_blocks,
                     stop_step: Some(step),
-                });
+                };
+                self.ending.stop_inside_a_block(reason.clone(), truncation);
                 self.leave_last_call_half_written();
             }
         }
@@ -166,7 +172,7 @@ impl Player<'_> {
             forced,
         };
         // Several calls may be added ahead of one step, and each needs an id of its own.
-        let salt = match self.blocks.len() {
+        let salt = match self.output.blocks().len() {
             earlier @ 1.. if forced => self.context.conversation.with_number(earlier as u64),
             _ => self.context.conversation,
         };
@@ -205,7 +211,7 @@ impl Player<'_> {
 
     /// The stream stops inside the first value, so no key of the input is complete.
     fn leave_last_call_half_written(&mut self) {
-        let Some(block) = self.blocks.last_mut() else {
+        let Some(block) = self.output.blocks_mut().last_mut() else {
             return;
         };
         let Content::Other(call) = &mut block.content else {
@@ -264,9 +270,7 @@ impl Player<'_> {
     fn run_server_call(&mut self, id: &str, call: &ServerCall) {
         self.begin_server_run();
         let name = call.name.as_str();
-        let earlier_uses = self.server_runs.iter().filter(|run| *run == name).count() as u64;
-        self.server_runs.push(name.into());
-
+        let earlier_uses = self.server_runs.start(name);
         let salt = Digest::default().with(id);
 
         let outcome = if self.is_past_max_uses(name, earlier_uses) {
@@ -276,14 +280,14 @@ impl Player<'_> {
             Err("max_uses_exceeded")
         } else {
             let outcome = match &call.outcome {
-                Outcome::Advice(scripted) => self
+                CallResult::Advice(scripted) => self
                     .consult(scripted, salt)
                     .map(|(content, said)| (content, Some(said))),
-                Outcome::Pages(pages) => Ok((self.search_results(pages, salt), None)),
-                Outcome::Content(content) => Ok((content.clone(), None)),
-                Outcome::Error(code) => Err(code.as_str()),
+                CallResult::Pages(pages) => Ok((self.search_results(pages, salt), None)),
+                CallResult::Content(content) => Ok((content.clone(), None)),
+                CallResult::Error(code) => Err(code.as_str()),
             };
-            self.wait(call.takes_ms);
+            self.output.wait(call.takes_ms);
             outcome
         };
         let kind = result_type(name);
@@ -304,14 +308,7 @@ impl Player<'_> {
     }
 
     fn push_result(&mut self, block: Value, bytes: usize) -> &mut Block {
-        let counts = self.server_tool_use.get_or_insert_default();
-        // A call that fails is not billed.
-        if block["content"].get("error_code").is_none() {
-            counts.web_search_requests +=
-                u64::from(kind_of(&block) == BlockKind::WebSearchToolResult);
-            counts.web_fetch_requests +=
-                u64::from(kind_of(&block) == BlockKind::WebFetchToolResult);
-        }
+        self.server_runs.bill(&block);
         self.counter
             .read_result(tokens::of_result(self.context.model, bytes));
         self.push(Content::Other(block))

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::player::{Context, Player};
+use super::context::Context;
+use super::player::Player;
 use crate::prompt::sources;
 use crate::protocol::block::BlockKind;
 use crate::protocol::json::Json;
@@ -28,7 +29,7 @@ impl Player<'_> {
             results.find_map(|(index, result)| in_search_result(&cite.quote, index, result))
         });
         let Some(citation) = citation else {
-            self.progress.skipped.push(self.step);
+            self.cursor.skip(self.cursor.playing());
             return self.note(format!(
                 "Skipped `cite`: no document or search result with citations enabled has {:?}. A PDF needs `page`.",
                 excerpt(&cite.quote, 60)
@@ -36,7 +37,8 @@ impl Player<'_> {
         };
         // The `say` may have been skipped, or left out by a stop sequence.
         let Some(block) = self
-            .blocks
+            .output
+            .blocks_mut()
             .last_mut()
             .filter(|block| block.content.kind() == BlockKind::Text)
         else {

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::bookmark;
-use super::branches::Branches;
-use super::player::{Context, Player};
+use super::context::Context;
+use super::player::Player;
 use crate::prompt::binding::PrefixHash;
 use crate::prompt::tokens;
 use crate::protocol::block::BlockKind;
@@ -21,17 +21,17 @@ impl Player<'_> {
     /// Answers a request that has the `compaction` parameter.
     pub(super) fn compact_on_demand(&mut self) {
         let Context { request, place, .. } = self.context;
-        let program = self.program;
+        let program = self.cursor.program();
         if request.history.ends_with_assistant && !place.paused {
             // The turn is over, so none of its steps is left for after the summary.
-            self.progress.jump(self.next, program.ops.len());
-            self.next = program.ops.len();
+            self.cursor.jump_to(program.ops.len());
         }
         self.pass_branches();
         if self.has_compact_step_next() {
-            while self.stop_reason.is_none() {
-                self.next += 1;
-                self.play_step(self.next - 1, &program.ops[self.next - 1]);
+            while !self.ending.has_come() {
+                let step = self.cursor.next();
+                self.cursor.take(step);
+                self.play_step(step, &program.ops[step]);
                 self.pass_branches();
             }
         } else {
@@ -47,20 +47,38 @@ impl Player<'_> {
         let is_over = prompt
             .compaction_trigger()
             .is_some_and(|trigger| self.counter.transcript() > trigger);
-        if !is_over || self.counter.has_output() || self.stop_reason.is_some() {
+        if !is_over || self.counter.has_output() || self.ending.has_come() {
             return;
         }
         // The tools and the system prompt may be over the trigger by themselves.
-        let last_block = self.blocks.last().map(|block| block.content.kind());
+        let last_block = self
+            .output
+            .blocks()
+            .last()
+            .map(|block| block.content.kind());
         let last_block = last_block.or(request.history.blocks.last().map(|block| block.kind));
-        if last_block != Some(BlockKind::Compaction) && !self.has_compact_step_next() {
+        if last_block != Some(BlockKind::Compaction)
+            && !self.has_compact_step_next()
+            && !self.has_raw_compaction_next()
+        {
             self.compact(None);
         }
     }
 
+    /// Whether the response replays a compaction as a `raw` block, as an imported one does. It then needs no other.
+    pub(super) fn has_raw_compaction_next(&self) -> bool {
+        if !self.cursor.program().has_raw_compaction {
+            return false;
+        }
+        let ahead = self.cursor.ahead(self.context.request);
+        let mut response =
+            ahead.take_while(|(_, op)| !matches!(op, Op::Stop(_)) && !op.is_client_call());
+        response.any(|(_, op)| op.is_raw_compaction())
+    }
+
     /// Whether a `compact` step comes before anything that makes a block or ends the response.
     fn has_compact_step_next(&self) -> bool {
-        let mut ops = Branches::new(self.program, self.context.request).path(self.next);
+        let mut ops = self.cursor.ahead(self.context.request);
         let first =
             ops.find(|(_, op)| op.leaves_a_trace() || matches!(op, Op::Stop(_) | Op::Refusal(_)));
         matches!(first, Some((_, Op::Compact(_))))
@@ -84,7 +102,7 @@ impl Player<'_> {
         let stamp = Stamp {
             turn: place.turn,
             program,
-            step: self.next,
+            step: self.cursor.next(),
             forced: true,
         };
         let bookmark = bookmark::id(stamp, request.history.user_text());
@@ -120,7 +138,7 @@ impl Player<'_> {
             .context_edit("compact")
             .is_some_and(|edit| edit.is_true("pause_after_compaction"));
         if is_on_demand || pauses {
-            self.end(StopReason::Compaction);
+            self.ending.stop(StopReason::Compaction);
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::player::{Context, Player};
+use super::context::Context;
+use super::player::Player;
 use crate::protocol::block::Family;
 use crate::protocol::container;
 use crate::protocol::json::Json;
@@ -21,13 +22,13 @@ impl Player<'_> {
             conversation,
             ..
         } = self.context;
-        if !self.blocks.iter().any(shows_running_code) {
+        if !self.output.blocks().iter().any(shows_running_code) {
             return Value::Null;
         }
         let id = request
             .container_id()
             .map_or_else(|| container::id(state.now_ms, conversation), str::to_owned);
-        let expires_at = timestamp(state.now_ms + self.elapsed_ms + IDLE_LIFETIME_MS);
+        let expires_at = timestamp(state.now_ms + self.output.elapsed_ms() + IDLE_LIFETIME_MS);
         let mut container = json!({ "id": id, "expires_at": format!("{expires_at:.6}") });
         let skills = request
             .body

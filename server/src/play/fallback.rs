@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::branches::Branches;
-use super::player::{Context, Player};
+use super::context::Context;
+use super::ending::Ending;
+use super::player::Player;
 use super::thinking::transformations;
 use crate::protocol::block::BlockKind;
 use crate::protocol::message::{Block, Content, FirstAttempt};
@@ -35,7 +36,7 @@ impl Player<'_> {
         };
         let mut cache_writes = self.effects.cache_writes.clone();
         let counter = context.usage_counter(&mut cache_writes);
-        let now_ms = state.now_ms + self.elapsed_ms;
+        let now_ms = state.now_ms + self.output.elapsed_ms();
         let (id, limit) = (&successor.model.id, script.rate_limit(successor.model));
         if let Err(exceeded) =
             self.effects
@@ -49,22 +50,19 @@ impl Player<'_> {
             return false;
         }
 
-        let has_output = self.blocks.iter().any(|block| !is_handover(block));
-        let mut kept_tokens = 0;
+        let has_output = self.output.blocks().iter().any(|block| !is_handover(block));
+        let (mut kept_tokens, mut streamed) = (0, None);
         if !request.body.is_true("stream") {
             self.discard_output();
         } else if has_output {
             kept_tokens = self.counter.transcript().saturating_sub(prompt.tokens);
-            self.first_attempt.get_or_insert(FirstAttempt {
+            streamed = Some(FirstAttempt {
                 model: model.id.clone(),
                 input_transformations: transformations(prompt),
             });
         }
 
-        let scripted = self
-            .extra
-            .shift_remove("stop_details")
-            .unwrap_or(Value::Null);
+        let scripted = self.output.take_key("stop_details").unwrap_or(Value::Null);
         let category = refusal
             .category
             .as_deref()
@@ -76,7 +74,9 @@ impl Player<'_> {
             "trigger": { "type": "refusal", "category": category },
         })));
         if !request.body.is_true("stream") {
-            self.blocks.sort_by_key(|block| !is_handover(block));
+            self.output
+                .blocks_mut()
+                .sort_by_key(|block| !is_handover(block));
         }
 
         let used = self.counter.hand_over(counter, kept_tokens);
@@ -87,10 +87,8 @@ impl Player<'_> {
         self.effects.taken_over_by = Some(id.clone());
         self.context = context;
         // The refusal may have come in a call, which is now discarded.
-        self.stop_reason = None;
-        self.truncation = None;
-        self.thinking_tokens = 0;
-        self.hashed_output = None;
+        self.ending = Ending::default();
+        self.output.change_model(streamed);
         self.answer_if_no_step_follows();
         true
     }
@@ -106,7 +104,7 @@ impl Player<'_> {
         };
         for _ in 0..self.context.skipped_models {
             let mut has_called_client = false;
-            let ops = Branches::new(self.program, self.context.request).path(self.next);
+            let ops = self.cursor.ahead(self.context.request);
             let mut response = ops.take_while(|(_, op)| {
                 has_called_client |= op.is_client_call();
                 !has_called_client || op.is_client_call() || op.trails_a_call()
@@ -115,18 +113,17 @@ impl Player<'_> {
             let Some((step, _)) = end.filter(|(_, op)| is_anyones_refusal(op)) else {
                 return;
             };
-            self.progress.jump(self.next, step + 1);
-            self.next = step + 1;
+            self.cursor.jump_to(step + 1);
             self.answer_if_no_step_follows();
         }
     }
 
     fn answer_if_no_step_follows(&mut self) {
-        if self.program.ends_at(self.next) {
+        if self.cursor.is_at_end() {
             self.note(
                 "No step follows the refusal, so the fallback model gave the stock answer.".into(),
             );
-            self.play_step(self.next, &Op::Answer);
+            self.play_step(self.cursor.next(), &Op::Answer);
         }
     }
 
@@ -138,10 +135,8 @@ impl Player<'_> {
                 .iter()
                 .any(|call| block.content.field("tool_use_id") == call.id)
         };
-        let discarded = self
-            .blocks
-            .extract_if(.., |block| !is_handover(block) && !answers_history(block));
-        self.silence_ms += discarded.map(|block| block.wait_ms).sum::<u64>();
+        self.output
+            .discard(|block| !is_handover(block) && !answers_history(block));
     }
 }
 

@@ -7,7 +7,8 @@
 use std::time::{Duration, Instant};
 
 use super::caller::Caller;
-use super::player::{Context, Fault};
+use super::context::Context;
+use super::effects::Fault;
 use crate::protocol::ids::Digest;
 use crate::request::digest;
 use crate::script::step::Fail;

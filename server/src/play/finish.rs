@@ -2,15 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::player::{Context, Played, Player};
-use super::{scripted_usage, thinking};
+use super::context::Context;
+use super::player::{Played, Player};
+use super::thinking;
 use crate::prompt::binding::BINDING_BETA;
 use crate::prompt::diagnostics;
 use crate::prompt::edits::AppliedEdit;
 use crate::protocol::block::BlockKind;
 use crate::protocol::ids;
 use crate::protocol::message::Message;
-use crate::protocol::stop_reason::StopReason;
 use crate::protocol::usage::Usage;
 use crate::request::digest;
 use crate::rules::fallbacks::credit_fault;
@@ -31,27 +31,25 @@ impl Player<'_> {
                 .iter()
                 .map(AppliedEdit::to_json)
                 .collect();
-            self.extra
-                .entry("context_management")
-                .or_insert(json!({ "applied_edits": edits }));
+            self.output
+                .derive_key("context_management", json!({ "applied_edits": edits }));
         }
         if request.has_beta(BINDING_BETA) {
-            self.extra
-                .entry("input_transformations")
-                .or_insert(thinking::transformations(prompt));
+            self.output
+                .derive_key("input_transformations", thinking::transformations(prompt));
         }
         let fingerprint = diagnostics::fingerprint(prompt);
         if let Some(report) = fingerprint
             .as_ref()
             .and_then(|own| diagnostics::report(prompt, own, &state.fingerprints))
         {
-            self.extra.entry("diagnostics").or_insert(report);
+            self.output.derive_key("diagnostics", report);
         }
         self.cache_last_result();
         let last_block = self.make_resumable();
         let container = self.container();
         let usage = self.usage();
-        let stop_reason = self.stop_reason.unwrap_or(StopReason::EndTurn);
+        let stop_reason = self.ending.reason();
         // Threads and fingerprints are kept by message id, so responses that differ must not share one.
         let identity = digest::with_tools(conversation, request)
             .with(&model.id)
@@ -61,27 +59,29 @@ impl Player<'_> {
             .map_or(identity, |own| identity.with_number(own.digest().0));
         self.effects.fingerprint = fingerprint;
         // These keys are in every message, so `extra` replaces them.
-        let mut scripted = |key: &str| Some(self.extra.shift_remove(key)?.as_str()?.to_owned());
+        let mut output = self.output.finish();
+        let mut scripted = |key: &str| Some(output.extra.shift_remove(key)?.as_str()?.to_owned());
         let message = Message {
             model: scripted("model").unwrap_or_else(|| model.id.clone()),
             id: scripted("id")
                 .unwrap_or_else(|| ids::timed("msg", identity.with_number(usage.total().output))),
-            blocks: self.blocks,
+            blocks: output.blocks,
             stop_reason,
-            stop_sequence: scripted("stop_sequence").or(self.stop_sequence),
+            stop_sequence: scripted("stop_sequence")
+                .or(self.ending.stop_sequence().map(Into::into)),
             usage,
-            extra: self.extra,
-            final_wait_ms: self.silence_ms,
+            extra: output.extra,
+            final_wait_ms: output.final_wait_ms,
             container,
             last_block,
-            first_attempt: self.first_attempt,
+            first_attempt: output.first_attempt,
             estimates_thinking: request.has_beta("thinking-token-count"),
         };
         Played {
             message,
             effects: self.effects,
-            steps: self.progress.finish(self.next),
-            next: self.next,
+            next: self.cursor.next(),
+            steps: self.cursor.finish(self.context.program),
         }
     }
 
@@ -94,7 +94,6 @@ impl Player<'_> {
             ..
         } = self.context;
         let body = request.body;
-        self.counter.end_last_call(self.stop_reason.as_ref());
         let is_committed = script
             .file()
             .priority
@@ -116,14 +115,14 @@ impl Player<'_> {
                 || body
                     .get("output_config")
                     .is_some_and(|config| config.get("task_budget").is_some())
-                || self.blocks.iter().any(|block| {
+                || self.output.blocks().iter().any(|block| {
                     matches!(
                         block.content.kind(),
                         BlockKind::AdvisorToolResult | BlockKind::Compaction
                     )
                 }),
-            iterations: std::mem::take(&mut self.counter.iterations),
-            thinking_tokens: self.thinking_tokens,
+            iterations: Vec::new(),
+            thinking_tokens: 0,
             details_output: (model.thinks_by_default || request.thinks())
                 && body.count("max_tokens") != Some(0),
             fallback_credit: self.fallback_credit(),
@@ -138,11 +137,9 @@ impl Player<'_> {
                 .unwrap_or(&model.inference_geo)
                 .into(),
             is_fast: request.runs_fast(),
-            server_tool_use: self.server_tool_use,
+            server_tool_use: self.server_runs.counts(),
         };
-        if let Some(counts) = &self.scripted_usage {
-            scripted_usage::apply(counts, &mut usage);
-        }
+        self.counter.finish(&self.ending.reason(), &mut usage);
         usage
     }
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::constraints::call_name;
 use super::entry::{Begun, Entries};
 use super::place::{Doubt, FoundBy, Place, after_calls};
-use super::stops::{Output, pass_stops};
+use super::stops::{UnmatchedOutput, pass_stops};
 use super::turn::{self, Turn};
 use super::{in_order, interruption, recognition};
 use crate::models::Models;
@@ -45,9 +45,9 @@ pub(crate) fn locate(script: &Script, request: &Request, models: &Models, state:
             && !was_handed_over
             && stamps.all(|stamp| stamp.program == index);
         let output = if is_straight && turn.bookmark.is_none() {
-            Output::after_steps(history, &program.ops[..place.next])
+            UnmatchedOutput::after_steps(history, &program.ops[..place.next])
         } else {
-            Output::after_last_call(history)
+            UnmatchedOutput::after_last_call(history)
         };
         pass_stops(&mut place, program, output, script, request);
         recognition::resume_pause(&mut place, script, history, &state.served);

@@ -280,7 +280,7 @@ pub(super) fn remember(
             memories.push(Memory::Turn { key, turn });
         }
         let is_answer = message.stop_reason == StopReason::EndTurn && next.is_some();
-        let last_text = texts.last().filter(|_| is_answer);
+        let last_text = texts.clone().next_back().filter(|_| is_answer);
         let quote = last_text.and_then(|text| quote_of(text, script, place));
         let quote = quote.filter(|quote| !served.quotes().contains(quote));
         // A prompt that held these words before they were served does not quote them.

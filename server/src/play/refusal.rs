@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::player::{Context, Player};
+use super::context::Context;
+use super::player::Player;
 use crate::protocol::stop_reason::StopReason;
 use crate::request::token::TokenKind;
 use crate::request::{Choice, Request};
@@ -18,7 +19,7 @@ impl Player<'_> {
             ..
         } = self.context;
         // A stream cannot take back a call that it has begun to send, so no fallback follows one.
-        let is_streaming_call = self.stop_reason.is_some() && request.body.is_true("stream");
+        let is_streaming_call = self.ending.has_come() && request.body.is_true("stream");
         let successor = fallbacks.first().filter(|_| !is_streaming_call);
         if successor.is_some() && self.hand_over(refusal) {
             return;
@@ -39,10 +40,10 @@ impl Player<'_> {
         } else if has_default_fallback && has_fallback_beta && !in_batch {
             details["fallback_credit_token"] = self.issue_token(TokenKind::Credit).into();
             details["fallback_has_prefill_claim"] =
-                (!self.blocks.is_empty() && may_be_prefilled(request)).into();
+                (!self.output.blocks().is_empty() && may_be_prefilled(request)).into();
         }
-        self.extra.entry("stop_details").or_insert(details);
-        self.end(StopReason::Refusal);
+        self.output.derive_key("stop_details", details);
+        self.ending.stop(StopReason::Refusal);
     }
 }
 

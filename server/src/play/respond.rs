@@ -2,15 +2,17 @@
 
 use super::account::Account;
 use super::caller::Caller;
+use super::context::Context;
+use super::effects::Fault;
 use super::entry::{self, Entries};
 use super::events::Response;
 use super::faults::Attempt;
 use super::in_order::{self, Advance};
 use super::place::Place;
-use super::player::{self, Context, Fault, Played};
+use super::player::{self, Played};
 use super::rendered::Rendered;
 use super::variation::{DueVariations, Varied};
-use super::{bookmark, progress, recognition, schema};
+use super::{bookmark, cursor, recognition, schema};
 use crate::fake::Fake;
 use crate::prompt::Prompt;
 use crate::protocol::cut::Cut;
@@ -225,7 +227,7 @@ fn meet_faults(
     let fail = match spoiled.fault {
         Fault::Fail(fail) => fail,
         Fault::Cut(cut, at) => {
-            progress::end_at(steps, step);
+            cursor::end_at(steps, step);
             return Ok(Some(Cut {
                 how: cut.how,
                 at: *at,

@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use super::player::{Context, Fault, Player};
+use super::context::Context;
+use super::effects::Fault;
+use super::player::Player;
 use crate::protocol::block::Family;
 use crate::protocol::message::{Completeness, Content};
 use crate::protocol::stop_reason::StopReason;
@@ -10,17 +12,6 @@ use crate::request::token::{Fingerprint, Token, TokenKind, TokenPlace};
 use crate::script::step::Fail;
 
 const DEFAULT_TIMEOUT_MINUTES: u64 = 60;
-
-/// Where `max_tokens` has cut the output.
-#[derive(Clone, Copy)]
-pub(super) struct Truncation {
-    /// The step that was playing.
-    pub step: usize,
-    /// How many blocks were finished.
-    pub whole_blocks: usize,
-    /// The `stop` step that did it, unless the request's limit did.
-    pub stop_step: Option<usize>,
-}
 
 impl Player<'_> {
     /// Ends a response whose waits have reached the server's timeout, if the request speaks of that.
@@ -33,10 +24,10 @@ impl Player<'_> {
         else {
             return;
         };
-        if self.elapsed_ms < minutes.saturating_mul(60_000) || self.stop_reason.is_some() {
+        if self.output.elapsed_ms() < minutes.saturating_mul(60_000) || self.ending.has_come() {
             return;
         }
-        if self.blocks.is_empty() || !request.enables_resumption() {
+        if self.output.blocks().is_empty() || !request.enables_resumption() {
             let timeout = Fail {
                 status: 504,
                 times: u32::MAX,
@@ -45,9 +36,11 @@ impl Player<'_> {
                 message: None,
                 error_code: None,
             };
-            self.effects.faults.push((self.step, Fault::Fail(timeout)));
+            self.effects
+                .faults
+                .push((self.cursor.playing(), Fault::Fail(timeout)));
         }
-        self.end(StopReason::ServerTimeout);
+        self.ending.stop(StopReason::ServerTimeout);
     }
 
     /// Gives a finished response its `stop_details`. Returns nothing unless resumption is enabled.
@@ -56,7 +49,7 @@ impl Player<'_> {
             return None;
         }
         self.mark_replayed_block();
-        let reason = self.stop_reason.clone().unwrap_or(StopReason::EndTurn);
+        let reason = self.ending.reason();
         let can_go_on = matches!(
             reason,
             StopReason::MaxTokens | StopReason::PauseTurn | StopReason::ServerTimeout
@@ -66,11 +59,12 @@ impl Player<'_> {
             details["resumption"] =
                 json!({ "type": "available", "token": self.issue_token(TokenKind::Resumption) });
         }
-        self.extra.entry("stop_details").or_insert(details);
+        self.output.derive_key("stop_details", details);
         let Some(cut) = self
-            .truncation
+            .ending
+            .truncation()
             .filter(|_| can_go_on)
-            .and_then(|truncation| self.blocks.get_mut(truncation.whole_blocks))
+            .and_then(|truncation| self.output.blocks_mut().get_mut(truncation.whole_blocks))
         else {
             return Some(Completeness::Whole);
         };
@@ -88,7 +82,7 @@ impl Player<'_> {
         let Some(token) = &self.context.request.token else {
             return;
         };
-        let written = self.blocks.iter_mut().find(|block| {
+        let written = self.output.blocks_mut().iter_mut().find(|block| {
             !matches!(
                 block.content.kind().family(),
                 Family::ServerResult | Family::Other
@@ -112,28 +106,36 @@ impl Player<'_> {
             ..
         } = self.context;
         let whole_blocks = self
-            .truncation
-            .map_or(self.blocks.len(), |truncation| truncation.whole_blocks);
+            .ending
+            .truncation()
+            .map_or(self.output.blocks().len(), |truncation| {
+                truncation.whole_blocks
+            });
         let token = Token {
             kind,
-            expires_ms: state.now_ms + self.elapsed_ms + kind.lifetime_ms(),
+            expires_ms: state.now_ms + self.output.elapsed_ms() + kind.lifetime_ms(),
             model: model.id.clone(),
             // A block that is cut twice may get less far the second time.
             shown_bytes: self
-                .blocks
+                .output
+                .blocks()
                 .get(whole_blocks)
                 .map_or(0, |cut| cut.shown_bytes().max(cut.replayed_bytes)),
-            fingerprint: self.read_output(..whole_blocks, |output| {
-                Fingerprint::of(kind, self.context.sent, output)
-            }),
+            fingerprint: self
+                .output
+                .read(..whole_blocks, &self.context.fake.sealer, |output| {
+                    Fingerprint::of(kind, self.context.sent, output)
+                }),
             place: TokenPlace {
                 turn: place.turn,
                 program,
                 next: self
-                    .truncation
-                    .map_or(self.next, |truncation| truncation.step),
+                    .ending
+                    .truncation()
+                    .map_or(self.cursor.next(), |truncation| truncation.step),
                 passed_stop: self
-                    .truncation
+                    .ending
+                    .truncation()
                     .and_then(|truncation| truncation.stop_step)
                     .or(request.passed_stop()),
             },

@@ -1,6 +1,6 @@
 //! Sticky routing: once a fallback model has taken a conversation over, its later turns go straight to that model.
 
-use super::player::Context;
+use super::context::Context;
 use crate::protocol::ids::Digest;
 use crate::request::{Request, digest};
 use crate::state::{Change, Takeover};

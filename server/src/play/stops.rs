@@ -15,7 +15,7 @@ use crate::script::program::{Op, Program};
 pub(super) fn pass_stops(
     place: &mut Place,
     program: &Program,
-    mut output: Output,
+    mut output: UnmatchedOutput,
     script: &Script,
     request: &Request,
 ) {
@@ -62,7 +62,7 @@ pub(super) fn pass_stops(
 }
 
 /// What the assistant has produced in this turn, less what has been matched to steps.
-pub(super) struct Output<'a> {
+pub(super) struct UnmatchedOutput<'a> {
     /// Without whitespace, since clients merge text blocks with various joints.
     text: String,
     matched: usize,
@@ -76,7 +76,7 @@ enum Search {
     Anywhere,
 }
 
-impl<'a> Output<'a> {
+impl<'a> UnmatchedOutput<'a> {
     /// The turn's output, less that of these steps.
     pub fn after_steps(history: &'a History<'a>, played: &[Op]) -> Self {
         let mut output = Self::of(history.turn_output());

@@ -2,21 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::player::{Context, Player};
+use super::context::Context;
+use super::player::Player;
 use crate::models::ThinkingBinding;
-use crate::prompt::binding::{Cause, PrefixHash};
+use crate::prompt::binding::Cause;
 use crate::prompt::{Prompt, tokens};
 use crate::protocol::block::Family;
 use crate::protocol::ids::Digest;
 use crate::protocol::message::Content;
-use crate::request::thought::{Binding, Neighbours, Thought};
+use crate::request::thought::{Neighbours, Thought};
 use crate::seal::Purpose;
-
-/// A hash of the request and of the response's first blocks, kept from one thought to the next.
-pub(super) struct HashedOutput {
-    prefix: PrefixHash,
-    blocks: usize,
-}
 
 impl Player<'_> {
     pub(super) fn think(&mut self, step: usize, text: &str) {
@@ -29,9 +24,9 @@ impl Player<'_> {
         } = self.context;
         let kept = self.produce(text);
         let size = tokens::of_bytes(model, kept.len());
-        self.thinking_tokens += size;
+        self.counter.count_thinking(size);
         // With resumption, a thought that was cut is not sent back.
-        if self.stop_reason.is_none() || !request.enables_resumption() {
+        if !self.ending.has_come() || !request.enables_resumption() {
             self.extend_run_of_thinking();
         }
         let is_hidden = match request
@@ -50,7 +45,8 @@ impl Player<'_> {
             } else {
                 ""
             },
-            binding: (model.thinking_binding != ThinkingBinding::None).then(|| self.binding()),
+            binding: (model.thinking_binding != ThinkingBinding::None)
+                .then(|| self.output.binding(request, &fake.sealer)),
             neighbours: Some(Neighbours {
                 before: Neighbours::hash(self.signature_before()),
                 has_one_after: false,
@@ -72,7 +68,8 @@ impl Player<'_> {
     pub(super) fn extend_run_of_thinking(&mut self) {
         let sealer = &self.context.fake.sealer;
         let last = self
-            .blocks
+            .output
+            .blocks_mut()
             .iter_mut()
             .rfind(|block| !block.content.is_blank_text());
         if let Some(Content::Other(block)) = last.map(|block| &mut block.content)
@@ -95,7 +92,8 @@ impl Player<'_> {
     fn signature_before(&self) -> Option<&str> {
         let is_thinking = |family: Family| family == Family::Thinking;
         if let Some(last) = self
-            .blocks
+            .output
+            .blocks()
             .iter()
             .rfind(|block| !block.content.is_blank_text())
         {
@@ -132,20 +130,6 @@ impl Player<'_> {
                 .find_map(|block| block.thought()?.origin)
         });
         inherited.unwrap_or(conversation.with(&model.id).0 as u64)
-    }
-
-    fn binding(&mut self) -> Binding {
-        let mut hashed = self.hashed_output.take().unwrap_or_else(|| HashedOutput {
-            prefix: PrefixHash::of(self.context.request).0,
-            blocks: 0,
-        });
-        self.read_output(hashed.blocks.., |output| {
-            for block in output {
-                hashed.prefix.add_output(block);
-            }
-        });
-        hashed.blocks = self.blocks.len();
-        self.hashed_output.insert(hashed).prefix.binding()
     }
 }
 

@@ -1,11 +1,17 @@
 //! Keeps the token count of a response: one iteration for each model call.
 
+use super::scripted_usage;
 use crate::protocol::ids::Digest;
 use crate::protocol::stop_reason::StopReason;
-use crate::protocol::usage::{Iteration, IterationKind, Tokens};
+use crate::protocol::usage::{Iteration, IterationKind, Tokens, Usage};
+use crate::script::step;
 
 pub(super) struct UsageCounter {
-    pub iterations: Vec<Iteration>,
+    iterations: Vec<Iteration>,
+    /// How much of the executor's output is thinking.
+    thinking: u64,
+    /// The counts of a `usage` step, which replace those that were worked out.
+    scripted: Option<step::Usage>,
     /// The prompt of the executor's next call, split by how it is cached.
     prompt: Tokens,
     /// What the executor's call in progress has produced.
@@ -42,6 +48,8 @@ impl UsageCounter {
     ) -> Self {
         Self {
             iterations: Vec::new(),
+            thinking: 0,
+            scripted: None,
             prompt,
             output: 0,
             limit,
@@ -62,6 +70,19 @@ impl UsageCounter {
 
     pub fn produce(&mut self, tokens: u64) {
         self.output += tokens.min(self.room());
+    }
+
+    pub fn count_thinking(&mut self, tokens: u64) {
+        self.thinking += tokens;
+    }
+
+    /// Adds a call of the advisor.
+    pub fn add_call(&mut self, call: Iteration) {
+        self.iterations.push(call);
+    }
+
+    pub fn script(&mut self, counts: &step::Usage) {
+        self.scripted = Some(counts.clone());
     }
 
     pub fn has_output(&self) -> bool {
@@ -91,13 +112,23 @@ impl UsageCounter {
         self.output = 0;
     }
 
-    /// Ends the response. One that stops on a summary has no further call.
-    pub fn end_last_call(&mut self, stop_reason: Option<&StopReason>) {
+    /// Ends the response, and puts its counts into `usage`.
+    pub fn finish(&mut self, stop_reason: &StopReason, usage: &mut Usage) {
+        self.end_last_call(stop_reason);
+        usage.iterations = std::mem::take(&mut self.iterations);
+        usage.thinking_tokens = self.thinking;
+        if let Some(counts) = &self.scripted {
+            scripted_usage::apply(counts, usage);
+        }
+    }
+
+    /// A response that stops on a summary has no further call.
+    fn end_last_call(&mut self, stop_reason: &StopReason) {
         let was_summarizing = self
             .iterations
             .last()
             .is_some_and(|last| last.kind == IterationKind::Compaction);
-        if self.has_output() || !was_summarizing || stop_reason != Some(&StopReason::Compaction) {
+        if self.has_output() || !was_summarizing || *stop_reason != StopReason::Compaction {
             self.end_call();
         }
         if self.is_fallback
@@ -137,6 +168,7 @@ impl UsageCounter {
     pub fn hand_over(&mut self, mut successor: Self, kept: u64) -> Tokens {
         self.end_call();
         successor.iterations = std::mem::take(&mut self.iterations);
+        successor.scripted = self.scripted.take();
         successor.prompt.input += kept;
         successor.is_fallback = true;
         *self = successor;

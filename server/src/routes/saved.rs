@@ -1,24 +1,18 @@
 //! Requests that come from a file and not from a socket, so there is no sandbox.
 
 use std::collections::HashSet;
-use std::time::Instant;
-
-use axum::http::{HeaderName, HeaderValue, Method};
 
 use super::engine::{self, Headers};
-use super::{Call, Context, parse, refusal};
+use super::{parse, refusal};
 use crate::fake::Fake;
-use crate::framing::{Frame, sse};
 use crate::limits::MAX_BODY_BYTES;
 use crate::protocol::json::Json;
-use crate::protocol::time::Moment;
 use crate::request::Request;
 use crate::request::history::Block;
 use crate::rule_catalog::RuleId;
 use crate::rules::{Purpose, Review, Violation};
 use crate::script::Script;
 use crate::seal;
-use crate::state::State;
 
 /// A Messages request as a file holds it.
 #[derive(Clone, Copy, Default)]
@@ -111,41 +105,5 @@ impl Fake {
             .violations
             .retain(|violation| !(saved.by_its_own_time && violation.rule == RuleId::ModelRetired));
         review
-    }
-
-    /// The body of the answer to a Messages request in a new sandbox. For fuzzers.
-    pub fn answer(&self, script: &Script, betas: &str, body: &[u8]) -> Vec<u8> {
-        let headers = [
-            ("x-api-key", "key"),
-            ("anthropic-version", "2023-06-01"),
-            ("anthropic-beta", betas),
-        ];
-        let headers = headers.map(|(name, value)| {
-            (
-                HeaderName::from_static(name),
-                HeaderValue::from_str(value).expect("the betas fit in a header"),
-            )
-        });
-        let call = Call {
-            method: &Method::POST,
-            route: "/messages",
-            query: "",
-            headers: &headers.into_iter().collect(),
-            body,
-            review: &Review::default(),
-            sandbox_path: "",
-            now: Moment {
-                at: Instant::now(),
-                speed: 1.0,
-            },
-            number: 0,
-            framing: sse::SSE,
-        };
-        let state = State::default();
-        Frame::join(
-            &super::answer(Context::new(self, script, &state), &call)
-                .reply
-                .frames,
-        )
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::program::{Op, Outcome, ServerCall};
+use super::program::{CallResult, Op, ServerCall};
 use super::step::{ADVISOR_ERRORS, Advisor, Break, Cut, CutOptions, Fail, Spot, Step};
 use crate::limits::MAX_WAIT_MS;
 use crate::protocol::stop_reason::StopReason;
@@ -41,16 +41,16 @@ pub(super) fn compile(step: &Step) -> Result<Op, String> {
         Step::WebSearch(call) => {
             let outcome = match &call.error {
                 Some(_) if !call.results.is_empty() => return Err(one_of("results")),
-                Some(code) => Outcome::Error(code.clone()),
-                None => Outcome::Pages(call.results.clone()),
+                Some(code) => CallResult::Error(code.clone()),
+                None => CallResult::Pages(call.results.clone()),
             };
             let input = Map::from_iter([("query".to_owned(), call.query.as_str().into())]);
             server(WEB_SEARCH, input, outcome, call.takes_ms, call.pause)?
         }
         Step::ServerTool(call) => {
             let outcome = match (&call.result, &call.error) {
-                (Some(content), None) => Outcome::Content(content.clone()),
-                (None, Some(code)) => Outcome::Error(code.clone()),
+                (Some(content), None) => CallResult::Content(content.clone()),
+                (None, Some(code)) => CallResult::Error(code.clone()),
                 _ => return Err(one_of("result")),
             };
             server(
@@ -125,11 +125,11 @@ fn wait(ms: u64) -> Result<u64, String> {
     }
 }
 
-fn advisor_outcome(call: &Advisor) -> Result<Outcome, String> {
+fn advisor_outcome(call: &Advisor) -> Result<CallResult, String> {
     match (&call.advice, &call.error) {
-        (Some(_), None) => Ok(Outcome::Advice(call.clone())),
+        (Some(_), None) => Ok(CallResult::Advice(call.clone())),
         (None, Some(code)) if ADVISOR_ERRORS.contains(&code.as_str()) => {
-            Ok(Outcome::Error(code.clone()))
+            Ok(CallResult::Error(code.clone()))
         }
         (None, Some(code)) => Err(format!(
             "unknown advisor error `{code}`.{} The codes are {}.",

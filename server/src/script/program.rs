@@ -71,14 +71,14 @@ pub(crate) enum Op {
 pub(crate) struct ServerCall {
     pub name: String,
     pub input: Map<String, Value>,
-    pub outcome: Outcome,
+    pub outcome: CallResult,
     pub takes_ms: u64,
     pub pause: bool,
 }
 
 /// What a server call gives.
 #[derive(Clone, Debug)]
-pub(crate) enum Outcome {
+pub(crate) enum CallResult {
     Advice(Advisor),
     Pages(Vec<SearchResult>),
     Content(Value),
@@ -91,12 +91,12 @@ impl ServerCall {
         let advice =
             "Start with the simplest design that could work, and test its edge cases first.";
         let outcome = match name {
-            ADVISOR => Outcome::Advice(Advisor {
+            ADVISOR => CallResult::Advice(Advisor {
                 advice: Some(advice.into()),
                 ..Advisor::default()
             }),
-            WEB_SEARCH => Outcome::Pages(Vec::new()),
-            _ => Outcome::Error("unavailable".into()),
+            WEB_SEARCH => CallResult::Pages(Vec::new()),
+            _ => CallResult::Error("unavailable".into()),
         };
         Self {
             name: name.into(),

@@ -15,7 +15,7 @@ use minijinja::{
 use serde_json::{Map, Value};
 
 use super::pattern::Pattern;
-use super::program::{Op, Outcome, Program};
+use super::program::{CallResult, Op, Program};
 use super::{Mistake, template_cost};
 use crate::limits::MAX_TEMPLATE_FUEL;
 use crate::text::{did_you_mean, excerpt};
@@ -265,7 +265,7 @@ fn slots(op: &mut Op) -> Vec<Slot<'_>> {
         }
         Op::Server(call) => {
             add_input(&mut call.input, &mut slots);
-            if let Outcome::Advice(advisor) = &mut call.outcome {
+            if let CallResult::Advice(advisor) = &mut call.outcome {
                 slots.extend(advisor.advice.as_mut().map(Slot::Text));
             }
         }

@@ -12,6 +12,7 @@ mod given_steps;
 pub(crate) mod record;
 pub(crate) mod registry;
 mod thread_limit;
+mod throwaway;
 pub(crate) mod transcript;
 pub(crate) mod waiting;
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use crate::play::player::Context;
+use crate::play::context::Context;
 use crate::protocol::block::BlockKind;
 use crate::protocol::ids::Stamp;
 use crate::protocol::json::Json;

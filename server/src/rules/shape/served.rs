@@ -9,7 +9,7 @@ use crate::protocol::ids::Digest;
 use crate::protocol::json::{self, Json};
 use crate::request::digest::{means_nothing, with_json};
 use crate::script::Script;
-use crate::script::program::{Op, Outcome};
+use crate::script::program::{CallResult, Op};
 
 const ANY_ID: &str = "srvtoolu_1";
 
@@ -25,8 +25,8 @@ impl Served {
                     let kind = result_type(&call.name);
                     blocks.push(json!({ "type": "server_tool_use", "id": ANY_ID, "name": call.name, "input": {} }));
                     let content = match &call.outcome {
-                        Outcome::Content(content) => json!(content),
-                        Outcome::Error(code) => {
+                        CallResult::Content(content) => json!(content),
+                        CallResult::Error(code) => {
                             json!({ "type": format!("{kind}_error"), "error_code": code })
                         }
                         _ => continue,
