@@ -72,3 +72,23 @@ export interface Fake extends AsyncDisposable {
 
 /** Opens a sandbox that plays the script and gets this test's requests. With no script, it gives stock answers. */
 export function mockvisor(script?: Script, options?: Options): Promise<Fake>;
+
+export interface ExploreOptions extends Options {
+  /** Globs for the ids of the variations to try. The default is all of them. */
+  only?: readonly string[];
+  /** The tools that the fake may make up a call of. The default is none. */
+  call?: readonly string[];
+}
+
+/** What a check found, in the form that a JSON report has. */
+export type Finding = Body;
+
+/**
+ * Runs the body once for each variation of the script, each time with a new sandbox, which it also closes.
+ * If the app fails under any of them, it rejects with an error that has `findings`.
+ */
+export function explore(
+  script: Script | undefined,
+  body: (fake: Omit<Fake, "close" | typeof Symbol.asyncDispose>) => unknown,
+  options?: ExploreOptions,
+): Promise<{ runs: number; findings: Finding[] }>;

@@ -1,7 +1,8 @@
 // The package's functions. It is CommonJS, which vitest, jest and node:test all load with no settings.
 // Its types are in index.d.ts.
 
-const { openSandbox } = require("./sandbox.js");
+const { controlURL, openSandbox, verdictQuery, warn } = require("./sandbox.js");
+const { call, toQuery } = require("./server.js");
 
 const OPTIONS = ["speed", "allow", "checkRequests", "checkScript", "models"];
 
@@ -24,6 +25,42 @@ async function mockvisor(script, options = {}) {
     }
   };
   return { ...fake, close, [Symbol.asyncDispose]: close };
+}
+
+/** @type {typeof import("./index.d.ts").explore} */
+async function explore(script, body, options = {}) {
+  refuseUnknown(options, [...OPTIONS, "only", "call"]);
+  const explorations = `${await controlURL(options)}/explorations`;
+  const { id } = await call("POST", `${explorations}?${toQuery({ only: options.only, call: options.call })}`);
+
+  /** @param {{isClean: boolean}} kind The clean run is judged as any test is, and the rest by the exploration. */
+  async function run({ isClean }) {
+    const { fake, free } = await openSandbox(script, options, { exploration: id, warns: isClean });
+    try {
+      await body(fake);
+      if (isClean) await fake.verify();
+      return null;
+    } catch (error) {
+      if (isClean) throw error;
+      return String(error);
+    } finally {
+      await free();
+    }
+  }
+
+  try {
+    for (let isClean = true; ; isClean = false) {
+      const report = JSON.stringify({ error: await run({ isClean }) });
+      const answer = await call("POST", `${explorations}/${id}/runs?${verdictQuery(options)}`, report);
+      if (!answer.done) continue;
+      const { passed, message, warnings, findings, runs } = answer;
+      warn(warnings, new Set());
+      if (!passed) throw Object.assign(new Error(message), { findings });
+      return { runs, findings };
+    }
+  } finally {
+    await call("DELETE", `${explorations}/${id}`);
+  }
 }
 
 /**
@@ -50,4 +87,5 @@ function refuseUnknown(options, known) {
   if (unknown) throw new Error(`There is no option \`${unknown}\`. The options are ${known.join(", ")}.`);
 }
 
+exports.explore = explore;
 exports.mockvisor = mockvisor;

@@ -8,7 +8,7 @@ import { createInterface } from "node:readline";
 import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
-import { mockvisor } from "mockvisor";
+import { explore, mockvisor } from "mockvisor";
 
 const COMMAND = "node_modules/.bin/mockvisor";
 const HELLO = "otherwise: [say: Hello.]";
@@ -160,6 +160,20 @@ test("a function's error or bad step fails the test", async () => {
     closing(() => [{ sya: "Hello." }]),
     /Did you mean `say`/,
   );
+});
+
+test("explore passes a sound body, and rejects with the findings of one that takes the first block", async () => {
+  const blocks = async (fake) =>
+    (await (await send(fake, { max_tokens: 9999, thinking: { type: "adaptive" } })).json()).content;
+  const { runs } = await explore(HELLO, async (fake) => {
+    assert.match((await blocks(fake)).map((block) => block.text).join(""), /Hello\./);
+  });
+  assert.ok(runs > 10);
+  const firstBlock = async (fake) => assert.equal((await blocks(fake))[0].text, "Hello.");
+  await assert.rejects(explore(HELLO, firstBlock), ({ message, findings }) => {
+    return /thinking/.test(message) && findings.length > 0;
+  });
+  await assert.rejects(explore("otherwise: [say: Bye.]", firstBlock), { code: "ERR_ASSERTION" });
 });
 
 test("the clock moves, and a child process gets an environment of its own", async (t) => {
