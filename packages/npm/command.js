@@ -2,10 +2,12 @@
 // The `mockvisor` command: runs the binary, and behaves as it would if it were run directly.
 
 const { spawn } = require("node:child_process");
+const { existsSync } = require("node:fs");
 const { constants } = require("node:os");
 const { findBinary } = require("./binary.js");
 
 const COULD_NOT_RUN = 2;
+const SHELL = "/bin/sh";
 const FORWARDED = /** @type {const} */ (["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2"]);
 
 /** @typedef {import("node:child_process").ChildProcess} ChildProcess */
@@ -22,7 +24,7 @@ function giveUp(error) {
  */
 function endWithUs(child) {
   const script = `read line; kill -s KILL ${child.pid}`;
-  const watcher = spawn("/bin/sh", ["-c", script], { stdio: ["pipe", "ignore", "ignore"], detached: true });
+  const watcher = spawn(SHELL, ["-c", script], { stdio: ["pipe", "ignore", "ignore"], detached: true });
   // The child's id may then be given to another process.
   child.on("exit", () => watcher.kill("SIGKILL"));
 }
@@ -35,7 +37,7 @@ function endWithUs(child) {
 function forwardSignals(child) {
   const startWitness = () => {
     const script = "ulimit -c 0; while read line; do echo; done";
-    const { stdin, stdout } = spawn("/bin/sh", ["-c", script], { stdio: "pipe" });
+    const { stdin, stdout } = spawn(SHELL, ["-c", script], { stdio: "pipe" });
     stdin.on("error", () => {});
     return { stdin, echoes: stdout[Symbol.asyncIterator]() };
   };
@@ -58,6 +60,8 @@ function runAsChild(binary) {
   if (process.platform === "win32") {
     // There, Ctrl-C reaches every process of the console, and a child ends with its parent.
     process.on("SIGINT", () => {});
+  } else if (!existsSync(SHELL)) {
+    for (const signal of FORWARDED) process.on(signal, () => child.kill(signal));
   } else if (child.pid) {
     endWithUs(child);
     forwardSignals(child);

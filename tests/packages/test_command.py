@@ -45,8 +45,12 @@ def running():
 
 def test_each_interrupt_reaches_the_program_once(running):
     command, keyboard, reports = running
+    # Two signals that come together count as one, so the command sees this one only after the program has.
+    command.send_signal(signal.SIGSTOP)
+    os.waitpid(command.pid, os.WUNTRACED)
     os.write(keyboard, b"\x03")
     assert reports.recv(1) == b"!"
+    command.send_signal(signal.SIGCONT)
     command.terminate()
     assert reports.recv(1) == b""
 

@@ -207,11 +207,13 @@ def _create(server: Server, script: Script | None, **query: Any) -> Any:
 def _is_path(document: object) -> bool:
     if isinstance(document, str):
         return os.path.isfile(document) or not LOOKS_LIKE_TEXT.search(document)
-    return not isinstance(document, Mapping)
+    return isinstance(document, os.PathLike)
 
 
-def _read(document: Mapping[str, Any] | str | os.PathLike[str]) -> bytes:
-    """A script or a models file, which may be given as data, as text or by its path."""
-    if isinstance(document, Mapping):
-        return json.dumps(dict(document), indent=2).encode()
-    return Path(document).read_bytes() if _is_path(document) else str(document).encode()
+def _read(document: Any) -> bytes:
+    """A script or a models file, which may be given by its path, as text or as data."""
+    if _is_path(document):
+        return Path(document).read_bytes()
+    if isinstance(document, str):
+        return document.encode()
+    return json.dumps(dict(document) if isinstance(document, Mapping) else document, indent=2).encode()
