@@ -89,11 +89,12 @@ def test_usage_is_summed_by_model_with_the_advisor(mockvisor):
         assert usage["claude-opus-5"][count] == getattr(consultation, count) > 0
 
 
+@pytest.mark.filterwarnings("error::mockvisor.MockvisorWarning")
 def test_models_are_added_for_one_sandbox(tmp_path):
     file = tmp_path / "models.yaml"
     file.write_bytes(b"\xef\xbb\xbf# Ours.\r\nclaude-mine:\r\n  like: claude-sonnet-5\r\n")
     for models in [file, str(file), {"claude-mine": {"like": "claude-sonnet-5"}}]:
-        with sandbox(models=models):
+        with sandbox("turns: [{when: {model: claude-mine}, steps: [say: Mine.]}]", models=models):
             assert converse(model="claude-mine")[0].model == "claude-mine"
     with sandbox(allow=["request-valid"]), pytest.raises(anthropic.NotFoundError):
         converse(model="claude-mine")

@@ -15,7 +15,7 @@ pub struct FixtureSupport {
     /// Given a base URL and a key, the changes to a client's environment that lead it there.
     pub environment: fn(&str, &str) -> Value,
     /// The verdict on one sandbox, or why the options are wrong.
-    pub verdict: fn(&Script, &Transcript, &VerdictOptions) -> Result<Value, String>,
+    pub verdict: fn(&Script, &Transcript, &Models, &VerdictOptions) -> Result<Value, String>,
     /// The findings to show at a transcript's requests, given whether a further request may be waiting.
     pub findings: fn(Transcript, bool) -> Value,
     /// YAML that replays what a sandbox with this script has played, or why there is none.

@@ -30,6 +30,7 @@ fn environment(base_url: &str, api_key: &str) -> Value {
 fn verdict(
     script: &Script,
     transcript: &Transcript,
+    models: &Models,
     options: &VerdictOptions,
 ) -> Result<Value, String> {
     let (verdict, unplayed) = judge_sandbox(script, transcript, &excuses(options)?);
@@ -41,7 +42,7 @@ fn verdict(
         .filter(warns)
         .map(sentence)
         .collect();
-    warnings.extend(script.warnings(&Models::built_in()).map(printable));
+    warnings.extend(script.warnings(models).map(printable));
     let at_requests = verdict
         .findings
         .iter()

@@ -175,7 +175,12 @@ async fn verdict(
     let options = query.verdict_options()?;
     on_own_thread(move || {
         let script = lock(&sandbox.script).clone();
-        match (support.verdict)(&script, &sandbox.transcript(0), &options) {
+        match (support.verdict)(
+            &script,
+            &sandbox.transcript(0),
+            &shared.fake.models,
+            &options,
+        ) {
             Ok(mut verdict) => {
                 if let Some(room) = &sandbox.waiting_room {
                     room.add_failures_to(&mut verdict);
