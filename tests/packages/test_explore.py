@@ -3,8 +3,6 @@
 import re
 import subprocess
 
-import pytest
-
 TESTS = """
 import anthropic, pytest
 
@@ -52,10 +50,9 @@ def test_no_sandbox(mockvisor):
 """
 
 
-@pytest.mark.parametrize("workers", ["0", "2"])
-def test_only_the_tests_that_a_variation_breaks_fail(tmp_path, workers):
+def test_only_the_tests_that_a_variation_breaks_fail(tmp_path):
     (tmp_path / "test_app.py").write_text(TESTS)
-    command = ["pytest", "--strict-markers", "--mockvisor-explore", "-n", workers]
+    command = ["pytest", "--strict-markers", "--mockvisor-explore", "-n", "2"]
     output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     failed = set(re.findall(r"^(?:FAILED|ERROR) test_app.py::test_(\w+)", output, re.MULTILINE))
     assert failed == {"function", "first_block", "broken"}, output

@@ -91,8 +91,13 @@ impl SandboxState {
 
         let told = &mut answer.annotations;
         if earlier.is_some() {
-            // These are no steps of the sandbox's script.
-            told.played.clear();
+            // These are no steps of the sandbox's script, so they count under an entry that it does not have.
+            // An exploration still needs to know that steps played, and what varied them.
+            for part in &mut told.played {
+                part.entry = base.file().turns.len() + 1;
+                part.steps = 0..0;
+                part.skipped.clear();
+            }
             if let Some(message) = &told.message {
                 let keys = standing.keys_after(message, told.cut.is_some());
                 room.given.keep_for_turn(keys, &script);
