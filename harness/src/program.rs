@@ -152,7 +152,9 @@ pub fn judge_sandbox(
     }
     if verdict.requests == 0 {
         verdict.add(
-            no_request("Was the client made before the fake, or without its base URL?"),
+            no_request(
+                "Does the test get that far, and does its client use the sandbox's base URL?",
+            ),
             excuses,
         );
     }
