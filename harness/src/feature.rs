@@ -42,3 +42,13 @@ pub const NO_ADVISOR: &str = "no_advisor";
 pub const NO_UNSTREAMED: &str = "no_unstreamed";
 /// The client sends only the latest part of a conversation.
 pub const NO_WHOLE_HISTORY: &str = "no_whole_history";
+/// The client always sends a system prompt of its own.
+pub const NO_EMPTY_SYSTEM: &str = "no_empty_system";
+/// The client has no limit on the requests of a turn.
+pub const NO_MAX_REQUESTS: &str = "no_max_requests";
+/// The client cannot declare web search.
+pub const NO_WEB_SEARCH: &str = "no_web_search";
+/// The client cannot declare web fetch.
+pub const NO_WEB_FETCH: &str = "no_web_fetch";
+/// The client cannot declare code execution.
+pub const NO_CODE_EXECUTION: &str = "no_code_execution";

@@ -7,7 +7,7 @@ use mockvisor_server::{Server, TooManySandboxes};
 use crate::built_in;
 use crate::case::{Case, task};
 use crate::judge::catalog::CASE_VALID;
-use crate::judge::{Assignment, Finding, judge};
+use crate::judge::{Assignment, Finding, Habits, judge};
 use crate::protocol::{Features, Task, TurnReport};
 use crate::verdict::{Evidence, Excuses, Status, Verdict};
 
@@ -70,6 +70,7 @@ impl Case {
                 task: &task,
                 features: &features,
                 reports: Ok(&reports),
+                habits: Habits::default(),
                 ended: Instant::now(),
             };
             let transcript = sandbox.verbatim_transcript();

@@ -8,9 +8,18 @@ pub(crate) const VERSION: u64 = 1;
 pub(crate) use crate::feature::FEATURES;
 
 /// What every client is taken to have, unless its greeting lists it in `lacks`.
-const ASSUMED: [&str; 3] = ["advisor", "unstreamed", "whole_history"];
+const ASSUMED: [&str; 7] = [
+    "advisor",
+    "unstreamed",
+    "whole_history",
+    "empty_system",
+    "web_search",
+    "web_fetch",
+    "code_execution",
+];
 
-/// What a client can do: the names in its `supports`, and those in its `lacks` with `no_` before them.
+/// What a client can do: the names in its `supports`, those in its `lacks` with `no_` before them, and those in its
+/// `models` and `thinking_types` with `model:` and `thinking:` before them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Features(Vec<String>);
 
@@ -23,12 +32,39 @@ impl Features {
     /// Whether the client has this one, be it optional or assumed.
     pub fn has(&self, feature: &str) -> bool {
         if ASSUMED.contains(&feature) {
-            return self
-                .0
-                .iter()
-                .all(|name| name.strip_prefix("no_") != Some(feature));
+            return !self.denies(feature);
         }
         self.0.iter().any(|name| name == feature)
+    }
+
+    /// Whether the greeting lists this one in `lacks`.
+    pub(crate) fn denies(&self, feature: &str) -> bool {
+        self.listed("no_").any(|name| name == feature)
+    }
+
+    /// The only executors that the client knows, in its order of preference. Empty if it takes any.
+    pub(crate) fn models(&self) -> Vec<&str> {
+        self.listed("model:").collect()
+    }
+
+    pub(crate) fn knows_model(&self, name: &str) -> bool {
+        self.takes("model:", name)
+    }
+
+    /// `kind` is a `thinking.type`.
+    pub(crate) fn takes_thinking(&self, kind: &str) -> bool {
+        self.takes("thinking:", kind)
+    }
+
+    /// A client that lists none of a kind takes all.
+    fn takes(&self, prefix: &str, wanted: &str) -> bool {
+        self.listed(prefix).next().is_none() || self.listed(prefix).any(|name| name == wanted)
+    }
+
+    fn listed(&self, prefix: &str) -> impl Iterator<Item = &str> {
+        self.0
+            .iter()
+            .filter_map(move |name| name.strip_prefix(prefix))
     }
 }
 
@@ -58,6 +94,10 @@ struct WrittenGreeting {
     lacks: Vec<String>,
     #[serde(default, deserialize_with = "or_default")]
     too_old_for: Vec<String>,
+    #[serde(default, deserialize_with = "or_default")]
+    models: Vec<String>,
+    #[serde(default, deserialize_with = "or_default")]
+    thinking_types: Vec<String>,
     #[serde(default, rename = "loop")]
     whose_loop: Option<String>,
 }
@@ -69,8 +109,15 @@ impl From<WrittenGreeting> for Greeting {
         let lacked = written
             .lacks
             .iter()
-            .filter(|name| ASSUMED.contains(&name.as_str()));
+            .filter(|name| ASSUMED.contains(&name.as_str()) || *name == "max_requests");
         names.extend(lacked.map(|name| format!("no_{name}")));
+        names.extend(written.models.iter().map(|name| format!("model:{name}")));
+        names.extend(
+            written
+                .thinking_types
+                .iter()
+                .map(|name| format!("thinking:{name}")),
+        );
         Self {
             protocol: written.protocol,
             client: written.client,

@@ -27,7 +27,8 @@ const CHECKS_PAGE: &str = "# Checks
 A check is one thing that a correct client does. One judge applies every check to every case, written or
 generated, and to the traffic that `exec` and `check` read. A broken check gives a finding. A `must` fails the
 run: the API would refuse the request, or the user gets a wrong result. A `should` only warns. In a case that
-plays what the real API never does, such as CRLF framing, every finding is a `should`.
+plays what the real API never does, such as CRLF framing or a server tool that was not declared, every finding
+is a `should`.
 
 ## One finding for each cause
 
@@ -43,6 +44,8 @@ one finding for each key.
   merged or not, whitespace-only text dropped, string content for one text block, key order, tool order,
   `type: custom`, cache marks, a schema's default filled into a call's input, and what the vendor says to drop
   before a `fallback` block.
+- In a tool's schema: references written out, `null` added as a choice, a limit moved into the description, and an
+  object closed that lists its keys and does not say that it takes others. A lost limit or description only warns.
 - After a stream breaks off: an error, a retry, which may be unstreamed, or a request that keeps the text so far
   and asks for the rest.
 - After a 401: the same request with new credentials.

@@ -70,7 +70,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             match progress {
                 Progress::Played(cases) => bar.set_position(cases),
                 Progress::Shrinking(check) => bar.set_message(format!("shrinking {check}")),
-                Progress::Found(fault) => results.push(bar.suspend(|| save(fault, &args))?),
+                Progress::Found(fault) => results.push(bar.suspend(|| save(*fault, &args))?),
             }
             anyhow::Ok(())
         });
@@ -117,16 +117,14 @@ fn why_no_verdict(tally: &Tally) -> Option<&'static str> {
     }
 }
 
-fn save(fault: &Fault, args: &Args) -> Result<Verdict> {
+fn save(fault: Fault, args: &Args) -> Result<Verdict> {
     let (path, yaml) = (
         args.out.join(format!("{}.yaml", fault.case.name())),
         fault.case.script().to_yaml(),
     );
     write_file(&path, &yaml)?;
-    let mut result = Verdict::default();
+    let mut result = fault.verdict;
     result.id = format!("case {}", fault.number);
-    result.findings = vec![fault.finding.clone()];
-    result.stderr.clone_from(&fault.stderr);
     result.rerun = args
         .client
         .run_command(&[path_argument(path.display().to_string())]);

@@ -100,7 +100,13 @@ async fn play(suite: &Suite<'_>, only: &[Glob], runner: &Arc<Runner>) -> Result<
     }
     let bar = progress_bar(Some(runs.len() as u64));
     let results = suite.run(runner, |case| {
-        if bar.is_hidden() || !console::user_attended() || case.status() != Status::Pass {
+        let is_listed = match case.status() {
+            Status::Pass => bar.is_hidden() || !console::user_attended(),
+            // The summary counts these by the feature that they need.
+            Status::Skip => false,
+            _ => true,
+        };
+        if is_listed {
             bar.suspend(|| print(&verdict_line(case)));
         }
         bar.inc(1);

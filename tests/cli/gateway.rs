@@ -14,6 +14,8 @@ struct Quirks {
     replaces: Option<(&'static str, &'static str)>,
     edits_request: Option<fn(&mut Value)>,
     outlasts_client: bool,
+    /// It answers 500 to a request that holds this text, and whether it forwards that request first.
+    crashes_on: Option<(&'static str, bool)>,
 }
 
 impl Quirks {
@@ -44,6 +46,17 @@ impl Quirks {
                 &format!("content-length: {length}"),
                 &format!("content-length: {}", body.len()),
             );
+        let crash = self.crashes_on.filter(|(text, _)| body.contains(text));
+        if let Some((_, forwards)) = crash {
+            if forwards {
+                let mut upstream = TcpStream::connect(("127.0.0.1", port))?;
+                upstream.write_all((head + &body).as_bytes())?;
+                std::io::read_to_string(upstream)?;
+            }
+            return client
+                .get_mut()
+                .write_all(b"HTTP/1.0 500 Oops\r\nretry-after-ms: 1\r\n\r\nIt crashed.");
+        }
         let mut upstream = BufReader::new(TcpStream::connect(("127.0.0.1", port))?);
         upstream.get_mut().write_all((head + &body).as_bytes())?;
         let mut line = String::new();
@@ -191,6 +204,25 @@ fn a_gateway_is_judged_on_the_way_out() {
     replacing(r#""cited_text""#, r#""other_text""#)
         .run("--only gateway-documents")
         .expect(1, &["gateway-response-kept (must)", "cited_text"]);
+}
+
+#[test]
+fn a_gateway_that_answers_500_gets_one_finding_and_the_client_none() {
+    for (forwards, check) in [
+        (false, "gateway-request-kept"),
+        (true, "gateway-response-kept"),
+    ] {
+        let quirks = Quirks {
+            crashes_on: Some(("tool_result", forwards)),
+            ..Quirks::default()
+        };
+        let line = format!("fail  tool-single.stream ({check})");
+        let text = quirks
+            .run("tool-single")
+            .expect(1, &[&line, "It answered 500: It crashed."])
+            .text;
+        assert_eq!(text.matches("(must)").count(), 1, "{text}");
+    }
 }
 
 #[test]

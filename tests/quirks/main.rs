@@ -7,6 +7,7 @@
 mod client;
 mod faults;
 mod harmless;
+mod limits;
 mod rare;
 mod trials;
 
@@ -36,7 +37,11 @@ fn quirks() -> impl Iterator<Item = (&'static str, Quirk)> {
         .iter()
         .flat_map(|(_, group)| group.iter().copied());
     let none: (_, Quirk) = ("none", |_| {});
-    faults.chain(rare).chain(harmless).chain([none])
+    faults
+        .chain(rare)
+        .chain(harmless)
+        .chain(limits::QUIRKS.iter().copied())
+        .chain([none])
 }
 
 fn quirk(wanted: &str) -> Quirk {

@@ -109,3 +109,18 @@ pub const FAULTS: &[Rare] = &[
         },
     },
 ];
+
+/// Faults of `faults::foreign` whose kind the fuzzer must generate too, each with its check.
+pub const GENERATED_TOO: [(&str, &str); 11] = [
+    ("claims-threads-and-uses-none", "feature-used"),
+    ("converts-lookalike-strings", "tool-calls-run"),
+    ("drops-defs", "request-settings"),
+    ("closes-every-object", "request-settings"),
+    ("has-a-default-system-prompt", "request-settings"),
+    ("forgets-the-tools-after-an-error", "request-settings"),
+    ("drops-citations-from-history", "citations-kept"),
+    ("has-no-word-for-a-refusal", "stop-reason-reported"),
+    ("asks-again-after-a-refusal", "refusal-not-repeated"),
+    ("drops-the-container", "container-kept"),
+    ("drops-a-search-between-thoughts", "server-blocks-kept"),
+];

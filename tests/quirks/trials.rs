@@ -11,8 +11,8 @@ use tempfile::TempDir;
 
 use crate::client::blocks::{list, text};
 use crate::faults::{self, Fault};
-use crate::harmless;
 use crate::rare::{self, Rare};
+use crate::{harmless, limits};
 
 /// These are about a case, a file or a whole program, and no adapter can trip them.
 const NOT_ABOUT_CLIENTS: [&str; 11] = [
@@ -148,6 +148,12 @@ pub fn all() -> Vec<Trial> {
             || is_found_and_shrunk(fault),
         ));
     }
+    for (quirk, check) in rare::GENERATED_TOO {
+        trials.push(trial(&format!("fuzz::generates::{quirk}"), move || {
+            is_generated(quirk, check)
+        }));
+    }
+    trials.extend(limits::all());
     for fault in faults::all() {
         trials.push(trial(
             &format!("{}::{}", fault.check, fault.name),
@@ -157,7 +163,7 @@ pub fn all() -> Vec<Trial> {
     trials
 }
 
-fn trial(name: &str, test: impl FnOnce() + Send + 'static) -> Trial {
+pub fn trial(name: &str, test: impl FnOnce() + Send + 'static) -> Trial {
     Trial::test(name, || {
         test();
         Ok(())
@@ -165,14 +171,14 @@ fn trial(name: &str, test: impl FnOnce() + Send + 'static) -> Trial {
 }
 
 /// One run of the binary, in a folder of its own.
-struct Run {
-    folder: TempDir,
+pub struct Run {
+    pub folder: TempDir,
     code: Option<i32>,
-    output: String,
+    pub output: String,
 }
 
 impl Run {
-    fn new(args: &[&str], quirks: &str) -> Self {
+    pub fn new(args: &[&str], quirks: &str) -> Self {
         let folder = TempDir::new().unwrap();
         let mut command = mockvisor();
         command
@@ -189,7 +195,7 @@ impl Run {
         }
     }
 
-    fn cases(args: &[&str], quirks: &str) -> (Self, Vec<Value>) {
+    pub fn cases(args: &[&str], quirks: &str) -> (Self, Vec<Value>) {
         let run = Self::new(&[&["run", "--json", "report.json"], args].concat(), quirks);
         let report = fs::read(run.folder.path().join("report.json")).expect(&run.output);
         let cases = list(&serde_json::from_slice::<Value>(&report).unwrap()["cases"]).to_vec();
@@ -234,11 +240,11 @@ impl Run {
         files.remove(0)
     }
 
-    fn assert_exit(&self, code: i32) {
+    pub fn assert_exit(&self, code: i32) {
         assert_eq!(self.code, Some(code), "{}", self.output);
     }
 
-    fn assert_findings(&self, cases: &[Value], expected: &[(&str, &str)]) {
+    pub fn assert_findings(&self, cases: &[Value], expected: &[(&str, &str)]) {
         for case in cases {
             let found = list(&case["findings"])
                 .iter()
@@ -361,6 +367,28 @@ fn is_found_and_shrunk(fault: &Rare) {
     clean.assert_exit(0);
 }
 
+/// The finding is excused, so that no time goes into shrinking it.
+fn is_generated(quirk: &str, check: &str) {
+    let known = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&known, format!("* {check}\n")).unwrap();
+    let is_found = |cases: &str| {
+        let path = known.path().to_str().unwrap();
+        let args = [
+            "fuzz",
+            "--seed=1",
+            "--cases",
+            cases,
+            "--json=fuzz.json",
+            "--known-failures",
+            path,
+        ];
+        let report = fs::read(Run::new(&args, quirk).folder.path().join("fuzz.json")).unwrap();
+        serde_json::from_slice::<Value>(&report).unwrap()["checks"][check]["known"].as_u64()
+            > Some(0)
+    };
+    assert!(["12", "50", "300"].into_iter().any(is_found));
+}
+
 fn the_same_seed_writes_the_same_file() {
     let fault = &rare::FAULTS[0];
     let (cases, first) = Run::until_found(fault);
@@ -405,6 +433,7 @@ fn a_known_failure_hides_no_other() {
         report["cases"][0]["findings"][0]["check"],
         "advice-reported"
     );
+    assert!(report["cases"][0]["exchanges"][0]["request"]["body"]["stop_sequences"].is_array());
     assert!(report["checks"]["request-settings"]["known"].as_u64() > Some(20));
 }
 

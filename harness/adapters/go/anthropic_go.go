@@ -177,7 +177,7 @@ func main() {
 	// No "timeout": the SDK can limit a whole request, but not a silence.
 	supports := []string{
 		"stream", "tools", "thinking", "retries", "advice", "usage", "server_tools",
-		"model_per_turn", "tool_choice", "prefill",
+		"model_per_turn", "tool_choice", "prefill", "max_requests",
 	}
 	if disableThread(&anthropic.BetaToolRunnerParams{}).IsValid() {
 		supports = append(supports, "threads")

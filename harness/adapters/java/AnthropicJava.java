@@ -156,7 +156,7 @@ public final class AnthropicJava implements Protocol.Conversation {
         new ArrayList<>(
             List.of(
                 "stream", "tools", "thinking", "retries", "timeout", "advice", "usage", "server_tools",
-                "model_per_turn", "tool_choice", "prefill"));
+                "model_per_turn", "tool_choice", "prefill", "max_requests"));
     SET_THREAD.ifPresent(method -> supports.add("threads"));
     String version = AnthropicClient.class.getPackage().getImplementationVersion();
     Protocol.serve("anthropic-java", version, supports, AnthropicJava::new);

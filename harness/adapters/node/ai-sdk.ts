@@ -101,7 +101,7 @@ function renameKeys(object: object, rename: (key: string) => string): Record<str
 
 const supports = [
   ...["stream", "tools", "thinking", "retries", "timeout", "advice", "usage", "server_tools"],
-  ...["model_per_turn", "tool_choice", "prefill", "compaction"],
+  ...["model_per_turn", "tool_choice", "prefill", "compaction", "max_requests"],
 ];
 const { tools } = createAnthropic({ apiKey: "unused" });
 const major = Number.parseInt(VERSION, 10);

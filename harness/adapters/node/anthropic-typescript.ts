@@ -135,7 +135,7 @@ function record(message: Anthropic.Beta.BetaMessage, report: Report): void {
 
 const supports = [
   ...["stream", "tools", "thinking", "retries", "advice", "usage", "server_tools"],
-  ...["model_per_turn", "tool_choice", "reminder", "prefill", "timeout", "threads"],
+  ...["model_per_turn", "tool_choice", "reminder", "prefill", "timeout", "threads", "max_requests"],
   ...["context_management", "fallbacks", "documents", "citations", "stop_details"],
 ];
 const hasRunner = helpers !== undefined;

@@ -65,6 +65,6 @@ function record(message: AIMessage, report: Report): void {
 const { version } = createRequire(import.meta.url)("@langchain/anthropic/package.json");
 const supports = [
   ...["stream", "tools", "thinking", "retries", "timeout", "server_tools"],
-  ...["model_per_turn", "prefill", "continue_after_error", "compaction", "cache_marks"],
+  ...["model_per_turn", "prefill", "continue_after_error", "compaction", "cache_marks", "max_requests"],
 ];
 await serve({ client: "langchain-js", version, supports, lacks: ["advisor"] }, start);

@@ -89,5 +89,5 @@ if __name__ == "__main__":
             *("stream", "tools", "thinking", "retries", "timeout", "server_tools"),
             *("model_per_turn", "continue_after_error"),
         ],
-        lacks=["request_limit"],
+        lacks=["max_requests"],
     )

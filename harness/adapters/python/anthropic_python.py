@@ -162,7 +162,7 @@ if __name__ == "__main__":
         package="anthropic",
         supports=[
             *("stream", "tools", "thinking", "retries", "timeout", "advice", "usage", "server_tools"),
-            *("model_per_turn", "tool_choice", "reminder", "prefill", "threads"),
+            *("model_per_turn", "tool_choice", "reminder", "prefill", "threads", "max_requests"),
             *("context_management", "fallbacks", "documents", "citations", "stop_details"),
         ],
         has={

@@ -69,6 +69,6 @@ if __name__ == "__main__":
             *("stream", "tools", "thinking", "retries", "timeout", "server_tools"),
             *("model_per_turn", "continue_after_error", "cache_marks"),
         ],
-        lacks=["advisor", "request_limit", "code_execution"],
+        lacks=["advisor", "max_requests", "code_execution"],
         lacks_options=["allowed_callers"],
     )

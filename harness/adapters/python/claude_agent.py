@@ -108,8 +108,8 @@ if __name__ == "__main__":
         Conversation,
         client="claude-agent-sdk",
         package="claude-agent-sdk",
-        supports=["stream", "tools", "thinking", "retries", "advice", "continue_after_error"],
-        lacks=["unstreamed"],
+        supports=["stream", "tools", "thinking", "retries", "advice", "continue_after_error", "max_requests"],
+        lacks=["unstreamed", "empty_system"],
         # All that it takes of the advisor is its model, as a setting of the session.
         lacks_options=["allowed_callers", "cache_control", "caching", "max_tokens", "max_uses"],
         fixed_advisor=True,

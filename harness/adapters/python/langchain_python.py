@@ -105,7 +105,7 @@ if __name__ == "__main__":
         package="langchain-anthropic",
         supports=[
             *("stream", "tools", "thinking", "retries", "timeout", "advice", "server_tools"),
-            *("model_per_turn", "tool_choice", "prefill"),
+            *("model_per_turn", "tool_choice", "prefill", "max_requests"),
             *("continue_after_error", "compaction", "cache_marks"),
         ],
         has={"advisor": chat_models._is_builtin_tool({"type": "advisor_20260301"})},

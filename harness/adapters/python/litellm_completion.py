@@ -102,6 +102,6 @@ if __name__ == "__main__":
         loop="vendor",
         supports=[
             *("stream", "tools", "thinking", "retries", "timeout", "advice", "server_tools"),
-            *("model_per_turn", "tool_choice", "prefill", "cache_marks", "billing"),
+            *("model_per_turn", "tool_choice", "prefill", "cache_marks", "billing", "max_requests"),
         ],
     )

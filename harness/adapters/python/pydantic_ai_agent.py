@@ -131,7 +131,7 @@ if __name__ == "__main__":
         client="pydantic-ai",
         package="pydantic-ai-slim",
         supports=[
-            *("stream", "tools", "thinking", "retries", "timeout", "advice", "server_tools"),
+            *("stream", "tools", "thinking", "retries", "timeout", "advice", "server_tools", "max_requests"),
             *("model_per_turn", "continue_after_error", "billing", "cache_marks", "context_size", "reminder"),
         ],
         lacks_options=["allowed_callers"],

@@ -73,7 +73,7 @@ if __name__ == "__main__":
         package="strands-agents",
         supports=[
             *("stream", "tools", "thinking", "retries", "timeout", "server_tools"),
-            *("model_per_turn", "continue_after_error"),
+            *("model_per_turn", "continue_after_error", "max_requests"),
         ],
         lacks=["advisor", "unstreamed", "whole_history"],
     )

@@ -27,7 +27,7 @@ pub struct Launch {
     pub args: Vec<OsString>,
     /// Variables to set, beside those that it inherits.
     pub env: Vec<(OsString, OsString)>,
-    /// The likely cause, should it not start.
+    /// For a client that Mockvisor installed, what to do should it not start. Such a client is tried before any case.
     pub hint: Option<String>,
 }
 

@@ -4,7 +4,7 @@ use mockvisor_server::Script;
 use mockvisor_server::internal::step::{Advisor, If, SearchResult, Step, WebSearch, While};
 use mockvisor_server::internal::{ScriptFile, When};
 
-use super::{Case, task};
+use super::{Case, stand_in, task};
 use crate::protocol::Features;
 
 impl Case {
@@ -32,13 +32,19 @@ impl Case {
     }
 
     pub(super) fn adapted_to(&self, features: &Features) -> Self {
-        let drops_advisor =
-            !features.has("advisor") && task::offers_advisor(self) && !self.needs_advisor();
+        let stand_in = stand_in::pick(self, features);
+        let has_advisor =
+            features.has("advisor") && stand_in.as_ref().is_none_or(|other| other.takes_advisor);
+        let drops_advisor = !has_advisor && task::offers_advisor(self) && !self.needs_advisor();
         let trims = !features.has("whole_history") && self.file().turns.len() > 1;
-        if !drops_advisor && !trims {
+        if !drops_advisor && !trims && stand_in.is_none() {
             return self.clone();
         }
         let mut file = self.file().clone();
+        if let Some(stand_in) = stand_in {
+            file.client.model = Some(stand_in.model);
+            file.client.thinking = stand_in.thinking;
+        }
         if drops_advisor {
             remove_advisor(&mut file);
         }

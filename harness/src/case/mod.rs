@@ -1,6 +1,7 @@
 //! A case: a script, and what follows from it for the client, the fake and the clock.
 
 mod adapt;
+pub(crate) mod stand_in;
 pub(crate) mod task;
 
 use std::fmt;
@@ -101,6 +102,11 @@ impl Case {
             .map(|turn| &turn.steps)
             .chain(&self.file().otherwise);
         lists.flatten().flat_map(Step::leaves)
+    }
+
+    /// The `type` of the `thinking` that the client is asked to send.
+    pub(crate) fn thinking_type(&self) -> Option<&str> {
+        self.client().thinking.as_ref()?.get("type")?.as_str()
     }
 
     pub(crate) fn hangs(&self) -> bool {
@@ -232,13 +238,42 @@ impl Run {
                 turns().any(|turn| !task::documents(turn).is_empty()),
             ),
         ];
-        needs
+        let server_tools = task::server_tools(case);
+        let declares = |name: &str| server_tools.iter().any(|tool| tool["name"] == name);
+        // The API refuses a container beside no tool that runs code, and pending code needs its container.
+        let may_leave_code_pending =
+            declares("code_execution") && case.steps().any(leads_to_another_request);
+        let needs_tools =
+            ["web_search", "web_fetch", "code_execution"].map(|name| (name, declares(name)));
+        let unsupported = needs
             .into_iter()
-            .find(|(feature, needed)| *needed && !features.has(feature))
+            .chain(needs_tools)
+            .chain([("server_tools", may_leave_code_pending)])
+            .map(|(feature, is_needed)| (feature, is_needed && !features.has(feature)));
+        let mut executors = turns()
+            .filter_map(|turn| turn.model.as_deref())
+            .chain([task::executor(case)]);
+        let beyond_limits = [
+            (
+                "max_requests",
+                client.max_requests.is_some() && features.denies("max_requests"),
+            ),
+            (
+                "thinking_types",
+                case.thinking_type()
+                    .is_some_and(|kind| !features.takes_thinking(kind)),
+            ),
+            (
+                "models",
+                !executors.all(|model| features.knows_model(model)),
+            ),
+        ];
+        let mut all = unsupported.chain(beyond_limits);
+        all.find(|(_, is_lacking)| *is_lacking)
             .map(|(feature, _)| feature)
     }
 
-    /// An adapter that cannot declare other server tools still gets their blocks, as if it had.
+    /// An adapter that cannot declare other server tools still gets their blocks. Findings in such a run only warn.
     pub(crate) fn script_for(&self, features: &Features) -> Script {
         let mut names = self.case.other_server_calls().map(String::from).peekable();
         if features.has("server_tools") || names.peek().is_none() {

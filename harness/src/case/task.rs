@@ -7,8 +7,8 @@ use serde_json::{Map, Value, json};
 use super::{Case, Run};
 use crate::protocol::{Features, Task, TaskTool, TaskTurn};
 
-const DEFAULT_EXECUTOR: &str = "claude-sonnet-5";
-const DEFAULT_ADVISOR: &str = "claude-opus-5";
+pub(crate) const DEFAULT_EXECUTOR: &str = "claude-sonnet-5";
+pub(super) const DEFAULT_ADVISOR: &str = "claude-opus-5";
 const FALLBACK: &str = "claude-opus-5";
 const LEAST_MAX_REQUESTS: usize = 20;
 
@@ -226,7 +226,7 @@ fn schema_for<'a>(inputs: impl Iterator<Item = &'a Map<String, Value>>) -> Value
     json!({ "type": "object", "properties": properties })
 }
 
-fn server_tools(case: &Case) -> Vec<Value> {
+pub(super) fn server_tools(case: &Case) -> Vec<Value> {
     const KNOWN: [(&str, &str); 3] = [
         ("web_search", "web_search_20250305"),
         ("web_fetch", "web_fetch_20250910"),

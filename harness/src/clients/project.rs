@@ -261,7 +261,10 @@ impl Release<'_> {
             program,
             args,
             env,
-            hint: self.age_hint(),
+            hint: self.age_hint().or(Some(format!(
+                "Remove {} to have it installed afresh, or write the adapter out with `mockvisor adapter {self}` and adapt it.",
+                dir.display()
+            ))),
         }
     }
 

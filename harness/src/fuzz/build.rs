@@ -11,6 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::plan::{AdvisorPlan, Ending, Extra, Move, Plan, TurnPlan};
 use crate::case::Case;
+use crate::case::stand_in::thinking_for;
 use crate::protocol::Features;
 
 /// A model that may hand over to the fallback that a task names.
@@ -25,36 +26,31 @@ pub(super) fn case(plan: &Plan, features: &Features, models: &Models) -> Case {
             .turns
             .iter()
             .flat_map(|turn| &turn.moves)
-            .any(|step| matches!(step, Move::Think(_)));
-    let executor = pick(
-        models.iter().filter(|model| model.advisors.is_some()),
-        "claude-sonnet-5",
-        plan.executor,
-    );
+            .any(|step| matches!(step, Move::Think(_) | Move::BetweenThoughts(_)));
+    let executors = executors(features, models);
+    let executor = pick(executors.iter().copied(), "claude-sonnet-5", plan.executor);
     let is_uniform = plan.turns.iter().all(|turn| turn.executor.is_none());
     let wants_fallback = plan
         .turns
         .iter()
         .any(|turn| matches!(turn.extra, Some(Extra::Fallback)));
-    let refuser = models
+    let refuser = executors
         .iter()
+        .copied()
         .find(|model| model.id == REFUSER)
         .filter(|_| wants_fallback && is_uniform && features.has("fallbacks"));
     let can_fall_back = refuser.is_some();
     let executor = refuser.unwrap_or(executor);
-    let thinking = (thinks && (plan.asks_to_think || !executor.thinks_by_default)).then(|| {
-        if accepts(executor, "adaptive") {
-            json!({ "type": "adaptive" })
-        } else {
-            json!({ "type": "enabled", "budget_tokens": 1024 })
-        }
-    });
+    let sets_thinking = thinks && (plan.asks_to_think || !executor.thinks_by_default);
+    let thinking = thinking_for(executor, features).filter(|_| sets_thinking);
+    let continue_after_error = plan.continue_after_error && features.has("continue_after_error");
     let mut builder = Builder {
         features,
         models,
         thinking,
         executor,
-        advisor: features.has("advisor").then_some(&plan.advisor),
+        executors,
+        advisor: (features.has("advisor") && executor.advisors.is_some()).then_some(&plan.advisor),
         is_uniform,
         can_fall_back,
         output_bytes: 0,
@@ -65,7 +61,7 @@ pub(super) fn case(plan: &Plan, features: &Features, models: &Models) -> Case {
         .turns
         .iter()
         .enumerate()
-        .map(|(index, turn)| builder.turn(turn, index, index == last))
+        .map(|(index, turn)| builder.turn(turn, index, index == last || continue_after_error))
         .collect();
     for turn in &mut turns {
         turn.advisor.take_if(|own| *own == first_advisor);
@@ -75,7 +71,6 @@ pub(super) fn case(plan: &Plan, features: &Features, models: &Models) -> Case {
         matches!(turn.ending, Ending::Nothing)
             || matches!(turn.extra, Some(Extra::Compact(_) | Extra::Summary))
     };
-    let continue_after_error = plan.continue_after_error && features.has("continue_after_error");
     if last > 0 && (continue_after_error || plan.turns.iter().any(loses_count)) {
         for (index, turn) in turns.iter_mut().enumerate() {
             turn.when = Some(When {
@@ -92,18 +87,27 @@ pub(super) fn case(plan: &Plan, features: &Features, models: &Models) -> Case {
     let is_large = serde_json::to_vec(&file).is_ok_and(|json| json.len() > LARGE_BYTES)
         || builder.output_bytes > LARGE_BYTES;
     let stream = features.has("stream") && (plan.stream || !features.has("unstreamed"));
-    let result = plan.tool_result.clone().filter(|_| features.has("tools"));
+    let run = plan.tool_result.clone().map(|result| case::Tool {
+        name: "run".into(),
+        result: Some(result),
+        ..Default::default()
+    });
+    let configure = plan.schema.clone().map(|schema| case::Tool {
+        name: "configure".into(),
+        input_schema: object(schema),
+        ..Default::default()
+    });
     file.client = Client {
         model: Some(executor.id.clone()),
         advisor: Some(first_advisor),
         max_tokens: is_large.then_some(ROOMY_MAX_TOKENS),
         system: plan.system.clone(),
         thinking: builder.thinking.and_then(object),
-        tools: Vec::from_iter(result.map(|result| case::Tool {
-            name: "run".into(),
-            result: Some(result),
-            ..Default::default()
-        })),
+        tools: run
+            .into_iter()
+            .chain(configure)
+            .filter(|_| features.has("tools"))
+            .collect(),
         max_retries: if features.has("retries") {
             plan.max_retries
         } else {
@@ -159,6 +163,8 @@ pub(super) struct Builder<'a> {
     models: &'a Models,
     thinking: Option<Value>,
     executor: &'a Model,
+    /// The models that a turn may change to.
+    executors: Vec<&'a Model>,
     pub advisor: Option<&'a AdvisorPlan>,
     /// No turn changes the executor, so what it supports can be asked for in every request.
     is_uniform: bool,
@@ -167,26 +173,27 @@ pub(super) struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    fn turn(&mut self, plan: &'a TurnPlan, index: usize, is_last: bool) -> Turn {
-        if let Some(change) = plan
-            .advisor
-            .as_ref()
-            .filter(|_| index > 0 && self.features.has("advisor"))
-        {
+    fn turn(&mut self, plan: &'a TurnPlan, index: usize, may_fail: bool) -> Turn {
+        if let Some(change) = plan.advisor.as_ref().filter(|_| {
+            index > 0 && self.features.has("advisor") && self.executor.advisors.is_some()
+        }) {
             self.advisor = change.as_ref();
         }
         let thinking_type = self
             .thinking
             .as_ref()
             .and_then(|thinking| thinking["type"].as_str());
-        let fits = |model: &&Model| {
-            model.advisors.is_some() && thinking_type.is_none_or(|kind| accepts(model, kind))
-        };
+        let fits = |model: &&Model| thinking_type.is_none_or(|kind| model.takes_thinking(kind));
         let other = plan
             .executor
             .filter(|_| index > 0 && self.features.has("model_per_turn"));
-        let other =
-            other.map(|number| pick(self.models.iter().filter(fits), "claude-opus-5", number));
+        let other = other.map(|number| {
+            pick(
+                self.executors.iter().copied().filter(fits),
+                "claude-opus-5",
+                number,
+            )
+        });
         let executor = other.unwrap_or(self.executor);
         let can_force = self.advisor.is_some()
             && executor.forced_tool_choice
@@ -207,7 +214,7 @@ impl<'a> Builder<'a> {
         for step in &plan.moves {
             self.add(step, &mut turn.steps);
         }
-        self.end(&plan.ending, is_last, &mut turn.steps);
+        self.end(&plan.ending, may_fail, &mut turn.steps);
         match plan.extra {
             Some(Extra::Reminder) if self.features.has("reminder") => {
                 turn.reminder = Some("Remember the advisor.".into())
@@ -292,11 +299,19 @@ fn pick<'a>(choices: impl Iterator<Item = &'a Model>, usual: &str, number: usize
     choices[number % choices.len()]
 }
 
-fn accepts(model: &Model, thinking_type: &str) -> bool {
-    model
-        .refuses_thinking
-        .iter()
-        .all(|refused| refused != thinking_type)
+/// The models that the client knows, and of those the ones that take an advisor. A condition that none meets is let go.
+fn executors<'a>(features: &Features, models: &'a Models) -> Vec<&'a Model> {
+    let mut choices: Vec<&Model> = models.iter().filter(|model| !model.retired).collect();
+    let conditions: [&dyn Fn(&&Model) -> bool; 2] =
+        [&|model| features.knows_model(&model.id), &|model| {
+            model.advisors.is_some()
+        }];
+    for holds in conditions {
+        if choices.iter().any(holds) {
+            choices.retain(holds);
+        }
+    }
+    choices
 }
 
 fn opening(index: usize) -> String {

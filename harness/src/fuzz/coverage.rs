@@ -123,6 +123,21 @@ pub(super) fn features(run: &Run, played: &Played) -> Vec<(&'static str, bool)> 
             in_a_row(&|old, new| stops(old, "pause_turn") && !breaks(old) && breaks(new)),
         ),
         ("max_tokens", any_stops("max_tokens")),
+        ("refusal", any_stops("refusal")),
+        (
+            "pending code",
+            exchanges.iter().any(|one| {
+                one.response.body["container"].is_object() && has_pending_call(content(one))
+            }),
+        ),
+        (
+            "given schema",
+            run.case
+                .client()
+                .tools
+                .iter()
+                .any(|tool| tool.input_schema.is_some()),
+        ),
         ("empty text", texts().any(str::is_empty)),
         ("non-ASCII text", texts().any(|text| !text.is_ascii())),
         ("text over 4 KB", texts().any(|text| text.len() > 4096)),

@@ -18,6 +18,8 @@ pub(crate) struct Plan {
     pub asks_to_think: bool,
     pub system: Option<String>,
     pub tool_result: Option<String>,
+    /// The schema of one more tool, which is never called.
+    pub schema: Option<Value>,
     pub max_retries: Option<u32>,
     pub max_requests: Option<usize>,
     pub continue_after_error: bool,
@@ -51,6 +53,8 @@ pub(crate) enum Move {
     Call(Call),
     Think(String),
     Together(Vec<Call>),
+    /// A call with a thought on either side.
+    BetweenThoughts(Call),
     Pause,
     /// The same call, many times in a row.
     Repeat(Call, usize),
@@ -120,7 +124,7 @@ pub(crate) enum Ending {
     Say(String),
     Nothing,
     OutOfTokens(String),
-    // These end the conversation too, so they play only in the last turn.
+    // These end the conversation too, so they play only in the last turn, or where the client goes on after an error.
     /// A call, and then this stop reason.
     CutCall(&'static str),
     Refusal,
@@ -180,9 +184,9 @@ impl Plan {
                 edit(&|plan| drop(plan.turns[turn].moves.remove(index)));
                 let parts = match step {
                     Move::Together(calls) => calls,
-                    Move::Repeat(call, _) | Move::FailedResume(call, _) => {
-                        std::slice::from_ref(call)
-                    }
+                    Move::Repeat(call, _)
+                    | Move::FailedResume(call, _)
+                    | Move::BetweenThoughts(call) => std::slice::from_ref(call),
                     _ => &[],
                 };
                 for call in parts {

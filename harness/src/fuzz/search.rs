@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
-use mockvisor_server::Script;
 use mockvisor_server::internal::ScriptFile;
+use mockvisor_server::{Exchange, Script};
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use serde::Serialize;
@@ -17,9 +17,10 @@ use super::{build, coverage, strategy};
 use crate::case::{Case, Run};
 use crate::judge::Finding;
 use crate::judge::catalog::CHECKS;
-use crate::protocol::Outcome;
+use crate::protocol::{Outcome, TurnReport};
 use crate::report::Report;
 use crate::run::{Played, Runner, play_apart};
+use crate::suite::MOST_EXCHANGES;
 use crate::verdict::{Evidence, Excuses, Verdict};
 
 /// Shrinking a hang or a slow client could otherwise take hours. The smallest case so far is kept.
@@ -55,17 +56,15 @@ pub enum Progress<'a> {
     /// The first failure of this check is being shrunk.
     Shrinking(&'a str),
     /// It has been shrunk.
-    Found(&'a Fault),
+    Found(Box<Fault>),
 }
 
 /// The smallest case found that fails a check.
 pub struct Fault {
     /// Shrunk, and named after the check.
     pub case: Case,
-    /// What the shrunk case shows.
-    pub finding: Finding,
-    /// What the adapter printed meanwhile.
-    pub stderr: String,
+    /// The run of the shrunk case, with this one finding.
+    pub verdict: Verdict,
     /// Which generated case first showed it, counted from 1.
     pub number: u64,
 }
@@ -132,8 +131,7 @@ impl Search<'_> {
 
         let mut tally = Tally::default();
         // The earliest case wins, so that what is reported does not depend on which finished first.
-        let mut first_failures: BTreeMap<(String, String), (u64, Finding, String)> =
-            BTreeMap::new();
+        let mut first_failures: BTreeMap<(String, String), (u64, Failure)> = BTreeMap::new();
         while let Some((number, mut played, run)) = results.next().await {
             tally.add_features(&run, &played);
             let verdict = self.verdict(&mut played);
@@ -144,29 +142,24 @@ impl Search<'_> {
                     .get(&key)
                     .is_none_or(|(earliest, ..)| number < *earliest)
                 {
-                    first_failures.insert(key, (number, finding.clone(), played.stderr.clone()));
+                    first_failures.insert(key, (number, Failure::of(finding, &played)));
                 }
             }
             on_progress(Progress::Played(tally.cases))?;
         }
         let mut first_failures = Vec::from_iter(first_failures.into_values());
-        first_failures.sort_by_key(|(number, finding, _)| (finding.check.clone(), *number));
+        first_failures.sort_by_key(|(number, failure)| (failure.finding.check.clone(), *number));
         let mut shrunk_checks: Vec<String> = Vec::new();
-        for (number, finding, stderr) in first_failures {
-            let check = finding.check.clone();
+        for (number, failure) in first_failures {
+            let check = failure.finding.check.clone();
             on_progress(Progress::Shrinking(&check))?;
             let first = tree(number);
             let mut smallest = Smallest {
                 plan: first.current(),
-                finding,
-                stderr,
+                failure,
             };
             let _ = tokio::time::timeout(SHRINK_TIME, self.shrink(first, &mut smallest)).await;
-            let Smallest {
-                plan,
-                finding,
-                stderr,
-            } = smallest;
+            let Smallest { plan, failure } = smallest;
             let about = format!(
                 "Fails `{check}`. Shrunk from case {number} of `mockvisor fuzz --seed {}`.",
                 self.seed
@@ -176,19 +169,26 @@ impl Search<'_> {
                 ..self.case(&plan).file().clone()
             };
             let name = if shrunk_checks.contains(&check) {
-                format!("{check}-{}-{}", finding.cause, self.seed)
+                format!("{check}-{}-{}", failure.finding.cause, self.seed)
             } else {
                 format!("{check}-{}", self.seed)
             };
             shrunk_checks.push(check);
             tally.faults += 1;
             let case = Case::new(&name, Script::from_file(file).expect("it was valid before"));
-            on_progress(Progress::Found(&Fault {
+            let verdict = Verdict {
+                id: name,
+                findings: vec![failure.finding],
+                stderr: failure.stderr,
+                exchanges: failure.exchanges,
+                reported: failure.reported,
+                ..Verdict::default()
+            };
+            on_progress(Progress::Found(Box::new(Fault {
                 case,
-                finding,
-                stderr,
+                verdict,
                 number,
-            }))?;
+            })))?;
         }
         Ok(tally)
     }
@@ -238,28 +238,50 @@ impl Search<'_> {
             let verdict = self.verdict(&mut played);
             let failure = verdict
                 .failures()
-                .find(|one| one.key() == smallest.finding.key());
-            tried.insert(key.clone(), failure.cloned().zip(Some(played.stderr)));
+                .find(|one| one.key() == smallest.failure.finding.key());
+            tried.insert(
+                key.clone(),
+                failure.map(|finding| Failure::of(finding, &played)),
+            );
         }
-        tried[&key]
-            .clone()
-            .map(|(finding, stderr)| {
-                *smallest = Smallest {
-                    plan,
-                    finding,
-                    stderr,
-                }
-            })
+        let failure = tried[&key].clone();
+        failure
+            .map(|failure| *smallest = Smallest { plan, failure })
             .is_some()
     }
 }
 
-type TriedCases = BTreeMap<String, Option<(Finding, String)>>;
+type TriedCases = BTreeMap<String, Option<Failure>>;
 
 struct Smallest {
     plan: Plan,
+    failure: Failure,
+}
+
+/// A finding, with what a report shows beside it.
+#[derive(Clone)]
+struct Failure {
     finding: Finding,
     stderr: String,
+    exchanges: Vec<Exchange>,
+    reported: Vec<TurnReport>,
+}
+
+impl Failure {
+    fn of(finding: &Finding, played: &Played) -> Self {
+        Self {
+            finding: finding.clone(),
+            stderr: played.stderr.clone(),
+            exchanges: played
+                .transcript
+                .exchanges
+                .iter()
+                .take(MOST_EXCHANGES)
+                .cloned()
+                .collect(),
+            reported: played.reports.clone().unwrap_or_default(),
+        }
+    }
 }
 
 impl Tally {
@@ -295,7 +317,8 @@ impl Tally {
         let last_report = played.reports.as_ref().and_then(|reports| reports.last());
         let has_ended_early = played.transcript.exchanges.is_empty()
             || last_report.is_none_or(|last| last.outcome == Outcome::Error);
-        self.cut_short += u64::from(has_ended_early && verdict.findings.iter().any(is_known));
+        self.cut_short +=
+            u64::from(has_ended_early && verdict.findings.iter().any(|finding| finding.known));
         for check in CHECKS {
             let tally = self.checks.entry(check.id).or_default();
             tally.exercised += u64::from(verdict.exercised.iter().any(|id| id == check.id));

@@ -23,6 +23,12 @@ impl Builder<'_> {
                 steps.push(Step::Think(self.output(text)))
             }
             Move::Call(call) => steps.extend(self.call(call)),
+            Move::BetweenThoughts(call) => {
+                let thought = Move::Think("What next?".into());
+                for part in [&thought, &Move::Call(call.clone()), &thought] {
+                    self.add(part, steps);
+                }
+            }
             Move::Repeat(call, times) => steps.extend((0..*times).filter_map(|_| self.call(call))),
             Move::Together(calls) => {
                 let mut calls: Vec<Step> =
@@ -120,6 +126,13 @@ impl Builder<'_> {
     fn call(&mut self, call: &Call) -> Option<Step> {
         self.output_bytes += 100;
         match call.clone() {
+            Call::Search { .. } if !self.features.has("web_search") => None,
+            Call::Server {
+                runs_code: true, ..
+            } if !self.features.has("code_execution") || !self.features.has("server_tools") => None,
+            Call::Server {
+                runs_code: false, ..
+            } if !self.features.has("web_fetch") => None,
             // A client without the advisor meets as many pauses, from another tool.
             Call::Advice { pause: true, .. } if !self.features.has("advisor") => {
                 self.call(&Call::Search {
@@ -202,23 +215,23 @@ impl Builder<'_> {
         }
     }
 
-    pub(super) fn end(&mut self, ending: &Ending, is_last: bool, steps: &mut Vec<Step>) {
+    pub(super) fn end(&mut self, ending: &Ending, may_fail: bool, steps: &mut Vec<Step>) {
         let stop = |reason: &str| Step::Stop(reason.into());
         match ending {
             Ending::Say(text) => steps.push(Step::Say(self.output(text))),
             Ending::Nothing => {}
-            Ending::ExplainedRefusal if is_last => steps.push(Step::Refusal(Refusal {
+            Ending::ExplainedRefusal if may_fail => steps.push(Step::Refusal(Refusal {
                 category: Some("cyber".into()),
                 explanation: Some("It could do harm.".into()),
                 model: None,
             })),
-            Ending::NewReason if is_last => {
+            Ending::NewReason if may_fail => {
                 steps.extend([Step::Say("Done.".into()), stop("future_reason")])
             }
             Ending::OutOfTokens(text) => {
                 steps.extend([Step::Say(self.output(text)), stop("max_tokens")])
             }
-            Ending::CutCall(reason) if is_last && self.features.has("tools") => {
+            Ending::CutCall(reason) if may_fail && self.features.has("tools") => {
                 let input = object(json!({ "path": "build/output" })).unwrap_or_default();
                 steps.extend([
                     Step::Tool(Tool {
@@ -228,10 +241,10 @@ impl Builder<'_> {
                     stop(reason),
                 ]);
             }
-            Ending::Refusal if is_last => {
+            Ending::Refusal if may_fail => {
                 steps.extend([Step::Say("I can't help".into()), stop("refusal")])
             }
-            Ending::Error(status) if is_last => {
+            Ending::Error(status) if may_fail => {
                 steps.extend([Step::Fail(fail(*status, 1)), Step::Say("Done.".into())])
             }
             Ending::ExplainedRefusal

@@ -50,6 +50,20 @@ const AWKWARD: [&str; 26] = [
     "%s",
 ];
 
+/// Strings that a careless reader takes for other values.
+const LOOKALIKES: [&str; 10] = [
+    "None",
+    "null",
+    "true",
+    "False",
+    "1",
+    "007",
+    "1e3",
+    "[1]",
+    "{}",
+    "2026-01-31",
+];
+
 fn rarely(chance: f64) -> impl Strategy<Value = bool> {
     proptest::bool::weighted(chance)
 }
@@ -81,6 +95,7 @@ fn input() -> impl Strategy<Value = Map<String, Value>> {
         json!(1),
         json!(0),
         json!(-2.5),
+        json!(1.5e-9),
         json!(9_007_199_254_740_993_u64),
         json!(true),
         json!(false),
@@ -88,7 +103,7 @@ fn input() -> impl Strategy<Value = Map<String, Value>> {
         json!([]),
         json!({}),
     ];
-    let leaf = || prop_oneof![3 => text().prop_map(Value::from), 1 => select(plain.to_vec())];
+    let leaf = || prop_oneof![5 => text().prop_map(Value::from), 2 => select(plain.to_vec()), 1 => select(&LOOKALIKES[..]).prop_map(Value::from)];
     let value = prop_oneof![
         6 => leaf(),
         1 => vec(leaf(), 1..4).prop_map(Value::from),
@@ -104,6 +119,47 @@ fn input() -> impl Strategy<Value = Map<String, Value>> {
             .map(|(key, value)| (key.to_owned(), value))
             .collect()
     })
+}
+
+/// A tool's schema with one parameter, whose kind is wrapped in a few lists, objects and choices.
+fn schema() -> impl Strategy<Value = Value> {
+    let kinds = vec![
+        json!({ "type": "integer", "minimum": 1, "description": "How many." }),
+        json!({ "$ref": "#/$defs/Place" }),
+        json!({ "type": "object" }),
+        json!({ "type": "object", "additionalProperties": { "type": "string" } }),
+        json!({ "type": "object", "properties": { "title": { "type": "string" } }, "additionalProperties": true }),
+        json!({ "type": "string", "enum": ["low", "high"] }),
+    ];
+    (select(kinds), vec(0..3u8, 0..3)).prop_map(|(kind, wrappers)| {
+        let has_reference = kind.get("$ref").is_some();
+        let parameter = wrappers.iter().fold(kind, |inner, wrapper| match wrapper {
+            0 => json!({ "type": "array", "items": inner }),
+            1 => json!({ "type": "object", "properties": { "inner": inner }, "required": ["inner"] }),
+            _ => json!({ "anyOf": [inner, { "type": "boolean" }] }),
+        });
+        let mut schema = json!({ "type": "object", "properties": { "setting": parameter } });
+        if has_reference {
+            schema["$defs"] = json!({ "Place": { "type": "object", "properties": { "city": { "type": "string" } } } });
+        }
+        schema
+    })
+}
+
+/// A search, a fetch or code, with no pause.
+fn server_call() -> impl Strategy<Value = Call> {
+    prop_oneof![
+        Just(Call::Search {
+            query: "pools".into(),
+            fails: false,
+            pause: false
+        }),
+        any::<bool>().prop_map(|runs_code| Call::Server {
+            runs_code,
+            pause: false,
+            is_slow: false
+        }),
+    ]
 }
 
 fn call() -> BoxedStrategy<Call> {
@@ -149,6 +205,8 @@ fn step() -> impl Strategy<Value = Move> {
         10 => prop_oneof![3 => words(), 1 => Just(String::new())].prop_map(Move::Think),
         10 => vec(call(), 2..5).prop_map(Move::Together),
         5 => Just(Move::Pause),
+        2 => server_call().prop_map(Move::BetweenThoughts),
+        2 => server_call().prop_map(|call| Move::Together(vec![call, Call::Tool { name: "run", input: Map::new() }])),
         4 => (call(), 2..13usize).prop_map(|(call, times)| Move::Repeat(call, times)),
         6 => (select(&[529, 429, 500, 503][..]), times(), sometimes(0.1, any::<bool>()), rarely(0.1))
             .prop_map(|(status, times, should_retry, is_reworded)| Move::Fail { status, times, should_retry, is_reworded }),
@@ -262,13 +320,13 @@ prop_compose! {
         executor in 0..64usize,
         advisor in advisor(),
         asks_to_think in rarely(0.5),
-        (system, tool_result) in (sometimes(0.2, words()), sometimes(0.3, text())),
+        (system, tool_result, schema) in (sometimes(0.2, words()), sometimes(0.3, text()), sometimes(0.25, schema())),
         (max_retries, max_requests) in (sometimes(0.3, 0..5u32), sometimes(0.1, 2..5usize)),
         (cache, continue_after_error) in (rarely(0.15), rarely(0.15)),
         wire in wire(),
     ) -> Plan {
         Plan {
-            turns, stream, threads, executor, advisor, asks_to_think, system, tool_result,
+            turns, stream, threads, executor, advisor, asks_to_think, system, tool_result, schema,
             max_retries, max_requests, continue_after_error, cache, wire,
         }
     }

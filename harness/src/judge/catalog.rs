@@ -62,9 +62,13 @@ checks! {
         "The case is one that the API accepts."
         "Send to the base URL given, with no stricter check of the tool or the history than the API's.";
     REQUEST_SETTINGS "request-settings" Must
-        "The model, system prompt, thinking, limits and tools are those asked for, with no stop sequence added."
+        "The model, system prompt, thinking, limits, tools and schemas are those asked for. No system prompt or stop sequence is added."
         "The user gets an answer to another request."
         "Send the caller's settings with every request of the turn, retries and resumes included.";
+    FEATURE_USED "feature-used" Must
+        "A feature that the adapter supports and the case turns on is used."
+        "The run would pass without having tested it. Unused cache marks or compaction only warn."
+        "Turn the feature on in the client, or leave it out of the greeting's `supports`.";
     ADVISOR_TOOL_SENT "advisor-tool-sent" Must
         "The advisor tool is the turn's own, with every option, and is absent when the turn has none."
         "Documented: each option changes what the advisor does or costs."
@@ -93,6 +97,10 @@ checks! {
         "The assistant's text comes back as it was served."
         "The model sees only what is sent."
         "Append each response's content to the history unchanged.";
+    CITATIONS_KEPT "citations-kept" Must
+        "Cited text comes back with its citations."
+        "Documented for web search. The model is left with its own claims, without their sources. To lose them by merging text blocks only warns."
+        "Keep each text block's `citations`, also where you merge blocks.";
     SERVER_BLOCKS_KEPT "server-blocks-kept" Must
         "Advisor and other server calls come back, each with its result."
         "Documented; the 400 for half a pair is reported."
@@ -125,6 +133,10 @@ checks! {
         "A pending server call gets no made-up result, and no user text closes its turn."
         "Documented, and recorded for other server tools."
         "Answer only `tool_use` blocks, and add no text while a server call is pending. After an error, resume or drop it.";
+    CONTAINER_KEPT "container-kept" Must
+        "While a call in a container is pending, the next request names that container."
+        "Documented for calls that code makes, and the 400 is reported for code that is pending beside a client call."
+        "Send the response's `container.id` as `container`. In a stream it comes with `message_delta`.";
     NOTHING_ADDED "nothing-added" Must
         "The history holds no block twice, and no call, result or thinking that was not served."
         "Reported: a repeated id is a 400."
@@ -137,10 +149,14 @@ checks! {
         "No request follows the end of a turn."
         "Documented: a server call with its result needs nothing from the client."
         "Go on only for `tool_use` and `pause_turn`.";
+    REFUSAL_NOT_REPEATED "refusal-not-repeated" Must
+        "A request that the model refused is not sent again unchanged."
+        "Documented: it is refused again until the history or the model changes, and the user waits for each attempt."
+        "Give the refusal to the caller, or ask another model. Don't take it for an empty reply.";
     REQUESTS_LIMITED "requests-limited" Must
         "A turn takes no more than `max_requests` responses."
-        "The user set the limit."
-        "Count the responses of a turn, and return or raise at the limit.";
+        "The user set the limit. One more request that forbids tools, to get a last answer, only warns."
+        "Count the responses of a turn, and return or raise at the limit. If the client has no limit, list `max_requests` in the greeting's `lacks`.";
     RESPONSE_ACCEPTED "response-accepted" Must
         "A whole, valid response is not taken for an error."
         "The response has the shape of recorded ones."
@@ -206,7 +222,7 @@ checks! {
         "Documented for the limits. Reported for `refusal`, at which the vendor's tool runners stop."
         "Run tools only when the stop reason is `tool_use`. Drop any other call, or answer it with `is_error`.";
     STOP_REASON_REPORTED "stop-reason-reported" Must
-        "The caller gets the last response's stop reason."
+        "The caller gets the last response's stop reason, if the client tells any."
         "The user takes a cut answer for a whole one."
         "Take `stop_reason` from the last response's `message_delta`.";
     STOP_DETAILS_REPORTED "stop-details-reported" Must

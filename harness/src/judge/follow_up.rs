@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use mockvisor_server::Exchange;
+use mockvisor_server::internal::StopReason;
 use mockvisor_server::internal::step::Break;
 
 use super::blocks;
 use super::catalog::{
     ADVISOR_ERROR_SURVIVED, Check, EMPTY_REPLY_ACCEPTED, HTTP_ERROR_SURFACED, PAUSE_RESUMED,
-    PINGS_RESET_TIMEOUT, REQUESTS_LIMITED, RESPONSE_ACCEPTED, SILENCE_TIMES_OUT, STOPS_WHEN_DONE,
-    STREAM_ERROR_SURFACED, TOOL_RESULTS_SENT, TRUNCATION_SURFACED, UNKNOWN_TOLERATED,
+    PINGS_RESET_TIMEOUT, REFUSAL_NOT_REPEATED, REQUESTS_LIMITED, RESPONSE_ACCEPTED,
+    SILENCE_TIMES_OUT, STOPS_WHEN_DONE, STREAM_ERROR_SURFACED, TOOL_RESULTS_SENT,
+    TRUNCATION_SURFACED, UNKNOWN_TOLERATED,
 };
 use super::continuation::{acts_on_call_of, adds_to, is_continued};
 use super::finding::Finding;
@@ -81,7 +83,7 @@ impl<'a> Judge<'a> {
     }
 
     /// A fault that takes the conversation off its course. What follows from it is no second finding.
-    fn derail(&mut self, fault: impl Into<Symptom>, scope: Scope) {
+    pub(super) fn derail(&mut self, fault: impl Into<Symptom>, scope: Scope) {
         self.add(fault);
         self.leave_script(scope);
         self.is_history_spoiled = self.turn.is_some();
@@ -233,12 +235,17 @@ impl<'a> Judge<'a> {
             return;
         }
         let limit = turn.assignment.task.max_requests;
-        if turn.reported.taken.len() >= limit && matches!(due, Next::Resume | Next::RunTools) {
+        let has_limit = !turn.assignment.features.denies("max_requests");
+        if has_limit
+            && turn.reported.taken.len() >= limit
+            && matches!(due, Next::Resume | Next::RunTools)
+        {
             return self.at_request_limit(limit, next);
         }
         let (tolerance, difficulty) = tolerance(served, turn);
         let pauses = turn.reported.pauses_in_a_row();
-        let saw_pause = turn.reported.tells_of_pause();
+        let saw_pause =
+            turn.reported.report.stop_reason.as_deref() == Some("pause_turn") && pauses == 1;
         let error_text = turn.reported.error_text();
         self.ledger.record(served);
         self.exercise(&RESPONSE_ACCEPTED);
@@ -253,6 +260,17 @@ impl<'a> Judge<'a> {
             .filter(|refusal| refusal.blame() == Blame::Client);
         if let (Next::Unfinished | Next::Empty, Some(refusal)) = (due, refusal) {
             return self.derail(refusal.finding(&STOPS_WHEN_DONE), Scope::Nothing);
+        }
+        if reply::stop_reason(served) == StopReason::Refusal {
+            let is_repeated = next.is_some_and(|next| retry::is_unchanged(served, next));
+            self.judgement
+                .require(&REFUSAL_NOT_REPEATED, !is_repeated, |check| {
+                    finding(
+                        check,
+                        "unchanged",
+                        "The model refused, and the same request was sent again.",
+                    )
+                });
         }
         match (due, next) {
             (Next::Unfinished, None) if !is_dropped || reply::has_known_stop_reason(served) => {
@@ -342,7 +360,19 @@ impl<'a> Judge<'a> {
             let message = format!(
                 "The turn has had {limit} responses, which is `max_requests`, and the client went on."
             );
-            self.add(Finding::new(&REQUESTS_LIMITED, "went-on", message).on(next));
+            let body = next.request.full_body();
+            let forbids_tools =
+                body["tool_choice"]["type"] == "none" || blocks::list(&body["tools"]).is_empty();
+            let is_last_word = forbids_tools
+                && blocks::history(next)
+                    .last()
+                    .is_some_and(|last| last.from_user);
+            let finding = Finding::new(&REQUESTS_LIMITED, "went-on", message).on(next);
+            self.add(if is_last_word {
+                finding.warning()
+            } else {
+                finding
+            });
         }
         self.leave_script(Scope::CutCalls);
     }

@@ -90,6 +90,7 @@ pub(super) fn compare(
     comparison.dropped_and_changed();
     comparison.added();
     comparison.texts();
+    comparison.citations(judgement);
     comparison.order();
     comparison.bounds();
     comparison.symptoms
@@ -200,7 +201,12 @@ impl Comparison<'_> {
             .as_str()
             .map(|text| json!({ "type": "text", "text": text }));
         for difference in differences(block, as_block.as_ref().unwrap_or(sent.block)) {
-            if self.fills_in_default(block, &difference) || self.is_recorders(&difference) {
+            let has_fewer_citations = difference.path == ".citations"
+                && list(difference.actual).len() < list(difference.expected).len();
+            if has_fewer_citations
+                || self.fills_in_default(block, &difference)
+                || self.is_recorders(&difference)
+            {
                 continue;
             }
             // A citation can be rebuilt in several valid ways.

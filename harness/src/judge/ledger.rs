@@ -11,7 +11,8 @@ use super::Assignment;
 use super::blocks::{
     self, Kind, Sent, has_pending_call, id, identity, is_abandoned, is_blank, is_compaction, kind,
 };
-use super::catalog::{PENDING_CALL_LEFT_ALONE, USER_TEXT_KEPT};
+use super::catalog::{CONTAINER_KEPT, PENDING_CALL_LEFT_ALONE, SERVER_BLOCKS_KEPT, USER_TEXT_KEPT};
+use super::finding::Finding;
 use super::history::{self, Served, Terms};
 use super::judgement::{Judgement, Symptom};
 use super::reply::{self, Next, Reply};
@@ -41,6 +42,8 @@ pub(super) struct Ledger<'a> {
     advisor: Option<&'a Value>,
     /// The thinking of responses up to this number was bound to something that the task has since changed.
     stale_up_to: u64,
+    /// The container in which the last response left a call pending.
+    container: Option<&'a str>,
     /// The last response left a server call pending.
     pub is_pending: bool,
 }
@@ -98,6 +101,7 @@ impl<'a> Ledger<'a> {
             self.excuse_thinking();
         }
         self.advisor = turn.advisor.as_ref();
+        self.container = None;
         for served in &mut self.served {
             served.in_current_turn = false;
         }
@@ -137,6 +141,7 @@ impl<'a> Ledger<'a> {
     pub fn record(&mut self, exchange: &'a Exchange) {
         let mut blocks = reply::blocks(exchange);
         self.is_pending = has_pending_call(blocks);
+        self.container = reply::waiting_container(exchange);
         if let Some(start) = blocks.iter().rposition(is_compaction) {
             self.extent = match (&self.extent, self.user_texts.last()) {
                 (Extent::Summary(earlier), None) => Extent::Summary(earlier),
@@ -239,12 +244,35 @@ impl<'a> Ledger<'a> {
             symptoms.extend(repeated_user_text(&self.user_texts, sent));
         }
         symptoms.extend(history::compare(served, sent, terms, judgement));
+        // A client that has dropped the pending call has no use for its container.
+        if !symptoms
+            .iter()
+            .any(|one| one.finding.is(&SERVER_BLOCKS_KEPT))
+        {
+            symptoms.extend(self.lost_container(exchange, judgement));
+        }
         if self.is_pending {
             judgement.exercise(&PENDING_CALL_LEFT_ALONE);
         }
         let tools = assignment.map_or(&[][..], |assignment| &assignment.task.tools);
         symptoms.extend(tool_results(answered, tools, sent));
         symptoms
+    }
+
+    fn lost_container(&self, exchange: &Exchange, judgement: &mut Judgement) -> Option<Symptom> {
+        let body = &exchange.request.body;
+        // Whether a thread holds its container is not documented.
+        let due = self
+            .container
+            .filter(|_| body["thread"]["type"] != "continue")?;
+        judgement.exercise(&CONTAINER_KEPT);
+        let sent = &body["container"];
+        (sent != due && sent["id"] != due).then(|| {
+            let message =
+                "A call is pending in a container, and the request does not name that container.";
+            let finding = Finding::new(&CONTAINER_KEPT, "missing", message);
+            finding.at("container").comparing(&json!(due), sent).into()
+        })
     }
 
     /// How many faults the request's history has, and how many differences in all.

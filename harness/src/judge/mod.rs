@@ -1,19 +1,24 @@
 //! The one judge. It is pure, and learns neither which client it judges nor who served the exchanges.
 //!
 //! [`judge`] asks two things of each exchange. Was the request right ([`request`])? It is compared with what was
-//! said before ([`ledger`], [`history`]), with the API's rules ([`refusal`]) and with the task ([`settings`]).
+//! said before ([`ledger`], [`history`]), with the API's rules ([`refusal`]) and with the task ([`settings`], [`schema`]).
 //! And was what came after the response right ([`follow_up`], [`retry`], and for an app [`unfinished`])?
 //!
-//! With a task the exchanges are one conversation, which [`turn`] divides, and the client's [`report`] is judged
-//! too. Without one, [`lineage`] works out which request goes on from which response. [`catalog`] names the checks,
+//! With a task the exchanges are one conversation, which [`division`] lays out by [`turn`]. The client's [`report`] and
+//! [`claims`] are judged too, in the light of its [`habits`].
+//! Without one, [`lineage`] works out which request goes on from which response. [`catalog`] names the checks,
 //! [`judgement`] keeps one finding for each cause, and [`marks`] tells what a recorder masked.
 
 pub(crate) mod blocks;
+mod calls;
 pub mod catalog;
+mod claims;
 mod continuation;
 pub(crate) mod difference;
+mod division;
 mod finding;
 mod follow_up;
+mod habits;
 mod history;
 mod judgement;
 mod ledger;
@@ -24,6 +29,7 @@ mod reply;
 mod report;
 mod request;
 mod retry;
+mod schema;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -41,6 +47,7 @@ use mockvisor_server::{Exchange, Transcript};
 use self::catalog::{Check, Level};
 pub use self::finding::Finding;
 pub(crate) use self::follow_up::NEVER_RESUMED;
+pub(crate) use self::habits::Habits;
 pub(crate) use self::judgement::Judgement;
 use self::judgement::Symptom;
 use self::ledger::Ledger;
@@ -56,6 +63,7 @@ pub(crate) struct Assignment<'a> {
     pub task: &'a Task,
     pub features: &'a Features,
     pub reports: Result<&'a [TurnReport], &'a NoReport>,
+    pub habits: Habits,
     /// When the client was done.
     pub ended: Instant,
 }
@@ -87,6 +95,8 @@ struct Judge<'a> {
     refused_blobs: HashSet<&'a str>,
     /// The numbers of the requests that send the whole history, because their thread was refused.
     new_threads: HashSet<u64>,
+    /// The last response that the client took in the turn before, and what it reported of that turn.
+    turn_before: Option<(&'a Exchange, &'a TurnReport)>,
     /// The conversation has gone a way that the script does not cover.
     is_off_script: bool,
     /// A fault that is already reported may have left a history that the API refuses.

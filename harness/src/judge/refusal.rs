@@ -7,10 +7,10 @@ use mockvisor_server::internal::{Evidence, RuleId, is_identifier};
 
 use super::blocks::{Kind, Sent, id, kind};
 use super::catalog::{
-    ADVISOR_BETA_SENT, ADVISOR_TOOL_SENT, CACHE_MARKS_LIMITED, COMPACTION_KEPT, Check,
-    NO_EMPTY_CONTENT, NOTHING_ADDED, PENDING_CALL_LEFT_ALONE, REQUEST_SETTINGS, REQUEST_VALID,
-    SERVER_BLOCKS_KEPT, SERVER_BLOCKS_UNCHANGED, TEXT_KEPT, THINKING_KEPT, THINKING_PREFIX_KEPT,
-    TOOL_CALLS_KEPT, TOOL_RESULTS_SENT,
+    ADVISOR_BETA_SENT, ADVISOR_TOOL_SENT, CACHE_MARKS_LIMITED, COMPACTION_KEPT, CONTAINER_KEPT,
+    Check, NO_EMPTY_CONTENT, NOTHING_ADDED, PENDING_CALL_LEFT_ALONE, REQUEST_SETTINGS,
+    REQUEST_VALID, SERVER_BLOCKS_KEPT, SERVER_BLOCKS_UNCHANGED, TEXT_KEPT, THINKING_KEPT,
+    THINKING_PREFIX_KEPT, TOOL_CALLS_KEPT, TOOL_RESULTS_SENT,
 };
 use super::finding::Finding;
 use super::judgement::{Defect, Symptom};
@@ -135,6 +135,7 @@ impl<'a> Refusal<'a> {
             }
             RuleId::ThinkingPrefix => &THINKING_PREFIX_KEPT,
             RuleId::CompactionBlock => &COMPACTION_KEPT,
+            RuleId::ContainerMissing => &CONTAINER_KEPT,
             RuleId::ToolIdRepeated => &NOTHING_ADDED,
             _ => &REQUEST_VALID,
         }
@@ -197,6 +198,14 @@ impl<'a> Refusal<'a> {
             moves_messages || about_calls.iter().any(|check| finding.is(check))
         } else if matches!(self.rule, RuleId::TextEmpty | RuleId::TextBlank) {
             finding.is(&TEXT_KEPT)
+        } else if self.rule == RuleId::ThinkingEdited
+            && fault
+                .defects
+                .iter()
+                .any(|one| matches!(one, Defect::Lost(_)))
+        {
+            // To drop what stood between two thoughts joins them.
+            true
         } else if let Some(block) = block_of(self.path()) {
             finding.path.as_deref().and_then(block_of) == Some(block)
         } else {

@@ -190,6 +190,26 @@ pub(super) fn whole_blocks(broken: &Exchange) -> usize {
     whole.min(blocks(broken).len())
 }
 
+/// The id of the response's container, if code there is still to run or waits for a client call.
+pub(super) fn waiting_container(exchange: &Exchange) -> Option<&str> {
+    let id = exchange.response.body["container"]["id"].as_str()?;
+    let all = blocks(exchange);
+    let is_code = |name: &Value| {
+        name.as_str()
+            .is_some_and(|name| name.contains("code_execution"))
+    };
+    let is_open = |call: &&Value| {
+        call["id"].is_string() && all.iter().all(|block| block["tool_use_id"] != call["id"])
+    };
+    let is_in_container = |call: &Value| {
+        kind(call) == Kind::ServerCall && is_code(&call["name"]) || is_code(&call["caller"]["type"])
+    };
+    all.iter()
+        .filter(is_open)
+        .any(is_in_container)
+        .then_some(id)
+}
+
 pub(super) fn advice(exchange: &Exchange) -> impl Iterator<Item = &Value> {
     blocks(exchange)
         .iter()

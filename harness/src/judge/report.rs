@@ -3,20 +3,21 @@
 use std::collections::BTreeSet;
 
 use mockvisor_server::Exchange;
-use mockvisor_server::internal::excerpt;
+use mockvisor_server::internal::{StopReason, excerpt};
 use serde_json::{Value, json};
 
-use super::blocks::{Kind, kind, list, text};
+use super::Assignment;
+use super::blocks::{Kind, list, text};
 use super::catalog::{
-    ADVICE_REPORTED, CITATIONS_REPORTED, CUT_CALL_NOT_RUN, Check, DETAILS_KEPT,
-    ERROR_DETAILS_REPORTED, STOP_DETAILS_REPORTED, STOP_REASON_REPORTED, TEXT_REPORTED,
-    TOOL_CALLS_RUN,
+    ADVICE_REPORTED, CITATIONS_REPORTED, Check, DETAILS_KEPT, ERROR_DETAILS_REPORTED,
+    STOP_DETAILS_REPORTED, STOP_REASON_REPORTED, TEXT_REPORTED,
 };
-use super::difference::{differences, same};
+use super::difference::differences;
 use super::finding::Finding;
+use super::habits::tells_end_of_turn;
 use super::judgement::{Defect, Judgement};
-use super::reply::{Next, advice, blocks, cut_off_calls, error_type, stop_reason};
-use crate::protocol::{Features, Outcome, TurnReport};
+use super::reply::{Next, advice, blocks, error_type, has_known_stop_reason, stop_reason};
+use crate::protocol::{Outcome, TurnReport};
 
 /// How much of a report can be compared with the responses, least first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,7 +36,9 @@ pub(super) struct Reported<'a> {
     pub turn: usize,
     pub report: &'a TurnReport,
     prefill: Option<&'a str>,
-    scope: Scope,
+    pub scope: Scope,
+    /// The calls that the turn before was served and did not get to run.
+    pub left_over: Vec<Value>,
     /// The responses that the client took, in order.
     pub taken: Vec<&'a Exchange>,
     /// Those that broke off, or that it was free to discard.
@@ -53,6 +56,7 @@ impl<'a> Reported<'a> {
             report,
             prefill,
             scope,
+            left_over: Vec::new(),
             taken: Vec::new(),
             discarded: Vec::new(),
         }
@@ -64,11 +68,6 @@ impl<'a> Reported<'a> {
 
     pub fn ended_in_error(&self) -> bool {
         self.report.outcome == Outcome::Error
-    }
-
-    /// Whether the client read a paused response to its end, whatever it made of it.
-    pub fn tells_of_pause(&self) -> bool {
-        self.report.stop_reason.as_deref() == Some("pause_turn") && self.pauses_in_a_row() == 1
     }
 
     pub fn tells_error_of(&self, failed: &Exchange) -> bool {
@@ -118,7 +117,8 @@ impl<'a> Reported<'a> {
         finding
     }
 
-    pub fn compare(&self, features: &Features, judgement: &mut Judgement) {
+    pub fn compare(&self, assignment: Assignment, judgement: &mut Judgement) {
+        let features = assignment.features;
         if self.scope >= Scope::CutCalls {
             self.tool_calls(judgement);
         }
@@ -130,14 +130,9 @@ impl<'a> Reported<'a> {
             return;
         };
         self.text(last, judgement);
-        if let Some(told) = &self.report.stop_reason {
-            let served = stop_reason(last);
-            judgement.require(&STOP_REASON_REPORTED, told == served.as_str(), |check| {
-                let message = "The caller got another stop reason than the last response's.";
-                self.finding(check, served.as_str(), "stop_reason", message)
-                    .comparing(&json!(served), &json!(told))
-            });
-        }
+        let tells_elsewhere =
+            assignment.habits.tells_stop_reason || assignment.reports.is_ok_and(tells_end_of_turn);
+        self.stop_reason(last, tells_elsewhere, judgement);
         if features.has("stop_details") {
             self.stop_details(last, judgement);
         }
@@ -187,101 +182,11 @@ impl<'a> Reported<'a> {
     }
 
     /// More than was served is what a retry leaves that keeps the failed attempt.
-    fn surplus(&self, otherwise: Defect) -> Defect {
+    pub fn surplus(&self, otherwise: Defect) -> Defect {
         if self.discarded.is_empty() {
             otherwise
         } else {
             Defect::Repeated
-        }
-    }
-
-    /// In a turn that did not complete, calls may be left unrun, and whole ones in a broken response may be run.
-    fn tool_calls(&self, judgement: &mut Judgement) {
-        let is_complete = self.scope == Scope::All;
-        let mut due = Vec::new();
-        let mut allowed = Vec::new();
-        let mut forbidden = Vec::new();
-        let broken = self.discarded.last().filter(|_| !is_complete);
-        for exchange in self.taken.iter().chain(broken) {
-            let cut_off = cut_off_calls(exchange);
-            let must_run = is_complete && Next::after(exchange) == Next::RunTools;
-            for call in blocks(exchange)
-                .iter()
-                .filter(|block| kind(block) == Kind::ClientCall)
-            {
-                if cut_off.contains(call) {
-                    judgement.exercise(&CUT_CALL_NOT_RUN);
-                    forbidden.push((call, stop_reason(exchange)));
-                } else if must_run {
-                    judgement.exercise(&TOOL_CALLS_RUN);
-                    due.push(essence(call));
-                } else {
-                    allowed.push(essence(call));
-                }
-            }
-        }
-        let mut strays = Vec::new();
-        for (index, ran) in self.report.tool_calls.iter().enumerate() {
-            if !take(&mut due, ran) && !take(&mut allowed, ran) {
-                strays.push((format!("tool_calls.{index}"), ran));
-            }
-        }
-        for (key, ran) in strays {
-            let meant = due
-                .iter()
-                .position(|call| call["name"] == ran["name"])
-                .map(|at| due.remove(at));
-            let cut_off = forbidden
-                .iter()
-                .find(|(call, _)| call["name"] == ran["name"]);
-            let wrong = |cause| {
-                self.finding(
-                    &TOOL_CALLS_RUN,
-                    cause,
-                    &key,
-                    "A call was run twice, or not as it was served.",
-                )
-            };
-            match (meant, cut_off) {
-                (Some(meant), _) => {
-                    let told = essence(ran);
-                    let found = differences(&meant, &told);
-                    let defect = found
-                        .first()
-                        .map_or(Defect::Altered(Kind::ClientCall), |first| {
-                            Defect::altered(Kind::ClientCall, first.expected, first.actual)
-                        });
-                    judgement.add(wrong("changed").comparing(&meant, ran).caused_by(defect));
-                }
-                (None, Some((_, reason))) => {
-                    let message = format!("A call that `{reason}` cut off was run.");
-                    judgement.add(
-                        self.finding(&CUT_CALL_NOT_RUN, reason.as_str(), &key, message)
-                            .comparing(&Value::Null, ran),
-                    );
-                }
-                (None, None) => {
-                    let defect = self.surplus(Defect::Altered(Kind::ClientCall));
-                    judgement.add(
-                        wrong("extra")
-                            .comparing(&Value::Null, ran)
-                            .caused_by(defect),
-                    );
-                }
-            }
-        }
-        if let Some(call) = due.first() {
-            let finding = self.finding(
-                &TOOL_CALLS_RUN,
-                "not-run",
-                "tool_calls",
-                "A call was answered without being run.",
-            );
-            let mut symptom = finding
-                .comparing(call, &Value::Null)
-                .caused_by(Defect::Altered(Kind::ClientResult));
-            symptom.defects.push(Defect::Lost(Kind::ClientCall));
-            judgement.add(symptom);
         }
     }
 
@@ -317,6 +222,36 @@ impl<'a> Reported<'a> {
                     "The caller got other text than was served.",
                 );
                 finding.comparing(&expected, &actual).caused_by(defect)
+            },
+        );
+    }
+
+    fn stop_reason(&self, last: &Exchange, tells_elsewhere: bool, judgement: &mut Judgement) {
+        let served = stop_reason(last);
+        let told = self.report.stop_reason.as_deref();
+        // A pause that ends a turn is a finding already. For an unknown reason, a client may have no word.
+        let is_owed = tells_elsewhere && has_known_stop_reason(last);
+        if served == StopReason::PauseTurn || told.is_none() && !is_owed {
+            return;
+        }
+        judgement.require(
+            &STOP_REASON_REPORTED,
+            told == Some(served.as_str()),
+            |check| {
+                let message = match told {
+                    Some(_) => "The caller got another stop reason than the last response's.",
+                    None => {
+                        "The caller got no stop reason, although the client tells it elsewhere."
+                    }
+                };
+                let finding = self.finding(check, served.as_str(), "stop_reason", message);
+                let finding = finding.comparing(&json!(served), &json!(told));
+                // Many frameworks have one word for both limits, and the caller still learns that the answer was cut.
+                if served.is_out_of_room() && told == Some("max_tokens") {
+                    finding.warning()
+                } else {
+                    finding
+                }
             },
         );
     }
@@ -416,17 +351,6 @@ impl<'a> Reported<'a> {
             );
         }
     }
-}
-
-fn essence(call: &Value) -> Value {
-    json!({ "name": call["name"], "input": call["input"] })
-}
-
-/// Removes the call that `ran` stands for, and tells whether there was one.
-fn take(calls: &mut Vec<Value>, ran: &Value) -> bool {
-    let ran = essence(ran);
-    let found = calls.iter().position(|call| same(call, &ran));
-    found.map(|index| calls.remove(index)).is_some()
 }
 
 /// Whether `told` is some of the texts, in order, with the required one among them.

@@ -74,13 +74,22 @@ impl<'a> Judge<'a> {
             has_answer: !turn.reported.taken.is_empty(),
             has_broken: !turn.reported.discarded.is_empty(),
         };
-        let mut findings =
-            settings::compare(task, turn.asked, progress, exchange, &mut self.judgement);
+        let mut findings = settings::compare(
+            turn.assignment,
+            turn.asked,
+            progress,
+            exchange,
+            &mut self.judgement,
+        );
         // Leaving out an advisor that the API would refuse is one sound way to deal with it.
         if (run.case.client().expects_refusal || turn.was_refused_off_script)
             && settings::advisor_in(exchange.request.full_body()).is_none()
         {
             findings.retain(|finding| !finding.is(&ADVISOR_TOOL_SENT));
+        }
+        // A client that has reached its limit may take the tools away, to get a last answer.
+        if turn.reported.taken.len() >= task.max_requests {
+            findings.retain(|finding| finding.cause != "tools" && !finding.is(&ADVISOR_TOOL_SENT));
         }
         findings.into_iter().map(Symptom::from).collect()
     }

@@ -9,7 +9,7 @@ use super::catalog::{
     PERMANENT_NOT_RETRIED, RETRIES_LIMITED, RETRY_AFTER_OBEYED, SHOULD_RETRY_OBEYED,
     SILENCE_TIMES_OUT, TRANSIENT_RETRIED,
 };
-use super::difference::same;
+use super::difference::{differences, same};
 use super::finding::Finding;
 use super::judgement::Judgement;
 use super::reply::Reply;
@@ -43,6 +43,18 @@ pub(super) fn is_repeat(earlier: &Exchange, later: &Exchange) -> bool {
         && ["model", "thinking", "tools", "messages"]
             .iter()
             .all(|key| same(&left[key], &right[key]))
+}
+
+/// Whether the model is given nothing new in the later request, not even another setting.
+pub(super) fn is_unchanged(earlier: &Exchange, later: &Exchange) -> bool {
+    const UNSEEN: [&str; 3] = ["stream", "thread", "metadata"];
+    let is_unseen = |path: &str| {
+        path.split('.')
+            .nth(1)
+            .is_some_and(|key| UNSEEN.contains(&key))
+    };
+    let found = differences(earlier.request.full_body(), later.request.full_body());
+    found.iter().all(|difference| is_unseen(&difference.path))
 }
 
 /// The attempts at one request so far, the one at hand included.

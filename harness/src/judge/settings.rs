@@ -8,6 +8,7 @@ use super::catalog::{ADVISOR_TOOL_SENT, REQUEST_SETTINGS};
 use super::difference::differences;
 use super::finding::Finding;
 use super::judgement::Judgement;
+use super::{Assignment, schema};
 use crate::protocol::{Task, TaskTurn};
 
 /// What has happened in the turn before a request.
@@ -19,7 +20,7 @@ pub(super) struct Progress {
 }
 
 pub(super) fn compare(
-    task: &Task,
+    assignment: Assignment,
     turn: &TaskTurn,
     progress: Progress,
     exchange: &Exchange,
@@ -28,7 +29,13 @@ pub(super) fn compare(
     judgement.exercise(&REQUEST_SETTINGS);
     judgement.exercise(&ADVISOR_TOOL_SENT);
     let body = exchange.request.full_body();
+    let task = assignment.task;
     let mut findings = Vec::from_iter(advisor(turn, body));
+    findings.extend(added_system(assignment, body));
+    findings.extend(schemas(task, body));
+    let other_thinking = other_form_of_thinking(task, body);
+    let thinking = task.thinking.as_ref().filter(|_| other_thinking.is_none());
+    findings.extend(other_thinking);
     let mut require = |holds: bool, path: &str, expected: &Value, actual: &Value| {
         if !holds {
             let finding = Finding::new(
@@ -48,11 +55,7 @@ pub(super) fn compare(
     let is_same_model = date.is_some_and(|date| date.is_empty() || date.starts_with("-20"));
     require(is_same_model, "model", &json!(model), &body["model"]);
     // Some frameworks count the thinking budget on top of the limit.
-    let budget = task
-        .thinking
-        .as_ref()
-        .and_then(|thinking| thinking["budget_tokens"].as_u64())
-        .unwrap_or(0);
+    let budget = body["thinking"]["budget_tokens"].as_u64().unwrap_or(0);
     let limits =
         [task.max_tokens, task.max_tokens.saturating_add(budget)].map(|limit| Some(limit as f64));
     require(
@@ -85,7 +88,7 @@ pub(super) fn compare(
     );
     let choice = turn.tool_choice.as_ref().filter(|_| !progress.has_answer);
     for (key, asked) in [
-        ("thinking", task.thinking.as_ref()),
+        ("thinking", thinking),
         ("tool_choice", choice),
         ("context_management", task.context_management.as_ref()),
         ("fallbacks", task.fallbacks.as_ref()),
@@ -108,18 +111,12 @@ pub(super) fn compare(
     };
     for tool in &task.tools {
         let sent = declared(&json!(tool.name));
-        let is_whole = keeps_parameters(&sent["input_schema"], &tool.input_schema);
         let is_described = sent["description"]
             .as_str()
             .unwrap_or_default()
             .contains(tool.description.trim());
         let asked = json!({ "name": tool.name, "description": tool.description, "input_schema": tool.input_schema });
-        require(
-            !sent.is_null() && is_whole && is_described,
-            "tools",
-            &asked,
-            sent,
-        );
+        require(!sent.is_null() && is_described, "tools", &asked, sent);
     }
     for tool in &task.server_tools {
         // Frameworks pick the version of a server tool themselves.
@@ -140,31 +137,51 @@ pub(super) fn compare(
     findings
 }
 
-/// Frameworks rewrite schemas, so only what tells the model which input to write is compared, and
-/// a parameter that is spelled in another way is given the benefit of the doubt.
-fn keeps_parameters(sent: &Value, asked: &Value) -> bool {
-    let keeps = |key: &str| {
-        list(&asked[key])
-            .iter()
-            .all(|item| list(&sent[key]).contains(item))
-    };
-    let is_respelled = |sent: &Value| {
-        ["$ref", "anyOf", "oneOf", "allOf", "const"]
-            .iter()
-            .any(|key| sent.get(key).is_some())
-    };
-    let keeps_parameter = |(name, asked): (&String, &Value)| {
-        sent["properties"]
-            .get(name)
-            .is_some_and(|sent| is_respelled(sent) || keeps_parameters(sent, asked))
-    };
-    keeps("required")
-        && keeps("enum")
-        && asked["properties"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .all(keeps_parameter)
+fn added_system(assignment: Assignment, body: &Value) -> Option<Finding> {
+    let is_added = assignment.task.system.is_none() && !joined_text(&body["system"]).is_empty();
+    if !is_added || !assignment.features.has("empty_system") {
+        return None;
+    }
+    let message = "The caller gave no system prompt, and the request has one. \
+                   If that is by design, list `empty_system` in the greeting's `lacks`.";
+    let finding = Finding::new(&REQUEST_SETTINGS, "system-added", message);
+    let finding = finding
+        .at("system")
+        .comparing(&Value::Null, &body["system"]);
+    // A framework that adds to every prompt has instructions of its own, which are no stray default.
+    Some(if assignment.habits.adds_to_system {
+        finding.warning()
+    } else {
+        finding
+    })
+}
+
+/// Some clients have only a switch for thinking, and pick its form themselves. The API says whether that form will do.
+fn other_form_of_thinking(task: &Task, body: &Value) -> Option<Finding> {
+    let (asked, sent) = (task.thinking.as_ref()?, &body["thinking"]);
+    let is_on = |thinking: &Value| thinking["type"] == "adaptive" || thinking["type"] == "enabled";
+    (is_on(asked) && is_on(sent) && asked["type"] != sent["type"]).then(|| {
+        let message = "Thinking is on, in another form than the case asked for. \
+                       If that is by design, give `thinking_types` in the adapter's greeting.";
+        let finding = Finding::new(&REQUEST_SETTINGS, "thinking-type", message);
+        finding.at("thinking").comparing(asked, sent).warning()
+    })
+}
+
+fn schemas(task: &Task, body: &Value) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (index, sent) in list(&body["tools"]).iter().enumerate() {
+        let asked = task.tools.iter().find(|tool| sent["name"] == *tool.name);
+        if let Some(asked) = asked.filter(|asked| asked.input_schema != sent["input_schema"]) {
+            let path = format!("tools.{index}.input_schema");
+            findings.extend(schema::damage(
+                &asked.input_schema,
+                &sent["input_schema"],
+                &path,
+            ));
+        }
+    }
+    findings
 }
 
 fn includes(sent: &Value, asked: &Value) -> bool {

@@ -5,12 +5,12 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::blocks::{Kind, Sent, text};
-use super::catalog::{DETAILS_KEPT, LAYOUT_KEPT, NOTHING_ADDED, TEXT_KEPT};
+use super::blocks::{Kind, Sent, list, text};
+use super::catalog::{CITATIONS_KEPT, DETAILS_KEPT, LAYOUT_KEPT, NOTHING_ADDED, TEXT_KEPT};
 
 use super::finding::Finding;
 use super::history::Comparison;
-use super::judgement::{Defect, Symptom};
+use super::judgement::{Defect, Judgement, Symptom};
 use super::marks::is_masked_prose;
 
 impl<'a> Comparison<'a> {
@@ -47,6 +47,64 @@ impl<'a> Comparison<'a> {
         if let Some(stray) = stray {
             self.stray_text(stray, &joined[stray..]);
         }
+    }
+
+    /// Citations may move when text is merged, so they are counted over the whole history.
+    pub(super) fn citations(&mut self, judgement: &mut Judgement) {
+        let cited = |block: &Value| list(&block["citations"]).len();
+        let due: usize = self.served.iter().map(|served| cited(&served.block)).sum();
+        if due == 0 {
+            return;
+        }
+        judgement.exercise(&CITATIONS_KEPT);
+        // A citation goes with its text, and cannot stay once the search that it points into is gone.
+        let goes_with = [
+            Defect::lost(Kind::Text),
+            Defect::lost(Kind::ServerResult),
+            Defect::MessageLost,
+        ];
+        let is_explained = self
+            .symptoms
+            .iter()
+            .flat_map(|one| &one.defects)
+            .any(|one| goes_with.contains(one));
+        if is_explained
+            || self
+                .sent
+                .iter()
+                .map(|sent| cited(sent.block))
+                .sum::<usize>()
+                >= due
+        {
+            return;
+        }
+        let kept_of = |index: usize| {
+            self.partners[index].map_or(0, |partner| cited(self.sent[partner].block))
+        };
+        let Some(index) = (0..self.served.len())
+            .find(|index| kept_of(*index) < cited(&self.served[*index].block))
+        else {
+            return;
+        };
+        let served = self.served[index];
+        let message = format!(
+            "Text from response {} came back without all its citations.",
+            served.by
+        );
+        let kept = self.partners[index].map_or(
+            &Value::Null,
+            |partner| &self.sent[partner].block["citations"],
+        );
+        let finding = Finding::new(&CITATIONS_KEPT, "missing", message)
+            .at(self.place_of(index))
+            .comparing(&served.block["citations"], kept);
+        // A client that keeps one text for each message has no place for them, and `layout-kept` only warns of that.
+        let finding = if self.partners[index].is_some() {
+            finding
+        } else {
+            finding.warning()
+        };
+        self.symptoms.push(finding.caused_by(Defect::Citations));
     }
 
     /// The block that holds this offset of the joined text, and its own text.

@@ -1,16 +1,16 @@
-//! Divides the exchanges of a task into its turns, and has each judged with its report.
+//! Has each turn of a task judged with its report.
 
 use mockvisor_server::{Exchange, Transcript};
 
+use super::blocks::Kind;
 use super::catalog::{ADAPTER_ANSWERS, CASE_VALID, Level, REQUEST_SENT, SILENCE_TIMES_OUT};
 use super::finding::Finding;
 use super::refusal::Refusal;
-use super::reply::{self, Next, Reply};
-use super::report::Reported;
-use super::retry::{self, Attempts};
-use super::user_side::says;
-use super::{Assignment, Judge, blocks};
-use crate::protocol::{Cause, NoReport, TaskTurn, TurnReport};
+use super::report::{Reported, Scope};
+use super::retry::Attempts;
+use super::{Assignment, Judge, blocks, claims, division, reply};
+use crate::case::task::DEFAULT_EXECUTOR;
+use crate::protocol::{Cause, NoReport, Outcome, TaskTurn, TurnReport};
 
 /// One turn of a task, as far as it has been followed.
 pub(super) struct Turn<'a> {
@@ -29,6 +29,34 @@ impl Turn<'_> {
     pub fn retry_limit(&self) -> Option<u32> {
         let Assignment { features, task, .. } = self.assignment;
         features.has("retries").then_some(task.max_retries)
+    }
+
+    /// The finding for a turn without a request.
+    fn unsent(&self) -> Finding {
+        let error = self.reported.error_text();
+        let message = format!("Turn {} sent no request.{error}", self.reported.turn + 1);
+        let task = self.assignment.task;
+        let model = self.asked.model.as_ref().unwrap_or(&task.model);
+        let thinking = task
+            .thinking
+            .as_ref()
+            .and_then(|thinking| thinking["type"].as_str());
+        // A client that turns down what one case picked has no bug. It has a limit that its greeting can state.
+        let limit = if model != DEFAULT_EXECUTOR && error.contains(model) {
+            "models"
+        } else if thinking.is_some_and(|kind| error.contains(kind) && error.contains("thinking")) {
+            "thinking_types"
+        } else {
+            let cause = if self.reported.ended_in_error() {
+                "error"
+            } else {
+                "no-request"
+            };
+            return Finding::new(&REQUEST_SENT, cause, message);
+        };
+        let message =
+            format!("{message} If that is by design, give `{limit}` in the adapter's greeting.");
+        Finding::new(&REQUEST_SENT, limit, message).warning()
     }
 }
 
@@ -63,11 +91,11 @@ impl<'a> Judge<'a> {
             }
             Ok(reports) => self.reported_turns(&exchanges, reports, assignment),
         }
-        if assignment.run.is_hypothetical() {
+        if let Some(why) = why_unreal(&exchanges, assignment) {
             for finding in &mut self.judgement.findings {
                 if !finding.is(&ADAPTER_ANSWERS) && !finding.is(&CASE_VALID) {
                     finding.level = Level::Should;
-                    finding.message += " This only warns, since the case plays what the real API is not known to send.";
+                    finding.message += &format!(" This only warns, since {why}.");
                 }
             }
         }
@@ -80,7 +108,7 @@ impl<'a> Judge<'a> {
         assignment: Assignment<'a>,
     ) {
         let task = assignment.task;
-        let mut rest = exchanges;
+        let requests = division::by_turn(exchanges, &task.turns, reports);
         for (index, asked) in task.turns.iter().enumerate() {
             let Some(report) = reports.get(index) else {
                 let message = format!(
@@ -94,65 +122,45 @@ impl<'a> Judge<'a> {
                     message,
                 ));
             };
-            let following = task
-                .turns
-                .get(index + 1)
-                .filter(|_| reports.len() > index + 1);
-            let opens_next = |pair: &[&Exchange]| {
-                following.is_some_and(|next| opens_turn(pair[0], pair[1], &next.user))
+            let turn = Turn {
+                assignment,
+                asked,
+                reported: Reported::new(index, report, asked.prefill.as_deref()),
+                attempts: Attempts::default(),
+                was_refused_off_script: false,
+                is_off_script: false,
             };
-            let length = rest
-                .windows(2)
-                .position(opens_next)
-                .map_or(rest.len(), |last| last + 1);
-            let own = &rest[..length];
-            rest = &rest[length..];
-
-            let reported = Reported::new(index, report, asked.prefill.as_deref());
-            let ended_in_error = reported.ended_in_error();
-            self.turn(
-                own,
-                Turn {
-                    assignment,
-                    asked,
-                    reported,
-                    attempts: Attempts::default(),
-                    was_refused_off_script: false,
-                    is_off_script: false,
-                },
-            );
-            if own.is_empty() && !ended_in_error || ended_in_error && !task.continue_after_error {
+            self.turn(&requests[index], turn);
+            let has_more = requests[index + 1..].iter().any(|later| !later.is_empty());
+            let is_over = match report.outcome {
+                Outcome::Error => !task.continue_after_error,
+                Outcome::Completed => requests[index].is_empty(),
+            };
+            if is_over && !has_more {
                 break;
             }
         }
+        claims::check(task, &requests, &mut self.judgement);
     }
 
-    fn turn(&mut self, exchanges: &[&'a Exchange], turn: Turn<'a>) {
-        let Assignment { run, features, .. } = turn.assignment;
-        let is_meant_to_fail = run.case.client().expects_refusal && turn.reported.ended_in_error();
-        // Off the script, the turn's requests may have been taken for those of the turn before.
-        let is_excused = is_meant_to_fail || self.is_off_script;
-        self.judgement.require(
-            &REQUEST_SENT,
-            !exchanges.is_empty() || is_excused,
-            |check| {
-                let number = turn.reported.turn + 1;
-                Finding::new(
-                    check,
-                    if turn.reported.ended_in_error() {
-                        "error"
-                    } else {
-                        "no-request"
-                    },
-                    format!(
-                        "Turn {number} sent no request.{}",
-                        turn.reported.error_text()
-                    ),
-                )
-            },
-        );
+    fn turn(&mut self, exchanges: &[&'a Exchange], mut turn: Turn<'a>) {
+        let assignment = turn.assignment;
+        let late_fault = self
+            .turn_before
+            .take()
+            .and_then(|(response, report)| turn.reported.inherit(response, report, exchanges));
+        let is_meant_to_fail =
+            assignment.run.case.client().expects_refusal && turn.reported.ended_in_error();
+        let is_excused = is_meant_to_fail || self.is_off_script || late_fault.is_some();
+        self.judgement
+            .require(&REQUEST_SENT, !exchanges.is_empty() || is_excused, |_| {
+                turn.unsent()
+            });
         self.ledger.begin_turn(turn.asked);
         self.turn = Some(turn);
+        if let Some(fault) = late_fault {
+            self.derail(fault, Scope::Nothing);
+        }
         for (index, exchange) in exchanges.iter().enumerate() {
             self.exchange(
                 exchange,
@@ -160,14 +168,40 @@ impl<'a> Judge<'a> {
                 exchanges.get(index + 1).copied(),
             );
         }
-        let Some(Turn { reported, .. }) = self.turn.take().filter(|_| !exchanges.is_empty()) else {
+        let Some(Turn { reported, .. }) = self.turn.take() else {
             return;
         };
-        reported.compare(features, &mut self.judgement);
+        if exchanges.is_empty() {
+            // The client may keep this turn's text or drop it, and what made it fail may still be in its history.
+            self.ledger.forget();
+            self.is_history_spoiled = true;
+            return;
+        }
+        reported.compare(assignment, &mut self.judgement);
+        self.turn_before = reported.taken.last().map(|last| (*last, reported.report));
         if reported.ended_in_error() {
             self.ledger.forget();
             self.is_history_spoiled |= self.judgement.has_fault();
         }
+    }
+}
+
+/// Why the run shows nothing sure about the client, if the fake played what the real API would not.
+fn why_unreal(exchanges: &[&Exchange], assignment: Assignment) -> Option<&'static str> {
+    let mut served = exchanges
+        .iter()
+        .flat_map(|exchange| reply::blocks(exchange));
+    if assignment.run.is_hypothetical() {
+        Some("the case plays what the real API is not known to send")
+    } else if !assignment.features.has("server_tools")
+        && served
+            .any(|block| blocks::kind(block) == Kind::ServerCall && !blocks::is_advisors(block))
+    {
+        Some(
+            "the adapter does not support `server_tools`, and the real API never calls a tool that was not declared",
+        )
+    } else {
+        None
     }
 }
 
@@ -190,22 +224,4 @@ fn unreported(why: &NoReport, exchanges: &[&Exchange], assignment: Assignment) -
             Finding::new(&ADAPTER_ANSWERS, cause, &why.reason)
         }
     }
-}
-
-/// Whether `request`, which came after `previous`, is the first of the turn in which the user says `user`.
-fn opens_turn(previous: &Exchange, request: &Exchange, user: &str) -> bool {
-    let before = blocks::history(previous);
-    let after = blocks::history(request);
-    let mentions =
-        |history: &[blocks::Sent]| history.iter().filter(|sent| says(sent, user)).count();
-    let last_user_block = after.iter().rfind(|sent| sent.from_user);
-    let had_ended = Reply::of(previous) == Reply::Whole && Next::after(previous) == Next::Stop;
-    let ends_in_user_text = after.last().is_some_and(|last| last.user_text().is_some());
-    // After a clean end any new user text opens the turn, so that a mangled one is judged as such.
-    let is_unexpanded =
-        reply::lacks_history(request) && last_user_block.is_some_and(|last| says(last, user));
-    is_unexpanded
-        || had_ended && ends_in_user_text && !retry::is_repeat(previous, request)
-        || last_user_block.is_some_and(|last| says(last, user))
-            && mentions(&after) > mentions(&before)
 }

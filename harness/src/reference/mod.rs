@@ -21,6 +21,7 @@ pub(crate) async fn play(http: &Http, task: &Task) -> Vec<TurnReport> {
         task,
         history: Vec::new(),
         thread: None,
+        container: Value::Null,
     };
     let mut reports = Vec::new();
     for turn in &task.turns {
@@ -39,6 +40,8 @@ struct Conversation<'a> {
     task: &'a Task,
     history: Vec<Value>,
     thread: Option<Thread>,
+    /// The id of the container in which the last reply left a call open, or null.
+    container: Value,
 }
 
 struct Thread {
@@ -150,6 +153,7 @@ impl Conversation<'_> {
             "thinking": task.thinking,
             "context_management": task.context_management,
             "fallbacks": task.fallbacks,
+            "container": (!opens_turn).then_some(&self.container),
             "tools": (thread.is_none() && !tools.is_empty()).then_some(&tools),
             "tool_choice": tool_choice,
             "cache_control": task.cache.then(|| json!({ "type": "ephemeral" })),
@@ -186,9 +190,14 @@ impl Conversation<'_> {
             Some("pause_turn" | "tool_use")
         );
         let is_answered = |call: &Value| all.iter().any(|block| block["tool_use_id"] == call["id"]);
+        let is_open = |block: &Value| block.get("input").is_some() && !is_answered(block);
+        self.container = if all.iter().any(is_open) {
+            reply["container"]["id"].clone()
+        } else {
+            Value::Null
+        };
         // A call in a response that was cut short will never get its result.
-        let is_stranded =
-            |block: &Value| !goes_on && block.get("input").is_some() && !is_answered(block);
+        let is_stranded = |block: &Value| !goes_on && is_open(block);
         let mut keeps_thread = task.threads == Some(true) && !all.iter().any(is_stranded);
         let mut kept: Vec<Value> = all
             .iter()

@@ -2,6 +2,7 @@
 
 mod adapters;
 mod gateway;
+mod plain;
 
 use std::cmp::Reverse;
 use std::num::NonZeroUsize;
@@ -10,7 +11,8 @@ use std::time::{Duration, Instant};
 
 use futures_util::{Stream, StreamExt, stream};
 use mockvisor_server::internal::Models;
-use mockvisor_server::{Sandbox, Script, Server, Transcript};
+use mockvisor_server::{Sandbox, Server, Transcript};
+use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
 
 use self::adapters::AdapterPool;
@@ -18,8 +20,8 @@ use self::gateway::{Gateway, Probe};
 use crate::adapter::{Launch, Lost};
 use crate::case::{Case, Run, task};
 use crate::judge::catalog::ADAPTER_ANSWERS;
-use crate::judge::{Assignment, Judgement, judge};
-use crate::protocol::{FEATURES, Features, TurnReport};
+use crate::judge::{Assignment, Habits, Judgement, judge};
+use crate::protocol::{FEATURES, Features, NoReport, Task, TurnReport};
 use crate::reference;
 use crate::report::ClientInfo;
 
@@ -74,9 +76,19 @@ pub struct Runner {
     /// `None` for the built-in client.
     adapters: Option<AdapterPool>,
     too_old_for: Vec<String>,
+    /// Learned the first time that a verdict depends on them.
+    habits: OnceCell<Habits>,
     gateway: Option<Gateway>,
     /// There is a gateway, and its front is the Messages API.
     takes_probes: bool,
+}
+
+/// A run that is not judged yet.
+struct Conversation {
+    task: Task,
+    transcript: Transcript,
+    reports: Result<Vec<TurnReport>, NoReport>,
+    stderr: String,
 }
 
 pub(crate) struct Played {
@@ -115,6 +127,7 @@ impl Runner {
             http: reference::Http::default(),
             adapters: None,
             too_old_for: Vec::new(),
+            habits: OnceCell::new(),
             gateway: None,
             takes_probes: false,
         };
@@ -123,7 +136,11 @@ impl Runner {
             Target::Program(launch) => {
                 let cores = std::thread::available_parallelism().map_or(1, usize::from);
                 runner.jobs = setup.jobs.map_or((2 * cores).min(8), usize::from);
+                let hint = launch.hint.clone();
                 runner.start_adapter(launch).await?;
+                if let Some(hint) = hint {
+                    runner.check_client(&hint).await?;
+                }
             }
             Target::Gateway {
                 url,
@@ -170,14 +187,10 @@ impl Runner {
         let Some(gateway) = &self.gateway else {
             return Ok(());
         };
-        let greeting = Script::parse("{client: {max_retries: 0}, otherwise: [say: Hello.]}")
-            .expect("it is valid");
-        let features = &self.client.supports;
-        let runs = Case::new("gateway", greeting).runs(features);
-        let Some(run) = runs.iter().find(|run| run.lacks(features).is_none()) else {
+        let Some(run) = self.plain_runs(None).into_iter().next() else {
             return Ok(());
         };
-        let played = self.play(run).await;
+        let played = self.play(&run).await;
         if played.transcript.exchanges.is_empty() {
             let mut reports = played.reports.into_iter().flatten();
             let reported = reports.find_map(|report| report.error?.message);
@@ -216,22 +229,16 @@ impl Runner {
     }
 
     pub(crate) async fn play(&self, run: &Run) -> Played {
-        let script = run.script_for(&self.client.supports);
-        let speed = run.case.speed();
         let Some(gateway) = &self.gateway else {
-            let sandbox = loop {
-                // Only very large cases fill the server, and those in flight make room as they end.
-                match self.server.sandbox_at_speed(script.clone(), speed) {
-                    Ok(sandbox) => break sandbox,
-                    Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
-                }
-            };
+            let sandbox = self.sandbox_for(run).await;
             return self
                 .ask(run, &sandbox, sandbox.base_url(), sandbox.api_key())
                 .await;
         };
         gateway.begin_run();
-        let sandbox = self.server.bare_sandbox(script, speed);
+        let sandbox = self
+            .server
+            .bare_sandbox(run.script_for(&self.client.supports), run.case.speed());
         let Some(probe) = Probe::of(&run.case) else {
             let api_key = gateway.api_key.clone();
             let mut played = self.ask(run, &sandbox, gateway.base_url(), api_key).await;
@@ -250,14 +257,63 @@ impl Runner {
         }
     }
 
-    /// Has the client play a run by way of `base_url`, which leads to the sandbox.
+    async fn sandbox_for(&self, run: &Run) -> Sandbox {
+        let script = run.script_for(&self.client.supports);
+        loop {
+            // Only very large cases fill the server, and those in flight make room as they end.
+            match self
+                .server
+                .sandbox_at_speed(script.clone(), run.case.speed())
+            {
+                Ok(sandbox) => return sandbox,
+                Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+            }
+        }
+    }
+
+    /// Has the client play a run by way of `base_url`, which leads to the sandbox, and has it judged.
     async fn ask(&self, run: &Run, sandbox: &Sandbox, base_url: String, api_key: String) -> Played {
-        let features = &self.client.supports;
-        let mut task = task::of(run, features, base_url, api_key);
+        let started = Instant::now();
+        let Conversation {
+            task,
+            transcript,
+            reports,
+            stderr,
+        } = self.converse(run, sandbox, base_url, api_key).await;
+        let ended = Instant::now();
+        let habits = match &reports {
+            Ok(reports) if Habits::matter_for(&task, &transcript, reports) => self.habits().await,
+            _ => Habits::default(),
+        };
+        let assignment = Assignment {
+            run,
+            task: &task,
+            features: &self.client.supports,
+            reports: reports.as_deref(),
+            habits,
+            ended,
+        };
+        Played {
+            judgement: judge(&transcript, Some(assignment)),
+            // The case and the client's report still hold any key, so it goes only after the verdict.
+            transcript: transcript.without_keys(),
+            reports: reports.ok(),
+            time: ended - started,
+            stderr,
+        }
+    }
+
+    async fn converse(
+        &self,
+        run: &Run,
+        sandbox: &Sandbox,
+        base_url: String,
+        api_key: String,
+    ) -> Conversation {
+        let mut task = task::of(run, &self.client.supports, base_url, api_key);
         if let Some(pool) = &self.adapters {
             pool.tool_limits.fit(&mut task);
         }
-        let started = Instant::now();
         let (reports, stderr) = match &self.adapters {
             None => (Ok(reference::play(&self.http, &task).await), String::new()),
             Some(pool) => match pool.play(&task, run.case.waiting_time(), sandbox).await {
@@ -265,22 +321,10 @@ impl Runner {
                 Err(Lost { why, stderr }) => (Err(why), stderr),
             },
         };
-        let ended = Instant::now();
-        // The case and the client's report still hold any key, so it goes only after the verdict.
-        let transcript = sandbox.verbatim_transcript();
-        let assignment = Assignment {
-            run,
-            task: &task,
-            features,
-            reports: reports.as_deref(),
-            ended,
-        };
-        let judgement = judge(&transcript, Some(assignment));
-        Played {
-            judgement,
-            transcript: transcript.without_keys(),
-            reports: reports.ok(),
-            time: started.elapsed(),
+        Conversation {
+            task,
+            transcript: sandbox.verbatim_transcript(),
+            reports,
             stderr,
         }
     }

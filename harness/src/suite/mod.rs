@@ -21,7 +21,7 @@ use crate::verdict::known::KnownFailures;
 use crate::verdict::{Evidence, Excuses, Verdict};
 
 /// A report keeps no more of a run, so that a client in an endless loop cannot swell it.
-const MOST_EXCHANGES: usize = 100;
+pub(crate) const MOST_EXCHANGES: usize = 100;
 
 /// A case of a suite.
 pub struct SuiteCase {

@@ -10,6 +10,7 @@ URL = os.environ["FAKE_URL"]
 MODEL = "claude-sonnet-5"
 ADVISOR = {"type": "advisor_20260301", "name": "advisor", "model": "claude-opus-5"}
 SEARCH = {"type": "web_search_20250305", "name": "web_search"}
+CODE = {"type": "code_execution_20250825", "name": "code_execution"}
 
 BINDING_MODEL = "claude-opus-5-5"
 STALE = "bound to a different conversation"
@@ -19,6 +20,12 @@ CLOSED_EARLY = "[say: This is the whole answer., cut: {how: close, at: middle}]"
 CUT_CALL = "[tool: {name: erase, input: {path: build/cache}}, stop: max_tokens]"
 REFUSED_CALL = "[tool: {name: erase, input: {path: build}}, stop: refusal]"
 UNKNOWN_BLOCK = "[say: One., raw: {type: future_block}, say: Two.]"
+_ERASE = "tool: {name: erase, input: {path: build}}"
+_CODE = "server_tool: {name: bash_code_execution, error: unavailable}"
+CODE_BESIDE_CALL = f"[together: [{_CODE}, {_ERASE}], say: Done.]"
+SEARCH_THEN_ERROR = f"[together: [web_search: {{query: q}}, {_ERASE}], fail: {{status: 403}}, say: Done.]"
+_CITATION = "{type: web_search_result_location, cited_text: Yes., url: u, title: t, encrypted_index: QQ==}"
+WEB_CITATION = f"[web_search: {{query: q}}, raw: {{type: text, text: Yes., citations: [{_CITATION}]}}]"
 
 
 def sandbox(steps, **settings):

@@ -168,6 +168,7 @@ pub struct Conversation<'a> {
     case: &'a Value,
     history: Vec<Value>,
     thread: Option<Thread>,
+    has_failed: bool,
 }
 
 impl<'a> Conversation<'a> {
@@ -177,6 +178,7 @@ impl<'a> Conversation<'a> {
             case,
             history: Vec::new(),
             thread: None,
+            has_failed: false,
         };
         let mut reports = Vec::new();
         for (number, asked) in list(&case["turns"]).iter().enumerate() {
@@ -191,6 +193,7 @@ impl<'a> Conversation<'a> {
                 .iter()
                 .for_each(|edit| edit(&mut report, &turn));
             reports.push(report);
+            conversation.has_failed = end.is_err();
             match end {
                 Ok(()) => {}
                 Err(failure) if case["continue_after_error"] == true => {
@@ -204,8 +207,19 @@ impl<'a> Conversation<'a> {
 
     fn play_turn(&mut self, asked: &Value, turn: &mut Turn) -> Outcome<()> {
         let habits = self.habits;
-        (habits.tidy)(&mut self.history);
-        drop_last_thoughts(&mut self.history);
+        let mut late_results = Vec::new();
+        if habits.runs_left_over_calls.is_some() {
+            late_results = self.run_tools(&self.history.last().cloned().unwrap_or_default(), turn);
+        }
+        if late_results.is_empty() {
+            (habits.tidy)(&mut self.history);
+            drop_last_thoughts(&mut self.history);
+        } else if habits.runs_left_over_calls == Some(true) {
+            self.history
+                .push(message("user", std::mem::take(&mut late_results)));
+            // The fake may have no answer for this.
+            let _ = self.send_with_retries(asked, turn);
+        }
         if let Some(keep) = asked["compact"]["keep_last"].as_u64() {
             self.history
                 .drain(..(habits.compact_from)(&self.history, keep as usize));
@@ -215,6 +229,7 @@ impl<'a> Conversation<'a> {
             [
                 list(&asked["documents"]),
                 &[text_block(text(&asked["user"]))],
+                &late_results,
             ]
             .concat(),
         ));
@@ -239,7 +254,7 @@ impl<'a> Conversation<'a> {
                 Next::Stop => break,
                 Next::Resume => {}
                 Next::RunTools => {
-                    let mut results = self.run_tools(turn);
+                    let mut results = self.run_tools(&turn.last().clone(), turn);
                     results.extend(
                         reminder
                             .take_if(|_| (habits.may_remind)(&self.history))
@@ -252,8 +267,8 @@ impl<'a> Conversation<'a> {
         Ok(())
     }
 
-    fn run_tools(&self, turn: &mut Turn) -> Vec<Value> {
-        let calls: Vec<_> = content(turn.last())
+    fn run_tools(&self, reply: &Value, turn: &mut Turn) -> Vec<Value> {
+        let calls: Vec<_> = content(reply)
             .iter()
             .filter(|b| b["type"] == "tool_use")
             .cloned()
@@ -351,6 +366,7 @@ impl<'a> Conversation<'a> {
             "thinking": case["thinking"],
             "context_management": case["context_management"],
             "fallbacks": case["fallbacks"],
+            "container": turn.last()["container"]["id"],
             "tool_choice": if turn.replies.is_empty() { &asked["tool_choice"] } else { &Value::Null },
         });
         settings
@@ -398,6 +414,7 @@ impl<'a> Conversation<'a> {
             attempt,
             failures: turn.failures,
             follows_break: false,
+            follows_failed_turn: self.has_failed,
         }
     }
 

@@ -38,6 +38,7 @@ const OPTIONAL_FEATURES: &[&str] = &[
     "documents",
     "citations",
     "stop_details",
+    "max_requests",
 ];
 
 pub type Quirk = fn(&mut Habits);
@@ -92,9 +93,13 @@ impl Failure {
 pub struct Habits {
     pub features: Vec<&'static str>,
     pub lacks: Vec<&'static str>,
+    pub models: Vec<&'static str>,
+    pub thinking_types: Vec<&'static str>,
     pub on_case: fn(&mut Value),
     /// Makes the history valid before a turn, whatever the one before left in it.
     pub tidy: fn(&mut Vec<Value>),
+    /// Whether it opens a turn by running the calls that are still unanswered, and if so, whether before the question.
+    pub runs_left_over_calls: Option<bool>,
     /// The index of the first message to keep, given how many are wanted.
     pub compact_from: fn(&[Value], usize) -> usize,
     pub on_request: Vec<fn(&mut Request)>,
@@ -133,6 +138,9 @@ impl Default for Habits {
         Self {
             features: [BASE_FEATURES, OPTIONAL_FEATURES].concat(),
             lacks: Vec::new(),
+            models: Vec::new(),
+            thinking_types: Vec::new(),
+            runs_left_over_calls: None,
             on_case: |_| {},
             tidy: conversation::drop_unanswered_calls,
             compact_from: conversation::turn_boundary,
@@ -185,7 +193,10 @@ impl Habits {
 pub fn serve(habits: &Habits) {
     println!(
         "{}",
-        json!({"protocol": 1, "client": "quirks", "version": "1", "supports": habits.features, "lacks": habits.lacks})
+        json!({
+            "protocol": 1, "client": "quirks", "version": "1", "supports": habits.features, "lacks": habits.lacks,
+            "models": habits.models, "thinking_types": habits.thinking_types,
+        })
     );
     for line in stdin().lines() {
         let mut case: Value = serde_json::from_str(&line.unwrap()).unwrap();

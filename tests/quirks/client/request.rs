@@ -23,6 +23,7 @@ pub struct Request {
     pub failures: u64,
     /// The attempt before this one broke off.
     pub follows_break: bool,
+    pub follows_failed_turn: bool,
 }
 
 impl Request {

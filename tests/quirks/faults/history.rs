@@ -332,7 +332,7 @@ fn server_block_faults(t: &mut Table) {
     });
     t.add(
         "keeps-a-pending-call-after-an-error",
-        "history-after-error",
+        "pause-then-error pending-then-error",
         |h| h.tidy = |_| {},
     );
 }
@@ -384,6 +384,7 @@ fn context_faults(t: &mut Table) {
         "thinking-bound.stream thinking-bound.unstreamed",
         |h| {
             h.drops_stale_thinking = false;
+            h.lacks.push("empty_system");
             h.sends(|r| r.settings["system"] = format!("This is request {}.", r.round).into())
         },
     );

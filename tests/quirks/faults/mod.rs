@@ -1,5 +1,6 @@
 //! Each fault, under the check that must name it, with cases that set it off.
 
+mod foreign;
 mod history;
 mod loops;
 mod reports;
@@ -67,6 +68,7 @@ pub fn all() -> Vec<Fault> {
         loops::fill,
         responses::fill,
         reports::fill,
+        foreign::fill,
     ] {
         fill(&mut table);
     }

@@ -5,9 +5,11 @@
 //! ```
 //!
 //! The [`tap`] keeps what the client sent and got, and the fake's transcript has what arrived and was served, so
-//! [`changes`] can compare the two. The [`relay`] sees when the gateway closes a connection. The [`probes`] are requests
+//! [`changes`] can compare the two, and [`blame`] can tell what followed from a change.
+//! The [`relay`] sees when the gateway closes a connection. The [`probes`] are requests
 //! that use the parts of the API that no case does.
 
+mod blame;
 mod changes;
 mod normal_form;
 mod probes;
@@ -23,7 +25,7 @@ use mockvisor_server::{Sandbox, Transcript};
 pub(super) use self::probes::{Probe, cases as probe_cases};
 use self::relay::Relay;
 use self::tap::Tap;
-use crate::judge::catalog::{GATEWAY_HANGS_UP, GATEWAY_REQUEST_KEPT, Level};
+use crate::judge::catalog::{GATEWAY_HANGS_UP, GATEWAY_REQUEST_KEPT};
 use crate::judge::{Finding, Judgement};
 
 /// How long a gateway may take to notice that its client has gone, while text flows.
@@ -92,25 +94,9 @@ impl Gateway {
         passages.iter().any(|passage| passage.is_messages_api())
     }
 
-    /// Adds what the gateway changed in a case's run, unless the judge has found what follows from it.
+    /// Puts what the gateway did in a case's run into the judge's findings.
     pub fn compare(&self, transcript: &Transcript, judgement: &mut Judgement) {
-        let passages = self.tap.passages();
-        let found = &judgement.findings;
-        // A gateway that answers or retries by itself leaves no pairs.
-        if passages.len() != transcript.exchanges.len()
-            || found.iter().any(|finding| finding.level == Level::Must)
-        {
-            return;
-        }
-        let is_explained = !found.is_empty();
-        for (passage, exchange) in passages.iter().zip(&transcript.exchanges) {
-            if passage.is_messages_api() {
-                changes::in_headers(passage, exchange, judgement);
-                if !is_explained {
-                    changes::in_bodies(passage, exchange, judgement);
-                }
-            }
-        }
+        blame::assign(&self.tap.passages(), &transcript.exchanges, judgement);
     }
 
     /// Sends a probe, and judges what became of it.
