@@ -66,7 +66,7 @@ enum Command {
     Rules(commands::catalogs::Args),
     /// List the checks by which clients are judged
     Checks(commands::catalogs::Args),
-    /// Compare the fake with traffic recorded from the real API
+    /// Compare the fake with traffic recorded from the real API, or its rules with a live server
     Verify(commands::verify::Args),
     /// Print a shell's completions
     Completions(commands::completions::Args),

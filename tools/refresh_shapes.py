@@ -152,7 +152,9 @@ def refresh(path: Path, schemas: dict[str, Schema], version: str, may_drop: bool
     if lost := lost_names(old["types"], table.types):
         print(f"{version} no longer has these names:", *lost, sep="\n  ")
         if not may_drop:
-            sys.exit("Nothing was written. Add those that the API still takes to overlay.yaml, and pass --drop.")
+            sys.exit(
+                "Nothing was written. Add those that the API still takes to overlay.yaml, and pass --drop."
+            )
 
     listed = {name for form in schemas["AnthropicBeta"]["anyOf"] for name in form.get("enum", [])}
     if unlisted := sorted(set(old["betas"]) - listed):
@@ -172,7 +174,9 @@ def refresh(path: Path, schemas: dict[str, Schema], version: str, may_drop: bool
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("version", help="of the Go SDK, such as v2.27.0")
     parser.add_argument("--drop", action="store_true", help="write the table though it loses names")
     args = parser.parse_args()

@@ -91,5 +91,5 @@ pub mod internal {
     pub use crate::traffic::{TrafficError, count_entries, holds_traffic};
     pub use crate::verdict::known::KnownFailures;
     pub use crate::verdict::{Evidence, Excuse, Excuses, Status, Verdict};
-    pub use crate::verify::verify;
+    pub use crate::verify::{KEY_VARIABLE, Probes, verify};
 }

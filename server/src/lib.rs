@@ -76,7 +76,7 @@ pub mod internal {
     pub use crate::protocol::{ADVISOR_BETA, ADVISOR_TYPE};
     pub use crate::routes::saved::SavedRequest;
     pub use crate::rule_catalog::{Evidence, RULES, Rule, RuleId};
-    pub use crate::rules::{KNOWLEDGE_DATE, every_beta};
+    pub use crate::rules::{ExampleRequest, KNOWLEDGE_DATE, RuleExample, every_beta};
     pub use crate::rules::{Purpose, Review, Violation, is_identifier};
     pub use crate::script::unplayed::UnplayedStep;
     pub use crate::script::{ScriptFile, Turn, When, case, settings, step, variation};

@@ -178,8 +178,8 @@ rules! {
         "A thinking block whose signature does not open."
         "Send the signature back unchanged. For a history from the real API, pass `--accept-foreign-blobs`.";
     ThinkingEdited "thinking-edited" 400 Probed Documented "2026-10"
-        "A thinking block that one message holds twice, or beside one from the answer to another request."
-        "Send thinking blocks back as they came, each once.";
+        "A thinking block that one message holds twice or beside one from another answer, or a run of thinking in the latest assistant message that is joined, split, reordered or partly dropped."
+        "Send each run of thinking blocks back whole, in order and in its place.";
     ThinkingPrefix "thinking-prefix" 400 Documented Documented "2026-12"
         "Thinking whose system prompt, tools or earlier messages have changed, on a model that checks that."
         "Only add to the history. Otherwise remove that block and all later thinking, or ask for `drop_block`.";
@@ -243,6 +243,8 @@ rules! {
     CacheTtlOrder "cache-ttl-order" 400 Probed Probed "2026-08"
         "A one-hour cache mark after a five-minute one, or two lifetimes on the last block."
         "Put the longer lifetimes first, in the order tools, system, messages.";
+    CacheScope "cache-scope" 400 Reported Reported "2026"
+        "A cache mark with `scope: global` after one without." "Put the global marks first.";
     MessagesEmpty "messages-empty" 400 Reported Reported "2026"
         "A request with no messages." "Send at least one message.";
     ContentEmpty "content-empty" 400 Probed Probed "2026-10"
@@ -345,13 +347,13 @@ rules! {
         "Redacted advice that does not open."
         "Send `encrypted_content` back unchanged. For a history from the real API, pass `--accept-foreign-blobs`.";
     PlatformTool "platform-tool" 400 Recorded Recorded "2026"
-        "The advisor tool on Bedrock, Vertex or Foundry, or when the script says `refuse: advisor_tool`."
+        "A tool that the cloud platform lacks, such as the advisor on Bedrock, Vertex or Foundry, or the advisor when the script says `refuse: advisor_tool`."
         "Leave the tool out on this platform.";
     PlatformRoute "platform-route" 404 Documented Inferred "2026-12"
         "Batches, files or the list of models on a cloud platform that lacks them." "Do without the route on this platform.";
     PlatformField "platform-field" 400 Documented Inferred "2026-12"
-        "`model` or `stream` in the body of a Bedrock invocation, or a file source on a platform that has no files."
-        "Leave the key out, since the path says both. Send a file's bytes in place of its id.";
+        "`model` or `stream` in the body of a Bedrock invocation, or a parameter or kind of source that the platform lacks."
+        "Leave the key out. Send an image's or a document's bytes in place of its id or URL.";
     PlatformBeta "platform-beta" 400 Documented Documented "2026-12"
         "The advisor beta, when the script says `refuse: advisor_beta`." "Leave the beta out on this platform.";
     RateLimit "rate-limit" 429 Recorded Recorded "2026"

@@ -17,4 +17,5 @@ mod scripts;
 mod serve;
 mod support;
 mod traffic;
+mod upstream;
 mod verdicts;

@@ -4,7 +4,6 @@
 mod capture;
 mod upstream;
 
-use std::error::Error;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::pin::Pin;
@@ -29,8 +28,8 @@ use tokio::task::{JoinHandle, JoinSet};
 
 use self::capture::Memory;
 pub(crate) use self::capture::{Capture, Ending, Kept, MAX_BODY_BYTES};
-use self::upstream::RequestBody;
 pub use self::upstream::Upstream;
+use self::upstream::{RequestBody, causes};
 
 /// These describe one connection, and not the message that it carries.
 const HOP_HEADERS: [&str; 10] = [
@@ -210,11 +209,6 @@ async fn forward(request: Request<Incoming>, shared: Arc<Shared>) -> io::Result<
             Err(io::Error::other(error))
         }
     }
-}
-
-fn causes(error: &dyn Error) -> String {
-    let causes = std::iter::successors(error.source(), |&cause| cause.source());
-    Vec::from_iter(causes.map(ToString::to_string)).join(": ")
 }
 
 /// Reads a request's body while there is room to keep it, and gives it back whole.

@@ -1,10 +1,12 @@
-//! The one server that the proxy talks to.
+//! The one server that the proxy, or `verify --upstream`, talks to.
 
+use std::error::Error;
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, Limited};
 use hyper::{HeaderMap, Uri};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -98,6 +100,29 @@ impl Upstream {
         request.headers_mut().extend(self.added.clone());
         self.client.request(request)
     }
+
+    /// Sends a request of our own, and reads its response whole.
+    pub(crate) async fn post(
+        &self,
+        path: &str,
+        headers: HeaderMap,
+        body: String,
+        max_bytes: usize,
+    ) -> Result<hyper::Response<Bytes>, String> {
+        let body = Full::from(body)
+            .map_err(|never| match never {})
+            .boxed_unsync();
+        let request = hyper::Request::post(format!("{}{path}", self.base_url)).body(body);
+        let mut request = request.map_err(|error| error.to_string())?;
+        *request.headers_mut() = headers;
+        let response = self.send(request).await;
+        let response = response
+            .map_err(|error| format!("the server cannot be reached: {}", causes(&error)))?;
+        let (head, body) = response.into_parts();
+        let body = Limited::new(body, max_bytes).collect().await;
+        let body = body.map_err(|error| format!("the server's answer cannot be read: {error}"))?;
+        Ok(hyper::Response::from_parts(head, body.to_bytes()))
+    }
 }
 
 fn roots() -> Result<RootCertStore, String> {
@@ -110,4 +135,9 @@ fn roots() -> Result<RootCertStore, String> {
         roots.add_parsable_certificates(more);
     }
     Ok(roots)
+}
+
+pub(super) fn causes(error: &dyn Error) -> String {
+    let causes = std::iter::successors(error.source(), |&cause| cause.source());
+    Vec::from_iter(causes.map(ToString::to_string)).join(": ")
 }

@@ -1,13 +1,14 @@
-//! Holds the fake against recorded traffic.
+//! Holds the fake against recorded traffic, or against a live server.
 //!
 //! [`verdict`] compares acceptances and errors, [`tokens`] the counts, and [`replay`] an imported response with
-//! its original. [`report`] keeps the figures.
+//! its original. [`report`] keeps the figures. [`upstream`] sends the rules' examples.
 
 mod replay;
 mod report;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod upstream;
 mod verdict;
 
 use std::path::PathBuf;
@@ -15,6 +16,7 @@ use std::path::PathBuf;
 use tokio::sync::mpsc;
 
 pub use self::report::Proof;
+pub use self::upstream::{KEY_VARIABLE, Probes};
 use self::verdict::Verdicts;
 use crate::loopback::Loopback;
 use crate::traffic::files::{self, File};

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use mockvisor_server::Script;
 use serde_json::{Value, json};
 
-use super::report::Outcome;
+use super::report::Likeness;
 use super::verdict::holds;
 use crate::import::{Importer, Order};
 use crate::loopback::{self, Loopback};
@@ -15,7 +15,7 @@ use crate::traffic::{Body, Request, Response, Route, Saved};
 pub(super) struct Replay {
     /// Whether it is of a kind that must replay alike.
     pub has_target: bool,
-    pub outcome: Outcome,
+    pub outcome: Likeness,
 }
 
 /// `None` unless the response is a message.
@@ -25,12 +25,13 @@ pub(super) async fn compare(loopback: &Loopback, saved: &Saved) -> Result<Option
         return Ok(None);
     };
     let outcome = match script_of(saved) {
-        _ if saved.response.cut.is_some() => Outcome::Excluded("the connection broke"),
+        _ if saved.response.cut.is_some() => Likeness::Excluded("the connection broke"),
         Ok(script) => {
             let served = loopback.send(script, &request_for(saved)).await?;
-            difference(&saved.response.body, &real, &served).map_or(Outcome::Same, Outcome::Differs)
+            difference(&saved.response.body, &real, &served)
+                .map_or(Likeness::Same, Likeness::Differs)
         }
-        Err(problem) => Outcome::Differs(format!("it cannot be imported: {problem}")),
+        Err(problem) => Likeness::Differs(format!("it cannot be imported: {problem}")),
     };
     Ok(Some(Replay {
         has_target: is_advisor_pause_or_mixed(saved.asked(), &real),

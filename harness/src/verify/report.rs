@@ -7,7 +7,7 @@ use super::tokens::Miss;
 
 const MEDIAN_TARGET: f64 = 0.15;
 
-pub(super) enum Outcome {
+pub(super) enum Likeness {
     Same,
     Differs(String),
     /// With the kind of recording that cannot be judged.
@@ -38,11 +38,13 @@ pub struct Proof {
 }
 
 impl Tally {
-    pub fn add(&mut self, name: &str, outcome: Outcome) {
+    pub fn add(&mut self, name: &str, outcome: Likeness) {
         match outcome {
-            Outcome::Same => self.same += 1,
-            Outcome::Differs(how) => self.differences.push(format!("{name}: {how}")),
-            Outcome::Excluded(reason) => self.excluded.entry(reason).or_default().push(name.into()),
+            Likeness::Same => self.same += 1,
+            Likeness::Differs(how) => self.differences.push(format!("{name}: {how}")),
+            Likeness::Excluded(reason) => {
+                self.excluded.entry(reason).or_default().push(name.into())
+            }
         }
     }
 
@@ -62,7 +64,7 @@ impl Proof {
                 self.token_misses.partition_point(|other| *other < miss),
                 miss,
             ),
-            Err(reason) => self.tokens.add(name, Outcome::Excluded(reason)),
+            Err(reason) => self.tokens.add(name, Likeness::Excluded(reason)),
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use mockvisor_server::internal::RuleId;
 use serde_json::Value;
 
-use super::report::{Outcome, Proof};
+use super::report::{Likeness, Proof};
 use crate::loopback::{self, Loopback};
 use crate::traffic::review::{self, AsOf};
 use crate::traffic::{Request, Response, Route, Saved, error_type, redaction};
@@ -43,7 +43,7 @@ impl Verdicts {
         let lacking =
             lacking.and_then(|rest| rest.strip_suffix("' is not supported on this model"));
         match (outcome, lacking) {
-            (Outcome::Differs(how), Some(role)) => {
+            (Likeness::Differs(how), Some(role)) => {
                 self.doubtful
                     .push((name.into(), (model.into(), role.into()), how))
             }
@@ -55,23 +55,23 @@ impl Verdicts {
     pub fn finish(self, proof: &mut Proof) {
         for (name, claim, how) in self.doubtful {
             let outcome = if self.accepted_roles.contains(&claim) {
-                Outcome::Excluded(
+                Likeness::Excluded(
                     "another recording shows the same model accepting what this error says it lacks",
                 )
             } else {
-                Outcome::Differs(how)
+                Likeness::Differs(how)
             };
             proof.errors.add(&name, outcome);
         }
     }
 }
 
-async fn outcome(loopback: &Loopback, saved: &Saved) -> Result<Outcome, String> {
+async fn outcome(loopback: &Loopback, saved: &Saved) -> Result<Likeness, String> {
     let Some(request) = loopback::restored(saved) else {
-        return Ok(Outcome::Excluded("the request was not recorded"));
+        return Ok(Likeness::Excluded("the request was not recorded"));
     };
     if let Some(reason) = undecidable(&request, &saved.response) {
-        return Ok(Outcome::Excluded(reason));
+        return Ok(Likeness::Excluded(reason));
     }
     let real = verdict(&saved.response);
     let needs_only_rules = matches!(request.route(), Route::Messages | Route::CountTokens)
@@ -92,7 +92,7 @@ async fn outcome(loopback: &Loopback, saved: &Saved) -> Result<Outcome, String> 
         }
         Some(None) => SUCCESS.into(),
         Some(Some(violation)) if redaction::explains(violation, saved) => {
-            return Ok(Outcome::Excluded(
+            return Ok(Likeness::Excluded(
                 "the recorder replaced or shortened what the fake refuses",
             ));
         }
@@ -107,15 +107,15 @@ async fn outcome(loopback: &Loopback, saved: &Saved) -> Result<Outcome, String> 
         .strip_prefix("prompt is too long: ");
     let claimed_tokens = claimed_tokens.and_then(|rest| rest.split(' ').next()?.parse().ok());
     Ok(if real == ours {
-        Outcome::Same
+        Likeness::Same
     } else if claimed_tokens.is_some_and(|tokens: usize| tokens > saved.asked().to_string().len()) {
-        Outcome::Excluded(
+        Likeness::Excluded(
             "the recorder shortened the request: it has fewer bytes than the error counts tokens",
         )
     } else if !saved.response.is_success() && request.is_for_platform() && needs_only_rules {
-        Outcome::Excluded("a cloud platform words its errors in its own way")
+        Likeness::Excluded("a cloud platform words its errors in its own way")
     } else {
-        Outcome::Differs(format!("the API answered {real}, and the fake {ours}"))
+        Likeness::Differs(format!("the API answered {real}, and the fake {ours}"))
     })
 }
 

@@ -10,7 +10,7 @@ use crate::protocol::json::Json;
 use crate::request::Request;
 use crate::request::history::Block;
 use crate::rule_catalog::RuleId;
-use crate::rules::{Purpose, Review, Violation};
+use crate::rules::{ExampleRequest, Purpose, Review, Violation};
 use crate::script::Script;
 use crate::seal;
 
@@ -30,6 +30,17 @@ pub struct SavedRequest<'a> {
 }
 
 impl Fake {
+    /// Every rule that a request of the rules' examples breaks.
+    pub fn review_example(&self, example: &ExampleRequest) -> Review {
+        self.review_saved(&SavedRequest {
+            body: example.body.as_bytes(),
+            betas: Some(&example.betas),
+            version: Some(&example.version),
+            purpose: example.purpose(),
+            ..SavedRequest::default()
+        })
+    }
+
     /// Every rule that a saved request breaks.
     pub fn review_saved(&self, saved: &SavedRequest) -> Review {
         let parsed = if saved.body.len() > MAX_BODY_BYTES {

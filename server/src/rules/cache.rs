@@ -66,6 +66,18 @@ pub(super) fn check(request: &Request, review: &mut Review) {
         );
         review.refuse(RuleId::CacheMarks, "messages", message);
     }
+    // Whether tools with no mark may come before a global one is disputed, so that passes.
+    let is_global = |mark: &&Marked| {
+        mark.json
+            .get("cache_control")
+            .and_then(|mark| mark.text("scope"))
+            == Some("global")
+    };
+    if let Some(late) = marks.iter().skip_while(is_global).find(is_global) {
+        let message = "`cache_control.scope: \"global\"` is only valid when every preceding block is also globally scoped. \
+                       A block with `scope: \"global\"` was found after content with a narrower cache scope.";
+        review.refuse(RuleId::CacheScope, &late.path, message);
+    }
     let mut after_short = marks.iter().skip_while(|mark| mark.ttl == Ttl::OneHour);
     if let Some(Marked { path, .. }) = after_short.find(|mark| mark.ttl == Ttl::OneHour) {
         let dot = if path.is_empty() { "" } else { "." };

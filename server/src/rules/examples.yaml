@@ -1,13 +1,16 @@
 # For each rule that a body and its headers decide: a request that breaks it, and a near miss that passes.
-# Both are laid over `both`, and that over a greeting to Sonnet 5. `betas`, `version` and `path` are no keys
-# of the body. Keys that start with a dot only hold anchors.
+# Both are laid over `both`, and that over a greeting to Sonnet 5 that asks for one token. `betas`, `version`
+# and `path` are no keys of the body. Keys that start with a dot only hold anchors. `made_up` marks a near miss
+# with a URL, an id, a version or a file that does not exist, so `verify --upstream` does not send it.
 - rule: version-invalid
   refused: { version: "2024-02-02" }
   accepted: { version: "2026-10-21" }
 - rule: version-invalid
+  made_up: true
   refused: { version: "2023-01-01" }
   accepted: { version: "2027-03-01" }
 - rule: beta-unknown
+  made_up: true
   refused: { betas: "pdfs-2024-09-25,kettle-2026-09-26" }
   accepted: { betas: "pdfs-2024-09-25,kettle-2026-09-27" }
 - rule: beta-missing
@@ -82,6 +85,7 @@
   refused: { output_config: { task_budget: { type: tokens, total: 19999 } } }
   accepted: { output_config: { task_budget: { type: tokens, total: 20000 } } }
 - rule: diagnostics-id
+  made_up: true
   refused: { diagnostics: { previous_message_id: chatcmpl-7 } }
   accepted: { diagnostics: { previous_message_id: msg_017 } }
 
@@ -124,7 +128,7 @@
   refused: { output_config: { effort: max } }
   accepted: { output_config: { effort: high } }
 - rule: thinking-type
-  both: { thinking: { type: enabled, budget_tokens: 1024 } }
+  both: { max_tokens: 1025, thinking: { type: enabled, budget_tokens: 1024 } }
   accepted: { model: claude-opus-4-6 }
 - rule: thinking-type
   both: { thinking: { type: adaptive } }
@@ -134,15 +138,15 @@
   refused: { thinking: { type: disabled } }
   accepted: { thinking: { type: between_tools } }
 - rule: thinking-budget
-  both: { model: claude-haiku-4-5 }
+  both: { model: claude-haiku-4-5, max_tokens: 1025 }
   refused: { thinking: { type: enabled, budget_tokens: 1023 } }
   accepted: { thinking: { type: enabled, budget_tokens: 1024 } }
 - rule: thinking-budget
-  both: { model: claude-haiku-4-5, thinking: { type: enabled, budget_tokens: 4096 } }
+  both: { model: claude-sonnet-4-6, max_tokens: 1024, thinking: { type: enabled, budget_tokens: 1024 } }
   accepted: { betas: interleaved-thinking-2025-05-14 }
 - rule: thinking-forced-tool
   both: { model: claude-opus-4-6, tools: [*look], tool_choice: { type: any } }
-  refused: { thinking: { type: enabled, budget_tokens: 1024 } }
+  refused: { max_tokens: 1025, thinking: { type: enabled, budget_tokens: 1024 } }
   accepted: { thinking: { type: adaptive } }
 - rule: thinking-signature
   refused:
@@ -161,6 +165,7 @@
   refused: { messages: [*aside, *ask] }
   accepted: { model: claude-opus-5, messages: [&lower { role: system, content: [], output_config: { effort: low } }, *ask] }
 - rule: block-role
+  made_up: true
   refused:
     messages: [*ask, { role: assistant, content: [&photo { type: image, source: { type: url, url: "https://example.com/a.png" } }] }, *ask]
   accepted: { messages: [{ role: user, content: [*photo] }] }
@@ -235,16 +240,19 @@
   refused: { tools: [{ type: web_search_20250305, name: web_search, allowed_domains: [a.example], blocked_domains: [b.example] }] }
   accepted: { tools: [{ type: web_search_20250305, name: web_search, allowed_domains: [a.example] }] }
 - rule: mcp-servers
+  made_up: true
   both: { mcp_servers: [{ type: url, name: notes, url: "https://example.com/mcp" }] }
   refused: { betas: mcp-client-2025-11-20 }
   accepted: { betas: mcp-client-2025-04-04 }
 - rule: mcp-servers
+  made_up: true
   both: { betas: mcp-client-2025-11-20, tools: [{ type: mcp_toolset, mcp_server_name: notes }] }
   accepted: { mcp_servers: [{ type: url, name: notes, url: "https://example.com/mcp" }] }
 - rule: container-without-tool
   both: { container: { skills: [{ type: anthropic, skill_id: xlsx }] } }
   accepted: { tools: [&code { type: code_execution_20250825, name: code_execution }] }
 - rule: container-missing
+  made_up: true
   both:
     tools: [*code, { name: look, input_schema: *object, allowed_callers: [code_execution_20250825] }]
     messages:
@@ -289,22 +297,31 @@
   refused: { system: [*marked], cache_control: *long }
   accepted: { system: [{ type: text, text: Hello, cache_control: *long }], cache_control: *mark }
 
+- rule: cache-scope
+  both: { betas: prompt-caching-scope-2026-01-05, .shared: &shared { type: text, text: Hello, cache_control: { type: ephemeral, scope: global } } }
+  refused: { system: [*marked, *shared] }
+  accepted: { system: [*shared, *marked] }
+
 - rule: media-data
   # The start of a GIF of one pixel.
   refused: { messages: [{ role: user, content: [{ type: image, source: { type: base64, media_type: image/png, data: R0lGODlhAQABAAAAACwAAAAAAQABAAACAkQBADs= } }] }] }
   accepted: { messages: [{ role: user, content: [{ type: image, source: { type: base64, media_type: image/gif, data: R0lGODlhAQABAAAAACwAAAAAAQABAAACAkQBADs= } }] }] }
 - rule: media-data
+  made_up: true
   # "Tea, not a PDF", and a PDF's header with one object.
   refused: { messages: [{ role: user, content: [{ type: document, source: { type: base64, media_type: application/pdf, data: VGVhLCBub3QgYSBQREY= } }] }] }
   accepted: { messages: [{ role: user, content: [{ type: document, source: { type: base64, media_type: application/pdf, data: JVBERi0xLjcKMSAwIG9iago8PD4+CmVuZG9iago= } }] }] }
 - rule: media-limit
+  made_up: true
   # GIFs that are 8,001 and 8,000 pixels wide.
   refused: { messages: [{ role: user, content: [{ type: image, source: { type: base64, media_type: image/gif, data: R0lGODlhQR8BAAAAACwAAAAAAQABAAACAkQBADs= } }] }] }
   accepted: { messages: [{ role: user, content: [{ type: image, source: { type: base64, media_type: image/gif, data: R0lGODlhQB8BAAAAACwAAAAAAQABAAACAkQBADs= } }] }] }
 - rule: media-url
+  made_up: true
   refused: { messages: [{ role: user, content: [{ type: image, source: { type: url, url: "http://example.com/a.png" } }] }] }
   accepted: { messages: [{ role: user, content: [*photo] }] }
 - rule: file-id
+  made_up: true
   refused: { messages: [{ role: user, content: [{ type: image, source: { type: file, file_id: a.png } }] }] }
   accepted: { messages: [{ role: user, content: [*photo] }] }
 - rule: count-tokens-file
@@ -403,6 +420,12 @@
   both: { betas: *advised }
   refused: { tools: [{ type: advisor_20260301, name: advisor }] }
   accepted: { tools: [*advisor] }
+- rule: field-invalid
+  both: { betas: *advised }
+  refused:
+    messages: [*ask, { role: assistant, content: [
+      { type: server_tool_use, id: srvtoolu_a, name: advisor, input: {}, cache_control: { type: ephemeral, ttl: 2h } }, *advice] }, *ask]
+  accepted: { messages: *consulted }
 - rule: advisor-model
   both: { betas: *advised }
   refused: { tools: [{ type: advisor_20260301, name: advisor, model: anthropic/claude-opus-5 }] }
@@ -561,6 +584,7 @@
   both: { betas: skills-2025-10-02 }
   accepted: { tools: [*code] }
 - rule: container-without-tool
+  made_up: true
   both: { container: container_011CTea }
   accepted: { tools: [*code] }
 - rule: container-without-tool
@@ -581,6 +605,7 @@
   refused: { messages: [*ask, { role: assistant, content: [*run, *nested, *use] }, *answer] }
   accepted: { messages: [*ask, { role: assistant, content: [*run, *nested, *nothing, *ran, *use] }, *answer] }
 - rule: tool-result-content
+  made_up: true
   both:
     tools: *scripted
     container: container_011CTea
@@ -608,6 +633,7 @@
   refused: { messages: [*ask, *sought, *answer, *sought, *answer] }
   accepted: { messages: [*ask, *sought, *answer, *reply, *ask, *sought, *answer] }
 - rule: server-tool-removed
+  made_up: true
   both:
     betas: mcp-client-2025-04-04
     messages: [*ask, { role: assistant, content: [{ type: mcp_tool_use, id: mcptoolu_a, name: find, server_name: notes, input: {} }] }]
@@ -679,6 +705,7 @@
   refused: { messages: [*ask, *call, { role: user, content: [{ type: tool_result, tool_use_id: a, content: [*marked], cache_control: *mark }] }] }
   accepted: { messages: [*ask, *call, { role: user, content: [{ type: tool_result, tool_use_id: a, content: [*hello], cache_control: *mark }] }] }
 - rule: image-oversized
+  made_up: true
   both:
     # A GIF that is 2,000 pixels wide.
     messages: [{ role: user, content: [{ type: image, transformations: { oversized_image: error },

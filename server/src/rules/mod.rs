@@ -11,6 +11,7 @@ mod callers;
 mod citations;
 mod compaction;
 mod context_management;
+mod examples;
 pub(crate) mod fallbacks;
 mod fields;
 mod headers;
@@ -41,6 +42,7 @@ mod toolsets;
 mod web_tools;
 mod window;
 
+pub use self::examples::{ExampleRequest, RuleExample};
 pub use self::fields::is_identifier;
 pub use self::headers::{KNOWLEDGE_DATE, every_beta};
 pub use self::review::{Review, Violation};

@@ -251,7 +251,10 @@ async fn every_rule_refuses_its_examples_in_the_expected_words() {
     answers.extend(crate::platforms::refusals().await);
 
     for example in &examples {
-        answers.push((&example.rule, example.refused().to(&mut api).await));
+        answers.push((
+            example.rule.as_str(),
+            crate::rule_examples::send(&example.refused, &mut api).await,
+        ));
     }
     let mut lines = Vec::new();
     for (rule, answer) in &answers {

@@ -252,7 +252,10 @@ impl<'r, 'a> Validator<'r, 'a> {
                         && self.has_beta_for(shape) =>
                 {
                     checked += 1;
+                    // A cache mark is the client's own, even on a block that the script served.
+                    let block = self.block.take_if(|_| key == "cache_control");
                     self.value(shape, value, &Path::Key(path, key));
+                    self.block = self.block.take().or(block);
                 }
                 None if shape.required => self.missing(&Path::Key(path, key)),
                 _ => {}
