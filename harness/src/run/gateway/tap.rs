@@ -12,7 +12,6 @@ use crate::proxy::{Capture, Ending, Proxy, Upstream, Watcher, locked};
 const MAX_PASSAGES: usize = 500;
 
 /// One request as the client sent it, and the response as the gateway gave it.
-
 pub(super) struct Passage {
     pub path: String,
     pub request_headers: BTreeMap<String, String>,
