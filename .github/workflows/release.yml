@@ -28,6 +28,8 @@ jobs:
           - { target: x86_64-apple-darwin, runner: macos-15-intel }
           - { target: x86_64-pc-windows-msvc, runner: windows-2025 }
     steps:
+      - name: Keep the link to the built-in scripts a link, on Windows too
+        run: git config --global core.symlinks true
       - uses: actions/checkout@v4
         with: { persist-credentials: false }
       - uses: actions/setup-python@v5
@@ -35,8 +37,8 @@ jobs:
       - uses: actions/setup-node@v4
         with: { node-version: 22 }
       - name: Install Rust
-        run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - name: Build
+        run: rustup toolchain install 1.95 --profile minimal --component llvm-tools && rustup default 1.95
+      - name: Build in two stages, since each runner can run its own binary
         run: python packages/build dist --target ${{ matrix.target }}
       - name: Try the wheel
         run: |
