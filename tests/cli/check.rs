@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
-use crate::support::{Folder, Outcome, asking, following};
+use crate::support::{Finished, Folder, asking, following};
 
-fn check(body: &Value, options: &str) -> Outcome {
+fn check(body: &Value, options: &str) -> Finished {
     let text = format!("\u{feff}{body:#}").replace('\n', "\r\n");
     Folder::new()
         .with("body.json", text)

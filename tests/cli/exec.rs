@@ -7,17 +7,22 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::support::{
-    API_HEADERS, BINARY, Folder, Outcome, Running, asking, eventually, finish, following,
+    API_HEADERS, BINARY, Finished, Folder, Running, asking, eventually, finish, following,
     has_ended, request, signal,
 };
 
 const PROGRAM: &str = "sh -c 'echo $ANTHROPIC_BASE_URL; read -r code; exit $code'";
 
-pub fn exec(folder: &Folder, options: &str, code: i32, requests: impl FnOnce(&Running)) -> Outcome {
+pub fn exec(
+    folder: &Folder,
+    options: &str,
+    code: i32,
+    requests: impl FnOnce(&Running),
+) -> Finished {
     let mut running = folder.start(folder.command(&format!("exec {options} -- {PROGRAM}")));
     requests(&running);
     writeln!(running.child.stdin.as_mut().unwrap(), "{code}").unwrap();
-    Outcome {
+    Finished {
         code: running.wait(),
         text: folder.read("log"),
     }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use crate::support::{Folder, HELLO, IDLE, Outcome, adapter};
+use crate::support::{Finished, Folder, HELLO, IDLE, adapter};
 
 /// What a gateway does wrong, if anything.
 #[derive(Clone, Copy, Default)]
@@ -71,7 +71,7 @@ impl Quirks {
     }
 
     /// Runs `mockvisor run` through such a gateway. Gives the heads of the requests that it got, too.
-    fn run_in(self, folder: &Folder, arguments: &str) -> (Outcome, String) {
+    fn run_in(self, folder: &Folder, arguments: &str) -> (Finished, String) {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
         let shared = Arc::new((AtomicU16::new(0), Mutex::new(String::new())));
@@ -98,7 +98,7 @@ impl Quirks {
         }
     }
 
-    fn run(self, arguments: &str) -> Outcome {
+    fn run(self, arguments: &str) -> Finished {
         self.run_in(&Folder::new(), arguments).0
     }
 }

@@ -16,13 +16,13 @@ pub const API_HEADERS: &str = "x-api-key: any\r\nanthropic-version: 2023-06-01\r
 pub struct Folder(TempDir);
 
 #[derive(Debug)]
-pub struct Outcome {
+pub struct Finished {
     pub code: i32,
     /// Stdout, then stderr.
     pub text: String,
 }
 
-impl Outcome {
+impl Finished {
     #[track_caller]
     pub fn expect(self, code: i32, parts: &[&str]) -> Self {
         assert!(
@@ -72,7 +72,7 @@ impl Folder {
         command
     }
 
-    pub fn run(&self, arguments: &str) -> Outcome {
+    pub fn run(&self, arguments: &str) -> Finished {
         finish(&mut self.command(arguments))
     }
 
@@ -108,10 +108,10 @@ impl Folder {
     }
 }
 
-pub fn finish(command: &mut Command) -> Outcome {
+pub fn finish(command: &mut Command) -> Finished {
     let output = command.output().unwrap();
     let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    Outcome {
+    Finished {
         code: output.status.code().unwrap_or(-1),
         text,
     }

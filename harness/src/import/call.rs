@@ -5,9 +5,11 @@ use mockvisor_server::internal::{KEY_REMOVED, Wait, redact_keys};
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::steps;
+use crate::traffic::Response;
 use crate::traffic::Saved;
 use crate::traffic::stream::Assembled;
+
+pub(super) const LONGEST_WAIT_MS: u64 = 24 * 60 * 60 * 1000;
 
 /// What a client is taken to ask for when its request was not saved.
 const MODEST_MAX_TOKENS: u64 = 1024;
@@ -63,7 +65,7 @@ impl Call {
     pub fn of(saved: &Saved, previous: Option<&Call>) -> Result<Self, String> {
         let body = saved.asked();
         let answer = if saved.response.status >= 400 {
-            Answer::Failure(steps::of_failure(&saved.response))
+            Answer::Failure(failure(&saved.response))
         } else {
             let message = saved.response.message()?;
             Answer::Reply(Reply {
@@ -211,4 +213,25 @@ fn has_prefill(asked: &Value) -> bool {
             .iter()
             .all(|block| text_of(block).is_some())
     })
+}
+
+fn failure(response: &Response) -> Fail {
+    let number = |name: &str| response.headers.get(name)?.trim().parse::<f64>().ok();
+    let wait_ms =
+        number("retry-after-ms").or(number("retry-after").map(|seconds| seconds * 1000.0));
+    Fail {
+        status: response.status,
+        times: 1,
+        retry_after_ms: wait_ms.map(|ms| LONGEST_WAIT_MS.min(ms as u64)),
+        should_retry: response
+            .headers
+            .get("x-should-retry")
+            .and_then(|retry| retry.parse().ok()),
+        message: response.body.json()["error"]["message"]
+            .as_str()
+            .map(Into::into),
+        error_code: response.body.json()["error"]["details"]["error_code"]
+            .as_str()
+            .map(Into::into),
+    }
 }

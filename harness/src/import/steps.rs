@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
 use mockvisor_server::internal::settings::Wire;
-use mockvisor_server::internal::step::{Cut, CutOptions, Fail, Spot, Step, Usage};
+use mockvisor_server::internal::step::{Cut, CutOptions, Spot, Step, Usage};
 use serde_json::{Map, Value};
 
-use super::call::Reply;
-use crate::traffic::Response;
+use super::call::{LONGEST_WAIT_MS, Reply};
 use crate::traffic::stream::{Assembled, Broken, Place};
 
 /// The keys of a message that the server works out, or that have steps of their own.
@@ -20,28 +19,6 @@ const USUAL_PING: Place = Place {
 const USUAL_DELTA_CHARS: usize = 20;
 /// How often the fake pings during a wait.
 const PING_INTERVAL_MS: u64 = 30_000;
-const LONGEST_WAIT_MS: u64 = 24 * 60 * 60 * 1000;
-
-pub(super) fn of_failure(response: &Response) -> Fail {
-    let number = |name: &str| response.headers.get(name)?.trim().parse::<f64>().ok();
-    let wait_ms =
-        number("retry-after-ms").or(number("retry-after").map(|seconds| seconds * 1000.0));
-    Fail {
-        status: response.status,
-        times: 1,
-        retry_after_ms: wait_ms.map(|ms| LONGEST_WAIT_MS.min(ms as u64)),
-        should_retry: response
-            .headers
-            .get("x-should-retry")
-            .and_then(|retry| retry.parse().ok()),
-        message: response.body.json()["error"]["message"]
-            .as_str()
-            .map(Into::into),
-        error_code: response.body.json()["error"]["details"]["error_code"]
-            .as_str()
-            .map(Into::into),
-    }
-}
 
 /// `breaks` are those of this response, or of the attempts before it.
 pub(super) fn of_reply(reply: &Reply, breaks: &[Broken]) -> Vec<Step> {

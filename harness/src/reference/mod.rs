@@ -3,12 +3,13 @@
 //! It shares no wire type with the server, so that their mistakes cannot cancel out. This file is its
 //! loop and history, [`transport`] its HTTP and retries, and [`stream`] turns events into a message.
 
+mod failure;
 pub(crate) mod stream;
 mod transport;
 
 use serde_json::{Value, json};
 
-use self::transport::Failure;
+use self::failure::Failure;
 pub(crate) use self::transport::Http;
 use crate::protocol::{Outcome, Task, TaskTurn, TurnReport};
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::transport::Failure;
+use super::failure::Failure;
 
 type Object = Map<String, Value>;
 

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use super::Mistake;
-use super::branch::{Condition, If, Test, While};
+use super::branch::{Condition, Test};
 use super::compile_step::compile;
 use super::pattern::Patterns;
 use super::program::{Op, Program};
-use super::step::Step;
+use super::step::{If, Step, While};
 use crate::limits::MAX_SCRIPT_ITEMS;
 use crate::protocol::block::kind_of;
 use crate::protocol::stop_reason::StopReason;

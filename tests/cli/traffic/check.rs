@@ -3,9 +3,9 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{cassette, interaction, message, saying, text};
-use crate::support::{Folder, Outcome, asking, finish, following, request};
+use crate::support::{Finished, Folder, asking, finish, following, request};
 
-fn check(interactions: &[Value], options: &str) -> Outcome {
+fn check(interactions: &[Value], options: &str) -> Finished {
     Folder::new()
         .with("c.yaml", cassette(interactions))
         .run(&format!("check c.yaml {options}"))
@@ -212,7 +212,7 @@ fn the_fakes_own_transcript_is_traffic() {
         .expect(1, &["server-blocks-unchanged (must): exchange 3"]);
 }
 
-fn log(lines: &[(&str, &Value)]) -> Outcome {
+fn log(lines: &[(&str, &Value)]) -> Finished {
     let line = |(index, (role, block)): (usize, &(&str, &Value))| {
         let message =
             json!({ "id": "msg_1", "role": role, "model": "claude-sonnet-5", "content": [block] });

@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{cassette, interaction, message, saying};
-use crate::support::{API_HEADERS, BINARY, Folder, Outcome, asking, finish, following, request};
+use crate::support::{API_HEADERS, BINARY, Finished, Folder, asking, finish, following, request};
 
 const GB: usize = 1 << 20;
 
@@ -19,7 +19,7 @@ fn capped(folder: &Folder, kilobytes: usize, line: &str) -> Command {
     shell
 }
 
-fn run(folder: &Folder, line: &str) -> Outcome {
+fn run(folder: &Folder, line: &str) -> Finished {
     finish(&mut capped(folder, GB, line))
 }
 

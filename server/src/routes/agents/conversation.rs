@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::agent::Agent;
+use super::definition::Agent;
 use super::{items, multiagent, text};
 use crate::models::Model;
 use crate::protocol::ADVISOR;

@@ -1,6 +1,7 @@
 //! The slice of Managed Agents that a user of the advisor touches. Shapes follow the SDKs' types.
 //!
-//! [`agent`], [`environment`] and [`sessions`] are the routes, over a sandbox's [`store`]. A
+//! [`agent`], [`environment`] and [`sessions`] are the routes, over a sandbox's [`store`], which has a
+//! [`collection`] of each. An agent is its [`definition`], whose [`multiagent`] setting may name others. A
 //! [`session`] keeps its [`conversation`] as a Messages history and asks the engine, like any client.
 //! [`actions`] turns each answer into what happens next, and as the session acts those out they become
 //! events in its [`log`] and usage on a [`thread`]. Clients read events by [`listing`] or [`subscription`].
@@ -9,7 +10,9 @@
 
 mod actions;
 mod agent;
+mod collection;
 mod conversation;
+mod definition;
 mod environment;
 mod input;
 mod listing;

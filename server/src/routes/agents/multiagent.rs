@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::agent::{Agent, SavedAgent, version_in};
-use super::store::Collection;
-use super::{fill, items, text};
+use super::collection::Collection;
+use super::definition::{Agent, SavedAgent, version_in};
+use super::{fill, items, over, text};
 use crate::routes::error::ApiError;
 use crate::rules::agents::{MEMBERS_FORM, ROSTER_FORM};
 
@@ -50,7 +50,7 @@ fn find<'a>(entry: &Value, agents: &'a Collection<SavedAgent>) -> Result<&'a Age
 }
 
 /// The setting with its defaults, and each agent that it names as `show` gives it.
-pub(super) fn describe(
+fn describe(
     owner: &Agent,
     agents: &Collection<SavedAgent>,
     show: impl Fn(&Agent) -> Value,
@@ -91,5 +91,22 @@ pub(super) fn describe(
             "workflows": member(&setting["workflows"]),
         }),
         _ => setting.clone(),
+    }
+}
+
+impl Agent {
+    /// As a session shows it, with the agents that it names spelled out.
+    pub fn snapshot(&self, agents: &Collection<SavedAgent>) -> Value {
+        let mut shown = self.definition();
+        shown["multiagent"] = describe(self, agents, Agent::definition);
+        shown
+    }
+
+    /// All that an update can change.
+    pub fn contents(&self, agents: &Collection<SavedAgent>) -> Value {
+        let mut shown = self.definition();
+        shown["multiagent"] = describe(self, agents, Agent::reference);
+        shown["metadata"] = over(json!({}), &self.sent["metadata"]);
+        shown
     }
 }

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::collection::not_found;
 use super::session::Session;
-use super::store::not_found;
 use super::thread::Status;
 use super::{AgentsCall, archived, merge_metadata, sessions};
 use crate::framing::Reply;

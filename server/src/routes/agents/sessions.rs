@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::collection::not_found;
 use super::log::PRIMARY;
 use super::session::Session;
-use super::store::not_found;
 use super::subscription::{self, Subscription};
 use super::{AgentsCall, agent, archived, fill, input, items, listing, over, text};
 use crate::framing::Reply;

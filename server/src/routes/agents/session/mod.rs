@@ -8,10 +8,10 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::actions::{Action, Stop};
-use super::agent::Agent;
+use super::collection::not_found;
 use super::conversation::Conversation;
+use super::definition::Agent;
 use super::log::{Log, PRIMARY};
-use super::store::not_found;
 use super::thread::{Status, Thread, seconds, usage};
 use super::{multiagent, over, text, time};
 use crate::models::Model;
