@@ -121,7 +121,6 @@ pub(super) static BEDROCK: Platform = Platform {
     body_bytes: 20 * MB,
     model_name: model_names::from_bedrock,
     body_version: Some("bedrock-2023-05-31"),
-    ..USUAL
 };
 
 pub(super) static VERTEX: Platform = Platform {
