@@ -6,6 +6,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use serde::Deserialize;
 
 use crate::document::Document;
@@ -185,6 +186,8 @@ pub(crate) struct Question {
     pub base: Script,
     /// The script of the steps that the turn has been given so far.
     pub earlier: Option<Script>,
+    /// The whole request as JSON.
+    pub body: Bytes,
 }
 
 impl Question {

@@ -71,6 +71,8 @@ test("the page on offline work leads from an empty folder to a test that passes"
   for (const name of ["weather.py", "test_weather.py"]) writeFileSync(join(cwd, name), files.get(name));
   const fake = await interactive(t);
   await visit(fake.inspector, async (page) => {
+    // Python takes long to import the SDK on a busy machine.
+    page.setDefaultTimeout(120_000);
     await shown(page, "#interactive", "You are the model");
     const env = { ...process.env, ANTHROPIC_BASE_URL: fake.url, ANTHROPIC_API_KEY: "any" };
     const app = run(process.env.PYTHON, ["weather.py", "Do I need a coat in Oslo?"], {
@@ -88,6 +90,7 @@ test("the page on offline work leads from an empty folder to a test that passes"
     await second.click("Send");
     assert.equal((await app).stdout, "Yes, it is raining.\n");
     await shown(page, ".served", "Yes, it is raining.");
+    await shown(page, ".played", "Given by a person: say");
     const script = await savedScript(page);
     assert.equal(script, files.get("played.yaml"));
     writeFileSync(join(cwd, "played.yaml"), script);
@@ -166,7 +169,7 @@ test("advice, pauses and failures play, and the saved script replays them with e
 
     await shown(page, "#reader > header", "6 requests");
     const script = await savedScript(page);
-    assert.doesNotMatch(script, /raw:|usage:/);
+    assert.doesNotMatch(script, /raw:|usage:|allow_rules:/);
     assert.deepEqual(await converse(await replaying(t, script)), replies);
   });
 });

@@ -285,6 +285,33 @@ test("long file names leave the verdicts in sight, and a narrow window keeps the
   });
 });
 
+test("a run of `explore` says what was varied, and stands beside the clean run", async () => {
+  const script = save("greeting.json", { otherwise: [{ say: "Good morning to you." }] });
+  const program = [process.execPath, resolve("first-block.mjs"), MARKUP];
+  const options = ["--only", "thinking@1", "--json", "explored.json"];
+  const { status, stderr } = mockvisor("explore", script, ...options, "--", ...program);
+  assert.equal(status, 1, stderr);
+  await visit(pageOf("explored.html", "explored.json"), async (page) => {
+    await shown(page, ".verdict h2", /^1 of \d+ variations? failed$/);
+    const cause = await shown(page, ".cause", /Varied.*hinking.*Rerun/s);
+    assert.deepEqual(await cause.locator("del").allTextContents(), ["The model says: Good morning to you."]);
+    assert.deepEqual(await cause.locator("ins").allTextContents(), ["The model says: undefined"]);
+    assert.ok((await cause.locator("pre").first().textContent()).startsWith(MARKUP));
+
+    await cause.locator("h3 a").click();
+    const [clean, varied] = await page.locator("dialog .beside .exchange").all();
+    await shown(varied, ".chip", "varied");
+    assert.deepEqual(
+      [await clean.locator(".thinking").count(), await varied.locator(".thinking").count()],
+      [0, 1],
+    );
+    const [left, right] = [await clean.boundingBox(), await varied.boundingBox()];
+    assert.ok(left.y === right.y && left.x + left.width <= right.x);
+    await page.setViewportSize({ width: 380, height: 700 });
+    assert.equal(await overflowsSideways(page, ".cases"), false);
+  });
+});
+
 test("Markdown lists only the checks with findings, and escapes what reports say", () => {
   const lines = mockvisor("report", "--markdown", ...reports, minimal).stdout.split("\n");
   assert.match(lines[0], /^\| Check \| careless \\<\/script\\>.* 1 † \| careless .* 2 † \| bare 0\.1 \|$/);

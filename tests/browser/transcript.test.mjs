@@ -46,6 +46,7 @@ test("a consultation shows its wait, advice and tokens, and a refusal shows its 
     const finding = await shown(page, ".fault", "server-blocks-kept");
     await shown(finding, ".marked", "advisor_tool_result");
     assert.equal(await page.locator(".marked").count(), 1);
+    await page.locator("main").evaluate((main) => main.scrollTo(0, 0));
     if (process.env.SCREENSHOT) await page.screenshot({ path: process.env.SCREENSHOT });
 
     await page.setViewportSize({ width: 380, height: 700 });

@@ -35,6 +35,9 @@ pub fn replaying_script(played: &Script, mut transcript: Transcript) -> Result<S
         assume_tools: played.file().assume_tools.clone(),
         ..imported.file().clone()
     };
+    // The importer takes the resume of a pause for a prefill, which a test must go on refusing.
+    let is_wanted = |rule: &String| rule != "prefill" || played.file().allow_rules.contains(rule);
+    file.allow_rules.retain(is_wanted);
     let lists = file.turns.iter_mut().map(|turn| &mut turn.steps);
     for steps in lists.chain(&mut file.otherwise) {
         *steps = as_written(std::mem::take(steps), &advice);
@@ -102,12 +105,16 @@ fn take_consultations(
         if let Some(Step::Wait(ms)) = steps.pop_if(|last| matches!(last, Step::Wait(_))) {
             advisor.takes_ms = ms;
         }
-        if let [.., call, Step::Stop(reason)] = &steps[..]
+        // The resume may have failed before it brought the result.
+        let failures = steps.iter().rev();
+        let failures = failures.take_while(|step| matches!(step, Step::Fail(_) | Step::Cut(_)));
+        let end = steps.len() - failures.count();
+        if let [.., call, Step::Stop(reason)] = &steps[..end]
             && raw_id(call).as_ref() == Some(&id)
             && reason == "pause_turn"
         {
             advisor.pause = true;
-            steps.pop();
+            steps.remove(end - 1);
         }
         consultations.insert(id, advisor);
     }

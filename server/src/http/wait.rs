@@ -7,7 +7,7 @@ use axum::body::Body;
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::time::timeout;
 
 use super::Shared;
@@ -15,6 +15,7 @@ use super::arrival::{Arrival, Recorded, answer_of};
 use crate::fake::Fake;
 use crate::framing::head::{Head, Media};
 use crate::framing::sse;
+use crate::given::Question;
 use crate::http::sandbox::SandboxState;
 use crate::http::sandbox::asking::Attempt;
 use crate::http::sandbox::waiting::{Giver, Resolution, Ticket, WaitingRoom};
@@ -22,12 +23,16 @@ use crate::platforms::Target;
 use crate::protocol::ids::Digest;
 use crate::protocol::time::real_time;
 use crate::routes::Call;
+use crate::rules::Violation;
+use crate::script::Script;
 use crate::script::settings::Wire;
 use crate::text::printable;
 
 /// The headers wait for the first ping, so that until then a `fail` can still be an HTTP error.
 const PING_INTERVAL_MS: u64 = 10_000;
 const SHORTEST_PING_INTERVAL: Duration = Duration::from_millis(100);
+/// How many requests of one batch wait at a time.
+const BATCH_REQUESTS_AT_ONCE: usize = 32;
 
 #[derive(Clone)]
 struct Visit {
@@ -39,8 +44,20 @@ struct Visit {
 
 /// Why an attempt gave no reply.
 enum Unanswered {
-    Waits { ticket: Ticket, takes_pings: bool },
+    Waits {
+        ticket: Ticket,
+        takes_pings: bool,
+    },
+    /// Some requests of a batch need steps.
+    BatchWaits(Vec<Option<Question>>),
     Panicked,
+}
+
+/// What has come of waiting.
+enum Waited {
+    NotYet,
+    Message(Resolution),
+    Batch(Result<Vec<Option<Script>>, Violation>),
 }
 
 /// `unpacked` is the room that a compressed body takes, which a waiting request must not keep from others.
@@ -57,14 +74,20 @@ pub(super) async fn answer(
         room,
         arrival,
     };
-    let first = visit.attempt(None).await;
+    let first = visit.attempt(Waited::NotYet).await;
     drop(unpacked);
-    let Err(Unanswered::Waits {
-        mut ticket,
-        takes_pings,
-    }) = first
-    else {
-        return visit.respond(first).await;
+    let (mut ticket, takes_pings) = match first {
+        Err(Unanswered::Waits {
+            ticket,
+            takes_pings,
+        }) => (ticket, takes_pings),
+        Err(Unanswered::BatchWaits(questions)) => {
+            let scripts = visit.batch_scripts(questions).await;
+            return visit
+                .respond(visit.attempt(Waited::Batch(scripts)).await)
+                .await;
+        }
+        first => return visit.respond(first).await,
     };
     visit.log_wait();
     let resolution = match timeout(visit.ping_interval(), visit.room.wait(&mut ticket)).await {
@@ -74,17 +97,19 @@ pub(super) async fn answer(
         }
         Err(_) => visit.room.wait(&mut ticket).await,
     };
-    visit.respond(visit.attempt(Some(resolution)).await).await
+    visit
+        .respond(visit.attempt(Waited::Message(resolution)).await)
+        .await
 }
 
 impl Visit {
-    async fn attempt(&self, resolution: Option<Resolution>) -> Result<Recorded, Unanswered> {
+    async fn attempt(&self, waited: Waited) -> Result<Recorded, Unanswered> {
         let visit = self.clone();
-        let attempt = tokio::task::spawn_blocking(move || visit.play(resolution)).await;
+        let attempt = tokio::task::spawn_blocking(move || visit.play(waited)).await;
         attempt.unwrap_or(Err(Unanswered::Panicked))
     }
 
-    fn play(self, resolution: Option<Resolution>) -> Result<Recorded, Unanswered> {
+    fn play(self, waited: Waited) -> Result<Recorded, Unanswered> {
         let Self {
             shared,
             sandbox,
@@ -92,24 +117,32 @@ impl Visit {
             mut arrival,
         } = self;
         // A transcript is in the order of the answers, and its times must not run backwards.
-        if resolution.is_some() {
+        if !matches!(waited, Waited::NotYet) {
             arrival.received = Instant::now();
         }
         let mut whole_response = None;
         let answer = |fake: &Fake, call: &Call| {
-            if call.method != Method::POST || call.route.trim_matches('/') != "messages" {
-                return Ok(sandbox.answer(fake, call));
-            }
-            let own = match resolution.transpose() {
-                Ok(own) => own,
-                Err(violation) => return Ok(answer_of(violation.into())),
+            let route = (call.method == Method::POST).then(|| call.route.trim_matches('/'));
+            let own = match (waited, route) {
+                (Waited::NotYet, Some("messages")) => None,
+                (Waited::NotYet, Some("messages/batches")) if room.giver == Giver::Function => {
+                    return Err(Unanswered::BatchWaits(sandbox.batch_questions(fake, call)));
+                }
+                (Waited::NotYet, _) => return Ok(sandbox.answer(fake, call)),
+                (Waited::Message(Ok(own)), _) => Some(own),
+                (Waited::Batch(Ok(scripts)), _) => {
+                    return Ok(sandbox.answer_batch(fake, call, &scripts));
+                }
+                (Waited::Message(Err(violation)) | Waited::Batch(Err(violation)), _) => {
+                    return Ok(answer_of(violation.into()));
+                }
             };
             match sandbox.attempt(&room, fake, call, own) {
                 Attempt::Answered(answer, whole) => {
                     whole_response = whole;
                     Ok(*answer)
                 }
-                Attempt::NeedsSteps(question, body) => match room.enter(*question, body) {
+                Attempt::NeedsSteps(question) => match room.enter(*question) {
                     Ok(ticket) => Err(Unanswered::Waits {
                         ticket,
                         takes_pings: takes_pings(call),
@@ -125,6 +158,22 @@ impl Visit {
             whole.keep(&room, &recorded.record);
         }
         Ok(recorded)
+    }
+
+    /// The first failure fails the whole batch.
+    async fn batch_scripts(
+        &self,
+        questions: Vec<Option<Question>>,
+    ) -> Result<Vec<Option<Script>>, Violation> {
+        let ask = |question: Option<Question>| async move {
+            let Some(question) = question else {
+                return Ok(None);
+            };
+            let given = self.room.wait(&mut self.room.enter(question)?).await?;
+            Ok(Some(given.script))
+        };
+        let asking = stream::iter(questions).map(ask);
+        asking.buffered(BATCH_REQUESTS_AT_ONCE).try_collect().await
     }
 
     async fn respond(&self, attempt: Result<Recorded, Unanswered>) -> Response {
@@ -172,7 +221,7 @@ impl Visit {
     }
 
     async fn rest_of_stream(&self, resolution: Resolution) -> Body {
-        match self.attempt(Some(resolution)).await {
+        match self.attempt(Waited::Message(resolution)).await {
             Ok(Recorded { reply, record }) if !reply.head.media.is_stream() => {
                 event("error", &String::from_utf8_lossy(record.response_body()))
             }

@@ -24,6 +24,8 @@ pub(crate) struct Account {
     /// The other entries with a `when`, each with its first condition that did not hold.
     passed_over: Vec<(usize, Option<Condition>)>,
     model_saw: Option<Box<ModelSaw>>,
+    /// Who gave the steps, and those that played, if they were not the script's.
+    given: Option<Box<(&'static str, Vec<ExplainedStep>)>>,
 }
 
 impl Account {
@@ -46,7 +48,25 @@ impl Account {
             is_interrupted: place.interruption.is_some(),
             passed_over,
             model_saw: model_saw(prompt).map(Box::new),
+            given: None,
         }
+    }
+
+    /// Turns the account of steps that `giver` gave into one of the sandbox's `script`, which had none left.
+    /// `declined` tells why that script's entries did not answer.
+    pub fn credit(
+        &mut self,
+        giver: &'static str,
+        played: &[PlayedSteps],
+        script: &Script,
+        declined: Option<Account>,
+    ) {
+        let mut steps = self.explain(played).steps;
+        steps.iter_mut().for_each(|step| step.path.clear());
+        self.given = Some(Box::new((giver, steps)));
+        self.script = script.clone();
+        self.entry = None;
+        self.passed_over = declined.map_or(Vec::new(), |account| account.passed_over);
     }
 
     pub fn explain(&self, played: &[PlayedSteps]) -> Explanation {
@@ -63,12 +83,16 @@ impl Account {
         if self.is_interrupted {
             found_by += " The user's words after a tool's result chose the entry.";
         }
+        let (given_by, given_steps) = self.given.as_deref().cloned().unzip();
         Explanation {
+            given_by: given_by.map(Into::into),
             script: self.script.0.name.clone(),
             turn: self.turn + 1,
             found_by,
             entry: program.and(self.entry).map(|entry| self.entry_name(entry)),
-            steps: program.map_or(Vec::new(), |program| steps(program, played)),
+            steps: program.map_or(given_steps.unwrap_or_default(), |program| {
+                steps(program, played)
+            }),
             passed_over: passed_over.collect(),
             model_saw: self.model_saw.as_deref().cloned(),
         }
@@ -145,7 +169,7 @@ fn steps(program: &Program, played: &[PlayedSteps]) -> Vec<ExplainedStep> {
         let op = program
             .ops
             .get(index)
-            .filter(|op| !matches!(op, Op::Jump(_)))?;
+            .filter(|op| !matches!(op, Op::Jump(_) | Op::Wait(0)))?;
         Some(ExplainedStep {
             path: program.paths[index].clone(),
             step: describe(op),

@@ -16,6 +16,9 @@ pub struct Explanation {
     /// The entry that played, such as `turns.1` or `otherwise`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub entry: Option<String>,
+    /// `a function` or `a person`, if the steps came from one and not from an entry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub given_by: Option<String>,
     /// Its steps that this response came to, in the order of play.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<ExplainedStep>,
@@ -30,7 +33,7 @@ pub struct Explanation {
 /// A step that a response came to.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ExplainedStep {
-    /// Where the script has it, such as `turns.0.steps.2`.
+    /// Where the script has it, such as `turns.0.steps.2`. Empty for a step that was given.
     pub path: String,
     /// What it does, such as `say: "Done."`.
     pub step: String,

@@ -62,8 +62,13 @@ pub(super) fn create(context: &mut Context, call: &Call) -> Result<Reply, ApiErr
     let betas = call.betas();
     let mut weight = 0;
     let mut items = Vec::new();
-    for entry in requests {
-        let item = play(context, call.meaningful_headers(&betas), entry, identity)?;
+    let script = context.script;
+    for (index, entry) in requests.into_iter().enumerate() {
+        let own_script = context.item_scripts.get(index).and_then(Option::as_ref);
+        context.script = own_script.unwrap_or(script);
+        let item = play(context, call.meaningful_headers(&betas), entry, identity);
+        context.script = script;
+        let item = item?;
         weight += item.custom_id.len() + item.result.len();
         if !context.state.batches.has_room_for(weight) {
             return Err(full());

@@ -68,6 +68,8 @@ pub(crate) struct Call<'a> {
 pub(crate) struct Context<'a> {
     fake: &'a Fake,
     script: &'a Script,
+    /// For each request of a batch, what to play in place of `script`.
+    item_scripts: &'a [Option<Script>],
     state: Draft<'a>,
     annotations: Annotations,
 }
@@ -77,8 +79,16 @@ impl<'a> Context<'a> {
         Self {
             fake,
             script,
+            item_scripts: &[],
             state: Draft::of(state),
             annotations: Annotations::default(),
+        }
+    }
+
+    pub fn with_item_scripts(self, item_scripts: &'a [Option<Script>]) -> Self {
+        Self {
+            item_scripts,
+            ..self
         }
     }
 

@@ -217,6 +217,52 @@ async fn a_thread_is_shown_whole() {
 }
 
 #[tokio::test]
+async fn each_valid_request_of_a_batch_gets_its_own_steps() {
+    let asked = Asked::function("").await;
+    let item = |id: &str, params: Value| json!({ "custom_id": id, "params": params });
+    let items = json!([
+        item("a", asking([user("One")])),
+        item("b", greeting_with(json!({ "model": "none" }))),
+        item("c", asking([user("Two")])),
+    ]);
+    let function = async {
+        for _ in 0..2 {
+            let waiting = asked.next().await;
+            let echo = &waiting["request"]["messages"][0]["content"];
+            asked.give(&waiting, json!([{ "say": echo }])).await;
+        }
+    };
+    let (batch, ()) = tokio::join!(asked.api.submit_batch(items), function);
+    let clock = format!("/_mock/sandboxes/{}/clock", asked.id);
+    let later = json!({ "advance_ms": 60_000 }).to_string();
+    asked.api.send("POST", &clock, later).await.success();
+    let id = batch.success()["id"].take();
+    let path = format!("/v1/messages/batches/{}/results", id.as_str().unwrap());
+    let results = asked.api.get(&path).await.text;
+    let line_of = |id: &str| {
+        let key = format!(r#""custom_id":"{id}""#);
+        results.lines().find(|line| line.contains(&key)).unwrap()
+    };
+    for (id, text) in [("a", "One"), ("b", "errored"), ("c", "Two")] {
+        assert!(line_of(id).contains(text), "{results}");
+    }
+}
+
+#[tokio::test]
+async fn no_more_requests_wait_than_the_limit_allows() {
+    let asked = Asked::function("&timeout_ms=600000").await;
+    // The requests of a client that has left take no connection, and still count.
+    for number in 0..1_000 {
+        let request = asking([user(format!("Number {number}"))]);
+        tokio::select! {
+            answer = asked.api.post(&request) => panic!("it did not wait: {}", answer.text),
+            _ = asked.next() => {}
+        }
+    }
+    assert_eq!(asked.post_unasked(&greeting()).await.rule(), "capacity");
+}
+
+#[tokio::test]
 async fn a_function_that_fails_or_is_late_fails_its_request() {
     let asked = Asked::function("").await;
     let request = greeting();

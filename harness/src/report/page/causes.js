@@ -31,7 +31,10 @@ function causeCard({ check, runs }, column, rows) {
   const [{ result, findings }, ...others] = runs;
   const [finding] = findings;
   const grade = worstGrade(findings);
-  const { title, message, details } = findingFault(finding, rows.find(({ id }) => id === check)?.check?.fix);
+  const { title, message, details } = findingFault(
+    { ...finding, message: withoutVariation(finding.message, result) },
+    rows.find(({ id }) => id === check)?.check?.fix,
+  );
   const link = ({ id }, content) => linkTo(column, { check, case: id }, content);
   const rest = others.length - MOST_RUNS_NAMED;
   const place = [finding.request && `request ${finding.request}`, finding.path].filter(Boolean).join(", ");
@@ -59,4 +62,9 @@ function causeCard({ check, runs }, column, rows) {
     }),
     outputsSideBySide(result, column),
   );
+}
+
+/** The message of a varied run opens with the variation, which has a line of its own here. */
+function withoutVariation(message, { explored, about }) {
+  return explored && about && message.startsWith(`${about} `) ? message.slice(about.length + 1) : message;
 }

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-
 use super::SandboxState;
 use super::given_steps::Given;
 use super::record::Record;
@@ -23,8 +21,7 @@ const RETRY_COUNT: &str = "x-stainless-retry-count";
 
 pub(crate) enum Attempt {
     Answered(Box<Answer>, Option<WholeResponse>),
-    /// With the whole request as JSON.
-    NeedsSteps(Box<Question>, Bytes),
+    NeedsSteps(Box<Question>),
 }
 
 /// A response that played the steps which were given for its very request, and neither failed nor was cut.
@@ -68,7 +65,7 @@ impl SandboxState {
             || body.get("compaction").is_some()
             || earlier.is_none() && standing.resumes && given::has_steps(&base);
         let mut starts_over = false;
-        let answer = self.answer_if(fake, &script, call, |told| {
+        let answer = self.answer_if(fake, &script, &[], call, |told| {
             // The player takes this for a new turn, so the steps of the last one are not for it.
             starts_over = own.is_none()
                 && earlier.is_some()
@@ -85,12 +82,19 @@ impl SandboxState {
                 standing,
                 base,
                 earlier,
+                body: json::to_vec(&body).into(),
             };
-            return Attempt::NeedsSteps(Box::new(question), json::to_vec(&body).into());
+            return Attempt::NeedsSteps(Box::new(question));
         };
 
         let told = &mut answer.annotations;
         if earlier.is_some() {
+            if let Some(account) = &mut told.account {
+                let has_conditions = !base.0.conditional.is_empty();
+                let declined =
+                    has_conditions.then(|| self.trial(fake, &base, call).annotations.account);
+                account.credit(room.giver.words(), &told.played, &base, declined.flatten());
+            }
             // These are no steps of the sandbox's script, so they count under an entry that it does not have.
             // An exploration still needs to know that steps played, and what varied them.
             for part in &mut told.played {
@@ -123,8 +127,45 @@ impl SandboxState {
     /// The full request, if this one continues a thread.
     fn expanded(&self, fake: &Fake, script: &Script, call: &Call) -> Option<Vec<u8>> {
         call.json().ok()?.get("thread")?;
-        let trial = routes::answer(Context::new(fake, script, &self.state()), call);
-        trial.annotations.expanded
+        self.trial(fake, script, call).annotations.expanded
+    }
+
+    /// For each request of a batch, its question if the script has no steps for it. Empty if the batch is refused.
+    pub fn batch_questions(&self, fake: &Fake, call: &Call) -> Vec<Option<Question>> {
+        let base = given::without_stock_answer(&lock(&self.script));
+        let is_accepted = self.trial(fake, &base, call).reply.head.status == 200;
+        let batch = call.json().ok().filter(|_| is_accepted);
+        let betas = call.betas();
+        let question = |item: &Json| {
+            let params = item.get("params")?;
+            let body = json::to_vec(params);
+            let alone = Call {
+                route: "/messages",
+                body: &body,
+                ..*call
+            };
+            let told = self.trial(fake, &base, &alone).annotations;
+            (has_no_answer(&told) || has_run_out(&base, &told)).then(|| Question {
+                standing: Standing::of(&Request::read(params, &betas, &fake.models, &fake.sealer)),
+                base: base.clone(),
+                earlier: None,
+                body: body.into(),
+            })
+        };
+        let items = batch.iter().flat_map(|batch| batch.list("requests"));
+        items.map(question).collect()
+    }
+
+    /// Makes a batch in which these scripts stand in for the sandbox's.
+    pub fn answer_batch(&self, fake: &Fake, call: &Call, scripts: &[Option<Script>]) -> Answer {
+        let base = given::without_stock_answer(&lock(&self.script));
+        self.answer_if(fake, &base, scripts, call, |_| true)
+            .expect("any answer is wanted")
+    }
+
+    /// An answer that changes nothing.
+    fn trial(&self, fake: &Fake, script: &Script, call: &Call) -> Answer {
+        routes::answer(Context::new(fake, script, &self.state()), call)
     }
 }
 

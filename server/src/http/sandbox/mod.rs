@@ -87,7 +87,7 @@ impl SandboxState {
         if routes::agents::is_route(call.route) {
             return self.answer_agents(fake, &script, call);
         }
-        self.answer_if(fake, &script, call, |_| true)
+        self.answer_if(fake, &script, &[], call, |_| true)
             .expect("any answer is wanted")
     }
 
@@ -98,11 +98,13 @@ impl SandboxState {
         &self,
         fake: &Fake,
         script: &Script,
+        item_scripts: &[Option<Script>],
         call: &Call,
         mut is_wanted: impl FnMut(&Annotations) -> bool,
     ) -> Option<Answer> {
         let mut answer_from = |state: &State| {
-            let answer = routes::answer(Context::new(fake, script, state), call);
+            let context = Context::new(fake, script, state).with_item_scripts(item_scripts);
+            let answer = routes::answer(context, call);
             is_wanted(&answer.annotations).then_some(answer)
         };
         for _ in 0..MOST_TRIES {

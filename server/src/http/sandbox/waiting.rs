@@ -28,6 +28,15 @@ pub(crate) enum Giver {
     Person,
 }
 
+impl Giver {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Function => "a function",
+            Self::Person => "a person",
+        }
+    }
+}
+
 /// The steps for a waiting request, or why it gets none.
 pub(crate) type Resolution = Result<Given, Violation>;
 
@@ -52,7 +61,6 @@ struct Inner {
 
 struct Waiting {
     question: Question,
-    body: Bytes,
     deadline: Instant,
     pinged: bool,
     /// Closed once the client has hung up. The request stays, so that a retry can take its place.
@@ -93,7 +101,7 @@ impl WaitingRoom {
         }
     }
 
-    pub fn enter(&self, question: Question, body: Bytes) -> Result<Ticket, Violation> {
+    pub fn enter(&self, question: Question) -> Result<Ticket, Violation> {
         let (client, resolution) = oneshot::channel();
         let mut inner = lock(&self.inner);
         if inner.is_closed {
@@ -113,8 +121,14 @@ impl WaitingRoom {
             });
         }
 
-        let held: usize = inner.waiting.values().map(|other| other.body.len()).sum();
-        if inner.waiting.len() >= MAX_WAITING_REQUESTS || held + body.len() > MAX_WAITING_BYTES {
+        let held: usize = inner
+            .waiting
+            .values()
+            .map(|other| other.question.body.len())
+            .sum();
+        if inner.waiting.len() >= MAX_WAITING_REQUESTS
+            || held + question.body.len() > MAX_WAITING_BYTES
+        {
             let message = format_args!(
                 "mockvisor: at most {MAX_WAITING_REQUESTS} requests, and {} MB of them, may wait for steps in a sandbox.",
                 MAX_WAITING_BYTES / MB
@@ -125,7 +139,6 @@ impl WaitingRoom {
         let (number, deadline) = (inner.last_number, Instant::now() + self.timeout);
         let waiting = Waiting {
             question,
-            body,
             deadline,
             pinged: false,
             client,
@@ -171,7 +184,7 @@ impl WaitingRoom {
         let later = inner.waiting.iter().filter(|(number, _)| **number > after);
         let listed = later.map(|(&number, waiting)| Listed {
             number,
-            body: waiting.body.clone(),
+            body: waiting.question.body.clone(),
             pinged: waiting.pinged,
             client_left: waiting.client.is_closed(),
         });
