@@ -88,16 +88,17 @@ impl<'a> Document<'a> {
             .map_err(|error| self.explain(&error))
     }
 
-    /// Reads what another tool wrote, which may be far larger than a script. `!!binary` stays base64.
-    pub fn parse_foreign(self) -> Result<serde_json::Value, LoadError> {
+    /// Reads each document that another tool wrote, which may be far larger than a script. `!!binary` stays base64.
+    pub fn parse_foreign(self) -> Result<Vec<serde_json::Value>, LoadError> {
         let mut options = options();
         options.ignore_binary_tag_for_string = true;
         // Aliases must not make a small file cost as much as a large one.
         let most_nodes = (50_000 + self.text.len()).min(MAX_JSON_VALUES / 3);
         options.budget = serde_saphyr::budget! {
             enforce_alias_anchor_ratio: false, max_nodes: most_nodes, max_events: 2 * most_nodes,
+            max_documents: most_nodes,
         };
-        serde_saphyr::from_str_with_options(self.text, options)
+        serde_saphyr::from_multiple_with_options(self.text, options)
             .map_err(|error| self.explain(&error))
     }
 

@@ -68,6 +68,7 @@ pub mod internal {
     pub use crate::leniency::Leniency;
     pub use crate::models::{Model, Models, Pair};
     pub use crate::pages::{page_script, page_style};
+    pub use crate::platforms::event_stream::{is_bedrock_stream, to_sse as bedrock_stream_as_sse};
     pub use crate::protocol::block::{BlockKind, Family};
     pub use crate::protocol::exchange::{CutAt, PlayedSteps, Provenance, Wait};
     pub use crate::protocol::redaction::{redact_deltas, redact_stream, remove_keys_from};

@@ -5,6 +5,7 @@ use std::io::Read;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
+use mockvisor_server::internal::{bedrock_stream_as_sse, is_bedrock_stream};
 use serde_json::Value;
 
 use super::scanner::{has_too_many_values, parse_json, too_many_values};
@@ -116,7 +117,11 @@ impl Unpacker {
             return Body::read(text);
         };
         let coding = headers.get("content-encoding").map_or("", String::as_str);
-        match String::from_utf8(self.unpack(bytes, coding)?) {
+        let mut bytes = self.unpack(bytes, coding)?;
+        if is_bedrock_stream(&bytes) {
+            bytes = bedrock_stream_as_sse(&bytes);
+        }
+        match String::from_utf8(bytes) {
             Ok(text) => Body::read(&text),
             Err(_) => Ok(Body::Unreadable(
                 "it is neither UTF-8 text, nor packed with gzip, deflate or brotli".into(),
@@ -132,7 +137,7 @@ impl Unpacker {
             let is_clear = std::str::from_utf8(&bytes).is_ok_and(|text| {
                 text.trim_start().starts_with(['{', '[']) || stream::is_event_stream(text)
             });
-            if is_clear {
+            if is_clear || is_bedrock_stream(&bytes) {
                 break;
             }
             let decoder: Box<dyn Read> = match (&bytes[..], coding) {

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::log::Log;
 use super::scanner::{End, Piece, Scanner};
 use super::{
-    BareRequest, Body, Problem, Saved, Sink, TrafficItem, Unpacker, cassette, har, status_of,
-    stream, transcript, unreadable,
+    BareRequest, Body, Problem, Saved, Sink, TrafficItem, Unpacker, cassette, har, httpmock,
+    status_of, stream, transcript, unreadable,
 };
 
 pub(super) const UNKNOWN: &str = "it is no request or response of the Messages API, and no cassette, HAR file, \
@@ -26,7 +26,15 @@ const LISTS: &[(&str, &str, Reader)] = &[
 ];
 
 const CASSETTE_KEYS: [&str; 2] = ["interactions:", "http_interactions:"];
-const OTHER_YAML_KEYS: [&str; 5] = ["requests:", "request:", "response:", "role:", "error:"];
+const OTHER_YAML_KEYS: [&str; 7] = [
+    "when:",
+    "then:",
+    "requests:",
+    "request:",
+    "response:",
+    "role:",
+    "error:",
+];
 
 /// Saves parsing every text file in a folder.
 pub(super) fn may_be_yaml_traffic(start: &str) -> bool {
@@ -159,13 +167,16 @@ impl<'a> Sorter<'a> {
     }
 
     pub fn yaml(&mut self, text: &str) -> Result<(), Problem> {
-        let document = Document::new("YAML", text)
+        let documents = Document::new("YAML", text)
             .parse_foreign()
             .map_err(|error| {
-                self.is_traffic |= has_top_key(text, &CASSETTE_KEYS);
+                let has_mocks = has_top_key(text, &["when:"]) && has_top_key(text, &["then:"]);
+                self.is_traffic |= has_mocks || has_top_key(text, &CASSETTE_KEYS);
                 self.problem(error.to_string())
             })?;
-        self.value(document, "")
+        documents
+            .into_iter()
+            .try_for_each(|document| self.value(document, ""))
     }
 
     pub fn finish(mut self) -> Result<(), Problem> {
@@ -236,7 +247,9 @@ impl<'a> Sorter<'a> {
                 return items.into_iter().try_for_each(|item| self.item(key, item));
             }
         }
-        if let Some(interactions) = cassette::zip_lists(&mut value) {
+        if httpmock::is_mock(&value) {
+            self.item("interactions", httpmock::as_interaction(value))
+        } else if let Some(interactions) = cassette::zip_lists(&mut value) {
             let mut interactions = interactions.into_iter();
             interactions.try_for_each(|item| self.item("interactions", item))
         } else if value["response"].is_object() && value.get("request").is_some()

@@ -1,7 +1,7 @@
 //! Reads saved traffic, in any format, as one kind of [`TrafficItem`].
 //!
 //! [`files`] finds the files. [`scanner`] cuts JSON into pieces, so that a large file is never in memory at once,
-//! and [`formats`] tells what each piece is. [`cassette`], [`har`], [`transcript`] and [`log`] each turn one
+//! and [`formats`] tells what each piece is. [`cassette`], [`httpmock`], [`har`], [`transcript`] and [`log`] each turn one
 //! format into [`Saved`] exchanges. [`body`] unpacks their bodies, and [`stream`] puts a streamed message together.
 //! [`review`] applies the API's rules to a saved request, and [`redaction`] tells what a recorder did to it.
 
@@ -10,6 +10,7 @@ mod cassette;
 pub(crate) mod files;
 mod formats;
 mod har;
+mod httpmock;
 mod log;
 pub(crate) mod redaction;
 pub(crate) mod review;
@@ -27,6 +28,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
+use mockvisor_server::internal::{bedrock_stream_as_sse, is_bedrock_stream};
 
 pub(crate) use self::body::{Body, Unpacker};
 use self::formats::Sorter;
@@ -131,6 +133,9 @@ fn read_text(mut source: &mut dyn Read, sink: Sink) -> Result<(), Problem> {
     let text = text.trim_start();
     if text.starts_with(['{', '[']) {
         sorter.json(&mut whole)?;
+    } else if is_bedrock_stream(start) {
+        let events = bedrock_stream_as_sse(&whole_bytes(&mut whole)?);
+        sorter.event_stream(&String::from_utf8_lossy(&events))?;
     } else if stream::is_event_stream(text) {
         sorter.event_stream(&whole_text(&mut whole)?)?;
     } else if formats::may_be_yaml_traffic(text) {
@@ -178,13 +183,17 @@ fn sniff(source: &mut impl Read) -> Result<Vec<u8>, Problem> {
 }
 
 fn whole_text(source: &mut dyn BufRead) -> Result<String, Problem> {
+    String::from_utf8(whole_bytes(source)?).map_err(|_| unreadable(NOT_UTF8))
+}
+
+fn whole_bytes(source: &mut dyn BufRead) -> Result<Vec<u8>, Problem> {
     let mut bytes = Vec::new();
     let mut source = source.take(MAX_ENTRY_BYTES as u64 + 1);
     source.read_to_end(&mut bytes).map_err(unreadable)?;
     if bytes.len() > MAX_ENTRY_BYTES {
         return Err(unreadable(format!("it is {}. Split it", over_the_limit())));
     }
-    String::from_utf8(bytes).map_err(|_| unreadable(NOT_UTF8))
+    Ok(bytes)
 }
 
 fn over_the_limit() -> String {

@@ -294,6 +294,127 @@ fn a_rewind_leaves_its_branch_behind_and_a_compaction_starts_another_conversatio
     );
 }
 
+/// One frame of Bedrock's stream, with one header.
+fn aws_frame(name: &str, value: &str, payload: &Value) -> Vec<u8> {
+    let with_checksum = |bytes: Vec<u8>| {
+        let mut crc = flate2::Crc::new();
+        crc.update(&bytes);
+        [&bytes[..], &crc.sum().to_be_bytes()].concat()
+    };
+    let header = [
+        &[name.len() as u8],
+        name.as_bytes(),
+        &[7, 0, value.len() as u8],
+        value.as_bytes(),
+    ]
+    .concat();
+    let payload = payload.to_string().into_bytes();
+    let lengths = [16 + header.len() + payload.len(), header.len()]
+        .map(|length| (length as u32).to_be_bytes());
+    with_checksum([with_checksum(lengths.concat()), header, payload].concat())
+}
+
+#[test]
+fn a_bedrock_stream_is_read_with_its_exception_or_as_far_as_it_got() {
+    let chunks = |shorthand: &str| -> Vec<u8> {
+        let events = super::stream::events(&stream(shorthand)).unwrap();
+        let chunk =
+            |event: &Value| json!({ "bytes": STANDARD.encode(event.to_string()), "p": "abc" });
+        events
+            .iter()
+            .flat_map(|event| aws_frame(":event-type", "chunk", &chunk(event)))
+            .collect()
+    };
+    let whole = chunks("[ One Two ] end");
+    let throttled = aws_frame(
+        ":exception-type",
+        "throttlingException",
+        &json!({ "message": "Slow down." }),
+    );
+    for (bytes, error) in [
+        (whole.clone(), None),
+        (whole[..whole.len() - 9].to_vec(), Some(Value::Null)),
+        (
+            [chunks("[ One Two"), throttled].concat(),
+            Some(json!("rate_limit_error")),
+        ),
+    ] {
+        for file in [
+            har(&[packed_entry("", STANDARD.encode(&bytes))]).into_bytes(),
+            bytes,
+        ] {
+            let message = exchanges(file)[0].response.message().unwrap();
+            assert_eq!(message.blocks[0]["text"], "OneTwo");
+            assert_eq!(
+                message.broken.map(|broken| broken.error["type"].clone()),
+                error
+            );
+        }
+    }
+}
+
+#[test]
+fn httpmock_keeps_a_document_for_each_exchange() {
+    let (request, answer) = (
+        asking(&[user("Hi")]),
+        message(&[text("Hello.")], "end_turn"),
+    );
+    let betas = json!([{ "name": "Anthropic-Beta", "value": "a-beta" }]);
+    let version = json!([{ "name": "anthropic-version", "value": "2023-06-01" }]);
+    let mocks = [
+        (
+            json!({ "body": request.to_string(), "header": betas }),
+            json!({ "status": 200, "body": answer.to_string() }),
+        ),
+        (
+            json!({ "json_body": request, "header": version }),
+            json!({ "json_body": answer, "delay": 1500 }),
+        ),
+        (
+            json!({ "body_base64": STANDARD.encode(request.to_string()), "host": "example.com" }),
+            json!({ "status": 200, "body_base64": gzip(&stream("[ Hello. ] end")) }),
+        ),
+    ];
+    let documents = mocks.map(|(mut when, then)| {
+        when["path"] = "/v1/messages".into();
+        format!("when: {when}\nthen: {then}\n")
+    });
+    let file = documents.join("---\n");
+    for file in [
+        format!("\u{feff}# Recorded.\n---\n{file}\n---\n").replace('\n', "\r\n"),
+        file,
+    ] {
+        let saved = exchanges(file);
+        for exchange in &saved {
+            assert_eq!(exchange.asked(), &request);
+            assert_eq!(
+                exchange.response.message().unwrap().blocks[0]["text"],
+                "Hello."
+            );
+        }
+        let has_lost_betas = saved
+            .iter()
+            .map(|saved| saved.provenance().has_lost_headers);
+        assert_eq!(Vec::from_iter(has_lost_betas), [false, true, true]);
+        assert_eq!(
+            (saved[1].place.as_str(), saved[1].response.waits[0].ms),
+            ("interaction 2", 1500)
+        );
+    }
+    assert_eq!(
+        exchanges(vec![&documents[0][..]; 1100].join("---\n")).len(),
+        1100
+    );
+    assert!(matches!(
+        entries("when:\n  event: push\nsteps: []"),
+        Err(Problem::NotTraffic(_))
+    ));
+    assert!(matches!(
+        entries("when:\n  path: /v1/messages\nthen:\n  body: '{"),
+        Err(Problem::Unreadable(_))
+    ));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
 

@@ -100,39 +100,56 @@ fn frame([kind, message_type]: [(&str, &str); 2], payload: &Value, out: &mut Vec
     payload_start
 }
 
-/// The same events as server-sent ones, for the transcript. A frame that was cut short is left out.
-pub(crate) fn to_sse(mut stream: &[u8]) -> Vec<u8> {
+/// Whether the bytes start with a frame, as its first checksum shows.
+pub fn is_bedrock_stream(bytes: &[u8]) -> bool {
+    bytes.first_chunk::<PRELUDE_BYTES>().is_some_and(|prelude| {
+        let (lengths, checksum) = prelude.split_at(PRELUDE_BYTES - CHECKSUM_BYTES);
+        crc32fast::hash(lengths).to_be_bytes() == checksum
+    })
+}
+
+/// The same events as server-sent ones. A frame that was cut short is left out.
+pub fn to_sse(mut stream: &[u8]) -> Vec<u8> {
     let mut text = Vec::new();
-    while let Some((payload, rest)) = split_frame(stream) {
+    while let Some([headers, payload, rest]) = split_frame(stream) {
         let payload: Value = serde_json::from_slice(payload).unwrap_or_default();
         let event = match payload["bytes"].as_str() {
             Some(encoded) => STANDARD.decode(encoded).unwrap_or_default(),
-            None => {
-                let mut errors = (400..600).map(usual);
-                let kind = errors
-                    .find(|(_, message)| payload["message"] == *message)
-                    .map(|(kind, _)| kind);
-                json::to_vec(
-                    &json!({ "type": "error", "error": { "type": kind, "message": payload["message"] } }),
-                )
-            }
+            None => json::to_vec(&error_event(headers, &payload["message"])),
         };
         let parsed: Value = serde_json::from_slice(&event).unwrap_or_default();
         let name = parsed["type"].as_str().unwrap_or_default();
         for part in [b"event: ", name.as_bytes(), b"\ndata: ", &event, b"\n\n"] {
             text.extend(part);
         }
-        stream = rest;
+        // An error ends a stream.
+        stream = if payload["bytes"].is_string() {
+            rest
+        } else {
+            &[]
+        };
     }
     text
 }
 
-/// The first frame's payload, and the frames after it.
-fn split_frame(stream: &[u8]) -> Option<(&[u8], &[u8])> {
+/// The Claude API's event for an exception. Several types of error share one of AWS's names, so the
+/// usual words of a type come first.
+fn error_event(headers: &[u8], message: &Value) -> Value {
+    let headers = String::from_utf8_lossy(headers).to_lowercase();
+    let by_words = (400..600).find(|status| message == usual(*status).1);
+    let by_name = || {
+        (400..600).find(|status| headers.contains(&bedrock::exception(*status).0.to_lowercase()))
+    };
+    let status = by_words.or_else(by_name).unwrap_or(500);
+    json!({ "type": "error", "error": { "type": usual(status).0, "message": message } })
+}
+
+/// The first frame's headers and payload, and the frames after it.
+fn split_frame(stream: &[u8]) -> Option<[&[u8]; 3]> {
     let number_at =
         |offset: usize| Some(u32::from_be_bytes(*stream.get(offset..)?.first_chunk()?) as usize);
     let (frame, rest) = stream.split_at_checked(number_at(0)?)?;
-    let payload =
-        frame.get(PRELUDE_BYTES + number_at(4)?..frame.len().checked_sub(CHECKSUM_BYTES)?)?;
-    Some((payload, rest))
+    let inside = frame.get(PRELUDE_BYTES..frame.len().checked_sub(CHECKSUM_BYTES)?)?;
+    let (headers, payload) = inside.split_at_checked(number_at(4)?)?;
+    Some([headers, payload, rest])
 }

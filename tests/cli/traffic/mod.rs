@@ -1,6 +1,7 @@
 //! Saved traffic: checking, importing and recording it.
 
 mod check;
+mod formats;
 mod import;
 #[cfg(target_os = "linux")]
 mod limits;
