@@ -96,19 +96,28 @@ impl SnapshotFile {
 
     /// The stored transcript and a new one, each as far as it is compared.
     pub fn beside(&self, new: &str) -> (String, String) {
-        if self.format > Format::FIRST {
+        if self.format >= Format::CURRENT {
             return (lines::compared(&self.transcript), lines::compared(new));
         }
-        // The first format holds ids, blobs and token counts as they were served, and sorts sandboxes by them.
-        let stored = self.transcript.split(BETWEEN_SANDBOXES);
-        let stored = sorted(stored.map(|page| placeholders::insert(page, self.format)));
-        let new = sorted(new.split(BETWEEN_SANDBOXES).map(String::from));
+        let is_first = self.format == Format::FIRST;
+        let (stored, new) = if is_first {
+            // The first format holds ids, blobs and token counts as they were served, and sorts sandboxes by them.
+            let stored = self.transcript.split(BETWEEN_SANDBOXES);
+            let stored = sorted(stored.map(|page| placeholders::insert(page, self.format)));
+            (
+                stored,
+                sorted(new.split(BETWEEN_SANDBOXES).map(String::from)),
+            )
+        } else {
+            (lines::compared(&self.transcript), lines::compared(new))
+        };
         if stored.lines().count() != new.lines().count() {
             return (stored, new);
         }
         let mut migrated = String::new();
         for (old_line, new_line) in stored.lines().zip(new.lines()) {
-            let is_same = is_as_first_format_wrote(old_line, new_line);
+            let is_same = is_as_earlier_fakes_served(old_line, new_line)
+                || (is_first && is_as_first_format_wrote(old_line, new_line));
             migrated += if is_same { new_line } else { old_line };
             migrated.push('\n');
         }
@@ -118,18 +127,81 @@ impl SnapshotFile {
 
 /// Whether two lines differ only in what the first format wrote otherwise.
 fn is_as_first_format_wrote(old_line: &str, new_line: &str) -> bool {
-    static THINKING: LazyLock<Regex> =
-        LazyLock::new(|| placeholders::pattern(r#""thinking":"(?:[^"\\]|\\.)*""#));
     // Its digest of a long text covers the ids in that text.
-    if new_line.contains(render::IDS_ASIDE) {
-        return DIGEST.replace_all(old_line, "") == DIGEST.replace_all(new_line, "");
-    }
-    // It showed the text of thinking even on the models that leave it out.
-    THINKING.replace_all(old_line, NO_THINKING) == new_line
+    new_line.contains(render::IDS_ASIDE)
+        && DIGEST.replace_all(old_line, "") == DIGEST.replace_all(new_line, "")
+}
+
+/// Whether two lines differ only in what earlier releases of the fake got wrong about the API.
+fn is_as_earlier_fakes_served(old_line: &str, new_line: &str) -> bool {
+    /// What they served, and what stands there now.
+    const CORRECTIONS: [(&str, &str); 4] = [
+        (r#""thinking":"(?:[^"\\]|\\.)*""#, NO_THINKING),
+        (
+            r#"^(  \{"type":|  status: 503, type: |  error event: )"api_error""#,
+            r#"$1"overloaded_error""#,
+        ),
+        // On Bedrock.
+        (r"^(response \d+: |  status: )529\b", "${1}503"),
+        (
+            r#"^(  tool_use \{.*)\}$"#,
+            r#"$1,"toolset_name":"computer"}"#,
+        ),
+    ];
+    static PATTERNS: LazyLock<[Regex; 4]> =
+        LazyLock::new(|| CORRECTIONS.map(|(old, _)| placeholders::pattern(old)));
+    // Their tokens held less.
+    let has_token = |line: &str| line.starts_with(r#"  resumption: {"token":"#);
+    let mut corrections = PATTERNS.iter().zip(CORRECTIONS);
+    (has_token(old_line) && has_token(new_line))
+        || corrections.any(|(old, (_, now))| old.replace_all(old_line, now) == new_line)
 }
 
 fn sorted(sandboxes: impl Iterator<Item = String>) -> String {
     let mut sandboxes: Vec<String> = sandboxes.map(|text| lines::compared(&text)).collect();
     sandboxes.sort();
     sandboxes.join(BETWEEN_SANDBOXES)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_earlier_snapshot_matches_what_the_fake_has_since_corrected() {
+        let matches = |format: Format, old: &str, new: &str| {
+            let file = SnapshotFile {
+                origin: None,
+                case_folder: None,
+                case_digest: None,
+                format,
+                transcript: old.into(),
+            };
+            let (before, after) = file.beside(new);
+            before == after
+        };
+        for (old, new) in [
+            (
+                r#"  thinking {"thinking":"Hm."}"#,
+                r#"  thinking {"thinking":""}"#,
+            ),
+            (
+                r#"  {"type":"api_error"}"#,
+                r#"  {"type":"overloaded_error"}"#,
+            ),
+            ("response 1: 529", "response 1: 503"),
+            (
+                r#"  tool_use {"name":"zoom"}"#,
+                r#"  tool_use {"name":"zoom","toolset_name":"computer"}"#,
+            ),
+            (
+                r#"  resumption: {"token":"a"}"#,
+                r#"  resumption: {"token":"b"}"#,
+            ),
+        ] {
+            assert!(matches(Format(2), old, new), "{new}");
+            assert!(!matches(Format::CURRENT, old, new), "{new}");
+            assert!(!matches(Format(2), old, "  text \"Other.\""), "{old}");
+        }
+    }
 }
