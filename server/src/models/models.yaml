@@ -1,4 +1,4 @@
-# The models that the fake knows. `--models FILE` takes a file of the same form: see docs/models.md.
+# The models that the fake knows. `--models FILE` takes a file of the same form: see docs/refusals.md#models.
 # `like` copies another model's entry, apart from its names, dates and pairs.
 # `advisors` is the model's row in the vendor's pair table.
 # Fast mode has only been seen on Opus, and a model has Priority Tier unless the vendor lists it as an exception.
