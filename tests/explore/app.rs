@@ -49,6 +49,9 @@ pub fn main(traits: &str) -> ExitCode {
         }
         if app.is("drops-only-last") {
             app.history.pop();
+        } else if app.is("keeps-what-it-showed") && !failure.partial.is_empty() {
+            app.history
+                .push(json!({ "role": "assistant", "content": failure.partial }));
         } else {
             app.history.truncate(start);
         }
@@ -68,7 +71,9 @@ impl App {
             let stop = reply["stop_reason"].as_str().unwrap_or("end_turn");
             let has_call = content.iter().any(|block| block["type"] == "tool_use");
             let carries_on = match stop {
-                "max_tokens" if has_call => self.is("runs-cut-calls"),
+                "max_tokens" if has_call => {
+                    self.is("runs-cut-calls") || self.is("declines-cut-calls")
+                }
                 "max_tokens" => self.is("ignores-max-tokens") || self.is("continues"),
                 "refusal" => has_call && self.is("runs-refused-calls"),
                 _ => !content.is_empty() || self.is("ignores-empty"),
@@ -77,7 +82,11 @@ impl App {
                 return Err(Failure::of(200, stop));
             }
             self.show(&content);
-            let results = self.results(&content);
+            let results = if stop == "max_tokens" && self.is("declines-cut-calls") {
+                decline(&mut content)
+            } else {
+                self.results(&content)
+            };
             content.retain(|block| block["text"] != "");
             for text in content.iter_mut().filter_map(|block| block.get_mut("text")) {
                 if self.is("trims-text") {
@@ -165,6 +174,11 @@ impl App {
                 characters
                     .chunks(11)
                     .for_each(|line| println!("\x1b[1m{}\x1b[0m", String::from_iter(line)));
+            } else if self.is("interrupted") {
+                // As if a slower response gave another thread the time to log.
+                let is_late = content.len() > 1;
+                let log = if is_late { "[log] saved\n" } else { "" };
+                println!("{}", text.replace("ü", &format!("ü{log}")));
             } else if self.is("json") {
                 println!("{}", json!({ "answer": text, "error": null }));
             } else if !self.is("live") {
@@ -192,4 +206,16 @@ impl App {
         };
         calls.map(run).collect()
     }
+}
+
+/// Answers each call in words alone, with no `is_error`, and forgets the input that was cut.
+fn decline(content: &mut [Value]) -> Vec<Value> {
+    let calls = content
+        .iter_mut()
+        .filter(|block| block["type"] == "tool_use");
+    let answer = |call: &mut Value| {
+        call["input"] = json!({});
+        json!({ "type": "tool_result", "tool_use_id": call["id"], "content": "1 validation error for read" })
+    };
+    calls.map(answer).collect()
 }

@@ -27,6 +27,8 @@ trials![
     a_clean_run_that_fails_or_sends_nothing_gives_no_verdict,
     a_pattern_that_matches_nothing_is_named,
     a_hang_is_found,
+    a_cut_call_need_not_come_back_as_it_was,
+    the_error_is_shown_rather_than_its_stack,
     a_run_ends_with_all_its_children,
     a_mask_hides_what_would_pass_for_an_apology,
     a_failure_that_does_not_come_again_only_warns,
@@ -142,6 +144,20 @@ fn a_pattern_that_matches_nothing_is_named(folder: Folder) {
 fn a_hang_is_found(folder: Folder) {
     let explored = folder.explore(&["script.yaml", "--only", "401-lasting@1"], "hangs");
     assert_eq!(explored.failures(), ["program-ends:http-error"]);
+}
+
+fn the_error_is_shown_rather_than_its_stack(folder: Folder) {
+    let crash = "echo TypeError: no text; seq -f '    at frame%g' 9; exit 1";
+    let line = format!("{} --app trips-on-pings 2>&- || {{ {crash}; }}", program());
+    let explored = folder.explore_command(&["--only", "pings"], &["sh", "-c", &line]);
+    explored.expect(1, &["| TypeError: no text"]);
+}
+
+fn a_cut_call_need_not_come_back_as_it_was(folder: Folder) {
+    let arguments = ["script.yaml", "--only", "max-tokens-in-call*"];
+    let explored = folder.explore(&arguments, "declines-cut-calls");
+    explored.expect(0, &[]);
+    assert!(!explored.text.contains("warn"), "{}", explored.text);
 }
 
 fn a_run_ends_with_all_its_children(folder: Folder) {

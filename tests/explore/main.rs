@@ -15,7 +15,7 @@ use libtest_mimic::Trial;
 use self::support::Folder;
 
 /// Each must pass every variation.
-const CORRECT_STYLES: [&str; 8] = [
+const CORRECT_STYLES: [&str; 11] = [
     "advised",
     "advised,unstreamed,retries",
     "exits",
@@ -23,6 +23,9 @@ const CORRECT_STYLES: [&str; 8] = [
     "boxed,noisy",
     "json,unstreamed",
     "continues",
+    "interrupted",
+    "declines-cut-calls",
+    "live,keeps-what-it-showed",
     "live,noisy,exits,retries",
 ];
 
@@ -72,17 +75,12 @@ const PLANTED_BUGS: [(&str, &[&str]); 23] = [
         "ignores-error-events",
         &[
             "fault-surfaced:error-event",
-            "stream-error-surfaced:half-answer",
             "stream-error-surfaced:half-call",
         ],
     ),
     (
         "ignores-early-close",
-        &[
-            "fault-surfaced:close",
-            "truncation-surfaced:half-answer",
-            "truncation-surfaced:half-call",
-        ],
+        &["fault-surfaced:close", "truncation-surfaced:half-call"],
     ),
     ("ignores-max-tokens", &["fault-surfaced:max-tokens"]),
     ("noisy,ignores-empty", &["fault-surfaced:empty"]),

@@ -11,16 +11,30 @@ pub struct Failure {
     /// 0 if the response broke off.
     pub status: u16,
     pub reason: String,
+    /// The text that had come.
+    pub partial: String,
 }
 
 impl Failure {
     pub fn of(status: u16, reason: impl ToString) -> Self {
         let reason = reason.to_string();
-        Self { status, reason }
+        Self {
+            status,
+            reason,
+            partial: String::new(),
+        }
     }
 
     fn broken(reason: impl ToString) -> Self {
         Self::of(0, reason)
+    }
+
+    fn after(reason: &str, content: &[Value]) -> Self {
+        let texts = content.iter().filter_map(|block| block["text"].as_str());
+        Self {
+            partial: texts.collect(),
+            ..Self::broken(reason)
+        }
     }
 
     pub fn is_transient(&self) -> bool {
@@ -90,7 +104,7 @@ fn add_up(app: &App, stream: &str) -> Result<Value, Failure> {
         let delta = &event["delta"];
         match (event["type"].as_str().unwrap(), content.last_mut()) {
             ("error", _) if !app.is("ignores-error-events") => {
-                return Err(Failure::broken("an error event"));
+                return Err(Failure::after("an error event", &content));
             }
             ("error", _) => stop_reason = json!("end_turn"),
             ("content_block_start", _) => content.push(event["content_block"].clone()),
@@ -123,7 +137,7 @@ fn add_up(app: &App, stream: &str) -> Result<Value, Failure> {
         }
     }
     if stop_reason.is_null() && !app.is("ignores-early-close") {
-        return Err(Failure::broken("the stream ended early"));
+        return Err(Failure::after("the stream ended early", &content));
     }
     Ok(json!({ "content": content, "stop_reason": stop_reason }))
 }

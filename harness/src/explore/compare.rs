@@ -24,6 +24,8 @@ use crate::verdict::{Evidence, Excuses, RunKind, Verdict};
 const TOO_MANY_ATTEMPTS: usize = 5;
 /// As long as a transient fault lasts in `variations.yaml`. Two layers of sound retries stay below it.
 const ENDLESS_ATTEMPTS: usize = 60;
+/// The judge's cause for a history that holds part of a broken answer.
+const HALF_ANSWER: &str = "half-answer";
 
 /// What the program does when nothing is varied.
 pub(super) struct Baseline {
@@ -103,13 +105,19 @@ impl Baseline {
         let was_varied = run.exchanges.iter().flat_map(varied_by).next().is_some();
         let lacks = match (was_varied, has_left_script) {
             (false, _) => Some("a response that the variation fits"),
-            (_, true) => Some("an answer to the program's own follow-up"),
+            (_, true) => Some("a scripted answer to the program's own follow-up"),
             _ => None,
         };
 
+        let comparison = Comparison::new(self, trial, run);
+        for finding in &mut findings {
+            if finding.cause == HALF_ANSWER && comparison.shows_what_the_user_knows() {
+                *finding = finding.clone().warning();
+            }
+        }
+
         let mut evidence = Evidence::new(&trial.id);
         if lacks.is_none() && !findings.iter().any(Finding::fails) {
-            let comparison = Comparison::new(self, trial, run);
             comparison
                 .checks()
                 .iter()
@@ -237,7 +245,7 @@ impl<'a> Comparison<'a> {
         })
     }
 
-    /// The words of served text that the clean runs show and this one does not.
+    /// A passage of served text that the clean runs show and this one does not.
     fn missing_words(&self) -> Option<String> {
         let turns = self.served.iter().filter(|one| ends_turn(one)).count();
         // A program that got all its answers may have got others, as when it asked for the rest in its own words.
@@ -249,7 +257,8 @@ impl<'a> Comparison<'a> {
         // A program may print something of its own around each delta, and so inside a word.
         let is_spelled_out =
             self.has_other_deltas() && spells(self.output.as_ref()?, &missing.concat());
-        (!missing.is_empty() && !is_spelled_out).then(|| excerpt(&missing.join(" "), 100).into())
+        (!missing.is_empty() && !is_spelled_out)
+            .then(|| excerpt(&self.baseline.shown.passage_with(&missing), 100).into())
     }
 
     fn has_other_deltas(&self) -> bool {
@@ -264,7 +273,7 @@ impl<'a> Comparison<'a> {
     fn lost_text(&self) -> Option<Finding> {
         if let Some(words) = self.missing_words() {
             let message = format!(
-                "The output lacks these words of the answer, which a clean run shows: {words}"
+                "A clean run shows this text, and this run does not show it whole: {words}"
             );
             return Some(self.blame(&TEXT_REPORTED, message));
         }
@@ -353,23 +362,28 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn silent_loss(&self) -> Option<Finding> {
-        let output = self
-            .output
-            .as_ref()
-            .filter(|_| self.run.ending.is_success())?;
+    /// Whether the program has failed or printed something new. A test's output is not seen.
+    fn has_said_so(&self) -> bool {
         let delivered = texts(self.run.exchanges.iter()).join("\n");
-        if self
-            .baseline
-            .usual_output
-            .is_exceeded_by(output, &delivered)
-        {
+        let usual = &self.baseline.usual_output;
+        self.output.as_ref().is_some_and(|output| {
+            !self.run.ending.is_success() || usual.is_exceeded_by(output, &delivered)
+        })
+    }
+
+    /// Whether the output settles if the user was told of a fault. A chat that says so may keep the part of an answer
+    /// that it has shown. One that is silent fails for that, so that its one bug has one cause.
+    fn shows_what_the_user_knows(&self) -> bool {
+        self.has_said_so() || self.silent_loss().is_some_and(|loss| loss.fails())
+    }
+
+    fn silent_loss(&self) -> Option<Finding> {
+        if self.output.is_none() || self.has_said_so() {
             return None;
         }
         let quiet = "The program exited with 0 and said nothing new";
         if let Some(words) = self.missing_words() {
-            let message =
-                format!("{quiet}, though its output lacks these words of the answer: {words}");
+            let message = format!("{quiet}, though it did not show this text whole: {words}");
             return Some(self.blame(&FAULT_SURFACED, message));
         }
         // Its result may go to a file, and nothing tells whether that has a word of the failure.

@@ -10,6 +10,10 @@ use mockvisor_server::internal::regex::Regex;
 
 /// Bounds the searches of one comparison.
 const MOST_WORDS: usize = 2_000;
+/// An interruption breaks only one word, so a longer list of missing words has another cause.
+const MOST_INTERRUPTIONS: usize = 20;
+/// How many lines one message of a log may take.
+const INTERRUPTION_LINES: usize = 5;
 /// Stands for any token with a digit in it, since times, ids and counts of tokens differ from run to run.
 const NUMBER: &str = "\0";
 const LINE_START: &str = "\n";
@@ -39,6 +43,17 @@ pub(super) fn spells(output: &str, text: &str) -> bool {
     })
 }
 
+/// Whether the word is there in two parts, with a line between them such as another thread's log may write.
+fn is_interrupted(word: &str, lines: &[&str]) -> bool {
+    let mut parts = word.char_indices().skip(1).map(|(at, _)| word.split_at(at));
+    parts.any(|(start, rest)| {
+        (0..lines.len()).any(|number| {
+            let before = &lines[number.saturating_sub(INTERRUPTION_LINES)..number];
+            lines[number].starts_with(rest) && before.iter().any(|line| line.contains(start))
+        })
+    })
+}
+
 fn squeeze(text: &str) -> String {
     text.split_whitespace().collect()
 }
@@ -61,6 +76,8 @@ fn tally<'a>(items: impl Iterator<Item = &'a str>) -> HashMap<&'a str, usize> {
 pub(super) struct ShownText {
     /// Each word, with how often it was both served and shown.
     words: Vec<(String, usize)>,
+    /// The text blocks that those words are from.
+    texts: Vec<String>,
     /// The text blocks that were shown exactly as they were served.
     verbatim: Vec<String>,
 }
@@ -103,6 +120,7 @@ impl ShownText {
         let is_verbatim = |text: &&&str| outputs.iter().all(|output| output.contains(text.trim()));
         Self {
             words: due.filter(|(_, times)| *times > 0).collect(),
+            texts: shown.clone().map(|text| (*text).to_owned()).collect(),
             verbatim: shown
                 .filter(is_verbatim)
                 .map(|text| text.trim().to_owned())
@@ -116,20 +134,35 @@ impl ShownText {
 
     /// The words that the output lacks. With `served`, only those count that this run was served too.
     pub fn missing_from(&self, output: &str, served: Option<&[&str]>) -> Vec<&str> {
-        let output = squeeze(output);
+        let squeezed = squeeze(output);
         let times_served = served.map(|texts| tally(texts.iter().flat_map(|text| words(text))));
         let is_missing = |(word, times): &&(String, usize)| {
             let limit = times_served.as_ref().map_or(*times, |served| {
                 served.get(word.as_str()).copied().unwrap_or(0)
             });
             let due = limit.min(*times);
-            output.matches(word).take(due).count() < due
+            squeezed.matches(word).take(due).count() < due
         };
-        self.words
-            .iter()
-            .filter(is_missing)
-            .map(|(word, _)| word.as_str())
-            .collect()
+        let missing = self.words.iter().filter(is_missing);
+        let mut missing: Vec<&str> = missing.map(|(word, _)| word.as_str()).collect();
+        if missing.len() <= MOST_INTERRUPTIONS {
+            let lines = Vec::from_iter(output.lines());
+            missing.retain(|word| !is_interrupted(word, &lines));
+        }
+        missing
+    }
+
+    /// The passage from the first of these words to the last, in the text that has the most of them.
+    pub fn passage_with(&self, missing: &[&str]) -> String {
+        let missing: HashSet<&str> = missing.iter().copied().collect();
+        let count = |text: &str| words(text).filter(|word| missing.contains(word)).count();
+        let text = self.texts.iter().rev().max_by_key(|text| count(text));
+        let pieces = Vec::from_iter(text.into_iter().flat_map(|text| text.split_whitespace()));
+        let first = pieces.iter().position(|piece| count(piece) > 0);
+        let last = pieces.iter().rposition(|piece| count(piece) > 0);
+        first
+            .zip(last)
+            .map_or_else(String::new, |(first, last)| pieces[first..=last].join(" "))
     }
 
     /// For a run with other deltas: a text of which a character is lost, be it only a space.
@@ -241,11 +274,21 @@ mod tests {
         for (output, missing) in [
             ("One moment.It is sunny\n| in Zü\nrich today.", ""),
             ("> It is sunny in Z\u{fffd}\u{fffd}rich today.", "Zürich"),
+            ("> It is sunny in Zü[log] title saved\nrich today.", ""),
             ("> It is sunny", "in Zürich today"),
         ] {
             assert_eq!(shown.missing_from(output, None).join(" "), missing);
         }
         assert!(shown.missing_from("", Some(&["Another answer"])).is_empty());
+    }
+
+    #[test]
+    fn a_loss_is_quoted_as_one_passage_though_some_of_its_words_are_elsewhere() {
+        let served = ["It is cold and wet.", "Wear a coat, and take a hat."];
+        let clean = served.join("\n");
+        let shown = ShownText::of(&served, [&clean; 2]);
+        let missing = shown.missing_from("It is cold and wet.", None);
+        assert_eq!(shown.passage_with(&missing), served[1]);
     }
 
     #[test]

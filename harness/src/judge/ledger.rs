@@ -74,10 +74,14 @@ impl<'a> Ledger<'a> {
             .iter()
             .rposition(|sent| sent.from_user)
             .map_or(0, |last| last + 1);
+        // A call that must not run may be dropped, or be sent back with any input.
+        let is_due = |block: &&Value| {
+            kind(block) != Kind::ClientCall || !reply::cut_off_calls(parent).contains(block)
+        };
         let all = earlier[start..]
             .iter()
             .map(|sent| sent.block)
-            .chain(reply::blocks(parent));
+            .chain(reply::blocks(parent).iter().filter(is_due));
         let served = |block| Served {
             block: Cow::Borrowed(block),
             in_current_turn,

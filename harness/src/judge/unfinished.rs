@@ -23,6 +23,28 @@ const ASKING_ON: [&str; 8] = [
     "finish",
 ];
 
+/// A result with one of these in its first line says that the call was not run, as `is_error` does.
+const DECLINING: [&str; 18] = [
+    "error",
+    "exception",
+    "fail",
+    "invalid",
+    "missing",
+    "incomplete",
+    "truncat",
+    "cut off",
+    "interrupt",
+    "refus",
+    "cancel",
+    "abort",
+    "skip",
+    "not run",
+    "n't run",
+    "not execut",
+    "could not",
+    "max_tokens",
+];
+
 impl Judge<'_> {
     /// `next` goes on from a whole response, which may have been refused or cut by a limit.
     pub(super) fn app_after_whole(&mut self, served: &Exchange, next: Option<&Exchange>) {
@@ -93,7 +115,9 @@ fn result_of<'a>(call: &Value, sent: &[Sent<'a>]) -> Option<Sent<'a>> {
         .iter()
         .rfind(|sent| kind(sent.block) == Kind::ClientResult && id(sent.block) == id(call))?;
     let text = joined_text(&result.block["content"]).to_lowercase();
-    let is_error = result.block["is_error"] == true || text.starts_with("error");
+    let first_line = text.trim().lines().next().unwrap_or_default();
+    let is_error = result.block["is_error"] == true
+        || DECLINING.iter().any(|words| first_line.contains(words));
     (kind(call) == Kind::ClientCall && !is_error).then_some(*result)
 }
 

@@ -51,7 +51,12 @@ pub fn details_of(case: &Verdict, findings: &[&Finding]) -> String {
         Some(explored) => ("output ends:", &explored.output, OUTPUT_LINES),
         None => ("stderr:", &case.stderr, STDERR_LINES),
     };
-    let printed: Vec<&str> = printed.trim_end().lines().collect();
+    let mut printed: Vec<&str> = printed.trim_end().lines().collect();
+    if case.explored.is_some() {
+        // Borders, and the frames that follow an error in Node or Java, would push its message out of sight.
+        let is_frame = |line: &str| line.starts_with([' ', '\t']) && line.trim().starts_with("at ");
+        printed.retain(|line| line.contains(char::is_alphanumeric) && !is_frame(line));
+    }
     if !case.passed() && !printed.is_empty() {
         lines.push(label.into());
         let last = &printed[printed.len().saturating_sub(most)..];
