@@ -181,13 +181,14 @@ impl ShownText {
 pub(super) struct UsualOutput {
     /// The most times that a clean run has each token.
     counts: HashMap<String, usize>,
-    /// Each token, with one that stands before it.
+    /// Each token, with a word that stands before it.
     pairs: HashSet<(String, String)>,
     /// The tokens after which the two clean runs went on differently, as they do before a random name.
     before_varying: HashMap<String, usize>,
 }
 
-/// Each token with the one before it on its line. A lone 0 stays, so that a count of errors that rises is new.
+/// Each token with the word or number before it on its line, so that a value in JSON goes with its key.
+/// A lone 0 stays, so that a count of errors that rises is new.
 fn pairs(output: &str) -> Vec<(&str, &str)> {
     let mut pairs = Vec::new();
     for line in output.lines() {
@@ -197,7 +198,11 @@ fn pairs(output: &str) -> Vec<(&str, &str)> {
                 token != "0" && token.contains(|character: char| character.is_ascii_digit());
             let token = if is_number { NUMBER } else { token };
             pairs.push((before, token));
-            before = if token == "0" { NUMBER } else { token };
+            if is_number || token == "0" {
+                before = NUMBER;
+            } else if token.contains(char::is_alphabetic) {
+                before = token;
+            }
         }
     }
     pairs
