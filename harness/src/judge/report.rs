@@ -16,7 +16,7 @@ use super::difference::differences;
 use super::finding::Finding;
 use super::habits::tells_end_of_turn;
 use super::judgement::{Defect, Judgement};
-use super::reply::{Next, advice, blocks, error_type, has_known_stop_reason, stop_reason};
+use super::reply::{Next, Reply, advice, blocks, error_type, has_known_stop_reason, stop_reason};
 use crate::protocol::{Outcome, TurnReport};
 
 /// How much of a report can be compared with the responses, least first.
@@ -230,7 +230,9 @@ impl<'a> Reported<'a> {
         let served = stop_reason(last);
         let told = self.report.stop_reason.as_deref();
         // A pause that ends a turn is a finding already. For an unknown reason, a client may have no word.
-        let is_owed = tells_elsewhere && has_known_stop_reason(last);
+        // And one that takes it from `message_stop` has none where that event is missing.
+        let is_owed =
+            tells_elsewhere && has_known_stop_reason(last) && Reply::of(last) == Reply::Whole;
         if served == StopReason::PauseTurn || told.is_none() && !is_owed {
             return;
         }

@@ -2,18 +2,19 @@ from agno.agent import Agent
 from agno.db.in_memory import InMemoryDb
 from agno.models.anthropic import Claude
 from agno.run.base import RunStatus
+from agno.tools.function import Function
 from fake import (
     ADVISOR,
     BINDING_MODEL,
     CLOSED_EARLY,
     CODE,
     CODE_BESIDE_CALL,
+    CUT_THOUGHT,
+    ENDS_IN_THINKING,
     MODEL,
     REFUSED_CALL,
-    SEARCH,
     STALE,
     THOUGHT,
-    WEB_CITATION,
     bug,
     sandbox,
     sent,
@@ -66,13 +67,14 @@ def tool_calls_run():
 
 
 @bug
-def request_settings():
-    def post(headers: dict[str, str]) -> str:
-        """Posts."""
-
+def request_settings_close_a_schema_and_add_a_system_prompt():
+    schema = {"type": "object", "properties": {"owner": {"type": "string"}}, "additionalProperties": True}
     url = sandbox("[say: Done.]")
-    agent(url, [post]).run("Hi.")
-    assert sent(url)[0]["tools"][0]["input_schema"]["properties"]["headers"]["additionalProperties"] is False
+    agent(
+        url, [Function(name="label", parameters=schema, entrypoint=erase, skip_entrypoint_processing=True)]
+    ).run("Hi.")
+    assert sent(url)[0]["tools"][0]["input_schema"]["additionalProperties"] is False
+    assert "search results" in str(sent(url)[0]["system"])
 
 
 @bug
@@ -83,15 +85,6 @@ def container_kept():
 
 
 @bug
-def citations_kept():
-    url = sandbox(WEB_CITATION)
-    chat = agent(url, [SEARCH])
-    chat.run("Hi.")
-    chat.run("More.")
-    assert "cited_text" not in str(sent(url)[1])
-
-
-@bug
 def no_empty_content():
     run = agent(sandbox('[say: "", tool: {name: erase, input: {path: a}}, say: Done.]'), [erase]).run("Hi.")
     assert "must be non-empty" in run.content
@@ -99,7 +92,7 @@ def no_empty_content():
 
 @bug
 def stale_thinking_dropped():
-    chat = agent(sandbox(THOUGHT), model=BINDING_MODEL)
+    chat = agent(sandbox(THOUGHT, prefix_mismatch="error"), model=BINDING_MODEL)
     chat.run("Hi.")
     chat.add_tool(erase)
     assert STALE in chat.run("More.").content
@@ -111,3 +104,10 @@ def refused_blob_dropped():
     chat = agent(url, [ADVISOR], betas=["advisor-tool-2026-03-01"])
     chat.run("Hi.")
     assert all("could not be processed" in chat.run("More.").content for _ in range(2))
+
+
+@bug
+def request_valid():
+    chat = agent(sandbox(CUT_THOUGHT), thinking={"type": "adaptive"})
+    chat.run("Hi.")
+    assert ENDS_IN_THINKING in chat.run("More.").content

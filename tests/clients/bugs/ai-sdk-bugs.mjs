@@ -1,7 +1,17 @@
 import assert from "node:assert/strict";
 import { createAnthropic } from "@ai-sdk/anthropic";
 import { generateText, isStepCount, jsonSchema, streamText, tool } from "ai";
-import { bug, CLOSED_EARLY, echoedTypes, LARGE_INTEGER, MODEL, ROUNDED, sandbox, sent } from "./fake.mjs";
+import {
+  bug,
+  CLOSED_EARLY,
+  CODE_BESIDE_CALL,
+  echoedTypes,
+  LARGE_INTEGER,
+  MODEL,
+  ROUNDED,
+  sandbox,
+  sent,
+} from "./fake.mjs";
 
 const messages = [{ role: "user", content: "Hi." }];
 const advisor = createAnthropic({ apiKey: "dummy" }).tools.advisor_20260301({ model: "claude-opus-5" });
@@ -76,4 +86,11 @@ await bug("silence_times_out", async () => {
   });
   await partTypes(options);
   assert(options.abortSignal.aborted);
+});
+
+await bug("container_kept", async () => {
+  const url = await sandbox(CODE_BESIDE_CALL);
+  const code_execution = createAnthropic({ apiKey: "dummy" }).tools.codeExecution_20250825();
+  await generateText(ask(url, { tools: { look, code_execution } })).catch(() => {});
+  assert.equal((await sent(url))[1].container, undefined);
 });

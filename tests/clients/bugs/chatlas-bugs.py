@@ -1,6 +1,8 @@
 from chatlas import ChatAnthropic, tool_web_search
 from fake import (
     CLOSED_EARLY,
+    CUT_THOUGHT,
+    ENDS_IN_THINKING,
     MODEL,
     REFUSED_CALL,
     SEARCH_THEN_ERROR,
@@ -92,4 +94,21 @@ def pending_call_left_alone():
     with raises("403"):
         ask("Hi.")
     with raises("without a corresponding"):
+        ask("More.")
+
+
+@bug
+def server_blocks_kept():
+    ask = asker(sandbox("[web_search: {query: q}, cut: {how: error, at: wait}, say: Done.]"))
+    with raises("overloaded_error"):
+        ask("Hi.")
+    with raises("without a corresponding"):
+        ask("More.")
+
+
+@bug
+def request_valid():
+    ask = asker(sandbox(CUT_THOUGHT), reasoning="low")
+    ask("Hi.")
+    with raises(ENDS_IN_THINKING):
         ask("More.")

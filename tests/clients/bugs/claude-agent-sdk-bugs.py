@@ -11,7 +11,7 @@ async def look(arguments):
     return {"content": [{"type": "text", "text": "ok " * arguments.get("words", 1)}]}
 
 
-def ask(url):
+def ask(url, **more_env):
     """The result of one turn, from a program with an empty home that talks to nothing else."""
 
     async def result(home):
@@ -22,7 +22,7 @@ def ask(url):
             "ANTHROPIC_API_KEY": "dummy",
         }
         env |= {"CLAUDE_CODE_ENABLE_EXPERIMENTAL_ADVISOR_TOOL": "1"}
-        env |= {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+        env |= {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", **more_env}
         options = sdk.ClaudeAgentOptions(
             model=MODEL,
             settings=json.dumps({"advisorModel": "claude-opus-5"}),
@@ -92,3 +92,17 @@ def tool_results_sent():
     url = sandbox("[tool: {name: mcp__own__look, input: {words: 22000}}, say: Done.]")
     ask(url)
     assert "saved to" in json.dumps(sent(url)[-1])
+
+
+@bug
+def refusal_not_repeated():
+    url = sandbox("[refusal: {category: cyber}]")
+    ask(url)
+    assert sent(url)[0]["messages"] == sent(url)[1]["messages"] and sent(url)[1]["model"] == MODEL
+
+
+@bug
+def retries_limited():
+    url = sandbox("[think: Let me see., cut: {how: error, at: delta_change}, say: Done.]")
+    ask(url, CLAUDE_CODE_MAX_RETRIES="0")
+    assert len(sent(url)) == 2

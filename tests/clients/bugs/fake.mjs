@@ -3,6 +3,8 @@
 export const MODEL = "claude-sonnet-5";
 export const CLOSED_EARLY = "[say: This is the whole answer., cut: {how: close, at: middle}]";
 export const LARGE_INTEGER = "[tool: {name: look, input: {id: 9007199254740993}}, say: Done.]";
+export const CODE_BESIDE_CALL =
+  "[together: [server_tool: {name: bash_code_execution, error: unavailable}, tool: {name: look}], say: Done.]";
 export const ROUNDED = '{"id":9007199254740992}';
 
 /** The base URL of a new sandbox, which plays these steps in the first turn and says "Next." in the others. */

@@ -1,7 +1,18 @@
 import assert from "node:assert/strict";
 import { ChatAnthropic } from "@langchain/anthropic";
+import { MemorySaver } from "@langchain/langgraph";
 import { createAgent, tool } from "langchain";
-import { bug, CLOSED_EARLY, echoedTypes, LARGE_INTEGER, MODEL, ROUNDED, sandbox, sent } from "./fake.mjs";
+import {
+  bug,
+  CLOSED_EARLY,
+  CODE_BESIDE_CALL,
+  echoedTypes,
+  LARGE_INTEGER,
+  MODEL,
+  ROUNDED,
+  sandbox,
+  sent,
+} from "./fake.mjs";
 
 const model = (url, options) =>
   new ChatAnthropic({ model: MODEL, anthropicApiUrl: url, apiKey: "dummy", ...options });
@@ -66,4 +77,30 @@ await bug("tool_calls_kept", async () => {
     { name: "look", input_schema: { type: "object" } },
   ]);
   assert.equal(JSON.stringify((await chat.invoke("Hi.")).tool_calls[0].args), ROUNDED);
+});
+
+const look = tool(() => "ok", { name: "look", schema: { type: "object" } });
+
+await bug("container_kept", async () => {
+  const url = await sandbox(CODE_BESIDE_CALL);
+  const tools = [look, { type: "code_execution_20250825", name: "code_execution" }];
+  await createAgent({ model: model(url), tools })
+    .invoke({ messages: ["Hi."] })
+    .catch(() => {});
+  assert.equal((await sent(url))[1].container, undefined);
+});
+
+await bug("pending_call_left_alone", async () => {
+  const url = await sandbox(
+    "[together: [web_search: {query: q}, tool: {name: look}], fail: {status: 403}, say: Done.]",
+  );
+  const tools = [look, { type: "web_search_20250305", name: "web_search" }];
+  const agent = createAgent({ model: model(url), tools, checkpointer: new MemorySaver() });
+  for (const words of [/403/, /without a corresponding/])
+    await assert.rejects(agent.invoke({ messages: ["Hi."] }, { configurable: { thread_id: "1" } }), words);
+});
+
+await bug("request_valid", async () => {
+  const chat = model(await sandbox("[think: Hm., stop: max_tokens]"), { thinking: { type: "adaptive" } });
+  await assert.rejects(twoTurns(chat), /cannot be `thinking`/);
 });

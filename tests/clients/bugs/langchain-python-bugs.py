@@ -1,17 +1,28 @@
+from contextlib import suppress
+
+from anthropic import BadRequestError
 from fake import (
     ADVISOR,
     CLOSED_EARLY,
+    CODE,
+    CODE_BESIDE_CALL,
     CUT_CALL,
+    CUT_THOUGHT,
+    ENDS_IN_THINKING,
     MODEL,
     REFUSED_CALL,
+    SEARCH,
+    SEARCH_THEN_ERROR,
     UNKNOWN_BLOCK,
     bug,
     echoed_types,
     raises,
     sandbox,
+    sent,
 )
 from langchain.agents import create_agent
 from langchain_anthropic import ChatAnthropic
+from langgraph.checkpoint.memory import InMemorySaver
 
 
 def model(url, **options):
@@ -65,3 +76,32 @@ def refused_blob_dropped():
     for _ in range(2):
         with raises("could not be processed"):
             chat.invoke(history)
+
+
+def erase(path: str) -> str:
+    """Erases a path."""
+    return "ok"
+
+
+@bug
+def container_kept():
+    url = sandbox(CODE_BESIDE_CALL)
+    with suppress(BadRequestError):
+        create_agent(model(url), [erase, CODE]).invoke({"messages": ["Hi."]})
+    assert "container" not in sent(url)[1]
+
+
+@bug
+def pending_call_left_alone():
+    agent = create_agent(model(sandbox(SEARCH_THEN_ERROR)), [erase, SEARCH], checkpointer=InMemorySaver())
+    for words in ["403", "without a corresponding"]:
+        with raises(words):
+            agent.invoke({"messages": ["Hi."]}, {"configurable": {"thread_id": "1"}})
+
+
+@bug
+def request_valid():
+    chat = model(sandbox(CUT_THOUGHT), thinking={"type": "adaptive"})
+    history = ["Hi.", chat.invoke("Hi."), "More."]
+    with raises(ENDS_IN_THINKING):
+        chat.invoke(history)

@@ -1,13 +1,18 @@
 import time
+from contextlib import suppress
 
 import litellm
 from fake import (
     ADVISOR,
     BINDING_MODEL,
+    CODE,
+    CODE_BESIDE_CALL,
     MODEL,
+    SEARCH,
     STALE,
     THOUGHT,
     UNKNOWN_BLOCK,
+    WEB_CITATION,
     bug,
     echoed_types,
     raises,
@@ -104,3 +109,21 @@ def stale_thinking_dropped():
     history = [{"role": "system", "content": "Be brief."}, HI, reply(url, model=BINDING_MODEL), MORE]
     with raises(STALE):
         complete(url, history, model=BINDING_MODEL)
+
+
+@bug
+def container_kept():
+    url = sandbox(CODE_BESIDE_CALL)
+    tools = [CODE, {"type": "function", "function": {"name": "erase", "parameters": {"type": "object"}}}]
+    message = reply(url, tools=tools)
+    result = {"role": "tool", "tool_call_id": message.tool_calls[-1].id, "content": "ok"}
+    with suppress(litellm.BadRequestError):
+        complete(url, [HI, message, result], tools=tools)
+    assert "container" not in sent(url)[1]
+
+
+@bug
+def citations_kept():
+    url = sandbox(WEB_CITATION)
+    complete(url, [HI, reply(url, tools=[SEARCH]), MORE], tools=[SEARCH])
+    assert "cited_text" not in str(sent(url)[1])
