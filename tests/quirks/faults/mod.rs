@@ -6,6 +6,7 @@ mod loops;
 mod reports;
 mod requests;
 mod responses;
+mod server_blocks;
 
 use crate::client::Quirk;
 
@@ -65,6 +66,7 @@ pub fn all() -> Vec<Fault> {
     for fill in [
         requests::fill,
         history::fill,
+        server_blocks::fill,
         loops::fill,
         responses::fill,
         reports::fill,
