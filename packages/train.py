@@ -1,6 +1,6 @@
-"""Gives the `mockvisor` on PATH a broad workload, from which the compiler learns what to optimise.
+"""Gives a `mockvisor` binary a broad workload, from which the compiler learns what to optimise.
 
-maturin runs this between the two stages of a packaged build. None of it is taken from the benchmarks.
+`build` runs this between its two stages, with the path of the binary. None of it is taken from the benchmarks.
 """
 
 import http.client
@@ -8,6 +8,7 @@ import itertools
 import json
 import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -80,10 +81,10 @@ def chat(connection: http.client.HTTPConnection) -> None:
         converse(connection, request)
 
 
-def serve(scratch: Path) -> None:
+def serve(binary: str, scratch: Path) -> None:
     script = scratch / "script.json"
     script.write_text(json.dumps(SCRIPT))
-    command = ["mockvisor", "serve", str(script), "--port", "0", "--quiet", "--until-stdin-closes"]
+    command = [binary, "serve", str(script), "--port", "0", "--quiet", "--until-stdin-closes"]
     # The profile is written at a clean exit, which closing its stdin brings about.
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=ENVIRONMENT
@@ -92,11 +93,11 @@ def serve(scratch: Path) -> None:
         chat(http.client.HTTPConnection(server.stdout.readline().strip().split("//")[1]))
 
 
-def main() -> None:
+def main(binary: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        serve(Path(scratch))
+        serve(binary, Path(scratch))
         for words in (["run"], ["fuzz", "--seed", "1"], ["run", "--client", "anthropic-typescript"]):
-            command = ["mockvisor", *words]
+            command = [binary, *words]
             ended = subprocess.run(
                 command, cwd=scratch, env=ENVIRONMENT, stdout=subprocess.DEVNULL, check=False
             )
@@ -106,4 +107,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])
