@@ -66,7 +66,8 @@ sure. All else warns.
 | Goes on from half an answer, with nothing that asks for the rest | `must` |
 | Runs a whole call from a stream that broke off later | `should` |
 
-A call counts as run if its result is sent, unless that has `is_error` or starts with the word error.
+A call counts as run if its result is sent, unless that has `is_error` or its first line has words such as
+\"error\", \"skipped\" or \"not run\". A call that was refused or cut may be left out of the history, or come back with any input.
 
 A program is not blamed for a script that has no answer, a route that is not faked, or a blob that it sent back
 unchanged and the server could not open. In a recording it is not blamed for a value that the recorder masked,
