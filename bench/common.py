@@ -57,7 +57,7 @@ class Server:
 
 
 def binary() -> str:
-    """The one that MOCKVISOR names, or else a fresh release build."""
+    """The one that MOCKVISOR names, such as one out of a wheel, or else a fresh release build."""
     if "MOCKVISOR" in os.environ:
         return os.environ["MOCKVISOR"]
     subprocess.run(["cargo", "build", "--release", "--quiet"], cwd=ROOT, check=True)

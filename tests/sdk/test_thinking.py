@@ -164,7 +164,8 @@ def test_the_signature_carries_the_thought(start):
     for blocks, problem in [
         ([first, first], "cannot be modified"),
         ([first, second], "cannot be modified"),
-        ([{**first, "signature": ""}], "Invalid `signature`"),
+        ([{**first, "thinking": "Hm.", "signature": ""}], "Invalid `signature`"),
+        ([{**first, "thinking": "", "signature": ""}], "must contain thinking"),
     ]:
         spoiled = [history[0], {"role": "assistant", "content": blocks}, *history[2:]]
         assert problem in fake.refusal(spoiled)["message"]
