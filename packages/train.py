@@ -1,6 +1,7 @@
 """Gives a `mockvisor` binary a broad workload, from which the compiler learns what to optimise.
 
-`build` runs this between its two stages, with the path of the binary. None of it is taken from the benchmarks.
+`build` runs this between its two stages, with the path of the binary.
+None of it is taken from the benchmarks.
 """
 
 import http.client
