@@ -5,6 +5,8 @@ use std::collections::{HashMap, VecDeque};
 use mockvisor_server::Exchange;
 use serde_json::Value;
 
+use crate::judge::blocks::list;
+
 /// A client call for which the program sent a result.
 pub(super) struct AnsweredCall {
     /// The name and the input, as the program sent them back, such as `read {"path":"a"}`.
@@ -14,10 +16,6 @@ pub(super) struct AnsweredCall {
     pub is_error: bool,
     /// The request that has the result.
     pub request: u64,
-}
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 pub(super) fn blocks(exchange: &Exchange) -> &[Value] {
