@@ -199,7 +199,7 @@ impl Args {
             let alone = GlobSet::new([pattern])?;
             ensure!(
                 trials.iter().any(|trial| trial.is_chosen_by(&alone)),
-                "--only '{pattern}' matches no variation that fits this program's requests. docs/variations.md lists them."
+                "--only '{pattern}' matches no variation that fits this program's requests. docs/explore.md lists them."
             );
         }
         ensure!(

@@ -11,9 +11,9 @@ fn pages() -> Vec<(PathBuf, String)> {
     let docs = std::fs::read_dir(Path::new(ROOT).join("docs"))
         .unwrap()
         .map(|entry| entry.unwrap().path());
-    let paths = docs
-        .filter(|path| path.extension().unwrap() == "md")
-        .chain([Path::new(ROOT).join("README.md")]);
+    let paths = docs.filter(|path| path.extension().unwrap() == "md").chain(
+        ["README.md", "CHANGELOG.md", "CONTRIBUTING.md"].map(|name| Path::new(ROOT).join(name)),
+    );
     paths
         .map(|path| (path.clone(), std::fs::read_to_string(path).unwrap()))
         .collect()
@@ -102,20 +102,51 @@ fn every_console_example_prints_what_it_shows() {
     assert!(count >= 3);
 }
 
+/// The anchor that GitHub gives to each heading of a page.
+fn anchors(page: &str) -> impl Iterator<Item = String> {
+    let prose = page.split("```").step_by(2).flat_map(str::lines);
+    prose.filter(|line| line.starts_with('#')).map(|heading| {
+        let words = heading.trim_start_matches(['#', ' ']).to_lowercase();
+        let is_kept = |letter: &char| letter.is_alphanumeric() || "-_".contains(*letter);
+        words.replace(' ', "-").chars().filter(is_kept).collect()
+    })
+}
+
 #[test]
-fn every_link_leads_to_a_file() {
+fn every_link_leads_to_a_file_and_a_heading() {
     for (path, page) in pages() {
-        for link in page
+        let links = page
             .split("](")
             .skip(1)
-            .filter_map(|rest| rest.split([')', '#']).next())
-        {
-            let target = path.parent().unwrap().join(link);
-            assert!(
-                link.starts_with("https://") || target.exists(),
-                "{}: {link}",
-                path.display()
-            );
+            .filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.starts_with("https://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() {
+                path.clone()
+            } else {
+                path.parent().unwrap().join(file)
+            };
+            assert!(target.exists(), "{}: {link}", path.display());
+            if !anchor.is_empty() {
+                let target = std::fs::read_to_string(target).unwrap();
+                assert!(
+                    anchors(&target).any(|found| found == anchor),
+                    "{}: {link}",
+                    path.display()
+                );
+            }
         }
+    }
+}
+
+#[test]
+fn the_readme_links_to_every_page() {
+    let readme = std::fs::read_to_string(format!("{ROOT}/README.md")).unwrap();
+    for (path, _) in pages() {
+        let name = path.strip_prefix(ROOT).unwrap().to_str().unwrap();
+        assert!(
+            name == "README.md" || readme.contains(&format!("]({name}")),
+            "{name}"
+        );
     }
 }

@@ -211,7 +211,7 @@ fn a_bug_that_takes_two_variations_is_found_and_shrunk(folder: Folder) {
 
 fn the_docs_name_every_variation(_: Folder) {
     let table = include_str!("../../harness/src/explore/variations.yaml");
-    let page = include_str!("../../docs/variations.md");
+    let page = include_str!("../../docs/explore.md");
     let words: Vec<&str> = table.split([' ', ',', '\n']).collect();
     let names = words
         .windows(2)

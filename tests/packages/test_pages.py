@@ -26,7 +26,7 @@ def run(command, folder):
 
 @pytest.mark.parametrize(
     ("page", "commands"),
-    [("../README.md", 2), ("tutorial.md", 3), ("client-tutorial.md", 2), ("pytest.md", 4), ("node.md", 2)],
+    [("../README.md", 2), ("tutorial.md", 3), ("adapters.md", 2), ("pytest.md", 4), ("node.md", 2)],
 )
 def test_each_command_prints_what_the_page_shows(folder, page, commands):
     outputs = []
