@@ -13,8 +13,8 @@ pub struct Args {
 const RULES_PAGE: &str = "# Rules
 
 The fake refuses a request only by one of these rules, and names it in the header `x-mockvisor-rule`.
-Where several apply it answers with one, and `mockvisor check` lists them all. [Refusals](refusals.md)
-says where the rules come from, and how to let one go.
+If a request breaks several, the fake answers with one, and `mockvisor check` lists them all.
+[Refused requests](refusals.md) says where the rules come from, and how to turn one off.
 
 Evidence is given for the refusal and for its wording. It is *recorded* traffic, a public *probe* of the
 live API, the vendor's *documented* word, an error *reported* by others, or *inferred* by analogy.
@@ -24,39 +24,46 @@ The API changes, so each rule has the month of its newest evidence, or the year 
 
 const CHECKS_PAGE: &str = "# Checks
 
-A check is one thing that a correct client does. One judge applies every check to every case, written or
-generated, and to the traffic that `exec` and `check` read. A broken check gives a finding. A `must` fails the
-run: the API would refuse the request, or the user gets a wrong result. A `should` only warns. In a case that
-plays what the real API never does, such as CRLF framing or a server tool that was not declared, every finding
-is a `should`.
+A check is one thing that a correct client does. The same checks apply to every case, written or generated, and to
+the traffic that `exec`, `explore` and `check` see. A broken check gives a finding. [The table](#the-checks) at the
+end lists them all.
+
+A `must` fails the run, because the API would refuse the request or the user gets a wrong result. A `should` only
+warns. Some cases play what the real API never does, such as CRLF line endings or a server tool that was not declared.
+In those, every finding only warns.
 
 ## One finding for each cause
 
-Judging goes on after a finding, so two independent faults give two findings. What follows from a fault gives
-none. A client that drops the advisor's result gets `server-blocks-kept`, with the API's refusal quoted in it,
-and no `request-valid`. One that garbles non-ASCII text gets one finding, though the damage shows in its history
-and in its report. A finding's key is its check and its cause, such as a block's type, a setting or a rule, and a run has
-one finding for each key.
+Two independent mistakes give two findings, but the consequences of a mistake give no further ones. For example, a
+client that drops the advisor's result breaks `server-blocks-kept`. The API then refuses its request, and that finding
+quotes the error, so there is no finding for `request-valid`. A client that garbles non-ASCII text also gets one
+finding, though the damage shows both in its history and in what its caller gets.
+
+A finding is identified by its check and its cause, such as a block's type, a setting or a rule. A run has at most one
+finding for each such pair.
 
 ## What passes
 
-- In a history: added nulls, `caller: direct` or `is_error: false` added or dropped, paused and resumed parts
-  merged or not, whitespace-only text dropped, string content for one text block, key order, tool order,
-  `type: custom`, cache marks, a schema's default filled into a call's input, and what the vendor says to drop
-  before a `fallback` block.
-- In a tool's schema: references written out, `null` added as a choice, a limit moved into the description, and an
-  object closed that lists its keys and does not say that it takes others. A lost limit or description only warns.
-- After a stream breaks off: an error, a retry, which may be unstreamed, or a request that keeps the text so far
-  and asks for the rest.
-- After a 401: the same request with new credentials.
-- After a hang: giving up within twice the timeout, or within 4 s more than it if that is longer. A retry
-  gets 4 s more for each attempt so far, for its backoff.
+Correct clients differ, so none of these is a finding.
+
+| Where | A client may |
+|---|---|
+| In a history | Add nulls or cache marks, reorder keys or tools, and add or drop `caller: direct`, `is_error: false` or `type: custom` |
+| | Merge a paused response with its continuation, or keep them apart |
+| | Drop text that is only whitespace, and send a single text block as a string |
+| | Fill a schema's default into a call's input |
+| | Drop what the vendor says to drop before a `fallback` block |
+| In a tool's schema | Write references out, add `null` as a choice, and move a limit into the description. Losing a limit or a description only warns |
+| | Forbid other keys in an object that lists its keys and does not say that it takes others |
+| After a stream breaks off | Raise an error, retry with or without streaming, or keep the text so far and ask for the rest |
+| After a 401 | Send the same request with new credentials |
+| After a hang | Take up to twice its timeout to give up, or the timeout plus 4 s if that is longer. A retry gets 4 s more for each attempt so far, for its backoff |
 
 ## Apps and recordings
 
-`exec` and `check` have no task and no report, so the checks that need one do not apply. An app may shorten its
-history on purpose. There a `must` means that the API refuses the request, or that the user loses something for
-sure. All else warns.
+Under `exec` and `check` there is no adapter to say what the client was asked or what it returned, so the checks that
+need those facts do not apply. An app may also shorten its history on purpose. So an app breaks a `must` only if the
+API refuses its request, or if its user surely loses something. Everything else only warns.
 
 | The app | Level |
 |---|---|
@@ -70,8 +77,8 @@ A call counts as run if its result is sent, unless that has `is_error` or its fi
 \"error\", \"skipped\" or \"not run\". A call that was refused or cut may be left out of the history, or come back with any input.
 
 A program is not blamed for a script that has no answer, a route that is not faked, or a blob that it sent back
-unchanged and the server could not open. In a recording it is not blamed for a value that the recorder masked,
-as in `[REDACTED]`, or cut short. The fake's own traffic has no recorder, so nothing is taken for a mask there.
+unchanged and the server could not decrypt. In a recording it is not blamed for a value that the recorder cut short
+or masked, as in `[REDACTED]`. Traffic that the fake served itself has no recorder, so there such a value does count.
 
 ## The checks
 
