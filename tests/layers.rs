@@ -76,7 +76,7 @@ fn source(folder: &str) -> Uses {
 
 #[test]
 fn no_crate_has_a_module_cycle() {
-    for folder in ["server/src", "harness/src", "src"] {
+    for folder in ["script/src", "server/src", "harness/src", "src"] {
         let uses = source(folder);
         assert!(uses.len() > 3, "{folder} has no modules");
         assert_eq!(tangled(uses), Uses::new(), "in {folder}");
@@ -107,11 +107,14 @@ fn only_the_http_layer_of_the_fake_locks_reads_a_clock_or_keeps_global_state() {
         "static mut",
         "sync::atomic",
     ];
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("server/src");
-    let files = WalkDir::new(&source)
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let files = ["script/src", "server/src"]
         .into_iter()
+        .flat_map(|source| WalkDir::new(root.join(source)))
         .map(|file| file.unwrap().into_path());
-    for file in files.filter(|file| file.is_file() && !file.starts_with(source.join("http"))) {
+    for file in
+        files.filter(|file| file.is_file() && !file.starts_with(root.join("server/src/http")))
+    {
         let text = std::fs::read_to_string(&file).unwrap();
         let code: String = text
             .lines()

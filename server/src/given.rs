@@ -7,14 +7,13 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use serde::Deserialize;
 
-use crate::document::Document;
 use crate::protocol::exchange::PlayedSteps;
 use crate::protocol::ids::{Digest, Stamp};
 use crate::protocol::message::{Content, Message};
 use crate::protocol::stop_reason::StopReason;
 use crate::request::{Request, digest};
+use crate::script::Decision;
 use crate::script::program::Op;
 use crate::script::step::{Break, Cut, CutOptions, Spot, Step};
 use crate::script::{Script, ScriptFile};
@@ -156,27 +155,13 @@ pub(crate) fn has_run_out(script: &Script, played: &[PlayedSteps], was_cut: bool
     program.ends_at(last.steps.end) && ops.all(is_idle)
 }
 
-/// The body by which a waiting request is answered.
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Decision {
-    Steps(Vec<Step>),
-    /// What the function threw.
-    Error(String),
-}
-
-impl Decision {
-    /// The error names the place of the mistake.
-    pub fn read(text: &str) -> Result<Self, String> {
-        // The reader of scripts is slower, and better at explaining a mistake.
-        let decision = serde_json::from_str(text)
-            .or_else(|_| Document::new("steps", text).parse())
-            .map_err(|mistake| mistake.to_string())?;
-        if let Self::Steps(steps) = &decision {
-            compile(&ScriptFile::default(), steps.clone())?;
-        }
-        Ok(decision)
+/// Reads the body by which a waiting request is answered, and checks its steps. The error names the place of the mistake.
+pub(crate) fn read_decision(text: &str) -> Result<Decision, String> {
+    let decision = Decision::parse(text).map_err(|mistake| mistake.to_string())?;
+    if let Decision::Steps(steps) = &decision {
+        compile(&ScriptFile::default(), steps.clone())?;
     }
+    Ok(decision)
 }
 
 /// What a request that has no steps left needs in order to get a script.

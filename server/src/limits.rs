@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-pub const MB: usize = 1024 * 1024;
+pub(crate) use mockvisor_script::limits::{MAX_JSON_VALUES, MAX_SCRIPT_BYTES, MAX_WAIT_MS, MB};
 
 /// The API's own limits.
 pub const MAX_BODY_BYTES: usize = 128 * MB;
@@ -16,20 +16,8 @@ pub const MAX_BATCH_BODY_BYTES: usize = 256 * MB;
 
 pub const MAX_BATCH_REQUESTS: usize = 100_000;
 
-/// A body of nothing but `[0,0,0...]` would otherwise take 16 times its size as a tree.
-pub const MAX_JSON_VALUES: usize = 3_000_000;
-
 /// For the whole process. A compressed body that would go over it waits for its turn.
 pub const MAX_UNPACKED_BYTES_AT_ONCE: usize = 128 * MB;
-
-pub const MAX_SCRIPT_BYTES: usize = 16 * MB;
-/// An id has 16 bits each for its script entry and its step.
-pub const MAX_SCRIPT_ITEMS: usize = 60_000;
-/// What the regular expressions of one script compile to.
-pub const MAX_PATTERN_BYTES: usize = 64 * MB;
-/// For the templates of one response. A unit pays for one instruction, or for 64 bytes of data.
-pub const MAX_TEMPLATE_FUEL: u64 = 1_000_000;
-pub const MAX_WAIT_MS: u64 = 24 * 60 * 60 * 1000;
 
 pub const MAX_SANDBOXES: usize = 10_000;
 pub const MAX_SANDBOX_SCRIPT_BYTES: usize = 128 * MB;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use mockvisor_server::internal::step::Step;
 use mockvisor_server::internal::variation::{MOST_VARIATIONS, Variation};
-use mockvisor_server::internal::{Document, Models};
+use mockvisor_server::internal::{Models, built_in_table};
 use mockvisor_server::{Exchange, Script};
 use serde::Deserialize;
 use serde_json::Value;
@@ -17,10 +17,8 @@ use super::trial::Trial;
 /// More than the output tokens of any step that a variation adds.
 const TOKENS_PER_STEP: u64 = 35;
 
-static GROUPS: LazyLock<Vec<Group>> = LazyLock::new(|| {
-    let table = Document::new("variations.yaml", include_str!("variations.yaml"));
-    table.parse().expect("a test reads the table")
-});
+static GROUPS: LazyLock<Vec<Group>> =
+    LazyLock::new(|| built_in_table("variations.yaml", include_str!("variations.yaml")));
 
 /// Variations that set off the same mistake.
 #[derive(Deserialize)]

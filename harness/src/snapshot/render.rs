@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use mockvisor_server::internal::step::Break;
 use mockvisor_server::internal::{excerpt, printable};
-use mockvisor_server::{Exchange, Script, Transcript};
+use mockvisor_server::{Exchange, Transcript};
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -434,8 +434,15 @@ impl Format {
                 160
             };
             match value {
-                Value::String(text) if Script::shorten_stock_answers(text).len() < text.len() => {
-                    shorten(key, &json!(Script::shorten_stock_answers(text)), format)
+                Value::String(text)
+                    if mockvisor_server::internal::shorten_stock_answers(text).len()
+                        < text.len() =>
+                {
+                    shorten(
+                        key,
+                        &json!(mockvisor_server::internal::shorten_stock_answers(text)),
+                        format,
+                    )
                 }
                 Value::String(text) if text.chars().nth(longest).is_some() => {
                     let without_ids = placeholders::without_ids(text, format);

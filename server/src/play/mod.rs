@@ -60,3 +60,4 @@ pub(crate) use self::locate::locate;
 pub(crate) use self::place::Place;
 pub(crate) use self::respond::{Accepted, Consequences, Failure, Served, respond};
 use self::schema::stock_value;
+pub use self::stock_answer::shorten_stock_answers;

@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use minijinja::Value;
-
 use super::branches::{Branches, read_result};
 use super::captures;
 use super::constraints::is_skipped;
@@ -16,6 +14,7 @@ use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
 use crate::script::Script;
 use crate::script::program::{Op, ServerCall};
+use crate::script::template::Variable as Value;
 use crate::state::captures::Captures;
 
 /// The ops that a response may play, with their templates filled in. Empty for a script without templates.

@@ -11,7 +11,6 @@ use crate::prompt::tokens;
 use crate::protocol::ids::Digest;
 use crate::protocol::json::Json;
 use crate::request::Request;
-use crate::script::Script;
 
 const FIRST: &str = "This is Mockvisor's stock answer.";
 const LAST: &str = "Give it a script to choose what the model says.";
@@ -73,25 +72,22 @@ pub(super) fn stock_answer(request: &Request, model: &Model, seed: u64, room: u6
     answer
 }
 
-impl Script {
-    /// Takes the filler out of each stock answer in a text, so that a snapshot does not depend on it.
-    #[doc(hidden)]
-    pub fn shorten_stock_answers(text: &str) -> Cow<'_, str> {
-        if !text.contains(FIRST) {
-            return text.into();
-        }
-        let mut pieces = text.split(FIRST);
-        let mut short = pieces.next().unwrap_or_default().to_owned();
-        for piece in pieces {
-            short += FIRST;
-            match piece
-                .find(LAST)
-                .filter(|_| piece.starts_with(" Its number is "))
-            {
-                Some(last) => short.extend([" ", &piece[last..]]),
-                None => short += piece,
-            }
-        }
-        short.into()
+/// Takes the filler out of each stock answer in a text, so that a snapshot does not depend on it.
+pub fn shorten_stock_answers(text: &str) -> Cow<'_, str> {
+    if !text.contains(FIRST) {
+        return text.into();
     }
+    let mut pieces = text.split(FIRST);
+    let mut short = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        short += FIRST;
+        match piece
+            .find(LAST)
+            .filter(|_| piece.starts_with(" Its number is "))
+        {
+            Some(last) => short.extend([" ", &piece[last..]]),
+            None => short += piece,
+        }
+    }
+    short.into()
 }

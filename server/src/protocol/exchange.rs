@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+pub(crate) use mockvisor_script::unplayed::PlayedSteps;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -153,21 +154,6 @@ pub struct CutAt {
     pub at: Spot,
     /// The block's index.
     pub block: Option<usize>,
-}
-
-/// The part of the script that a response played.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct PlayedSteps {
-    /// The index of the entry in `turns`. `otherwise` comes after the last.
-    pub entry: usize,
-    /// The entry's steps, counted with nested ones in line.
-    pub steps: std::ops::Range<usize>,
-    /// Those among them that did not play.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub skipped: Vec<usize>,
-    /// The variations that changed the response, as indexes into the script's `vary`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub varied_by: Vec<usize>,
 }
 
 /// Why a request was refused.

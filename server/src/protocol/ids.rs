@@ -1,31 +1,12 @@
 //! Ids that look like the API's, derive from the conversation, and carry their place in the script.
 
-use xxhash_rust::xxh3::xxh3_128_with_seed;
+pub(crate) use mockvisor_script::Digest;
 
 /// Where every sandbox's virtual clock starts: 2026-12-01T00:00:00Z, in Unix milliseconds.
 pub(crate) const EPOCH_MS: u64 = 1_796_083_200_000;
 
 const ALPHABET: &[u8; 58] = b"123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz";
 const DIGITS: usize = 22;
-
-/// A running hash. XXH3 is specified bit for bit, so ids are the same on every machine.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Digest(pub u128);
-
-impl Digest {
-    pub fn with(self, bytes: impl AsRef<[u8]>) -> Self {
-        Self(xxh3_128_with_seed(bytes.as_ref(), self.0 as u64) ^ (self.0 >> 64))
-    }
-
-    pub fn with_number(self, number: impl Into<u128>) -> Self {
-        self.with(number.into().to_le_bytes())
-    }
-
-    /// Adds items whose order means nothing.
-    pub fn with_set(self, items: impl Iterator<Item = Digest>) -> Self {
-        self.with_number(items.fold(0, |sum: u128, item| sum.wrapping_add(item.0)))
-    }
-}
 
 /// The place that a call's id stands for.
 #[derive(Clone, Copy, Debug, PartialEq)]

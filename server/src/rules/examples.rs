@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::Purpose;
-use crate::document::Document;
+use crate::document::built_in_table;
 use crate::rule_catalog::RuleId;
 
 /// Two requests that differ little, on either side of one rule.
@@ -52,8 +52,7 @@ struct Written {
 impl RuleExample {
     /// Every example that is cheap to send.
     pub fn all() -> Vec<Self> {
-        let document = Document::new("examples.yaml", include_str!("examples.yaml"));
-        let written: Vec<Written> = document.parse().expect("the examples are valid");
+        let written: Vec<Written> = built_in_table("examples.yaml", include_str!("examples.yaml"));
         let written = written.into_iter().map(|example| Self {
             rule: RuleId::named(&example.rule).expect("each example names a rule"),
             refused: ExampleRequest::with([&example.both, &example.refused].into_iter().flatten()),

@@ -13,7 +13,7 @@ use axum::routing::{get, post};
 use tokio::time::{Instant, timeout_at};
 
 use super::answers::{Named, Problem, Query, on_own_thread};
-use crate::given::Decision;
+use crate::given::read_decision;
 use crate::http::sandbox::SandboxState;
 use crate::http::sandbox::waiting::{Giver, Listed, NotTaken, WaitingRoom};
 use crate::http::{Shared, body};
@@ -82,7 +82,7 @@ async fn decide(
     let bytes = body::read(request, MAX_SCRIPT_BYTES).await;
     on_own_thread(move || {
         let decision = match bytes {
-            Ok(bytes) => Decision::read(&String::from_utf8_lossy(&bytes)),
+            Ok(bytes) => read_decision(&String::from_utf8_lossy(&bytes)),
             Err(_) => Err(format!("steps are at most {} MB.", MAX_SCRIPT_BYTES / MB)),
         };
         match room.decide(number, decision) {

@@ -11,11 +11,12 @@ use tokio::sync::{oneshot, watch};
 use tokio::time::Instant;
 
 use super::given_steps::{Given, GivenSteps};
-use crate::given::{self, Decision, Question};
+use crate::given::{self, Question};
 use crate::http::lock::lock;
 use crate::limits::{MAX_WAITING_BYTES, MAX_WAITING_REQUESTS, MB};
 use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
+use crate::script::Decision;
 use crate::text::{excerpt, printable, redact_keys};
 
 const MOST_FAILURES: usize = 20;

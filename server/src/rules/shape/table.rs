@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::node::Node;
-use crate::document::Document;
+use crate::document::built_in_table;
 
 pub(in crate::rules) static TABLE: LazyLock<Table> = LazyLock::new(Table::read);
 
@@ -70,8 +70,7 @@ impl Table {
     fn read() -> Self {
         let generated: Generated =
             serde_json::from_str(include_str!("table.json")).expect("the table is valid");
-        let overlay = Document::new("overlay.yaml", include_str!("overlay.yaml"));
-        let overlay: Overlay = overlay.parse().expect("the overlay is valid");
+        let overlay: Overlay = built_in_table("overlay.yaml", include_str!("overlay.yaml"));
 
         let mut types = HashMap::new();
         for (name, text) in generated.types {

@@ -8,9 +8,9 @@ use super::compile_step::compile;
 use super::pattern::Patterns;
 use super::program::{Op, Program};
 use super::step::{If, Step, While};
+use crate::api::block::kind_of;
+use crate::api::stop_reason::StopReason;
 use crate::limits::MAX_SCRIPT_ITEMS;
-use crate::protocol::block::kind_of;
-use crate::protocol::stop_reason::StopReason;
 
 /// Compiles the list of steps that the script has at `path`.
 pub(super) fn program(

@@ -80,7 +80,7 @@ impl<'a> Document<'a> {
     }
 
     /// JSON is read as the YAML that it also is.
-    pub fn parse<T: DeserializeOwned>(self) -> Result<T, LoadError> {
+    pub(crate) fn parse<T: DeserializeOwned>(self) -> Result<T, LoadError> {
         if self.is_too_large() {
             return Err(too_large(self.origin));
         }
@@ -172,6 +172,20 @@ impl<'a> Document<'a> {
     }
 }
 
+/// Reads a YAML table that is built into the program, and that a test keeps valid.
+///
+/// It goes by way of a JSON value, since the YAML reader takes seconds to compile for each further type.
+pub fn built_in_table<T: DeserializeOwned>(name: &str, text: &str) -> T {
+    serde_json::from_value(built_in_value(name, text))
+        .unwrap_or_else(|error| panic!("{name}: {error}"))
+}
+
+fn built_in_value(name: &str, text: &str) -> serde_json::Value {
+    Document::new(name, text)
+        .parse()
+        .unwrap_or_else(|error| panic!("{error}"))
+}
+
 /// Reads a UTF-8 file that is within the limit for a script.
 pub fn read_file(path: &Path) -> Result<String, LoadError> {
     let origin = path.display().to_string();
@@ -190,7 +204,7 @@ pub fn read_file(path: &Path) -> Result<String, LoadError> {
 }
 
 /// Writes YAML that [`Document::parse`] reads back as the same value.
-pub fn to_yaml(value: &impl Serialize) -> String {
+pub(crate) fn to_yaml(value: &impl Serialize) -> String {
     // Block scalars would be easier on the eye, but quoting is what keeps every character as it is.
     let options =
         serde_saphyr::ser_options! { prefer_block_scalars: false, compact_list_indent: false };

@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+pub use minijinja::Value as Variable;
 use minijinja::machinery::{
     Instruction, Token, eval, get_compiled_template, make_string_output, tokenize,
 };
@@ -30,7 +31,7 @@ const MAX_TOKENS: usize = 1_000;
 
 /// The compiled templates of a script, each under its own source as its name.
 #[derive(Debug)]
-pub(crate) struct Templates {
+pub struct Templates {
     environment: Environment<'static>,
 }
 
@@ -42,7 +43,7 @@ enum Slot<'a> {
 }
 
 /// Renders the templates of one response, which share one limit.
-pub(crate) struct Renderer<'a> {
+pub struct Renderer<'a> {
     templates: &'a Templates,
     fuel_used: u64,
 }
@@ -148,7 +149,7 @@ impl Templates {
 
 impl Renderer<'_> {
     /// The op with its templates filled in.
-    pub fn render(&mut self, op: &Op, variables: &minijinja::Value) -> Result<Op, String> {
+    pub fn render(&mut self, op: &Op, variables: &Variable) -> Result<Op, String> {
         let mut rendered = op.clone();
         for slot in slots(&mut rendered) {
             let Some(source) = slot.source() else {
@@ -179,7 +180,7 @@ impl Renderer<'_> {
         })
     }
 
-    fn render_text(&mut self, source: &str, variables: &minijinja::Value) -> Result<String, Error> {
+    fn render_text(&mut self, source: &str, variables: &Variable) -> Result<String, Error> {
         let environment = &self.templates.environment;
         let template = environment.get_template(source)?;
         let instructions =

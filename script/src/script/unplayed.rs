@@ -3,10 +3,26 @@
 use std::collections::HashSet;
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::Script;
 use super::program::Op;
-use crate::protocol::exchange::PlayedSteps;
 use crate::text::{excerpt, redact_keys};
+
+/// The part of the script that a response played.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PlayedSteps {
+    /// The index of the entry in `turns`. `otherwise` comes after the last.
+    pub entry: usize,
+    /// The entry's steps, counted with nested ones in line.
+    pub steps: std::ops::Range<usize>,
+    /// Those among them that did not play.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<usize>,
+    /// The variations that changed the response, as indexes into the script's `vary`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub varied_by: Vec<usize>,
+}
 
 /// A step that never played.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,8 +41,7 @@ impl fmt::Display for UnplayedStep {
 
 impl Script {
     /// The steps that are in none of `played`, which comes from the exchanges of one sandbox.
-    /// `otherwise` is a fallback, so beside `turns` it counts only once it has begun. So does an arm of a
-    /// branch, since the program's tools choose among the arms.
+    /// A branch that was not taken is not reported. Nor is an `otherwise` beside `turns` that was never needed.
     #[doc(hidden)]
     pub fn unplayed<'a>(
         &self,
@@ -72,7 +87,7 @@ impl Script {
 }
 
 /// A step in a few words, such as `say: "Done."`.
-pub(crate) fn describe(op: &Op) -> String {
+pub fn describe(op: &Op) -> String {
     match op {
         Op::Say(text) | Op::Think(text) => {
             format!("{}: {:?}", op.name(), excerpt(&redact_keys(text), 60))

@@ -13,7 +13,7 @@ pub(super) struct Condition<'a> {
 
 /// The condition of an `if` or a `while`, compiled.
 #[derive(Clone, Debug)]
-pub(crate) struct Test {
+pub struct Test {
     /// The tool whose results it looks at, or `None` for any.
     pub tool: Option<String>,
     /// Its `result_matches`.
@@ -23,7 +23,7 @@ pub(crate) struct Test {
 }
 
 /// What a client's tool returned.
-pub(crate) struct ToolResult {
+pub struct ToolResult {
     /// Its text blocks, one to a line.
     pub text: String,
     /// Whether the client marked it as an error.

@@ -141,7 +141,8 @@ impl Usage {
         }
     }
 
-    pub(crate) fn check(&self) -> Result<(), String> {
+    /// Fails with what is wrong with the figures.
+    pub fn check(&self) -> Result<(), String> {
         let written = self.cache_creation.map(|parts| {
             parts
                 .ephemeral_5m_input_tokens

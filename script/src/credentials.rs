@@ -27,7 +27,7 @@ const WORDS: [&str; 17] = [
 ];
 
 /// The keys of a body whose value is a credential for another service, such as an MCP server.
-pub(crate) const BODY_KEYS: [&str; 1] = ["authorization_token"];
+pub const BODY_KEYS: [&str; 1] = ["authorization_token"];
 
 /// Whether a header or a query parameter holds a credential, going by its name.
 pub fn is_credential(name: &str) -> bool {
@@ -52,7 +52,7 @@ pub fn public_url(url: &str) -> String {
 }
 
 /// Where a URL in a body, such as an MCP server's, has a password or the value of a credential. It may be JSON text.
-pub(crate) fn find_in_url(url: &str) -> Vec<Range<usize>> {
+pub fn find_in_url(url: &str) -> Vec<Range<usize>> {
     static PART: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"^\w+://[^/?#:@]*:([^/?#@]+)@|(?:[?&]|\\u0026)([\w.-]+)=([^&#\\]+)")
             .expect("the pattern is valid")

@@ -11,11 +11,11 @@ use crate::limits::{MAX_PATTERN_BYTES, MB};
 
 /// A compiled regular expression. Each search brings its own working memory, so none stays behind.
 #[derive(Clone, Debug)]
-pub(crate) struct Pattern(Regex);
+pub struct Pattern(Regex);
 
 /// The working memory of one pattern, for a caller that searches many texts with it.
 #[derive(Default)]
-pub(crate) struct SearchMemory(Option<Cache>);
+pub struct SearchMemory(Option<Cache>);
 
 impl Pattern {
     /// Whether it matches anywhere in the text.

@@ -4,9 +4,9 @@ use serde_json::{Map, Value};
 
 use super::program::{CallResult, Op, ServerCall};
 use super::step::{ADVISOR_ERRORS, Advisor, Break, Cut, CutOptions, Fail, Spot, Step};
+use crate::api::stop_reason::StopReason;
+use crate::api::{ADVISOR, WEB_SEARCH};
 use crate::limits::MAX_WAIT_MS;
-use crate::protocol::stop_reason::StopReason;
-use crate::protocol::{ADVISOR, WEB_SEARCH};
 use crate::text::did_you_mean;
 
 /// Checks a step that holds no others.

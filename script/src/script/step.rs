@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use super::branch::Condition;
 use super::is_default;
 pub use super::usage::{CacheCreation, Iteration, OutputDetails, ServerToolUse, Usage};
-pub use crate::protocol::cut::{Break, Spot};
+pub use crate::api::cut::{Break, Spot};
 
 /// One thing that the models do, or that happens to a response.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -85,12 +85,12 @@ impl Family {
 }
 
 /// The kind of a block that is held as a JSON value.
-pub(crate) fn kind_of(block: &serde_json::Value) -> BlockKind {
+pub fn kind_of(block: &serde_json::Value) -> BlockKind {
     BlockKind::of(block["type"].as_str().unwrap_or_default())
 }
 
 /// The type of the block that answers a server call of this name.
-pub(crate) fn result_type(call_name: &str) -> String {
+pub fn result_type(call_name: &str) -> String {
     let family = if call_name.starts_with("tool_search_tool") {
         "tool_search"
     } else {

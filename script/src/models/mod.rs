@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use serde_json::{Map, Value};
 
 pub use self::model::Model;
-pub(crate) use self::model::ThinkingBinding;
+pub use self::model::ThinkingBinding;
 use crate::document::{Document, LoadError, read_file};
 use crate::text::did_you_mean;
 
@@ -115,7 +115,7 @@ impl Models {
     }
 
     /// This table on a platform that lacks the computer toolset, where the tool before it is still taken.
-    pub(crate) fn without_toolsets(&self) -> Arc<Self> {
+    pub fn without_toolsets(&self) -> Arc<Self> {
         let derive = || {
             let mut models = self.models.clone();
             for model in &mut models {
@@ -139,7 +139,7 @@ impl Models {
     }
 
     /// What answers for a name that is no model's, if the user lets that pass. It refuses nothing.
-    pub(crate) fn stand_in(&self, name: &str) -> Model {
+    pub fn stand_in(&self, name: &str) -> Model {
         let usual = self
             .get("claude-opus-5")
             .expect("a models file cannot remove a model");

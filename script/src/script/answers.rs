@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use super::Turn;
 use super::program::{Op, Program};
-use crate::protocol::ids::Digest;
+use crate::digest::Digest;
 
 /// A hash of texts that ignores whitespace, since clients trim blocks and join them in various ways.
-pub(crate) fn fingerprint<'t>(texts: impl IntoIterator<Item = &'t str>) -> Digest {
+pub fn fingerprint<'t>(texts: impl IntoIterator<Item = &'t str>) -> Digest {
     let mut bytes = Vec::new();
     for text in texts {
         bytes.extend_from_slice(text.as_bytes());
@@ -18,7 +18,7 @@ pub(crate) fn fingerprint<'t>(texts: impl IntoIterator<Item = &'t str>) -> Diges
 
 /// The entries that can say one text.
 #[derive(Debug, Default)]
-pub(crate) struct Speakers {
+pub struct Speakers {
     /// Those without a `when`, in order. The index of each is its turn.
     pub numbered: Vec<usize>,
     /// One of them has a `when`, and so can play in any turn.

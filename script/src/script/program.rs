@@ -6,14 +6,14 @@ use serde_json::{Map, Value};
 
 use super::branch::Test;
 use super::step::{Advisor, Cite, CutOptions, Fail, Refusal, SearchResult, Spot, Tool, Usage};
-use crate::protocol::block::{BlockKind, Family, kind_of};
-use crate::protocol::stop_reason::StopReason;
-use crate::protocol::{ADVISOR, WEB_SEARCH};
+use crate::api::block::{BlockKind, Family, kind_of};
+use crate::api::stop_reason::StopReason;
+use crate::api::{ADVISOR, WEB_SEARCH};
 
 /// The steps of one entry. An `if` becomes a [`Op::Branch`], the ops of `then`, a [`Op::Jump`], and
 /// the ops of `else`. A `while` becomes a branch, its ops, and a jump back to the branch.
 #[derive(Debug, Default)]
-pub(crate) struct Program {
+pub struct Program {
     /// The steps, with nested ones in line.
     pub ops: Vec<Op>,
     /// For each op, the index after the last op that is parallel with it.
@@ -34,7 +34,7 @@ pub(crate) struct Program {
 
 /// A step, checked and ready to play.
 #[derive(Clone, Debug)]
-pub(crate) enum Op {
+pub enum Op {
     /// Goes on if the test holds, and otherwise at the op with this index.
     Branch {
         test: Test,
@@ -68,7 +68,7 @@ pub(crate) enum Op {
 
 /// The advisor and every other server tool share this, and so share pausing and deferral.
 #[derive(Clone, Debug)]
-pub(crate) struct ServerCall {
+pub struct ServerCall {
     pub name: String,
     pub input: Map<String, Value>,
     pub outcome: CallResult,
@@ -78,7 +78,7 @@ pub(crate) struct ServerCall {
 
 /// What a server call gives.
 #[derive(Clone, Debug)]
-pub(crate) enum CallResult {
+pub enum CallResult {
     Advice(Advisor),
     Pages(Vec<SearchResult>),
     Content(Value),

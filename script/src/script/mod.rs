@@ -4,18 +4,24 @@
 //! that only the harness reads. [`Script`] is a file that has been checked and compiled to
 //! [`program`]s for the player.
 
-pub(crate) mod answers;
-pub(crate) mod branch;
+#[doc(hidden)]
+pub mod answers;
+#[doc(hidden)]
+pub mod branch;
 pub mod case;
 mod compile;
 mod compile_step;
-pub(crate) mod pattern;
-pub(crate) mod program;
+mod decision;
+#[doc(hidden)]
+pub mod pattern;
+#[doc(hidden)]
+pub mod program;
 pub mod settings;
 pub mod step;
-pub(crate) mod template;
+#[doc(hidden)]
+pub mod template;
 mod template_cost;
-pub(crate) mod unplayed;
+pub mod unplayed;
 mod usage;
 pub mod variation;
 mod warnings;
@@ -31,6 +37,7 @@ use serde_json::{Map, Value};
 
 use self::answers::Speakers;
 use self::case::{AdvisorSetting, Client, Compact};
+pub use self::decision::Decision;
 use self::pattern::{Pattern, Patterns};
 use self::program::Program;
 use self::settings::{MaxUses, PrefixMismatch, RateLimit, Refuse, Wire};
@@ -39,11 +46,11 @@ use self::template::Templates;
 use self::variation::{Additions, Variation};
 use self::warnings::Warning;
 pub use self::when::When;
+use crate::digest::Digest;
 use crate::document::{Document, LoadError, read_file};
 use crate::leniency::Leniency;
 use crate::limits::MAX_SCRIPT_ITEMS;
 use crate::models::Model;
-use crate::protocol::ids::Digest;
 
 /// A Mockvisor script: what the models do in each turn of a conversation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -161,6 +168,10 @@ pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+fn to_json(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("a script has only string keys")
+}
+
 /// A fault in a script, and the dotted path of the value that has it.
 pub(crate) struct Mistake {
     pub path: String,
@@ -180,10 +191,12 @@ impl Mistake {
 ///
 /// The default script consults the advisor if the request offers one, and then answers with text.
 #[derive(Clone, Debug)]
-pub struct Script(pub(crate) Arc<Compiled>);
+pub struct Script(#[doc(hidden)] pub Arc<Compiled>);
 
+/// A script as the fake plays it.
+#[doc(hidden)]
 #[derive(Debug)]
-pub(crate) struct Compiled {
+pub struct Compiled {
     pub file: ScriptFile,
     /// The name of the file that it was read from.
     pub name: Option<String>,
@@ -229,9 +242,12 @@ impl Script {
     pub fn to_yaml(&self) -> String {
         crate::document::to_yaml(self.file())
     }
+}
 
+// For the fake and the harness.
+#[doc(hidden)]
+impl Script {
     /// Reads a script from a text that has a name for errors.
-    #[doc(hidden)]
     pub fn read(document: Document) -> Result<Self, LoadError> {
         let (file, misreadings) = warnings::parse(document)?;
         let mut compiled = Self::compile(file)
@@ -245,7 +261,6 @@ impl Script {
     }
 
     /// Checks and compiles a script that was built in code.
-    #[doc(hidden)]
     pub fn from_file(file: ScriptFile) -> Result<Self, LoadError> {
         let compiled = Self::compile(file)
             .map_err(|mistake| LoadError::new(&mistake.path, mistake.problem))?;
@@ -253,13 +268,11 @@ impl Script {
     }
 
     /// The script as it was written.
-    #[doc(hidden)]
     pub fn file(&self) -> &ScriptFile {
         &self.0.file
     }
 
     /// The JSON Schema of the file format, for editors.
-    #[doc(hidden)]
     pub fn json_schema() -> Value {
         schemars::generate::SchemaSettings::draft07()
             .into_generator()
@@ -268,7 +281,7 @@ impl Script {
     }
 
     /// Whether a server tool of this name plays even though the request does not declare it.
-    pub(crate) fn assumes(&self, tool: &str) -> bool {
+    pub fn assumes(&self, tool: &str) -> bool {
         self.file()
             .assume_tools
             .iter()
@@ -276,29 +289,29 @@ impl Script {
     }
 
     /// Whether the entry with this turn's number has no `when`, and so belongs to that turn.
-    pub(crate) fn is_numbered(&self, turn: usize) -> bool {
+    pub fn is_numbered(&self, turn: usize) -> bool {
         let entry = self.file().turns.get(turn);
         entry.is_some_and(|entry| entry.when.is_none())
     }
 
     /// Whether a turn's number can decide which entry plays.
-    pub(crate) fn counts_turns(&self) -> bool {
+    pub fn counts_turns(&self) -> bool {
         !self.file().in_order && self.0.conditional.len() < self.file().turns.len()
     }
 
     /// The index of the program for `otherwise`, if the script has one.
-    pub(crate) fn otherwise(&self) -> Option<usize> {
+    pub fn otherwise(&self) -> Option<usize> {
         let turns = self.file().turns.len();
         (self.0.programs.len() > turns).then_some(turns)
     }
 
     /// Whether this entry may break the request's schemas, and call tools that it does not declare.
-    pub(crate) fn is_off_schema(&self, entry: usize) -> bool {
+    pub fn is_off_schema(&self, entry: usize) -> bool {
         let file = self.file();
         file.off_schema || file.turns.get(entry).is_some_and(|entry| entry.off_schema)
     }
 
-    pub(crate) fn rate_limit(&self, model: &Model) -> RateLimit {
+    pub fn rate_limit(&self, model: &Model) -> RateLimit {
         let mut limits = self.file().rate_limits.iter();
         limits
             .find(|(name, _)| model.is_called(name))
@@ -374,7 +387,7 @@ impl Script {
             .map(|turn| &turn.steps)
             .chain(&file.otherwise)
             .collect();
-        let digest = Digest::default().with(crate::protocol::json::to_vec(&steps));
+        let digest = Digest::default().with(to_json(&steps));
         let raw_seals = programs
             .iter()
             .flat_map(Program::raw_seals)
@@ -396,7 +409,7 @@ impl Script {
                 allows_unknown: file.lenient,
                 assumes_betas: false,
             },
-            size: crate::protocol::json::to_vec(&file).len(),
+            size: to_json(&file).len(),
             file,
             programs,
             patterns,

@@ -27,15 +27,15 @@ pub struct Model {
     #[serde(default)]
     pub deprecated: bool,
     /// The date of that announcement.
-    pub(crate) deprecated_at: Option<String>,
+    pub deprecated_at: Option<String>,
     /// The date that is announced for its retirement.
-    pub(crate) retires_at: Option<String>,
+    pub retires_at: Option<String>,
     /// Its window, in tokens.
     pub context: u64,
     /// The highest `max_tokens` that it takes.
     pub output: u64,
     /// Whether a beta raises that limit for the items of a batch.
-    pub(crate) extended_batch_output: bool,
+    pub extended_batch_output: bool,
     /// Its shortest cached prefix, in tokens.
     pub cache_minimum: u64,
     /// The values of `thinking.type` that it refuses.
@@ -47,19 +47,19 @@ pub struct Model {
     /// Whether its thinking blocks have no text unless the request sets `display`.
     pub hides_thinking: bool,
     /// Whether it checks that its thinking comes back after the same prefix.
-    pub(crate) thinking_binding: ThinkingBinding,
+    pub thinking_binding: ThinkingBinding,
     /// Whether other models drop its thinking.
-    pub(crate) private_thinking: bool,
+    pub private_thinking: bool,
     /// Whether it takes `resumption`.
-    pub(crate) resumption: bool,
+    pub resumption: bool,
     /// The models that may take over when it refuses, where they are known.
-    pub(crate) fallbacks: Option<Vec<String>>,
+    pub fallbacks: Option<Vec<String>>,
     /// The one that `fallbacks: default` stands for. Without one, its refusals have no token.
-    pub(crate) default_fallback: Option<String>,
+    pub default_fallback: Option<String>,
     /// The effort levels that it takes, where they are known.
     pub effort: Option<Vec<String>>,
     /// The effort of a request that names none.
-    pub(crate) default_effort: String,
+    pub default_effort: String,
     /// Whether it takes an effort above `high` while thinking is off.
     pub high_effort_without_thinking: bool,
     /// Whether it goes on from a final assistant message.
@@ -80,15 +80,15 @@ pub struct Model {
     pub fast_mode: bool,
     /// Whether it then answers at the standard speed all the same.
     #[serde(default)]
-    pub(crate) ignores_fast_mode: bool,
+    pub ignores_fast_mode: bool,
     /// Whether an organization can have Priority Tier for it.
-    pub(crate) priority_tier: bool,
+    pub priority_tier: bool,
     /// Whether it takes `output_config.task_budget`.
-    pub(crate) task_budget: bool,
+    pub task_budget: bool,
     /// Whether a `system` message can set its effort.
-    pub(crate) per_turn_effort: bool,
+    pub per_turn_effort: bool,
     /// Whether it reads images of up to 2,576 pixels a side without scaling them down, and not only 1,568.
-    pub(crate) high_resolution: bool,
+    pub high_resolution: bool,
     /// The tool types that it refuses.
     pub refuses_tools: Vec<String>,
     /// Keywords from outside JSON Schema that it refuses in a strict tool or an output schema.
@@ -116,7 +116,7 @@ pub struct Model {
 /// What a model does by default with thinking whose prefix has changed.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum ThinkingBinding {
+pub enum ThinkingBinding {
     /// It neither binds its thinking nor checks any.
     None,
     /// It refuses for some accounts.

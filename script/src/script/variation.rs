@@ -99,7 +99,8 @@ impl Variation {
 
 /// The steps that a variation adds, ready to play.
 #[derive(Debug)]
-pub(crate) struct Additions {
+#[doc(hidden)]
+pub struct Additions {
     pub first: Vec<Op>,
     pub pending: Vec<Op>,
 }

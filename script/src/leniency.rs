@@ -32,7 +32,7 @@ impl Leniency {
     }
 
     /// What either of the two lets go.
-    pub(crate) fn and(&self, other: &Self) -> Self {
+    pub fn and(&self, other: &Self) -> Self {
         Self {
             allowed: [&self.allowed[..], &other.allowed].concat(),
             allows_unknown: self.allows_unknown || other.allows_unknown,

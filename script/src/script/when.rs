@@ -32,12 +32,12 @@ pub struct When {
 
 impl When {
     /// Whether it has a condition on what the user has just said.
-    pub(crate) fn reads_the_user(&self) -> bool {
+    pub fn reads_the_user(&self) -> bool {
         self.user_says.is_some() || self.user_matches.is_some()
     }
 
     /// Whether it tells one agent from another, by what a handoff changes.
-    pub(crate) fn names_an_agent(&self) -> bool {
+    pub fn names_an_agent(&self) -> bool {
         self.system_says.is_some() || !self.tools.is_empty()
     }
 }

@@ -36,7 +36,7 @@ fn find_in_urls(text: &str) -> Vec<Range<usize>> {
 }
 
 /// `keys` are in the order of their starts, and may overlap.
-pub(crate) fn blank_out(text: &str, keys: Vec<Range<usize>>) -> Cow<'_, str> {
+pub fn blank_out(text: &str, keys: Vec<Range<usize>>) -> Cow<'_, str> {
     if keys.is_empty() {
         return Cow::Borrowed(text);
     }
