@@ -5,38 +5,49 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// A header or a query parameter holds a credential if its name has one of these words, or ends in one of the first three.
-const WORDS: [&str; 17] = [
-    "key",
-    "token",
-    "secret",
-    "assertion",
-    "auth",
-    "authentication",
-    "authorization",
-    "config",
-    "cookie",
-    "credential",
-    "credentials",
-    "jwt",
-    "oauth",
-    "passwd",
-    "password",
-    "sig",
-    "signature",
-];
-
 /// The keys of a body whose value is a credential for another service, such as an MCP server.
 pub const BODY_KEYS: [&str; 1] = ["authorization_token"];
 
 /// Whether a header or a query parameter holds a credential, going by its name.
+#[inline]
 pub fn is_credential(name: &str) -> bool {
-    let is_listed = |word: &str| WORDS.iter().any(|listed| listed.eq_ignore_ascii_case(word));
-    let ends_in = |ending: &&str| {
-        let start = name.len().saturating_sub(ending.len());
-        name.as_bytes()[start..].eq_ignore_ascii_case(ending.as_bytes())
+    if name.bytes().any(|byte| byte.is_ascii_uppercase()) {
+        return has_credential_word(name.to_ascii_lowercase().as_bytes());
+    }
+    has_credential_word(name.as_bytes())
+}
+
+#[inline]
+fn has_credential_word(name: &[u8]) -> bool {
+    let is_listed = |word: &[u8]| {
+        matches!(
+            word,
+            b"key"
+                | b"token"
+                | b"secret"
+                | b"assertion"
+                | b"auth"
+                | b"authentication"
+                | b"authorization"
+                | b"config"
+                | b"cookie"
+                | b"credential"
+                | b"credentials"
+                | b"jwt"
+                | b"oauth"
+                | b"passwd"
+                | b"password"
+                | b"sig"
+                | b"signature"
+        )
     };
-    WORDS[..3].iter().any(ends_in) || name.split(['-', '_', '.']).any(is_listed)
+    // These three are often joined to the word before them, as in `apikey`.
+    name.ends_with(b"key")
+        || name.ends_with(b"token")
+        || name.ends_with(b"secret")
+        || name
+            .split(|byte| matches!(byte, b'-' | b'_' | b'.'))
+            .any(is_listed)
 }
 
 /// A URL or a path, less the query parameters that hold credentials.

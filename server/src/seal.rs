@@ -45,12 +45,20 @@ impl Sealer {
 
     /// The same text and salt give the same blob.
     pub fn seal(&self, purpose: Purpose, text: &str, salt: Digest) -> String {
-        let mut filler = (0u8..).flat_map(|round| salt.with([round]).0.to_le_bytes());
-        let mut header = [&HEADER_START, ORGANIZATION.as_bytes()].concat();
-        for (tag, length) in [(0x12, 12), (0x1a, 12), (0x22, 48)] {
-            header.extend([tag, length]);
-            header.extend(filler.by_ref().take(length.into()));
-        }
+        let filler: [[u8; 16]; 5] =
+            std::array::from_fn(|round| salt.with([round as u8]).0.to_le_bytes());
+        let filler = filler.as_flattened();
+        let header = [
+            &HEADER_START,
+            ORGANIZATION.as_bytes(),
+            &[0x12, 12],
+            &filler[..12],
+            &[0x1a, 12],
+            &filler[12..24],
+            &[0x22, 48],
+            &filler[24..72],
+        ]
+        .concat();
         let message = [&[purpose as u8], text.as_bytes()].concat();
         let payload = Payload {
             msg: &message,
@@ -102,20 +110,22 @@ fn nonce(header: &[u8]) -> Nonce {
     Nonce::try_from(&header[NONCE_AT..NONCE_AT + 12]).expect("the slice has a nonce's length")
 }
 
+/// A field that holds the header and a field with the ciphertext, and then the trailer.
 fn frame(header: &[u8], sealed: &[u8]) -> Vec<u8> {
-    let inner = [header, &field(0x2a, sealed)].concat();
-    [&field(0x12, &inner)[..], &TRAILER].concat()
+    let inner = field_start(0x2a, sealed.len());
+    let outer = field_start(0x12, header.len() + inner.len() + sealed.len());
+    [&outer, header, &inner, sealed, &TRAILER].concat()
 }
 
-fn field(tag: u8, body: &[u8]) -> Vec<u8> {
-    let mut bytes = vec![tag];
-    let mut length = body.len();
+/// A field's tag and length.
+fn field_start(tag: u8, mut length: usize) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(8);
+    bytes.push(tag);
     while length >= 0x80 {
         bytes.push(length as u8 | 0x80);
         length >>= 7;
     }
     bytes.push(length as u8);
-    bytes.extend(body);
     bytes
 }
 

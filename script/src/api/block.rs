@@ -14,6 +14,7 @@ macro_rules! block_kinds {
 
         impl BlockKind {
             /// The kind that a `type` names.
+            #[inline]
             pub fn of(type_name: &str) -> Self {
                 match type_name {
                     $($name => Self::$variant,)*
@@ -23,6 +24,7 @@ macro_rules! block_kinds {
             }
 
             /// The part that it plays in a conversation.
+            #[inline]
             pub fn family(self) -> Family {
                 match self {
                     $(Self::$variant => Family::$family,)*
@@ -96,5 +98,5 @@ pub fn result_type(call_name: &str) -> String {
     } else {
         call_name
     };
-    format!("{family}_tool_result")
+    [family, "_tool_result"].concat()
 }

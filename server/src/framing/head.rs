@@ -187,15 +187,12 @@ pub(crate) fn request_id(identity: Digest) -> String {
 }
 
 /// As `00-{32 hex digits}-{16 hex digits}-01`, without the cost of `format!` on every response.
-fn trace_id(Digest(bits): Digest) -> String {
-    let digit = |place: u32| char::from(b"0123456789abcdef"[(bits >> (4 * place)) as usize & 15]);
-    let mut id = String::with_capacity(55);
-    id.push_str("00-");
-    id.extend((0..32).rev().map(digit));
-    id.push('-');
-    id.extend((8..24).rev().map(digit));
-    id.push_str("-01");
-    id
+fn trace_id(Digest(bits): Digest) -> Vec<u8> {
+    let hex =
+        |byte: u8| [byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]);
+    let digits = bits.to_be_bytes().map(hex);
+    let digits = digits.as_flattened();
+    [b"00-", digits, b"-", &digits[8..24], b"-01"].concat()
 }
 
 fn add_quotas(headers: &mut HeaderMap, [requests, input, output]: [Quota; 3], tier: Option<Tier>) {
@@ -246,6 +243,6 @@ fn number(number: u64) -> HeaderValue {
     }
 }
 
-fn value(text: String) -> HeaderValue {
-    HeaderValue::from_maybe_shared(Bytes::from(text)).expect("ids and timestamps are plain ASCII")
+fn value(text: impl Into<Bytes>) -> HeaderValue {
+    HeaderValue::from_maybe_shared(text.into()).expect("ids and timestamps are plain ASCII")
 }

@@ -60,27 +60,36 @@ impl Sse {
     }
 
     fn open(&self, name: &str, out: &mut Vec<u8>) {
-        let space = if self.wire.no_space { "" } else { " " };
-        let newline = self.newline();
         if self.wire.comments {
             // One comment stands alone as an event with no data, and one is part of the next event.
-            out.extend(
-                [": keep-alive", newline, newline, ":", newline]
-                    .concat()
-                    .as_bytes(),
-            );
+            for line in [": keep-alive", "", ":"] {
+                out.extend_from_slice(line.as_bytes());
+                self.end_line(out);
+            }
         }
-        for part in ["event:", space, name, newline, "data:", space] {
-            out.extend(part.as_bytes());
-        }
+        out.extend_from_slice(b"event:");
+        self.space(out);
+        out.extend_from_slice(name.as_bytes());
+        self.end_line(out);
+        out.extend_from_slice(b"data:");
+        self.space(out);
     }
 
     fn close(&self, out: &mut Vec<u8>) {
-        out.extend(self.newline().as_bytes());
-        out.extend(self.newline().as_bytes());
+        self.end_line(out);
+        self.end_line(out);
     }
 
-    fn newline(&self) -> &'static str {
-        if self.wire.crlf { "\r\n" } else { "\n" }
+    fn space(&self, out: &mut Vec<u8>) {
+        if !self.wire.no_space {
+            out.push(b' ');
+        }
+    }
+
+    fn end_line(&self, out: &mut Vec<u8>) {
+        if self.wire.crlf {
+            out.push(b'\r');
+        }
+        out.push(b'\n');
     }
 }

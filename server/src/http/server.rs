@@ -143,6 +143,11 @@ impl Builder {
 
     /// Starts listening, on the current Tokio runtime.
     pub async fn start(self) -> io::Result<Server> {
+        self.listen()
+    }
+
+    // Not `async`, since such a function is compiled in the caller's crate, and the whole request path would be with it.
+    fn listen(self) -> io::Result<Server> {
         if self.speed.is_nan() || self.speed <= 0.0 {
             return Err(io::Error::new(
                 io::ErrorKind::InvalidInput,

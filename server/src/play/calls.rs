@@ -15,6 +15,8 @@ use crate::text::did_you_mean;
 
 use crate::prompt::tokens;
 use crate::protocol::block::{BlockKind, Family, kind_of, result_type};
+use crate::protocol::fields::Fields;
+use crate::protocol::json::WriteJson;
 use crate::protocol::message::{Block, Content};
 use crate::protocol::stop_reason::StopReason;
 use crate::script::program::{CallResult, Op, ServerCall};
@@ -186,16 +188,19 @@ impl Player<'_> {
         name: &str,
         input: &Map<String, Value>,
     ) {
-        let mut block = json!({ "type": kind, "id": id, "name": name, "input": input });
+        let mut block = Fields::new(kind)
+            .with("id", id)
+            .with("name", name)
+            .with("input", input.clone());
         let needed =
-            tokens::CALL + tokens::of_bytes(self.context.model, block["input"].to_string().len());
+            tokens::CALL + tokens::of_bytes(self.context.model, json_length(&block["input"]));
         let room = self.counter.room();
         self.counter.produce(needed);
-        let is_client_call = BlockKind::of(kind) == BlockKind::ToolUse;
+        let is_client_call = block.kind() == BlockKind::ToolUse;
         if is_client_call {
-            block["caller"] = json!({ "type": "direct" });
+            block.set("caller", json!({ "type": "direct" }));
             if let Some(toolset) = toolsets::holding(self.context.request, name) {
-                block["toolset_name"] = toolset.into();
+                block.set("toolset_name", toolset);
             }
         }
         if needed <= room {
@@ -240,16 +245,13 @@ impl Player<'_> {
         if kind.family() == Family::Thinking {
             self.extend_run_of_thinking();
         }
-        let size = |part: &Value| {
-            part.as_str()
-                .map_or_else(|| part.to_string().len(), str::len)
-        };
+        let size = |part: &Value| part.as_str().map_or_else(|| json_length(part), str::len);
         if kind.family() == Family::ServerResult {
             self.begin_server_run();
             if kind == BlockKind::AdvisorToolResult {
                 self.bill_raw_advice(&block["content"]);
             }
-            self.push_result(block.clone(), size(&block["content"]));
+            self.push_result(block.clone().into(), size(&block["content"]));
         } else {
             let produced = ["text", "thinking", "input"]
                 .iter()
@@ -257,7 +259,7 @@ impl Player<'_> {
                 .unwrap_or(block);
             self.counter
                 .produce(tokens::of_bytes(self.context.model, size(produced)));
-            self.push(Content::Other(block.clone()));
+            self.push(Content::Other(block.clone().into()));
         }
     }
 
@@ -299,15 +301,17 @@ impl Player<'_> {
         });
         let bytes = advice
             .as_ref()
-            .map_or_else(|| content.to_string().len(), |advice| advice.text.len());
-        let mut block = json!({ "type": kind, "tool_use_id": id, "content": content });
+            .map_or_else(|| json_length(&content), |advice| advice.text.len());
+        let mut block = Fields::new(kind)
+            .with("tool_use_id", id)
+            .with("content", content);
         if name.starts_with("web_") {
-            block["caller"] = json!({ "type": "direct" });
+            block.set("caller", json!({ "type": "direct" }));
         }
         self.push_result(block, bytes).advice = advice;
     }
 
-    fn push_result(&mut self, block: Value, bytes: usize) -> &mut Block {
+    fn push_result(&mut self, block: Fields, bytes: usize) -> &mut Block {
         self.server_runs.bill(&block);
         self.counter
             .read_result(tokens::of_result(self.context.model, bytes));
@@ -328,6 +332,10 @@ impl Player<'_> {
         };
         pages.iter().map(result).collect()
     }
+}
+
+fn json_length(value: &Value) -> usize {
+    value.to_json().len()
 }
 
 fn undeclared(request: &Request, name: &str) -> Violation {

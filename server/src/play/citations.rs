@@ -46,11 +46,12 @@ impl Player<'_> {
         };
         match &mut block.content {
             Content::Text(text) => {
-                block.content =
-                    Content::Other(json!({ "citations": [citation], "type": "text", "text": text }))
+                block.content = Content::Other(
+                    json!({ "citations": [citation], "type": "text", "text": text }).into(),
+                )
             }
             Content::Other(text) => {
-                if let Some(citations) = text["citations"].as_array_mut() {
+                if let Some(citations) = text.get_mut("citations").and_then(Value::as_array_mut) {
                     citations.push(citation);
                 }
             }

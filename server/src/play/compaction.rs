@@ -1,13 +1,12 @@
 //! Compaction: at the request's threshold, where the script forces it, and on demand.
 
-use serde_json::json;
-
 use super::bookmark;
 use super::context::Context;
 use super::player::Player;
 use crate::prompt::binding::PrefixHash;
 use crate::prompt::tokens;
 use crate::protocol::block::BlockKind;
+use crate::protocol::fields::Fields;
 use crate::protocol::ids::Stamp;
 use crate::protocol::message::Content;
 use crate::protocol::stop_reason::StopReason;
@@ -123,11 +122,11 @@ impl Player<'_> {
             fake.sealer
                 .seal(Purpose::Compaction, &seal.write(), conversation)
         };
-        let mut block = json!({ "type": "compaction", "content": summary });
+        let mut block = Fields::new("compaction").with("content", &*summary);
         if is_on_demand {
-            block["signature"] = seal(PrefixHash::of(request).0.messages.0).into();
+            block.set("signature", seal(PrefixHash::of(request).0.messages.0));
         } else if request.has_beta("task-budgets") {
-            block["encrypted_content"] = seal(0).into();
+            block.set("encrypted_content", seal(0));
         }
         self.push(Content::Other(block));
 

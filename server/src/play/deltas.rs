@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::protocol::block::BlockKind;
 use crate::protocol::event::{Delta, Piece};
+use crate::protocol::fields::Fields;
 use crate::protocol::message::{Block, Content};
 use crate::script::settings::Wire;
 
@@ -18,7 +19,7 @@ pub(super) fn take_apart(
     block: &Block,
     wire: Wire,
     estimates_thinking: bool,
-) -> (Option<Cow<'_, Value>>, Vec<Delta<'_>>) {
+) -> (Option<Cow<'_, Fields>>, Vec<Delta<'_>>) {
     let size = wire.delta_chars.map_or(DEFAULT_DELTA_CHARS, usize::from);
     let is_replayed = block.replayed_bytes > 0;
     let pieces = |text| pieces(text, size, block.replayed_bytes);
@@ -34,7 +35,9 @@ pub(super) fn take_apart(
                 .unknown_deltas
                 .then(|| delta("future_delta", "detail", "Ignore this."));
             let text = block.partial.as_ref().unwrap_or(text);
-            return (None, text_deltas(text).chain(unknown).collect());
+            let mut deltas = Vec::with_capacity(text.len() / size + 2);
+            deltas.extend(text_deltas(text).chain(unknown));
+            return (None, deltas);
         }
         Content::Other(whole) => whole,
     };
@@ -155,12 +158,20 @@ fn pieces(
     std::iter::from_fn(move || {
         let is_replayed = !replayed.is_empty();
         let text = if is_replayed { &mut replayed } else { &mut new };
-        let end = text
-            .char_indices()
-            .nth(characters)
-            .map_or(text.len(), |(end, _)| end);
+        let end = length_of_first(characters, text);
         let (piece, rest) = text.split_at(end);
         *text = rest;
         (!piece.is_empty()).then_some((piece, is_replayed))
     })
+}
+
+/// How many bytes the first characters of a text take.
+fn length_of_first(characters: usize, text: &str) -> usize {
+    match text.get(..characters) {
+        Some(start) if start.is_ascii() => characters,
+        _ => text
+            .char_indices()
+            .nth(characters)
+            .map_or(text.len(), |(end, _)| end),
+    }
 }

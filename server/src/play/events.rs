@@ -100,6 +100,7 @@ impl<'m> Unfolding<'m> {
             .unwrap_or(middle);
         let mut pings = self.pings_among(index, &deltas).into_iter().peekable();
         let count = deltas.len();
+        self.events.reserve(count + 4);
         let mut deltas = deltas.into_iter();
         for sent in 0..=count {
             while pings.next_if_eq(&sent).is_some() {

@@ -67,12 +67,15 @@ impl Player<'_> {
             .category
             .as_deref()
             .or(scripted["category"].as_str());
-        self.push(Content::Other(json!({
-            "type": "fallback",
-            "from": { "model": request.body.text("model") },
-            "to": { "model": successor.model.id },
-            "trigger": { "type": "refusal", "category": category },
-        })));
+        self.push(Content::Other(
+            json!({
+                "type": "fallback",
+                "from": { "model": request.body.text("model") },
+                "to": { "model": successor.model.id },
+                "trigger": { "type": "refusal", "category": category },
+            })
+            .into(),
+        ));
         if !request.body.is_true("stream") {
             self.output
                 .blocks_mut()

@@ -1,8 +1,7 @@
 //! The server calls that one request has run, and the counts that its usage shows for them.
 
-use serde_json::Value;
-
-use crate::protocol::block::{BlockKind, kind_of};
+use crate::protocol::block::BlockKind;
+use crate::protocol::fields::Fields;
 use crate::protocol::usage::ServerToolUse;
 
 #[derive(Default)]
@@ -34,13 +33,13 @@ impl ServerRuns {
     }
 
     /// A call that fails is not billed.
-    pub fn bill(&mut self, result: &Value) {
+    pub fn bill(&mut self, result: &Fields) {
         let counts = self.counts.get_or_insert_default();
-        match kind_of(result) {
-            _ if result["content"].get("error_code").is_some() => {}
-            BlockKind::WebSearchToolResult => counts.web_search_requests += 1,
-            BlockKind::WebFetchToolResult => counts.web_fetch_requests += 1,
-            _ => {}
-        }
+        let count = match result.kind() {
+            BlockKind::WebSearchToolResult => &mut counts.web_search_requests,
+            BlockKind::WebFetchToolResult => &mut counts.web_fetch_requests,
+            _ => return,
+        };
+        *count += u64::from(result["content"].get("error_code").is_none());
     }
 }

@@ -8,6 +8,7 @@ use crate::models::ThinkingBinding;
 use crate::prompt::binding::Cause;
 use crate::prompt::{Prompt, tokens};
 use crate::protocol::block::Family;
+use crate::protocol::fields::Fields;
 use crate::protocol::ids::Digest;
 use crate::protocol::message::Content;
 use crate::request::thought::{Neighbours, Thought};
@@ -59,7 +60,9 @@ impl Player<'_> {
         );
         let shown = if is_hidden { "" } else { kept };
         self.push(Content::Other(
-            json!({ "type": "thinking", "thinking": shown, "signature": signature }),
+            Fields::new("thinking")
+                .with("thinking", shown)
+                .with("signature", signature),
         ))
         .hidden_tokens = is_hidden.then_some(size);
     }

@@ -236,7 +236,8 @@ fn stop_early(request: &Request, message: &mut Message, stop: EarlyStop, at: Poi
             Content::Text(text) => *text = written,
             Content::Other(call) => {
                 let closed = format!("{}}}", written.trim_end_matches(','));
-                call["input"] = serde_json::from_str(&closed).expect("it was written as JSON");
+                let input: Value = serde_json::from_str(&closed).expect("it was written as JSON");
+                call.set("input", input);
                 block.partial = Some(written);
             }
         }

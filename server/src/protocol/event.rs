@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::cut::Cut;
+use super::fields::Fields;
 use super::json::WriteJson;
 use super::message::Message;
 use super::usage::UsagePlace;
@@ -44,7 +45,7 @@ pub(crate) enum Data<'m> {
     /// `opening` is the block without what its deltas add, or `None` for plain text.
     BlockStart {
         index: usize,
-        opening: Option<Cow<'m, Value>>,
+        opening: Option<Cow<'m, Fields>>,
     },
     BlockDelta {
         index: usize,
@@ -83,7 +84,7 @@ pub(crate) enum Piece<'m> {
     },
     Json(&'m Value),
     /// A summary comes whole, and its `encrypted_content` with it.
-    Summary(&'m Value),
+    Summary(&'m Fields),
 }
 
 impl Data<'_> {
@@ -185,9 +186,10 @@ fn write_ending(out: &mut Vec<u8>, message: &Message) {
     }
 }
 
+#[inline]
 fn field(out: &mut Vec<u8>, key: &str, value: &impl WriteJson) {
-    for part in [",\"", key, "\":"] {
-        out.extend(part.as_bytes());
-    }
+    out.extend_from_slice(b",\"");
+    out.extend_from_slice(key.as_bytes());
+    out.extend_from_slice(b"\":");
     value.write_json(out);
 }

@@ -34,7 +34,8 @@ impl Stamp {
     }
 
     pub fn read(id: &str) -> Option<Self> {
-        let bits = decode(id.split_once("_01")?.1)?;
+        let (start, digits) = id.split_at_checked(id.len().checked_sub(DIGITS)?)?;
+        let bits = decode(digits).filter(|_| start.ends_with("_01"))?;
         let payload = (bits & PAYLOAD) ^ mask(bits & !PAYLOAD);
         (payload.trailing_zeros() >= 23).then(|| Self {
             turn: (payload >> 56) as usize,

@@ -3,7 +3,8 @@
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
-use super::block::{BlockKind, Family, kind_of};
+use super::block::{BlockKind, Family};
+use super::fields::Fields;
 use super::json::{ObjectWriter, WriteJson};
 use super::stop_reason::StopReason;
 use super::usage::{Usage, UsagePlace};
@@ -67,16 +68,16 @@ pub(crate) struct Advice {
 
 #[derive(Debug)]
 pub(crate) enum Content {
-    /// The commonest block gets a variant of its own, which spares it a map.
+    /// The commonest block gets a variant of its own, which spares it a list of keys.
     Text(String),
-    Other(Value),
+    Other(Fields),
 }
 
 impl Content {
     pub fn kind(&self) -> BlockKind {
         match self {
             Content::Text(_) => BlockKind::Text,
-            Content::Other(block) => kind_of(block),
+            Content::Other(block) => block.kind(),
         }
     }
 

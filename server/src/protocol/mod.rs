@@ -10,6 +10,7 @@ pub(crate) mod error;
 pub(crate) mod event;
 pub(crate) mod exchange;
 pub(crate) mod explanation;
+pub(crate) mod fields;
 pub(crate) mod ids;
 pub(crate) mod json;
 pub(crate) mod message;

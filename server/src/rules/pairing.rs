@@ -20,7 +20,7 @@ struct Call {
 
 pub(super) fn client_calls(request: &Request, review: &mut Review) {
     let history = &request.history;
-    let mut calls: HashMap<&str, Call> = HashMap::new();
+    let mut calls: HashMap<&str, Call> = HashMap::with_capacity(history.blocks.len() / 2);
     // A result with the status `running` keeps its call open for more, in any later message.
     let mut running: HashSet<&str> = HashSet::new();
     for (number, message) in history.messages.iter().enumerate() {

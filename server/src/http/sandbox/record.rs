@@ -106,10 +106,8 @@ impl Record {
             .or(reply.frames.first().map(|frame| &frame.bytes[..]))
             .unwrap_or_default();
 
-        let mut head_length = 0;
-        head_parts(request, |part| head_length += part.len());
-        let mut text = Vec::with_capacity(head_length + body.len());
-        head_parts(request, |part| text.extend_from_slice(part));
+        let mut text = public_head(request, body.len());
+        let head_length = text.len();
         text.extend_from_slice(body);
 
         let waits = message
@@ -204,21 +202,31 @@ fn credentials_hash(request: &Parts) -> u64 {
         .0 as u64
 }
 
-fn head_parts(request: &Parts, mut take: impl FnMut(&[u8])) {
+/// A request's head without its credentials, in a buffer that has room for `more` bytes.
+fn public_head(request: &Parts, more: usize) -> Vec<u8> {
+    let method = request.method.as_str();
     let target = request
         .uri
         .path_and_query()
         .map_or("", |target| target.as_str());
-    [request.method.as_str(), " ", target]
-        .into_iter()
-        .for_each(|part| take(part.as_bytes()));
+    let lines = request
+        .headers
+        .iter()
+        .map(|(name, value)| name.as_str().len() + value.len() + 2);
+    let mut head =
+        Vec::with_capacity(method.len() + 1 + target.len() + lines.sum::<usize>() + more);
+    head.extend_from_slice(method.as_bytes());
+    head.push(b' ');
+    head.extend_from_slice(target.as_bytes());
     for (name, value) in &request.headers {
         if !is_credential(name.as_str()) {
-            [b"\n", name.as_str().as_bytes(), b" ", value.as_bytes()]
-                .into_iter()
-                .for_each(&mut take);
+            head.push(b'\n');
+            head.extend_from_slice(name.as_str().as_bytes());
+            head.push(b' ');
+            head.extend_from_slice(value.as_bytes());
         }
     }
+    head
 }
 
 fn waits(message: &Message, streamed: bool) -> Vec<Wait> {

@@ -5,6 +5,7 @@
 //! every fault of a malformed request, each with its path.
 
 mod parser;
+mod scan;
 mod text;
 mod writer;
 

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use super::Json;
+use super::scan::{next_special, skip_common_escapes};
 use super::text::{Escaped, Text};
 use crate::limits::MAX_JSON_VALUES;
 
@@ -108,12 +109,20 @@ impl<'a> Parser<'a> {
         let mut is_canonical = true;
         // A local, so that the loop keeps it in a register.
         let mut position = start + 1;
+        // A chunk that could not be skipped is not tried again for each of its escapes.
+        let mut may_skip_from = 0;
         loop {
             position = next_special(bytes, position);
             match &bytes[position..] {
                 [b'\\', b'n' | b'"' | b'\\' | b't' | b'r' | b'b' | b'f', ..] => {
                     saved += 1;
                     position += 2;
+                    if position >= may_skip_from {
+                        let escapes;
+                        (position, escapes) = skip_common_escapes(bytes, position);
+                        saved += escapes;
+                        may_skip_from = position + 32;
+                    }
                 }
                 [b'"', ..] => break,
                 _ => {
@@ -238,27 +247,6 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// The position of the next quote, backslash or control character, or else of the end.
-/// It tests eight bytes at a time. In source code escapes are too close for a call to `memchr` to pay.
-#[inline]
-pub(super) fn next_special(bytes: &[u8], mut position: usize) -> usize {
-    const ONES: u64 = u64::MAX / 255;
-    while let Some(chunk) = bytes[position..].first_chunk() {
-        let word = u64::from_le_bytes(*chunk);
-        // A byte's top bit is set if it is under the bound. Only the first such byte is exact.
-        let under = |word: u64, bound: u8| word.wrapping_sub(ONES * u64::from(bound)) & !word;
-        let equal = |byte: u8| under(word ^ (ONES * u64::from(byte)), 1);
-        let found = (under(word, b' ') | equal(b'"') | equal(b'\\')) & (ONES << 7);
-        if found != 0 {
-            return position + found.trailing_zeros() as usize / 8;
-        }
-        position += 8;
-    }
-    let mut rest = bytes[position..].iter();
-    rest.position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))
-        .map_or(bytes.len(), |offset| position + offset)
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -295,6 +283,18 @@ mod tests {
         fn it_takes_what_serde_json_takes_and_reads_it_alike(text in near_json()) {
             let ours = parse(text.as_bytes()).ok().map(|tree| serde_json::to_value(tree).unwrap());
             prop_assert_eq!(ours, serde_json::from_str::<Value>(&text).ok());
+        }
+
+        #[test]
+        fn a_long_string_is_read_alike_wherever_its_escapes_fall(
+            text in r#""([a-z é]{0,40}\\[nrt"]){0,12}(\\[\\/bx]|\\u00e9|\n|")?([a-z é]{0,40}\\[nrt"]){0,12}"( {70})?"#,
+        ) {
+            let ours = parse(text.as_bytes()).ok().map(|read| match read {
+                Json::Text(read) => (read.len(), read.to_string()),
+                other => panic!("{other:?}"),
+            });
+            let theirs = serde_json::from_str::<String>(&text).ok();
+            prop_assert_eq!(ours, theirs.map(|read| (read.len(), read)));
         }
 
         #[test]

@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use super::parser::next_special;
+use super::scan::has_special;
 
 pub(crate) trait WriteJson {
     fn write_json(&self, out: &mut Vec<u8>);
@@ -33,9 +33,9 @@ impl<'o> ObjectWriter<'o> {
     #[inline]
     pub fn field(&mut self, key: &'static str, value: &(impl WriteJson + ?Sized)) {
         self.separate();
-        for part in ["\"", key, "\":"] {
-            self.out.extend_from_slice(part.as_bytes());
-        }
+        self.out.push(b'"');
+        self.out.extend_from_slice(key.as_bytes());
+        self.out.extend_from_slice(b"\":");
         value.write_json(self.out);
     }
 
@@ -59,7 +59,7 @@ impl<'o> ObjectWriter<'o> {
 
 impl WriteJson for str {
     fn write_json(&self, out: &mut Vec<u8>) {
-        if next_special(self.as_bytes(), 0) < self.len() {
+        if has_special(self.as_bytes()) {
             return super::write(out, &self);
         }
         out.push(b'"');
@@ -76,13 +76,14 @@ impl WriteJson for String {
 
 impl WriteJson for u64 {
     fn write_json(&self, out: &mut Vec<u8>) {
-        super::write(out, self);
+        out.extend_from_slice(itoa::Buffer::new().format(*self).as_bytes());
     }
 }
 
 impl WriteJson for Value {
     fn write_json(&self, out: &mut Vec<u8>) {
         match self {
+            Value::Null => out.extend_from_slice(b"null"),
             Value::String(text) => text.write_json(out),
             Value::Array(items) => items.write_json(out),
             Value::Object(entries) => {

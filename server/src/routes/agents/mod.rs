@@ -48,9 +48,10 @@ struct AgentsCall<'r, 'a> {
 
 /// Whether a route, such as `/sessions/ID`, is one of Managed Agents.
 pub(crate) fn is_route(route: &str) -> bool {
+    let mut segments = route.as_bytes().split(|byte| *byte == b'/');
     matches!(
-        route.split('/').find(|segment| !segment.is_empty()),
-        Some("agents" | "environments" | "sessions")
+        segments.find(|segment| !segment.is_empty()),
+        Some(b"agents" | b"environments" | b"sessions")
     )
 }
 
