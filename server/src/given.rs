@@ -76,7 +76,7 @@ impl Standing {
         keys
     }
 
-    /// The keys that a request will have which goes on from this response to this request.
+    /// The keys under which a later request that continues this response will look for its steps.
     pub fn keys_after(&self, message: &Message, was_cut: bool) -> Vec<Digest> {
         let contents = || message.blocks.iter().map(|block| &block.content);
         let landmarks: Vec<&str> = contents().filter_map(landmark_of).collect();
@@ -99,7 +99,8 @@ impl Standing {
         keys
     }
 
-    /// Text has no id. It tells identical conversations apart, unless the client has merged it with other text.
+    /// The keys for resuming a response that ended in text. The text tells identical conversations apart. A client
+    /// may have merged it with other text, so there is also a key without it.
     fn resume_keys(&self, landmark: Option<&str>, last_text: Digest) -> [Digest; 2] {
         let key = self.asked.with(landmark.unwrap_or_default());
         [key.with_number(last_text.0), key]
@@ -134,7 +135,8 @@ pub(crate) fn has_steps(script: &Script) -> bool {
     programs.any(|program| !program.ops.is_empty())
 }
 
-/// Whether a response that played this much found no step left to play. A spent fault is none.
+/// Whether the response found no step left to play. A `fail` or `cut` that has used up its attempts does not count
+/// as a step.
 pub(crate) fn has_run_out(script: &Script, played: &[PlayedSteps], was_cut: bool) -> bool {
     let Some(last) = played.last() else {
         return false;

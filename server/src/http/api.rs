@@ -145,7 +145,7 @@ async fn answer(shared: &Arc<Shared>, request: Request<Incoming>) -> Response {
     } else {
         arrival.play(shared, &sandbox, target)
     };
-    // It holds on to the connection's read buffer.
+    // The URI shares the connection's read buffer, which must not stay allocated during a long wait.
     drop(uri);
     played.respond(shared, &sandbox).await
 }

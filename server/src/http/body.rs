@@ -19,7 +19,7 @@ use crate::limits::{MB, STALL_TIMEOUT};
 use crate::protocol::time::real_time;
 use crate::script::step::Break;
 
-/// Real time for a write to reach the client by itself, before the next or a broken connection.
+/// How long to wait, in real time, so that a write reaches the client before the next write or a broken connection.
 const SETTLE: Duration = Duration::from_millis(15);
 
 thread_local! {
@@ -36,7 +36,7 @@ where
     B: HttpBody<Data = Bytes> + Send + Unpin + 'static,
 {
     let promised = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
-    // A promise alone must not reserve much.
+    // The stated length may be false, so reserve at most a megabyte for it.
     let mut bytes = Vec::with_capacity(promised.min(MB));
     while promised.max(bytes.len()) <= limit {
         // Most frames are ready, and then no timer is needed.

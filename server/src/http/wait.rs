@@ -192,7 +192,8 @@ impl Visit {
         }
     }
 
-    /// A function's speed is no script time, so the sandbox's speed does not hurry it.
+    /// The time between pings. It is real time, since the sandbox's speed does not make a function or a person
+    /// faster.
     fn ping_interval(&self) -> Duration {
         let speed = match self.room.giver {
             Giver::Function => 1.0,

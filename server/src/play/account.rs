@@ -52,8 +52,8 @@ impl Account {
         }
     }
 
-    /// Turns the account of steps that `giver` gave into one of the sandbox's `script`, which had none left.
-    /// `declined` tells why that script's entries did not answer.
+    /// Rewrites the account of a response whose steps came from `giver`, so that it speaks of the sandbox's
+    /// `script`. `declined` tells why that script's own entries did not answer.
     pub fn credit(
         &mut self,
         giver: &'static str,

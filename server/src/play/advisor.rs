@@ -19,7 +19,8 @@ use crate::seal::Purpose;
 use crate::state::cache::{Prefix, Ttl};
 
 impl<'a> Player<'a> {
-    /// A script that assumes the tool has no definition to read, so the executor stands in.
+    /// The advisor's model and its tool definition. With `assume_tools` there is no definition, so the executor's
+    /// model is used.
     fn advisor(&self) -> (&'a Model, &'a Json<'a>) {
         let Context {
             fake,
@@ -62,7 +63,7 @@ impl<'a> Player<'a> {
         is_per_turn
     }
 
-    /// Those in the history since the user last sent anything but tool results.
+    /// How many consultations the history has since the user last sent anything but tool results.
     fn consultations_in_turn(&self) -> u64 {
         let history = &self.context.request.history;
         let turn = history.messages.iter().rev().take_while(|message| {
@@ -165,7 +166,8 @@ impl<'a> Player<'a> {
         ))
     }
 
-    /// A call reads only what the call before it wrote, so one call without `caching` breaks the chain.
+    /// Divides the advisor's input into cached and uncached tokens. A call can read only what the previous call
+    /// wrote, so one call without `caching` makes the next one miss.
     fn split_advisor_prompt(&mut self, input: u64, now_ms: u64) -> Tokens {
         let Context { prompt, state, .. } = self.context;
         let (advisor, tool) = self.advisor();

@@ -1,7 +1,7 @@
-//! The place in the script, kept in a summary, so that it survives the loss of what was summarized.
+//! Keeps the place in the script inside a compaction's summary, since the messages that showed it are then dropped.
 //!
-//! A bookmark is an id like a call's. It is sealed into the block's signature or encrypted content, or
-//! ends the summary's text. The summary of a `compact` step needs none, since its words tell the step.
+//! A bookmark is an id like a call's. It is sealed into the block's signature or encrypted content, or ends the
+//! summary's text. The summary of a `compact` step needs none, since the step can be found by its words.
 
 use crate::protocol::ids::{Digest, Stamp};
 use crate::request::history::{Block, History, Message};
@@ -12,7 +12,8 @@ use crate::script::Script;
 pub(super) const NO_PROGRAM: usize = u16::MAX as usize;
 const OPENING: &str = "\n\n[Mockvisor's bookmark: ";
 
-/// The id also tells the turn's opening text, in case the client repeats that after the summary.
+/// Makes a bookmark. It depends on the text that opened the turn, so that the fake can tell when a client repeats
+/// that text after the summary.
 pub(super) fn id(stamp: Stamp, user_text: &str) -> String {
     stamp.id("place", Digest::default().with(user_text))
 }
@@ -99,7 +100,7 @@ impl Bookmark {
         if !is_signed && let Some(opening) = later.iter().position(repeats_opening) {
             return starts(&later[opening + 1..]);
         }
-        // Without the summary between them, the user's next words would have joined the open turn.
+        // The turn is unfinished, so the user's next message belongs to it and does not start a new one.
         let user_speaks_next = if own.from_user {
             !ends_its_message
         } else {
@@ -109,7 +110,8 @@ impl Bookmark {
     }
 }
 
-/// The place after the `compact` step with this summary. Of several, the counted turn's wins.
+/// The place after the `compact` step that has this summary. If several have it, the one in the counted turn is
+/// taken.
 fn find_step(
     script: &Script,
     summary: &str,

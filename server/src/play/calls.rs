@@ -32,7 +32,7 @@ impl Player<'_> {
         let pending = self.context.request.history.pending();
         for call in &pending {
             self.server_runs.show_counts();
-            // A raw block answers it later, or shows that its code is still running.
+            // Leave the call alone if a later `raw` block answers it, or shows that its code is still running.
             let refers_to_call = |op: &Op| matches!(op, Op::Raw(block) if block["tool_use_id"] == call.id || block["caller"]["tool_id"] == call.id);
             if self.cursor.program().ops[self.cursor.next()..]
                 .iter()
@@ -146,7 +146,8 @@ impl Player<'_> {
         while let Some(step) = program.trailing_op(self.cursor.next()) {
             let op = &program.ops[step];
             self.cursor.take(step);
-            // The call that this stop cut has been played again, and is now whole.
+            // This `stop` cut the call in the previous response. The call has now been played whole, so skip the
+            // stop.
             if self.context.request.passed_stop() == Some(step) {
                 continue;
             }
@@ -239,7 +240,7 @@ impl Player<'_> {
         block.partial.get_or_insert(written);
     }
 
-    /// A raw block plays as written, and counts in the usage as its like would.
+    /// A `raw` block plays as written. Its tokens are counted as for any other block of its type.
     fn push_raw(&mut self, block: &Value) {
         let kind = kind_of(block);
         if kind.family() == Family::Thinking {

@@ -74,7 +74,8 @@ pub(super) fn pass(captures: &mut Captures, branches: Branches, op: &Op) -> bool
 struct Replay<'a> {
     /// The latest results of each tool. Those of any tool are under `None`.
     results: HashMap<Option<&'a str>, Vec<&'a Block<'a>>>,
-    /// For each branch, the first of the results that it looked at last, and the one that it accepted.
+    /// For each branch: the first of the results that it last looked at, and which of them it accepted. It need not
+    /// search the same results twice.
     decisions: HashMap<usize, (&'a Block<'a>, Option<&'a Block<'a>>)>,
     memories: HashMap<usize, SearchMemory>,
     /// For each branch, the result that it accepted last, after a number that orders them.

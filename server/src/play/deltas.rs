@@ -148,7 +148,7 @@ fn as_when_cut(input: &Value) -> String {
     text
 }
 
-/// Each piece with whether it is replayed. None is partly so.
+/// Splits a text into pieces, each with whether it is replayed. No piece holds both replayed and new text.
 fn pieces(
     text: &str,
     characters: usize,

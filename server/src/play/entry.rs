@@ -7,7 +7,7 @@ use crate::request::Request;
 use crate::script::{Script, When};
 use crate::text::excerpt;
 
-/// A script's entries, held against one request.
+/// A script's entries, together with the request that they are matched against.
 #[derive(Clone, Copy)]
 pub(super) struct Entries<'a> {
     pub script: &'a Script,
@@ -46,10 +46,11 @@ impl<'a> Entries<'a> {
             .or(self.script.otherwise())
     }
 
-    /// The entry that takes the turn over, if the system prompt or the tools show that another agent has.
+    /// The entry that takes the turn over, if the system prompt or the tools show that the app has handed it to
+    /// another agent.
     ///
-    /// A history does not say what those were when the turn began. But an entry that would have been
-    /// chosen over the one that has begun cannot have matched then.
+    /// A history does not say what the system prompt and tools were when the turn began. But if an entry matches
+    /// now and ranks above the one that began the turn, it cannot have matched then, so they must have changed.
     pub fn after_handoff(self, user_text: &str, turn: usize, begun: Begun) -> Option<usize> {
         let when = self.when(begun.entry);
         let agent_has_left = when.is_some_and(|when| unmet_by_agent(when, self.request).is_some());
@@ -155,7 +156,7 @@ fn offers_last_called_tool(request: &Request) -> bool {
     calls.last().is_none_or(|call| offers(request, call.name()))
 }
 
-/// Says what the script would have answered, for a turn that it does not.
+/// The error message for a turn that the script has no entry for. It says what the script does answer.
 pub(super) fn no_answer(script: &Script, request: &Request, turn: usize) -> String {
     const MOST_SHOWN: usize = 20;
     const FIX: &str = "Add an entry to `turns`, or `otherwise` steps.";

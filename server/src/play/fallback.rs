@@ -96,8 +96,8 @@ impl Player<'_> {
         true
     }
 
-    /// A refusal that names no model is that of the next model in line. So each model that is not asked takes
-    /// one with it, and the partial answer before it.
+    /// Skips the `refusal` steps of the models that sticky routing does not ask, each with the partial answer
+    /// before it. A refusal that names no model belongs to the next model in line.
     pub(super) fn pass_refusals_of_skipped_models(&mut self) {
         let is_anyones_refusal = |op: &Op| {
             matches!(
@@ -130,7 +130,8 @@ impl Player<'_> {
         }
     }
 
-    /// Only the results of calls that the history holds are kept, since it would be refused without them.
+    /// Discards what the refusing model wrote. Results for calls in the history stay, since the next request would
+    /// be refused without them.
     fn discard_output(&mut self) {
         let pending = self.context.request.history.pending();
         let answers_history = |block: &Block| {

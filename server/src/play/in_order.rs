@@ -54,7 +54,8 @@ pub(super) fn captures<'a>(
         .filter(|_| held.script == script.0.digest)
 }
 
-/// What the request cut off a response is not left over for the next, unrelated one.
+/// The op at which the next request starts. Steps that this request cut short, as by `max_tokens`, are dropped,
+/// since the next request is unrelated to it.
 pub(super) fn next_after(program: &Program, next: usize, message: &Message) -> usize {
     let was_cut_short = matches!(
         message.stop_reason,

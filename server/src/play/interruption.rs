@@ -20,7 +20,8 @@ pub(super) fn latest(entries: Entries) -> Option<Interruption> {
     latest_before(entries, entries.request.history.messages.len())
 }
 
-/// Whether the message with this index is one. It must hold the results of the history's last calls.
+/// Whether the message with this index interrupts its turn. The message must hold the results of the history's last
+/// calls.
 pub(super) fn is_at(entries: Entries, message: usize) -> bool {
     latest_before(entries, message + 1).is_some_and(|found| found.message == message)
 }

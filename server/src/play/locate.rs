@@ -93,7 +93,8 @@ fn choose_entry(entries: Entries, turn: &Turn) -> (Place, bool) {
     }
     let Some(stamp) = begun else {
         let mut place = in_entry(entries.choose(user_text, turn.number));
-        // A request on the side, such as one for a title, is no sign that a conversation has lost its place.
+        // A request that a `when` matches, such as one for a title, often holds a summary or a quote. That is no
+        // reason for doubt.
         if place
             .program
             .is_some_and(|index| entries.when(index).is_some())
@@ -163,9 +164,9 @@ fn pass_calls(place: &mut Place, program: &Program, history: &History) {
         .unwrap_or(0)
         .min(program.ops.len());
 
-    // What trails a client call was part of that call's response.
+    // The steps that follow a client call, such as a `cut`, played in the same response as that call.
     if place.next > 0 && program.group(place.next - 1).iter().any(Op::is_client_call) {
-        // So was what a group has after its last call, such as raw text.
+        // So did the steps after the last call of its parallel group, such as raw text.
         let rest = &program.ops[place.next..program.group_ends[place.next - 1]];
         place.next += rest.iter().take_while(|op| call_name(op).is_none()).count();
         while let Some(trailing) = program.trailing_op(place.next) {

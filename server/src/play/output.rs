@@ -20,7 +20,8 @@ pub(super) struct Output {
     elapsed_ms: u64,
     /// Script time since the last block.
     silence_ms: u64,
-    /// A hash of the request and of so many blocks, kept from one thought to the next.
+    /// A hash of the request and of the first blocks, with their number. It is kept so that each thought hashes
+    /// only the blocks that are new.
     hashed: Option<(PrefixHash, usize)>,
     first_attempt: Option<FirstAttempt>,
 }
@@ -84,7 +85,7 @@ impl Output {
         self.extra.shift_remove(key)
     }
 
-    /// Reads blocks as a history, so that they hash as they will when they come back.
+    /// Reads these blocks as if a client had sent them back, so that their hashes equal those of the next request.
     pub fn read<T>(
         &self,
         range: impl SliceIndex<[Block], Output = [Block]>,

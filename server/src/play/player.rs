@@ -149,8 +149,8 @@ impl Player<'_> {
         Ok(())
     }
 
-    /// For a response that ends before it comes to the script's next block. A `fail` or `cut` ahead of that
-    /// block stands for the request as a whole, so it plays all the same.
+    /// Plays the `fail` and `cut` steps ahead of the script's next block, in a response that ends before that
+    /// block. They apply to the whole request, so they must not be missed.
     fn play_leading_faults(&mut self) {
         let Context {
             script, request, ..
@@ -172,7 +172,8 @@ impl Player<'_> {
         }
     }
 
-    /// Probes show that one token gives no block, and a recording that it does give a text of one token.
+    /// Whether `max_tokens` is too small for the next block. With one token, probes got no block, and a recording
+    /// has a text of one token.
     fn has_no_room_for_a_block(&self) -> bool {
         let Context { request, model, .. } = self.context;
         match self.counter.room() {
@@ -277,7 +278,8 @@ impl Player<'_> {
         self.output.push(content)
     }
 
-    /// A result comes whole, so the places between deltas are looked for in its call.
+    /// The place in the stream that a `ping` or `cut` step means. A result has no deltas, so a spot between deltas
+    /// is taken in its call.
     fn mark(&self, spot: Spot) -> Position {
         let last = self.output.blocks().len().checked_sub(1);
         let in_call = matches!(spot, Spot::Start | Spot::Middle | Spot::BeforeStop)

@@ -14,7 +14,7 @@ use crate::script::answers::fingerprint;
 use crate::state::served::{Memory, Pause, Quote, ServedAnswers};
 use crate::state::{Change, State};
 
-/// How many answers are consulted, and how many turns weighed for each, so that the cost stays linear.
+/// The most answers that are read, and the most turns that are tried for each, so that the cost stays linear.
 const MOST_CONSULTED: usize = 64;
 /// A shorter text, such as "Yes.", turns up in prompts by chance.
 const SHORTEST_QUOTE_BYTES: usize = 8;
@@ -28,8 +28,9 @@ pub(super) struct Reading {
     pub rival: Option<usize>,
 }
 
-/// Reads the answers from the latest back to the message `first`, until only one turn fits them all.
-/// `counted` is the turn that it would be if no message had been removed.
+/// Works out the turn from the answers in a history. It reads them from the latest back to the message `first`, and
+/// stops when only one turn fits them all. `counted` is the turn that the request is in if the app has removed no
+/// message.
 pub(super) fn read(
     script: &Script,
     history: &History,
@@ -61,7 +62,7 @@ pub(super) fn read(
         if !fitting.is_empty() {
             turns.retain(|turn| fitting.contains(turn));
         }
-        // If nothing fits both, the app has removed messages between this answer and the next.
+        // No turn fits this answer and the later ones too, so the app has removed messages between them.
         if turns.is_empty() {
             break;
         }
@@ -76,7 +77,8 @@ pub(super) fn read(
     if is_as_counted && first > 0 {
         return None;
     }
-    // An app goes on more often than it repeats a request that was answered, so the furthest turn wins.
+    // Several turns may fit. An app continues more often than it repeats an answered request, so take the latest
+    // one that a conversation can have reached.
     let reached = state.served.furthest_turn.map_or(0, |turn| turn + 1);
     let furthest = fitting.iter().rfind(|turn| **turn <= reached);
     let turn = if is_as_counted {
@@ -103,19 +105,21 @@ struct Answer {
 }
 
 impl Answer {
-    /// The turns in which it can have been served, in order.
+    /// The turns in which the fake can have served this answer, in order.
     fn turns(&self, script: &Script, served: &ServedAnswers) -> Vec<usize> {
         let by_text = self.turns_by_text(script, served);
         let by_words = self.words.map_or(&[][..], |words| served.turns(words));
         let has_text = |turn: &usize| by_text.binary_search(turn).is_ok();
         let by_both: Vec<usize> = by_words.iter().copied().filter(has_text).collect();
-        // Histories shrink far more often than they grow, so an earlier turn than was counted needs both.
+        // Apps remove messages far more often than they add any, so the true turn is seldom before the counted one.
+        // An earlier turn is accepted only if the answer's text and the user's words both point to it.
         let from_counted = |turns: &[usize]| {
             let later = turns.iter().copied().filter(|turn| *turn >= self.counted);
             Vec::from_iter(later.take(MOST_CONSULTED))
         };
         let later_by_both = from_counted(&by_both);
-        // In the last turn, a message that is not known by both may be a prefill.
+        // An assistant message in the last turn may be a prefill, so it counts only if its text and the user's
+        // words are both known.
         if !later_by_both.is_empty() || self.is_in_last_turn {
             return later_by_both;
         }
@@ -128,11 +132,11 @@ impl Answer {
         from_counted(&by_text)
     }
 
-    /// Those in which this text has been served, and those in which the script would say it.
+    /// The turns in which this text has been served, and those in which the script would say it.
     fn turns_by_text(&self, script: &Script, served: &ServedAnswers) -> Vec<usize> {
         let mut turns = served.turns(self.text).to_vec();
         let speakers = script.0.answers.get(&self.text);
-        // The script cannot say in which turn an entry with a `when` has played.
+        // An entry with a `when` can play in any turn, so its text does not tell the turn.
         if let Some(speakers) = speakers.filter(|speakers| !speakers.is_conditional) {
             let numbered = &speakers.numbered;
             let later = &numbered[numbered.partition_point(|turn| *turn < self.counted)..];
@@ -179,7 +183,8 @@ fn opening_texts<'r>(request: &'r Request) -> impl Iterator<Item = (bool, &'r st
     system.map(|text| (false, text)).chain(messages)
 }
 
-/// An assistant's text that ends with the quote is that answer itself, and no summary.
+/// Whether a text quotes an answer. An assistant's text that ends with the quote is the answer itself, so it does
+/// not count.
 fn holds_quote((is_assistants, text): (bool, &str), quote: &str) -> bool {
     text.contains(quote) && !(is_assistants && text.trim_end().ends_with(quote))
 }
@@ -258,7 +263,8 @@ pub(super) fn remember(
     let turn = place.turn;
 
     let mut memories = Vec::new();
-    // Without a text, the resumed history could not be told from one with a blank prefill or a bare call.
+    // Remember a pause only if it has text. Otherwise its resumption would look like a request with a blank prefill
+    // or a lone call.
     if let Some((program, next)) =
         pause.filter(|_| texts.clone().any(|text| !text.trim().is_empty()))
     {
@@ -269,7 +275,8 @@ pub(super) fn remember(
     }
     if script.counts_turns() {
         memories.push(Memory::Turn { key: text, turn });
-        // Words that a test has put in a history of its own making say nothing about the turn.
+        // If the turn was only counted, the test may have written this history itself. Then its last words must not
+        // be tied to the turn.
         let is_guessed = place.found_by == FoundBy::Counting && turn > 0;
         if !is_guessed {
             let key = digest::last_words(history);
@@ -283,7 +290,7 @@ pub(super) fn remember(
         let last_text = texts.clone().next_back().filter(|_| is_answer);
         let quote = last_text.and_then(|text| quote_of(text, script, place));
         let quote = quote.filter(|quote| !served.quotes().contains(quote));
-        // A prompt that held these words before they were served does not quote them.
+        // If the prompt already held the answer's words, finding them in a later prompt proves nothing.
         let was_prompted = |quote: &Quote| {
             let mut texts = opening_texts(request).map(|(_, text)| text);
             place.user_text(history).contains(&*quote.text)
@@ -302,7 +309,8 @@ pub(super) fn remember(
 fn quote_of(answer: &str, script: &Script, place: Place) -> Option<Quote> {
     let answer = answer.trim();
     let start = answer.ceil_char_boundary(answer.len().saturating_sub(LONGEST_QUOTE_BYTES));
-    // A request for a summary that a `when` answers leaves its turn's own entry still to play.
+    // An entry with a `when` may have answered in place of this turn's own entry, as for a request for a summary.
+    // The turn's own entry is then still to play.
     let has_displaced = script.is_numbered(place.turn) && place.program != Some(place.turn);
     (answer.len() >= SHORTEST_QUOTE_BYTES).then(|| Quote {
         text: answer[start..].into(),

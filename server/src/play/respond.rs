@@ -106,7 +106,8 @@ pub(crate) fn respond(accepted: Accepted, then: &mut Consequences) -> Result<Ser
         DueVariations::default()
     };
     if is_in_order {
-        // Identical requests get ids of their own, and any request is an attempt at a fault.
+        // With `in_order` the history means nothing. So identical requests get different ids, and all requests
+        // share one count for each `fail` and `cut`.
         conversation.whole = conversation.whole.with_number(state.arrivals.served);
         conversation.asked = script.0.digest;
     }
@@ -150,7 +151,8 @@ pub(crate) fn respond(accepted: Accepted, then: &mut Consequences) -> Result<Ser
         Some(_) => Varied::default(),
     };
     if varied.is_spoiled {
-        // The script's own faults start again only after a whole response.
+        // No whole response is served, so the counts of the script's own `fail` and `cut` steps must not start
+        // again.
         then.changes.clear();
     }
     then.changes.extend(varied.change);

@@ -8,7 +8,8 @@ use crate::state::{Change, Takeover};
 const LIFETIME_MS: u64 = 60 * 60_000;
 
 impl Context<'_> {
-    /// The same for the model that is asked first, which is a fallback if one has taken over and has room.
+    /// This context, changed to the fallback model if one has taken the conversation over and is within its rate
+    /// limit.
     pub(super) fn routed(self) -> Self {
         let Self {
             script,

@@ -19,7 +19,8 @@ pub(super) fn pass_stops(
     script: &Script,
     request: &Request,
 ) {
-    // A server call is the proof that its response was served, unless its result is still to come.
+    // A server call in the history shows that its response was served. If its result is missing, the response is
+    // still to be finished.
     let mut served = match place.next.checked_sub(1).map(|last| &program.ops[last]) {
         Some(Op::Server(_)) => request.history.pending().is_empty(),
         Some(op) => op.raw_identity().is_some(),
@@ -52,9 +53,9 @@ pub(super) fn pass_stops(
                 served = true;
                 has_blocks = true;
             }
-            // A client may drop these and still be resuming, so the text beside them decides.
+            // A correct client may leave these blocks out when it resumes, so their absence proves nothing.
             Op::Think(_) | Op::Raw(_) if op.raw_identity().is_none() => has_blocks = true,
-            // A handover may have discarded it.
+            // The handover to a fallback model may have discarded this block.
             _ if was_handed_over => {}
             _ => break,
         }

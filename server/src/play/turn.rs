@@ -56,7 +56,7 @@ pub(super) fn find(entries: Entries, state: &State) -> Turn {
     turn
 }
 
-/// Also returns the index of the first message after the id or bookmark that it counted from, or 0.
+/// Counts the turns since the latest id or bookmark. Also returns the index of the first message after that, or 0.
 fn count(entries: Entries) -> (Turn, usize) {
     let (script, history) = (entries.script, &entries.request.history);
     let bookmark = Bookmark::find(script, history, |messages| {
@@ -90,7 +90,8 @@ fn count(entries: Entries) -> (Turn, usize) {
         return (turn, 0);
     };
     turn.found_by = FoundBy::CallId;
-    // An interruption takes a turn's number only where that leaves no numbered entry out.
+    // Words that interrupt a turn count as the next turn only if that turn's entry has a `when`. Otherwise its
+    // entry would never play.
     let takes_a_number = entries.when(stamp.turn + 1).is_some() && !script.file().in_order;
     if takes_a_number && interruption::is_at(entries, message) {
         turn.number += 1;
@@ -113,7 +114,8 @@ fn count_from_latest_id(
     (starts.saturating_sub(1), None)
 }
 
-/// For a history that holds nothing of the fake's. It is new, unless it is a shorter retry or a summary.
+/// Decides the turn of a history in which the fake recognises nothing. It is a new conversation, unless it is a
+/// shorter retry of a failed request. If it may be a summary, that is noted as a doubt.
 fn weigh_unknown_history(turn: &mut Turn, script: &Script, history: &History, state: &State) {
     let words = digest::last_words(history);
     let is_known_here = state.served.turns(words).contains(&turn.number);

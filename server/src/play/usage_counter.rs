@@ -163,8 +163,8 @@ impl UsageCounter {
         };
     }
 
-    /// The executor has refused, and the one that `successor` counts for goes on, with `kept` tokens of
-    /// its output. Returns what the one that refused has used.
+    /// Hands over to the counter of a fallback model, which reads `kept` tokens of the refusing model's output.
+    /// Returns what the refusing model has used.
     pub fn hand_over(&mut self, mut successor: Self, kept: u64) -> Tokens {
         self.end_call();
         successor.iterations = std::mem::take(&mut self.iterations);

@@ -135,7 +135,7 @@ fn pings_everywhere(message: &Message) -> Vec<Position> {
 }
 
 impl Varied {
-    /// False if the variation is no fault, or this response has no place for it.
+    /// Plays the variation's fault. Returns false if it has none, or if this response has no place for it.
     fn spoil(&mut self, variation: &Variation, request: &Request, message: &mut Message) -> bool {
         if let Some(status) = variation.fail {
             self.fail = Some(Fail {
@@ -214,7 +214,8 @@ fn cut_position(message: &mut Message, at: Point) -> Option<Position> {
 }
 
 fn stop_early(request: &Request, message: &mut Message, stop: EarlyStop, at: Point) -> Option<()> {
-    // There the API would add a token to go on with, or hand the turn to another model.
+    // With resumption or fallbacks the API would add a token or hand over to another model, so a plain early stop
+    // would be untrue.
     let would_hand_over = stop == EarlyStop::Refusal && request.body.get("fallbacks").is_some();
     if request.enables_resumption() || would_hand_over {
         return None;

@@ -37,8 +37,8 @@ pub(crate) struct Prompt<'a> {
     pub tokens: u64,
     pub mismatches: Vec<Mismatch>,
     pub applied_edits: Vec<AppliedEdit<'a>>,
-    /// Once the response has thought, its turn is one of those that `clear_thinking` keeps. Then the
-    /// thinking before this block goes too.
+    /// The first block whose thinking is kept if this response thinks too. Its turn then takes one of the places
+    /// that `clear_thinking` keeps.
     pub thinking_start_after_a_thought: usize,
 }
 

@@ -129,7 +129,8 @@ pub(crate) fn with_content(digest: Digest, block: &Json) -> Digest {
     }
 }
 
-/// The tools on offer. A thread keeps their definitions under a message's id, so there those change the id.
+/// Adds the tools on offer. Only a client tool's name counts, except in a thread. A thread stores the definitions
+/// under the message's id, so there they must change that id.
 pub(crate) fn with_tools(digest: Digest, request: &Request) -> Digest {
     let is_threaded = request.body.get("thread").is_some();
     digest.with_set(request.tools.iter().map(|tool| {

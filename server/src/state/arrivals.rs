@@ -8,7 +8,7 @@ use crate::protocol::ids::Digest;
 /// The place of such a script, which no history shows.
 #[derive(Clone, Default)]
 pub(crate) struct Arrivals {
-    /// The steps that this is the progress of. Other steps start from the beginning.
+    /// A hash of the script's steps. If the script is edited, play starts from the beginning.
     pub script: Digest,
     /// How many responses have been served.
     pub served: u64,

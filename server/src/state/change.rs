@@ -18,7 +18,8 @@ use super::waits::Wait;
 use super::{State, Takeover};
 use crate::protocol::ids::Digest;
 
-/// A change that depends on what the request saw carries that, so that it can be told when it is stale.
+/// One change to the state. If it was worked out from a value that another request may change meanwhile, it carries
+/// that value, so that a conflict can be detected.
 #[derive(Clone)]
 pub(crate) enum Change {
     AdvanceClock {

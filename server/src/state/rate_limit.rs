@@ -16,7 +16,8 @@ pub(crate) const UNITS: [&str; 3] = ["requests", "input tokens", "output tokens"
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Limiter(BTreeMap<String, Debt>);
 
-/// What has been used and not yet refilled, times a minute's milliseconds, so that it stays whole.
+/// What has been used and not yet refilled. It is multiplied by the milliseconds of a minute, so that refilling
+/// needs no fractions.
 #[derive(Clone, Copy, PartialEq)]
 struct Debt {
     scaled: Amounts,

@@ -46,7 +46,7 @@ pub(crate) struct Threads {
     by_first_id: Bounded<String, Arc<Thread>>,
     /// For the id of each response, that of its thread's first.
     first_ids: Bounded<String, String>,
-    /// How many stored responses have been worked out to have this id. Each gets one of its own.
+    /// How many stored responses would have had this id. The count makes each of their ids different.
     repeats: Bounded<String, u64>,
 }
 

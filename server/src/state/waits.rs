@@ -33,8 +33,8 @@ impl Wait {
         leading.get_or_insert(own).start_ms
     }
 
-    /// At a high speed, real time is too short to show an overlap. But threads are known to be separate
-    /// conversations, so one that was ready when another's wait began is taken to wait beside it.
+    /// Whether this wait runs beside the leading one. At a high speed, real time is too short to show that. So a
+    /// thread that was idle when another thread's wait began is also taken to wait beside it.
     fn overlaps(&self, leading: &LeadingWait) -> bool {
         let was_ready = |idle_since_ms| leading.is_in_thread && idle_since_ms <= leading.start_ms;
         self.real.start < leading.real_end || self.thread_idle_since_ms.is_some_and(was_ready)

@@ -17,7 +17,7 @@ const ENTRY_BYTES: usize = 512;
 #[derive(Clone)]
 pub(crate) struct Given {
     pub script: Script,
-    /// They have not played at all, so they play even if they are none.
+    /// No request has played these steps yet, so they answer the request even if the list is empty.
     pub is_fresh: bool,
 }
 

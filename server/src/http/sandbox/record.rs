@@ -1,4 +1,4 @@
-//! Keeps exchanges as the bytes that they already are. Reading them is rare, so it does the work.
+//! Keeps each exchange as its raw bytes. Few are ever read, so parsing is left to the reader.
 
 use crate::protocol::ids::Digest;
 use crate::routes::credentials::api_keys;
@@ -25,8 +25,8 @@ use crate::routes::Answer;
 use crate::routes::agents::subscription::Subscription;
 use crate::rules::Violation;
 
-/// A record lives long, and what lives long has left the processor's cache when it is reused. So it
-/// is few allocations, and the many small ones that made the answer are freed while they are hot.
+/// One exchange. It is packed into few allocations, since each is slow to free once it has left the processor's
+/// cache.
 pub(crate) struct Record {
     /// [`Record::request_head`], then [`Record::response_body`].
     text: Vec<u8>,
