@@ -2,6 +2,7 @@
 
 use std::io;
 
+use mockvisor_harness::internal::shell_exit_code;
 use tokio::process::Command;
 
 /// Leaves out the signals that were ignored when we started, as SIGHUP is under `nohup`. With no handler of ours
@@ -62,8 +63,6 @@ pub fn exit_code(signal: i32) -> u8 {
 /// If we are killed, so is the program.
 #[cfg(unix)]
 pub async fn run_forwarding(command: &mut Command) -> io::Result<u8> {
-    use std::os::unix::process::ExitStatusExt;
-
     use mockvisor_harness::internal::Lifeline;
     use nix::sys::signal::{Signal, kill, killpg};
     use nix::unistd::Pid;
@@ -100,17 +99,10 @@ pub async fn run_forwarding(command: &mut Command) -> io::Result<u8> {
     });
     let status = child.wait().await?;
     listening.close();
-    Ok(status
-        .signal()
-        .map_or_else(|| status.code().map_or(1, |code| code as u8), exit_code))
+    Ok(shell_exit_code(status))
 }
 
 #[cfg(not(unix))]
 pub async fn run_forwarding(command: &mut Command) -> io::Result<u8> {
-    Ok(command
-        .status()
-        .await?
-        .code()
-        .and_then(|code| u8::try_from(code).ok())
-        .unwrap_or(1))
+    Ok(shell_exit_code(command.status().await?))
 }

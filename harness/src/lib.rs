@@ -71,7 +71,7 @@ pub mod internal {
     pub use crate::clients::{install, names as client_names, write_adapter};
     pub use crate::explore::{
         Exploration, ExploreError, ExploreOptions, Program, SharedInput, TestExploration, Trial,
-        calling,
+        calling, shell_exit_code,
     };
     pub use crate::files::{is_same_file, resolved, write as write_file, write_bytes};
     pub use crate::fuzz::search::{Fault, Progress, Search, Tally};

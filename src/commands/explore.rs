@@ -121,14 +121,16 @@ async fn explore(args: &Args) -> Result<ExitCode> {
         script: &exploration.script,
         input: input.bytes(),
     };
-    saver.add_reruns(&mut report, &trials)?;
-    args.reports.write(&report)?;
+    // A file that cannot be written must not cost the user the findings of a long search.
+    let saved = saver.add_reruns(&mut report, &trials);
+    let written = args.reports.write(&report);
     let causes = causes::of(&report.cases, |_, finding| finding.fails()).len();
     let summary = terminal::summary(&report);
     print(&format!(
         "{}\n{summary}\nCauses that fail: {causes}",
         explanations(&report)
     ));
+    saved.and(written)?;
     let was_judged = |case: &Verdict| case.lacks.is_none() || !case.findings.is_empty();
     ensure!(
         report.cases[1..].iter().any(was_judged),
@@ -176,7 +178,7 @@ async fn try_all(exploration: &Exploration<'_>, args: &Args) -> Result<(Vec<Tria
 }
 
 impl Args {
-    /// What may be files that the run needs.
+    /// The arguments that may name files which the run needs, so that no output overwrites them.
     fn inputs(&self) -> Vec<&Path> {
         let files = [&self.script, &self.known_failures, &self.models.models];
         let files = files.into_iter().flatten().map(PathBuf::as_path);
@@ -243,7 +245,7 @@ struct Saver<'a> {
 }
 
 impl Saver<'_> {
-    /// Gives each run with a finding the command that plays it again. The run that explains a failing cause gets a file.
+    /// Gives each run with a finding the command that plays it again. Each failing cause gets a saved script.
     fn add_reruns(&self, report: &mut Report, trials: &[Trial]) -> Result<()> {
         let failing = causes::of(&report.cases, |_, finding| finding.fails());
         let file_names: Vec<(String, String)> = failing
@@ -258,6 +260,10 @@ impl Saver<'_> {
             .collect();
         for (case, trial) in report.cases[1..].iter_mut().zip(trials) {
             if let Some((_, name)) = file_names.iter().find(|(id, _)| *id == case.id) {
+                case.rerun = self.save(trial, &self.args.out.join(name))?;
+            } else if !case.findings.is_empty() && trial.id.contains('+') {
+                // `--only` cannot choose a combination, so its rerun needs a script.
+                let name = format!("{}.yaml", trial.id);
                 case.rerun = self.save(trial, &self.args.out.join(name))?;
             } else if !case.findings.is_empty() {
                 let script = self
@@ -283,7 +289,7 @@ impl Saver<'_> {
         if !self.input.is_empty() {
             command += &format!(" < {}", shell_line(&[argument(&input_file)]));
         }
-        // A replay fails in the same way, and must leave its own files alone.
+        // When a saved script is replayed, it must not be overwritten.
         if self
             .args
             .inputs()

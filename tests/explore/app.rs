@@ -37,14 +37,26 @@ pub fn main(traits: &str) -> ExitCode {
             app.history.truncate(start + 1);
             outcome = app.turn();
         }
+        if app.is("prints-status") {
+            let status = outcome
+                .as_ref()
+                .map_or_else(|failure| failure.status, |()| 200);
+            println!("{}", json!({ "status": status }));
+        }
         let Err(failure) = outcome else { continue };
         if app.is("exits") {
             return ExitCode::FAILURE;
         }
-        if app.is("hangs") && failure.status == 401 {
+        if app.is("hangs") && failure.status == 401
+            || app.is("hangs-on-a-break") && failure.status == 0
+            || app.is("backs-off") && failure.is_transient()
+        {
             std::thread::sleep(Duration::from_secs(600));
         }
-        if !app.is("swallows-errors") {
+        let has_reported = app.is("prints-status") && failure.status >= 400;
+        if app.is("terse") {
+            println!("!");
+        } else if !app.is("swallows-errors") && !has_reported {
             println!("Sorry, that did not work: {}", failure.reason);
         }
         if app.is("drops-only-last") {
@@ -141,6 +153,18 @@ impl App {
     }
 
     fn show(&self, content: &[Value]) {
+        let texts = content.iter().filter_map(|block| block["text"].as_str());
+        if self.is("boxed") {
+            let characters = Vec::from_iter(texts.flat_map(str::chars));
+            for line in characters.chunks(13) {
+                println!("│\x1b[1m{}\x1b[0m│", String::from_iter(line));
+            }
+            return;
+        }
+        if self.is("limits-length") {
+            println!("{:.42}", texts.collect::<String>());
+            return;
+        }
         if self.is("reads-first-block") && content[0]["type"] != "tool_use" {
             println!(
                 "{}",
@@ -169,18 +193,14 @@ impl App {
             .filter_map(|block| block["text"].as_str())
             .take(most)
         {
-            if self.is("boxed") {
-                let characters: Vec<char> = text.chars().collect();
-                characters
-                    .chunks(11)
-                    .for_each(|line| println!("\x1b[1m{}\x1b[0m", String::from_iter(line)));
-            } else if self.is("interrupted") {
+            if self.is("interrupted") {
                 // As if a slower response gave another thread the time to log.
                 let is_late = content.len() > 1;
                 let log = if is_late { "[log] saved\n" } else { "" };
                 println!("{}", text.replace("ü", &format!("ü{log}")));
             } else if self.is("json") {
-                println!("{}", json!({ "answer": text, "error": null }));
+                let line = json!({ "answer": text, "error": null }).to_string();
+                println!("{}", line.replace('ü', r"\u00fc"));
             } else if !self.is("live") {
                 println!("{text}");
             }

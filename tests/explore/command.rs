@@ -26,7 +26,10 @@ trials![
     a_known_failure_excuses_its_own_cause_alone,
     a_clean_run_that_fails_or_sends_nothing_gives_no_verdict,
     a_pattern_that_matches_nothing_is_named,
+    findings_are_shown_though_they_cannot_be_saved,
     a_hang_is_found,
+    a_silence_after_a_break_only_warns_if_an_outage_brings_it_too,
+    an_answer_that_added_words_push_past_a_limit_only_warns,
     a_cut_call_need_not_come_back_as_it_was,
     the_error_is_shown_rather_than_its_stack,
     a_run_ends_with_all_its_children,
@@ -82,7 +85,7 @@ fn a_call_is_made_up_only_where_it_is_allowed(folder: Folder) {
 }
 
 fn a_saved_script_replays_its_finding_by_the_printed_command(folder: Folder) {
-    let arguments = ["script.yaml", "--only", "max-tokens", "--out", "my bugs"];
+    let arguments = ["script.yaml", "--only", "max_tokens", "--out", "my bugs"];
     let explored = folder.explore(&arguments, "ignores-max-tokens");
     explored.expect(
         1,
@@ -97,20 +100,20 @@ fn a_saved_script_replays_its_finding_by_the_printed_command(folder: Folder) {
         .lines()
         .find_map(|line| line.trim().strip_prefix("rerun: "))
         .unwrap();
-    let saved = folder.read("my bugs/fault-surfaced-max-tokens.yaml");
+    let saved = folder.read("my bugs/fault-surfaced-max_tokens.yaml");
     assert!(saved.contains(command), "{saved}");
     let line = format!("mockvisor() {{ \"$0\" \"$@\"; }}; {command}");
     let replayed = folder.run(Command::new("sh").args(["-c", &line, BINARY]));
     replayed.expect(1, &["Runs to come: 1,", "fault-surfaced"]);
-    assert_eq!(folder.read("my bugs/fault-surfaced-max-tokens.yaml"), saved);
+    assert_eq!(folder.read("my bugs/fault-surfaced-max_tokens.yaml"), saved);
 }
 
 fn a_known_failure_excuses_its_own_cause_alone(folder: Folder) {
-    folder.write("known.txt", "* fault-surfaced:max-tokens\n");
+    folder.write("known.txt", "* fault-surfaced:max_tokens\n");
     let arguments = [
         "script.yaml",
         "--only",
-        "{max-tokens,empty}",
+        "{max_tokens,empty}",
         "--known-failures",
         "known.txt",
     ];
@@ -141,9 +144,36 @@ fn a_pattern_that_matches_nothing_is_named(folder: Folder) {
     explored.expect(2, &["'advisor*' matches no variation"]);
 }
 
+fn findings_are_shown_though_they_cannot_be_saved(folder: Folder) {
+    let arguments = ["--only", "pings", "--out", "prompts.txt/bugs"];
+    let explored = folder.explore(&arguments, "trips-on-pings");
+    explored.expect(2, &["ending-kept", "prompts.txt/bugs"]);
+}
+
 fn a_hang_is_found(folder: Folder) {
     let explored = folder.explore(&["script.yaml", "--only", "401-lasting@1"], "hangs");
     assert_eq!(explored.failures(), ["program-ends:http-error"]);
+}
+
+fn a_silence_after_a_break_only_warns_if_an_outage_brings_it_too(folder: Folder) {
+    let arguments = [
+        "script.yaml",
+        "--only",
+        "close-at-start@1",
+        "--timeout",
+        "10",
+    ];
+    let hanging = folder.explore(&arguments, "hangs-on-a-break");
+    assert_eq!(hanging.failures(), ["program-ends:close"]);
+    folder
+        .explore(&arguments, "backs-off")
+        .expect(0, &["may be a backoff"]);
+}
+
+fn an_answer_that_added_words_push_past_a_limit_only_warns(folder: Folder) {
+    let arguments = ["script.yaml", "--only", "words-before-advisor@2"];
+    let explored = folder.explore(&arguments, "advised,limits-length");
+    explored.expect(0, &["text-reported", "buy milk"]);
 }
 
 fn the_error_is_shown_rather_than_its_stack(folder: Folder) {

@@ -15,12 +15,14 @@ use libtest_mimic::Trial;
 use self::support::Folder;
 
 /// Each must pass every variation.
-const CORRECT_STYLES: [&str; 11] = [
+const CORRECT_STYLES: [&str; 13] = [
     "advised",
     "advised,unstreamed,retries",
     "exits",
     "live,retries",
     "boxed,noisy",
+    "advised,boxed,terse",
+    "advised,json,prints-status",
     "json,unstreamed",
     "continues",
     "interrupted",
@@ -30,9 +32,11 @@ const CORRECT_STYLES: [&str; 11] = [
 ];
 
 /// The program's traits, and the key of each failure that it must get. It must get no other.
-const PLANTED_BUGS: [(&str, &[&str]); 23] = [
+const PLANTED_BUGS: [(&str, &[&str]); 25] = [
     ("skips-blank-deltas", &["text-reported:deltas"]),
     ("decodes-each-read", &["text-reported:bytes"]),
+    ("boxed,skips-blank-deltas", &["text-reported:deltas"]),
+    ("json,decodes-each-read", &["text-reported:bytes"]),
     ("trips-on-pings", &["ending-kept:pings"]),
     ("trips-on-new-events", &["ending-kept:unknown"]),
     ("reads-first-block", &["ending-kept:thinking"]),
@@ -67,7 +71,7 @@ const PLANTED_BUGS: [(&str, &[&str]); 23] = [
             "fault-surfaced:empty",
             "fault-surfaced:error-event",
             "fault-surfaced:http-error",
-            "fault-surfaced:max-tokens",
+            "fault-surfaced:max_tokens",
             "fault-surfaced:refusal",
         ],
     ),
@@ -82,7 +86,7 @@ const PLANTED_BUGS: [(&str, &[&str]); 23] = [
         "ignores-early-close",
         &["fault-surfaced:close", "truncation-surfaced:half-call"],
     ),
-    ("ignores-max-tokens", &["fault-surfaced:max-tokens"]),
+    ("ignores-max-tokens", &["fault-surfaced:max_tokens"]),
     ("noisy,ignores-empty", &["fault-surfaced:empty"]),
     ("runs-cut-calls", &["cut-call-not-run:max_tokens"]),
     ("runs-refused-calls", &["cut-call-not-run:refusal"]),

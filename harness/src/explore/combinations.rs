@@ -10,9 +10,9 @@ const MOST_PARTS: usize = 4;
 
 /// The same seed and number give the same combination. `singles` is not empty.
 pub(super) fn generate(singles: &[Trial], seed: u64, number: u64) -> impl ValueTree<Value = Trial> {
-    // A list shrinks to its shortest length, so that is 1, and a lone variation is drawn again.
+    // The list may have one item so that shrinking can get there. A first draw of one item is drawn again below.
     let strategy = vec(0..singles.len(), 1..=MOST_PARTS).prop_map(|mut indexes| {
-        // In the table's order, thinking comes before words, and words before a call.
+        // In the table's order, thinking comes before everything else that is added.
         indexes.sort_unstable();
         let mut parts: Vec<&Trial> = Vec::new();
         for part in indexes.into_iter().map(|index| &singles[index]) {

@@ -12,17 +12,18 @@ use super::conversation::{
 };
 use super::output::{ShownText, UsualOutput, plain, spells};
 use super::run::{Ending, Run};
-use super::trial::Trial;
+use super::trial::{Trial, invites_backoff};
 use crate::judge::Finding;
 use crate::judge::catalog::{
     Check, ENDING_KEPT, FAULT_SURFACED, PROGRAM_ENDS, REQUEST_NOT_REPEATED, SCRIPT_ANSWERS,
     TEXT_REPORTED, TOOL_CALLS_RUN,
 };
+use crate::report::tally;
 use crate::verdict::{Evidence, Excuses, RunKind, Verdict};
 
-/// A loop that tries anything a few times is unwise. From here on it is a fault.
+/// A program fails if it sends a refused request this often. Fewer attempts only warn.
 const TOO_MANY_ATTEMPTS: usize = 5;
-/// As long as a transient fault lasts in `variations.yaml`. Two layers of sound retries stay below it.
+/// How many attempts a lasting fault spoils in `variations.yaml`. Two nested layers of sound retries make fewer.
 const ENDLESS_ATTEMPTS: usize = 60;
 /// The judge's cause for a history that holds part of a broken answer.
 const HALF_ANSWER: &str = "half-answer";
@@ -30,7 +31,7 @@ const HALF_ANSWER: &str = "half-answer";
 /// What the program does when nothing is varied.
 pub(super) struct Baseline {
     pub run: Run,
-    /// The keys of what the judge finds there. That is no variation's doing.
+    /// The keys of the findings of the clean runs. No variation is blamed for them.
     usual_findings: HashSet<(String, String)>,
     /// The fewest and the most times that a clean run answered each call.
     calls: BTreeMap<String, (usize, usize)>,
@@ -53,7 +54,7 @@ struct Comparison<'a> {
 }
 
 fn count_calls(calls: &[AnsweredCall]) -> BTreeMap<&str, usize> {
-    crate::report::tally(calls.iter().map(|answered| answered.call.as_str()))
+    tally(calls.iter().map(|answered| answered.call.as_str()))
 }
 
 impl Baseline {
@@ -78,6 +79,7 @@ impl Baseline {
         };
         let findings = runs.map(|run| run.evidence("").verdict(&Excuses::default()).findings);
         let turns = served.map(|served| served.into_iter().filter(|one| ends_turn(one)).count());
+        let shown = ShownText::of(&steady, outputs);
         Self {
             usual_findings: findings
                 .into_iter()
@@ -86,14 +88,14 @@ impl Baseline {
                 .collect(),
             calls: first.keys().chain(second.keys()).map(range).collect(),
             turns: turns[0].min(turns[1]),
-            shown: ShownText::of(&steady, outputs),
-            usual_output: UsualOutput::of(outputs),
+            usual_output: UsualOutput::of(outputs, &shown.texts),
+            shown,
             masks: masks.to_vec(),
             run,
         }
     }
 
-    /// One run gives one failure, since the rest of what goes wrong in it most likely follows from that.
+    /// Compares the run only if its traffic has no failure, since any difference would most likely follow from that failure.
     pub fn judge(&self, trial: &Trial, run: &Run, excuses: &Excuses) -> Verdict {
         let traffic = run.evidence("").verdict(&Excuses::default());
         let mut findings = traffic.findings;
@@ -111,7 +113,7 @@ impl Baseline {
 
         let comparison = Comparison::new(self, trial, run);
         for finding in &mut findings {
-            if finding.cause == HALF_ANSWER && comparison.shows_what_the_user_knows() {
+            if finding.cause == HALF_ANSWER && comparison.excuses_half_answer() {
                 *finding = finding.clone().warning();
             }
         }
@@ -248,7 +250,7 @@ impl<'a> Comparison<'a> {
     /// A passage of served text that the clean runs show and this one does not.
     fn missing_words(&self) -> Option<String> {
         let turns = self.served.iter().filter(|one| ends_turn(one)).count();
-        // A program that got all its answers may have got others, as when it asked for the rest in its own words.
+        // A program that finished every turn may have been served other text, as when it asked the model to go on.
         let served = (turns >= self.baseline.turns).then(|| texts(self.served.iter().copied()));
         let missing = self
             .baseline
@@ -275,7 +277,15 @@ impl<'a> Comparison<'a> {
             let message = format!(
                 "A clean run shows this text, and this run does not show it whole: {words}"
             );
-            return Some(self.blame(&TEXT_REPORTED, message));
+            let finding = self.blame(&TEXT_REPORTED, message);
+            // Added words may push the end of an answer past a limit on how much the program shows.
+            let may_be_a_limit = self.trial.adds_text()
+                && self.baseline.shown.is_only_shortened(self.output.as_ref()?);
+            return Some(if may_be_a_limit {
+                finding.warning()
+            } else {
+                finding
+            });
         }
         let output = self.output.as_ref().filter(|_| self.has_other_deltas())?;
         let served = texts(self.served.iter().copied());
@@ -320,7 +330,7 @@ impl<'a> Comparison<'a> {
         })
     }
 
-    /// The same prompt tells a turn that was started afresh from a new turn in which the script plays the same call.
+    /// Calls are counted for each prompt, since the script may rightly play the same call again in a new turn.
     fn repeated_call(&self) -> Option<Finding> {
         let mut counts = BTreeMap::new();
         let mut calls = answered_calls(&self.run.exchanges)
@@ -350,13 +360,10 @@ impl<'a> Comparison<'a> {
         let ending = &self.run.ending;
         let (last, fault) = self.spoiled.last()?;
         let finding = Finding::new(&PROGRAM_ENDS, &self.trial.cause, ending.to_string()).on(last);
-        // To wait long is sound after a 429 or a 5xx, and after several attempts at anything.
-        let may_be_backing_off = fault
-            .fail
-            .is_some_and(|status| status == 429 || status >= 500)
-            || self.spoiled.len() > 2;
+        // A long wait is sound after a 429 or a 5xx, and after several attempts at anything.
+        let may_be_backing_off = invites_backoff(fault) || self.spoiled.len() > 2;
         match ending {
-            Ending::Silent(_) if !may_be_backing_off => Some(finding),
+            Ending::Silent(_) | Ending::Overdue(_) if !may_be_backing_off => Some(finding),
             // A script that gives the same answer to every follow-up can keep a sound program going.
             _ => ending.was_stopped().then(|| finding.warning()),
         }
@@ -364,16 +371,22 @@ impl<'a> Comparison<'a> {
 
     /// Whether the program has failed or printed something new. A test's output is not seen.
     fn has_said_so(&self) -> bool {
-        let delivered = texts(self.run.exchanges.iter()).join("\n");
+        let [whole, broken] = [false, true].map(|is_cut| {
+            let exchanges = self.run.exchanges.iter();
+            texts(exchanges.filter(|one| one.response.cut.is_some() == is_cut)).join("\n")
+        });
         let usual = &self.baseline.usual_output;
         self.output.as_ref().is_some_and(|output| {
-            !self.run.ending.is_success() || usual.is_exceeded_by(output, &delivered)
+            let mut statuses = self.spoiled.iter().filter_map(|(_, fault)| fault.fail);
+            !self.run.ending.is_success()
+                || usual.is_exceeded_by(output, &whole, &broken)
+                || statuses.any(|status| usual.names_status(output, status))
         })
     }
 
-    /// Whether the output settles if the user was told of a fault. A chat that says so may keep the part of an answer
-    /// that it has shown. One that is silent fails for that, so that its one bug has one cause.
-    fn shows_what_the_user_knows(&self) -> bool {
+    /// Whether a half answer in the history only warns. A program that reports the fault may keep what it has shown.
+    /// A program that is silent already fails for its silence, and one bug should give one failure.
+    fn excuses_half_answer(&self) -> bool {
         self.has_said_so() || self.silent_loss().is_some_and(|loss| loss.fails())
     }
 
@@ -386,7 +399,7 @@ impl<'a> Comparison<'a> {
             let message = format!("{quiet}, though it did not show this text whole: {words}");
             return Some(self.blame(&FAULT_SURFACED, message));
         }
-        // Its result may go to a file, and nothing tells whether that has a word of the failure.
+        // A program that shows no served text may write its result, and its report of the fault, to a file.
         let whole = self
             .baseline
             .run

@@ -6,6 +6,7 @@ use mockvisor_server::Exchange;
 use serde_json::Value;
 
 use crate::judge::blocks::list;
+use crate::judge::reply::blocks;
 
 /// A client call for which the program sent a result.
 pub(super) struct AnsweredCall {
@@ -16,10 +17,6 @@ pub(super) struct AnsweredCall {
     pub is_error: bool,
     /// The request that has the result.
     pub request: u64,
-}
-
-pub(super) fn blocks(exchange: &Exchange) -> &[Value] {
-    list(&exchange.response.body["content"])
 }
 
 /// Whether a script's steps made the response, and all of it was sent.
@@ -50,7 +47,7 @@ pub(super) fn messages(exchange: &Exchange) -> &[Value] {
     list(&exchange.request.full_body()["messages"])
 }
 
-/// A call counts once for each time that it was served and then answered. To send its result again is only a retry.
+/// A call counts once for each time that it was served and then answered, so a retry that sends a result again adds none.
 pub(super) fn answered_calls(exchanges: &[Exchange]) -> Vec<AnsweredCall> {
     let mut waiting: HashMap<&Value, VecDeque<&Value>> = HashMap::new();
     let mut answered = Vec::new();

@@ -6,13 +6,14 @@ use std::sync::LazyLock;
 
 use mockvisor_server::internal::step::Step;
 use mockvisor_server::internal::variation::{MOST_VARIATIONS, Variation};
-use mockvisor_server::internal::{Models, built_in_table};
+use mockvisor_server::internal::{Model, Models, built_in_table};
 use mockvisor_server::{Exchange, Script};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::conversation::{blocks, is_served_whole};
+use super::conversation::is_served_whole;
 use super::trial::Trial;
+use crate::judge::reply::blocks;
 
 /// More than the output tokens of any step that a variation adds.
 const TOKENS_PER_STEP: u64 = 35;
@@ -108,7 +109,7 @@ pub(super) fn trials(script: &Script, exchanges: &[Exchange], models: &Models) -
 }
 
 fn responses<'a>(script: &Script, exchanges: &'a [Exchange]) -> Vec<Response<'a>> {
-    // A `when` often tells side requests apart, such as one for a title, and those race with the main ones.
+    // Side requests, such as one for a title, race with the main ones. They have a `when`, so each entry is counted alone.
     let counts_by_entry = script.file().turns.iter().any(|turn| turn.when.is_some());
     let mut counts = HashMap::new();
     let served = exchanges.iter().filter(|one| is_served_whole(one));
@@ -153,7 +154,7 @@ impl Group {
         let fitting = fitting.map(|(_, variation)| variation);
         let mut variations: Vec<Variation> = fitting.take(MOST_VARIATIONS).collect();
         let first = variations.first()?;
-        // Only a server call can be wrong for some of the responses.
+        // A variation with no server call fits any response, so one entry of `vary` serves for all.
         if row.offers.is_none() {
             variations = vec![Variation {
                 entry: None,
@@ -234,10 +235,7 @@ impl Need {
                 !is_forced && first.is_some_and(|kind| kind.ends_with("tool_use"))
             }
             Need::Thinking => {
-                let thinks = match request["thinking"]["type"].as_str() {
-                    Some(kind) => !matches!(kind, "disabled" | "between_tools"),
-                    None => model.is_some_and(|model| model.thinks_by_default),
-                };
+                let thinks = Model::thinks(model, request["thinking"]["type"].as_str());
                 thinks && !is_forced && types.all(|kind| kind != "thinking")
             }
             Need::ShownThinking => match request["thinking"]["display"].as_str() {

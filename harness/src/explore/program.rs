@@ -65,7 +65,7 @@ impl SharedInput {
         self.0.borrow().clone()
     }
 
-    /// It ends when the input does, or when the program closes its stdin.
+    /// Writes the input to the program. It returns when the input ends, or when the program closes its stdin.
     async fn feed(&self, mut stdin: ChildStdin) {
         let mut input = self.0.clone();
         let mut sent = 0;
@@ -119,7 +119,7 @@ impl Program<'_> {
                 std::future::pending().await
             };
             let ending = tokio::select! {
-                status = child.wait() => Ending::Exited(exit_code(status?)),
+                status = child.wait() => Ending::Exited(shell_exit_code(status?)),
                 ending = patience.runs_out(requests) => ending,
                 never = serving => never,
             };
@@ -128,7 +128,7 @@ impl Program<'_> {
                 let _ = timeout(DRAIN, &mut reading).await;
             }
             drop(family);
-            // Every writer is dead now, unless one has hidden from us.
+            // The pipes now close, unless a child was not found and still holds them.
             let _ = timeout(10 * DRAIN, &mut reading).await;
             (ending, time)
         };
@@ -155,8 +155,8 @@ async fn keep(mut pipe: impl AsyncRead + Unpin, kept: &mut Vec<u8>) {
     let _ = tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await;
 }
 
-/// A death by signal has the code that a shell gives it.
-fn exit_code(status: std::process::ExitStatus) -> u8 {
+/// The exit code as a shell reports it, which for a death by signal is 128 plus the signal.
+pub fn shell_exit_code(status: std::process::ExitStatus) -> u8 {
     #[cfg(unix)]
     if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
         return u8::try_from(128 + signal).unwrap_or(u8::MAX);

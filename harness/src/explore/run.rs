@@ -14,6 +14,9 @@ use crate::verdict::{Evidence, Excuses, Explored, RunKind, Verdict};
 /// How much of the end of a run's output a report keeps.
 const KEPT_OUTPUT_BYTES: usize = 16 << 10;
 
+/// A varied run may be silent for this long, and for ten times as long as a clean run takes.
+const SILENCE: Duration = Duration::from_secs(20);
+
 pub(super) struct Run {
     pub exchanges: Vec<Exchange>,
     pub ending: Ending,
@@ -28,16 +31,23 @@ pub(super) enum Ending {
     Exited(u8),
     /// A test's error.
     Threw(String),
-    /// It was stopped, since it neither sent a request nor ended for so long.
+    /// It was stopped, since it neither sent a request nor ended for this long.
     Silent(Duration),
-    /// It was stopped, since it sent so many requests.
+    /// A test was stopped, since it had not ended after this long.
+    Overdue(Duration),
+    /// It was stopped, since it sent this many requests.
     Runaway(usize),
     /// It was given little time, since a run of the same kind had not ended either.
     StoppedEarly,
 }
 
 impl Run {
-    /// The exchanges, for the one judge.
+    /// How long to wait for a varied run, if this is the clean one.
+    pub fn time_limit(&self) -> Duration {
+        SILENCE + 10 * self.time
+    }
+
+    /// The exchanges, in the form that the judge takes.
     pub fn evidence(&self, id: &str) -> Evidence {
         let mut evidence = Evidence::new(id);
         evidence.add_exchanges(self.exchanges.iter().cloned());
@@ -64,7 +74,7 @@ impl Run {
         verdict
     }
 
-    /// Adds what a reader needs of the run. One that passed needs no exchanges and no output, unless it is the clean one.
+    /// Adds the facts of the run to its verdict. Only the clean run and runs with findings keep their exchanges and output.
     pub fn describe(&self, verdict: &mut Verdict, kind: RunKind) {
         let varied = self
             .exchanges
@@ -111,6 +121,11 @@ impl fmt::Display for Ending {
             Ending::Silent(time) => write!(
                 formatter,
                 "The program neither sent a request nor ended for {:.0} s, and was stopped.",
+                time.as_secs_f64().ceil()
+            ),
+            Ending::Overdue(time) => write!(
+                formatter,
+                "The test had not ended after {:.0} s, and was stopped.",
                 time.as_secs_f64().ceil()
             ),
             Ending::Runaway(requests) => write!(

@@ -1,6 +1,6 @@
 //! Takes a program through its clean runs, every single variation, and then generated combinations.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
@@ -27,9 +27,7 @@ use crate::verdict::known::KnownFailures;
 const CLEAN: &str = "clean";
 const CLEAN_SILENCE: Duration = Duration::from_secs(300);
 const MOST_CLEAN_REQUESTS: usize = 1_000;
-/// A varied run may be silent for this long, and for ten times as long as a clean run takes.
-const SILENCE: Duration = Duration::from_secs(20);
-/// Room for every attempt at a lasting fault, even if each starts its turn afresh.
+/// How many more requests a varied run may send. It allows for every attempt at a lasting fault.
 const EXTRA_REQUESTS: usize = 300;
 const SHRINK_TIME: Duration = Duration::from_secs(60);
 
@@ -76,6 +74,8 @@ pub struct Exploration<'a> {
     confirmed: RefCell<HashSet<(String, String)>>,
     /// The causes under which the program has not ended. Their other runs are given little time.
     slow_causes: RefCell<HashSet<String>>,
+    /// Whether the program outwaits the time limit after one 529, once that has been tried.
+    backs_off_long: Cell<Option<bool>>,
 }
 
 impl<'a> Exploration<'a> {
@@ -117,6 +117,7 @@ impl<'a> Exploration<'a> {
             trials,
             confirmed: RefCell::default(),
             slow_causes: RefCell::default(),
+            backs_off_long: Cell::default(),
         })
     }
 
@@ -229,9 +230,20 @@ impl<'a> Exploration<'a> {
         Ok(smallest)
     }
 
-    /// A program can fail by itself. So the first failure of each cause that rests on a comparison must show twice.
+    /// Runs the trial, and turns a failure into a warning if a further run casts doubt on it.
     async fn try_and_confirm(&self, trial: &Trial) -> Result<Verdict, ExploreError> {
         let mut verdict = self.try_once(trial).await?;
+        if is_hang(&verdict) && self.may_be_backing_off(trial).await? {
+            for finding in verdict
+                .findings
+                .iter_mut()
+                .filter(|found| found.is(&PROGRAM_ENDS))
+            {
+                finding.message += " It is as slow after a 529, so this may be a backoff. `--timeout` gives it more time.";
+                *finding = finding.clone().warning();
+            }
+        }
+        // A program can fail by chance, so the first failure of each cause that rests on a comparison must show twice.
         let by_comparison = [
             &ENDING_KEPT,
             &TEXT_REPORTED,
@@ -261,11 +273,23 @@ impl<'a> Exploration<'a> {
         Ok(verdict)
     }
 
+    /// Whether a silence after this trial's broken response may be a backoff. It may if a 529 brings the same silence.
+    async fn may_be_backing_off(&self, trial: &Trial) -> Result<bool, ExploreError> {
+        let Some(outage) = trial.with_outage_instead() else {
+            return Ok(false);
+        };
+        if self.backs_off_long.get().is_none() {
+            let verdict = self.try_once(&outage).await?;
+            self.backs_off_long.set(Some(was_stopped(&verdict)));
+        }
+        Ok(self.backs_off_long.get() == Some(true))
+    }
+
     async fn try_once(&self, trial: &Trial) -> Result<Verdict, ExploreError> {
         let clean = &self.baseline.run;
         let is_slow = self.slow_causes.borrow().contains(&trial.cause);
         let patience = Patience {
-            silence: self.options.timeout.unwrap_or(SILENCE + 10 * clean.time),
+            silence: self.options.timeout.unwrap_or(clean.time_limit()),
             requests: EXTRA_REQUESTS + 2 * clean.exchanges.len(),
             in_all: is_slow.then(|| Duration::from_secs(1) + 3 * clean.time),
         };
@@ -285,6 +309,15 @@ impl<'a> Exploration<'a> {
         }
         Ok(verdict)
     }
+}
+
+fn was_stopped(verdict: &Verdict) -> bool {
+    let explored = verdict.explored.as_ref();
+    explored.is_some_and(|explored| explored.exit_code.is_none())
+}
+
+fn is_hang(verdict: &Verdict) -> bool {
+    was_stopped(verdict) && failed_check(verdict) == Some(PROGRAM_ENDS.id)
 }
 
 fn failed_check(verdict: &Verdict) -> Option<&str> {

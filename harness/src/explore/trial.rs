@@ -38,7 +38,8 @@ impl Trial {
         }
     }
 
-    /// Whether one response could hold both: not two faults, two framings, or two of a kind.
+    /// Whether the two can be combined. One response cannot have two faults, two `wire` settings, two server calls or two
+    /// variations of one cause.
     pub(super) fn goes_with(&self, other: &Self) -> bool {
         let clash = |one: &Variation, two: &Variation| {
             let is_everywhere = one.response.is_none() || two.response.is_none();
@@ -82,6 +83,24 @@ impl Trial {
         steps.any(|step| matches!(step, Step::Say(_)))
     }
 
+    /// The same trial with one 529 in place of each broken response, or `None` if it breaks none.
+    pub(super) fn with_outage_instead(&self) -> Option<Self> {
+        let breaks = self.variations.iter().filter(|one| one.cut.is_some());
+        let outage = |broken: &Variation| Variation {
+            fail: Some(529),
+            cut: None,
+            at: Default::default(),
+            times: 1,
+            ..broken.clone()
+        };
+        let variations = Vec::from_iter(breaks.map(outage));
+        (!variations.is_empty()).then(|| Self {
+            cause: "outage".into(),
+            variations,
+            ..self.clone()
+        })
+    }
+
     /// The script that plays this run.
     pub fn script(&self, clean: &Script) -> Script {
         with_variations(clean, self.variations.clone())
@@ -95,6 +114,13 @@ impl Trial {
                 .iter()
                 .any(|text| patterns.is_match(text))
     }
+}
+
+/// Whether a sound program may wait long after this fault before it tries again.
+pub(super) fn invites_backoff(fault: &Variation) -> bool {
+    fault
+        .fail
+        .is_some_and(|status| status == 429 || status >= 500)
 }
 
 pub(super) fn with_variations(script: &Script, vary: Vec<Variation>) -> Script {
@@ -112,6 +138,6 @@ fn changed(script: &Script, change: impl FnOnce(&mut ScriptFile)) -> Script {
     if file == *script.file() {
         return script.clone();
     }
-    // Only a script with nothing left in it is refused, and that stands for the stock answers.
+    // This fails only if `vary` was all that the script had. It then gives stock answers, as the default script does.
     Script::from_file(file).unwrap_or_default()
 }

@@ -1,7 +1,7 @@
 //! Explores a test that a fixture runs again and again. The fixture makes the sandboxes, and tells how each run ended.
 
 use std::collections::VecDeque;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use globset::GlobSet;
 use mockvisor_server::internal::Models;
@@ -11,7 +11,7 @@ use serde_json::json;
 use super::compare::Baseline;
 use super::plan;
 use super::run::{Ending, Run};
-use super::trial::{Trial, calling};
+use super::trial::{Trial, calling, invites_backoff};
 use crate::verdict::{Excuses, Verdict};
 
 /// One test, on its way through the variations of its own scripts.
@@ -24,6 +24,9 @@ pub struct TestExploration {
     trials: VecDeque<(usize, Trial)>,
     /// How many sandboxes this run has made.
     sandboxes: usize,
+    started: Instant,
+    /// A run was stopped after a 429 or a 5xx, so a later stop may be a backoff too.
+    backs_off_long: bool,
     /// One for each varied run that has ended.
     pub verdicts: Vec<Verdict>,
 }
@@ -37,6 +40,8 @@ impl TestExploration {
             baselines: Vec::new(),
             trials: VecDeque::new(),
             sandboxes: 0,
+            started: Instant::now(),
+            backs_off_long: false,
             verdicts: Vec::new(),
         }
     }
@@ -51,34 +56,49 @@ impl TestExploration {
         }
     }
 
-    /// Judges the run that has ended, by its sandboxes in the order in which they were made. After the clean one, it plans the others.
+    /// Judges the run that has ended, or plans the other runs if it was the clean one. The sandboxes are in the order in
+    /// which they were made. `stopped_after` is there if the fixture had to stop the test.
     pub fn finish_run(
         &mut self,
         sandboxes: Vec<(Script, Vec<Exchange>)>,
         error: Option<String>,
+        stopped_after: Option<Duration>,
         models: &Models,
         excuses: &Excuses,
     ) {
         self.sandboxes = 0;
+        let time = std::mem::replace(&mut self.started, Instant::now()).elapsed();
+        let ending = stopped_after
+            .map(Ending::Overdue)
+            .or(error.map(Ending::Threw));
+        let ending = ending.unwrap_or(Ending::Exited(0));
         let run = |exchanges| Run {
             exchanges,
-            ending: error.clone().map_or(Ending::Exited(0), Ending::Threw),
+            ending: ending.clone(),
             output: None,
-            time: Duration::ZERO,
+            time,
         };
-        if let Some((place, trial)) = self.trials.pop_front() {
+        if let Some((place, mut trial)) = self.trials.pop_front() {
             let exchanges = sandboxes
                 .into_iter()
                 .nth(place)
                 .map(|(_, exchanges)| exchanges);
             let run = run(exchanges.unwrap_or_default());
+            if ending.was_stopped() {
+                self.backs_off_long |= trial.variations.iter().any(invites_backoff);
+                trial.only_warns |= self.backs_off_long && trial.with_outage_instead().is_some();
+            }
             let mut verdict = self.baselines[place].judge(&trial, &run, excuses);
             verdict.rerun = format!(
                 "add `vary: {}` to the test's script",
                 json!(trial.variations)
             );
+            // The other runs of this cause would most likely hang too, and each would take the whole time limit.
+            if ending.was_stopped() && !verdict.passed() {
+                self.trials.retain(|(_, other)| other.cause != trial.cause);
+            }
             self.verdicts.push(verdict);
-        } else if self.baselines.is_empty() && error.is_none() {
+        } else if self.baselines.is_empty() && ending.is_success() {
             for (script, exchanges) in sandboxes {
                 self.plan(&script, run(exchanges), models);
             }
@@ -87,7 +107,7 @@ impl TestExploration {
 
     fn plan(&mut self, script: &Script, clean: Run, models: &Models) {
         let place = self.baselines.len();
-        // A test whose script has a `vary` is about that variation.
+        // A script with its own `vary` already tests one variation, so it gets no others.
         if script.file().vary.is_empty() {
             let mut trials = plan::trials(script, &clean.exchanges, models);
             trials.retain(|trial| trial.is_chosen_by(&self.only));
@@ -98,6 +118,11 @@ impl TestExploration {
                 .extend(trials.into_iter().map(|trial| (place, trial)));
         }
         self.baselines.push(Baseline::new(clean, None, &[]));
+    }
+
+    /// How long a varied run may take before the fixture stops it.
+    pub fn time_limit(&self) -> Option<Duration> {
+        Some(self.baselines.first()?.run.time_limit())
     }
 
     /// The id of the next run's trial, and how many runs are left.

@@ -39,22 +39,7 @@
     - { id: thinking, about: the model thinks before it answers, needs: [thinking], vary: { first: [think: Let me weigh this up.] } }
     - { id: empty-thinking, about: a thinking block with no text comes first, needs: [thinking, shown_thinking], vary: { first: [think: ''] } }
 
-- cause: text-before-call
-  fix: Go through every block of a response by its `type`. Leave blank text out of the history.
-  variations:
-    - { id: words-before-call, about: a few words come before the call, needs: [bare_call], vary: { first: [say: One moment.] } }
-    - { id: blank-before-call, about: a blank text block comes before the call, needs: [bare_call], vary: { first: [say: "\n\n"] } }
-    # The API seldom sends this, and the probes disagree on whether it refuses to take it back.
-    - { id: empty-before-call, about: an empty text block comes before the call, needs: [bare_call], only_warns: true, plays: first, vary: { first: [say: ''] } }
-    - id: words-before-advisor
-      about: the model says a few words and consults the advisor before it answers
-      offers: advisor
-      vary: { first: [say: One moment., advisor: { advice: Keep it simple. }] }
-    - id: words-before-search
-      about: the model says a few words and searches the web before it answers
-      offers: web_search
-      vary: { first: [say: One moment., web_search: { query: background }] }
-
+# Later groups consult the advisor too. This one comes first, so that a bug in any consultation shows here first.
 - cause: server-call
   fix: Run only `tool_use` blocks. Send server calls and their results back unchanged, and expect advice to be plain or redacted.
   variations:
@@ -72,6 +57,22 @@
               name: bash_code_execution
               input: { command: 'true' }
               result: { type: bash_code_execution_result, stdout: '', stderr: '', return_code: 0, content: [] }
+
+- cause: text-before-call
+  fix: Go through every block of a response by its `type`. Leave blank text out of the history.
+  variations:
+    - { id: words-before-call, about: a few words come before the call, needs: [bare_call], vary: { first: [say: One moment.] } }
+    - { id: blank-before-call, about: a blank text block comes before the call, needs: [bare_call], vary: { first: [say: "\n\n"] } }
+    # The API seldom sends this, and the probes disagree on whether it refuses to take it back.
+    - { id: empty-before-call, about: an empty text block comes before the call, needs: [bare_call], only_warns: true, plays: first, vary: { first: [say: ''] } }
+    - id: words-before-advisor
+      about: the model says a few words and consults the advisor before it answers
+      offers: advisor
+      vary: { first: [say: One moment., advisor: { advice: Keep it simple. }] }
+    - id: words-before-search
+      about: the model says a few words and searches the web before it answers
+      offers: web_search
+      vary: { first: [say: One moment., web_search: { query: background }] }
 
 - cause: server-error
   fix: A server tool's error is content, and the model goes on. Look at the `type` of a result before you read it.
@@ -107,7 +108,7 @@
     - { id: advisor-pending, about: a call of the advisor is pending beside the client's call, offers: advisor, needs: [call], vary: { pending: [advisor: { advice: Keep it simple. }] } }
     - { id: search-pending, about: a web search is pending beside the client's call, offers: web_search, needs: [call], vary: { pending: [web_search: { query: background }] } }
 
-# A fault that lasts does end, after so many attempts that only a program without a limit gets there.
+# A lasting fault ends after `times` attempts. Only a program with no limit on its retries makes that many.
 - cause: http-error
   fix: Once the retries are spent, tell the user or exit with an error.
   variations:
@@ -149,7 +150,7 @@
     - { id: close-in-body, about: the connection closes in the middle of the body, needs: [whole_body], vary: { cut: close } }
     - { id: reset-in-body, about: the connection is reset in the middle of the body, needs: [whole_body], vary: { cut: reset } }
 
-- cause: max-tokens
+- cause: max_tokens
   fix: Look at `stop_reason`. After `max_tokens`, ask for the rest or say that the answer was cut, and run no call.
   variations:
     - { id: max-tokens-in-text, about: '`max_tokens` cuts the text', needs: [text], vary: { stop: max_tokens, at: text } }

@@ -25,7 +25,7 @@ mod ledger;
 mod lineage;
 pub(crate) mod marks;
 mod refusal;
-mod reply;
+pub(crate) mod reply;
 mod report;
 mod request;
 mod retry;

@@ -115,7 +115,7 @@ pub(super) fn lacks_history(exchange: &Exchange) -> bool {
     request.expanded.is_none() && request.body["thread"]["type"] == "continue"
 }
 
-pub(super) fn blocks(exchange: &Exchange) -> &[Value] {
+pub(crate) fn blocks(exchange: &Exchange) -> &[Value] {
     list(&exchange.response.body["content"])
 }
 

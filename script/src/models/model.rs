@@ -126,6 +126,14 @@ pub enum ThinkingBinding {
 }
 
 impl Model {
+    /// Whether a request with this `thinking.type` lets the model think. `None` is a model that the table lacks.
+    pub fn thinks(model: Option<&Self>, thinking_type: Option<&str>) -> bool {
+        match thinking_type {
+            Some(kind) => !matches!(kind, "disabled" | "between_tools"),
+            None => model.is_some_and(|model| model.thinks_by_default),
+        }
+    }
+
     /// An error is the key at fault and what is wrong with it.
     pub(super) fn read(entry: &Value) -> Result<Self, (String, String)> {
         let fault = |key: &str, problem: &str| (key.to_owned(), format!("`{key}`: {problem}."));

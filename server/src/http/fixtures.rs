@@ -2,6 +2,7 @@
 //! the server hands it these functions, so a fixture in any language is a few HTTP calls.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -32,11 +33,13 @@ pub trait Explorer: Send {
     /// What to play in place of the script with which the test makes its next sandbox.
     fn script_for(&mut self, script: &Script) -> Script;
 
-    /// Takes each sandbox of the run that has ended, and the test's error. Gives the route's answer.
+    /// Takes each sandbox of the run that has ended, and the test's error or the time after which it was stopped.
+    /// Gives the route's answer.
     fn finish_run(
         &mut self,
         sandboxes: Vec<(Script, Vec<Exchange>)>,
         error: Option<String>,
+        stopped_after: Option<Duration>,
         options: &VerdictOptions,
     ) -> Result<Value, String>;
 }

@@ -195,10 +195,7 @@ impl<'a> Request<'a> {
     }
 
     pub fn thinks(&self) -> bool {
-        match self.thinking_type() {
-            Some(kind) => !matches!(kind, "disabled" | "between_tools"),
-            None => self.model.is_some_and(|model| model.thinks_by_default),
-        }
+        Model::thinks(self.model, self.thinking_type())
     }
 
     /// Whether the model answers in fast mode.

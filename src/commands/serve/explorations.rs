@@ -1,6 +1,7 @@
 //! Answers a fixture that explores a test: what to run next, and at the end what was found.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use globset::{Glob, GlobSet};
 use mockvisor_harness::internal::{ClientInfo, Report, TestExploration, causes};
@@ -40,12 +41,22 @@ impl Explorer for TestExplorer {
         &mut self,
         sandboxes: Vec<(Script, Vec<Exchange>)>,
         error: Option<String>,
+        stopped_after: Option<Duration>,
         options: &VerdictOptions,
     ) -> Result<Value, String> {
         let exploration = &mut self.exploration;
-        exploration.finish_run(sandboxes, error, &self.models, &excuses(options)?);
+        exploration.finish_run(
+            sandboxes,
+            error,
+            stopped_after,
+            &self.models,
+            &excuses(options)?,
+        );
         if let Some((next, left)) = exploration.next_trial() {
-            return Ok(json!({ "done": false, "next": next, "left": left }));
+            let timeout_ms = exploration.time_limit().map(|limit| limit.as_millis());
+            return Ok(
+                json!({ "done": false, "next": next, "left": left, "timeout_ms": timeout_ms }),
+            );
         }
         let report = Report::new(
             ClientInfo::default(),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use axum::Router;
 use axum::body::Body;
@@ -110,12 +111,17 @@ async fn finish_run(
     #[serde(deny_unknown_fields)]
     struct Ending {
         error: Option<String>,
+        stopped_after_ms: Option<u64>,
     }
 
     let exploration = find(&shared, &id)?;
     let options = query.verdict_options()?;
     let bytes = body::read(request, MB).await.unwrap_or_default();
-    let Ok(Ending { error }) = serde_json::from_slice(&bytes) else {
+    let Ok(Ending {
+        error,
+        stopped_after_ms,
+    }) = serde_json::from_slice(&bytes)
+    else {
         let advice = r#"send {"error": null} if the test passed, or else its message, of at most 1 MB, as `error`."#;
         return Err(Problem(400, advice.into()));
     };
@@ -126,7 +132,10 @@ async fn finish_run(
             (script, sandbox.verbatim_page(0, usize::MAX).exchanges)
         };
         let sandboxes = exploration.sandboxes.drain(..).map(read).collect();
-        let answer = exploration.explorer.finish_run(sandboxes, error, &options);
+        let stopped_after = stopped_after_ms.map(Duration::from_millis);
+        let answer = exploration
+            .explorer
+            .finish_run(sandboxes, error, stopped_after, &options);
         answer
             .map(|answer| json_response(&answer))
             .map_err(|problem| Problem(400, problem))
