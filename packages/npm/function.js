@@ -46,7 +46,7 @@ function playFunction(route, stepsFor) {
   poll().catch(() => {});
   return {
     errors,
-    /** A call may outlast a client that gave up. It gets some time, so that its error is not lost. */
+    /** A call may still run after its client has given up. This waits a while, so that its error is reported. */
     async finishCalls() {
       const timer = new AbortController();
       await Promise.race([Promise.all(calls), setTimeout(GRACE_MS, null, { signal: timer.signal })]);

@@ -78,6 +78,8 @@ export interface ExploreOptions extends Options {
   only?: readonly string[];
   /** The tools that the fake may make up a call of. The default is none. */
   call?: readonly string[];
+  /** How long a varied run may take. The default is 20 seconds, plus ten times as long as the clean run. */
+  timeoutMs?: number;
 }
 
 /** What a check found, in the form that a JSON report has. */

@@ -1,17 +1,20 @@
 // The package's functions. It is CommonJS, which vitest, jest and node:test all load with no settings.
 // Its types are in index.d.ts.
 
+const { setTimeout } = require("node:timers/promises");
+const { startAbandonable } = require("./redirect.js");
 const { controlURL, openSandbox, verdictQuery, warn } = require("./sandbox.js");
 const { call, toQuery } = require("./server.js");
 
 const OPTIONS = ["speed", "allow", "checkRequests", "checkScript", "models"];
+const LONGEST_ERROR = 10_000;
 
 /** @type {typeof import("./index.d.ts").mockvisor} */
 async function mockvisor(script, options = {}) {
   refuseUnknown(options, OPTIONS);
   const { fake, free } = await openSandbox(script, options);
   let isClosed = false;
-  // With a parameter that has no default, jest would take this for a function that calls `done`.
+  // The parameter has a default, since jest expects a hook with a plain parameter to call it as `done`.
   const close = async (/** @type {any} */ context = undefined) => {
     if (isClosed) return;
     isClosed = true;
@@ -29,30 +32,43 @@ async function mockvisor(script, options = {}) {
 
 /** @type {typeof import("./index.d.ts").explore} */
 async function explore(script, body, options = {}) {
-  refuseUnknown(options, [...OPTIONS, "only", "call"]);
+  refuseUnknown(options, [...OPTIONS, "only", "call", "timeoutMs"]);
   const explorations = `${await controlURL(options)}/explorations`;
   const { id } = await call("POST", `${explorations}?${toQuery({ only: options.only, call: options.call })}`);
 
-  /** @param {{isClean: boolean}} kind The clean run is judged as any test is, and the rest by the exploration. */
-  async function run({ isClean }) {
-    const { fake, free } = await openSandbox(script, options, { exploration: id, warns: isClean });
+  /** The clean run is judged as any test is. */
+  async function runClean() {
+    const { fake, free } = await openSandbox(script, options, { exploration: id });
     try {
       await body(fake);
-      if (isClean) await fake.verify();
-      return null;
+      await fake.verify();
+    } finally {
+      await free();
+    }
+  }
+
+  /** @param {number} limitMs */
+  async function runVaried(limitMs) {
+    const { fake, free } = await openSandbox(script, options, { exploration: id, warns: false });
+    try {
+      return (await endsWithin(() => body(fake), limitMs)) ? {} : { stopped_after_ms: limitMs };
     } catch (error) {
-      if (isClean) throw error;
-      return String(error);
+      // The round trip through UTF-8 mends a character that the cut has split.
+      return { error: Buffer.from(String(error).slice(0, LONGEST_ERROR)).toString() };
     } finally {
       await free();
     }
   }
 
   try {
-    for (let isClean = true; ; isClean = false) {
-      const report = JSON.stringify({ error: await run({ isClean }) });
+    await runClean();
+    for (let ending = {}; ; ) {
+      const report = JSON.stringify({ error: null, ...ending });
       const answer = await call("POST", `${explorations}/${id}/runs?${verdictQuery(options)}`, report);
-      if (!answer.done) continue;
+      if (!answer.done) {
+        ending = await runVaried(Math.ceil(options.timeoutMs ?? answer.timeout_ms));
+        continue;
+      }
       const { passed, message, warnings, findings, runs } = answer;
       warn(warnings, new Set());
       if (!passed) throw Object.assign(new Error(message), { findings });
@@ -60,6 +76,26 @@ async function explore(script, body, options = {}) {
     }
   } finally {
     await call("DELETE", `${explorations}/${id}`);
+  }
+}
+
+/**
+ * Resolves to whether the body ended in time, or rejects with its error.
+ * @param {() => unknown} body
+ * @param {number} ms
+ */
+async function endsWithin(body, ms) {
+  const { ended, abandon } = startAbandonable(body);
+  const timer = new AbortController();
+  try {
+    const isInTime = await Promise.race([
+      ended.then(() => true),
+      setTimeout(ms, false, { signal: timer.signal }),
+    ]);
+    if (!isInTime) abandon();
+    return isInTime;
+  } finally {
+    timer.abort();
   }
 }
 

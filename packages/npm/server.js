@@ -40,7 +40,7 @@ async function startWith(models, onEnd) {
 }
 
 /**
- * The server ends with this process, however that ends, since its stdin does.
+ * The server ends when its stdin closes, and so with this process, even if that is killed.
  * @param {string[]} options
  * @param {() => void} onEnd
  * @returns {Promise<string>}

@@ -176,6 +176,23 @@ test("explore passes a sound body, and rejects with the findings of one that tak
   await assert.rejects(explore("otherwise: [say: Bye.]", firstBlock), { code: "ERR_ASSERTION" });
 });
 
+test("explore tries only what `only` names, and makes up a call only of what `call` names", async () => {
+  const runsEveryCall = async (fake) => {
+    const tools = [{ name: "delete", input_schema: { type: "object" } }];
+    const messages = [{ role: "user", content: "Hi." }];
+    for (;;) {
+      const { content } = await (await send(fake, { tools, messages })).json();
+      const call = content.find((block) => block.type === "tool_use");
+      if (!call) return;
+      const result = { type: "tool_result", tool_use_id: call.id, content: "Gone." };
+      messages.push({ role: "assistant", content }, { role: "user", content: [result] });
+    }
+  };
+  const only = ["refusal*"];
+  assert.deepEqual(await explore(HELLO, runsEveryCall, { only }), { runs: 3, findings: [] });
+  await assert.rejects(explore(HELLO, runsEveryCall, { only, call: ["delete"] }), /cut-call-not-run/);
+});
+
 test("the clock moves, and a child process gets an environment of its own", async (t) => {
   process.env.ANTHROPIC_AUTH_TOKEN = "a token";
   const fake = await mockvisor(`rate_limits: {claude-sonnet-5: {requests: 1}}\n${HELLO}`, {

@@ -1,15 +1,20 @@
-// No `fetch` reaches production while a sandbox is open. A second fake stands in for production.
+// No request reaches production while a sandbox is open. A second fake stands in for production.
 
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
+import http from "node:http";
+import http2 from "node:http2";
+import https from "node:https";
 import { createRequire } from "node:module";
+import { connect } from "node:net";
 import { createInterface } from "node:readline";
+import { json } from "node:stream/consumers";
 import { after, afterEach, test } from "node:test";
 import { promisify } from "node:util";
 import Anthropic from "@anthropic-ai/sdk";
-import { mockvisor } from "mockvisor";
+import { explore, mockvisor } from "mockvisor";
 
 // The fake refuses any other key, so an answer shows that the real one was replaced.
 const saying = (say) => ({ api_key: "dummy", otherwise: [{ say }] });
@@ -65,6 +70,55 @@ test("a request that cannot be led to one sandbox fails, and is not sent", async
     assert.equal((await fake.exchanges()).length, 1);
     await fake.close();
   }
+});
+
+async function askBy(library, base, options) {
+  const headers = { "x-api-key": "real", "anthropic-version": "2023-06-01" };
+  const request = library.request(`${base}/v1/messages`, { method: "POST", headers, ...options });
+  const [response] = await once(request.end(JSON.stringify(QUESTION)), "response");
+  return (await json(response)).content[0].text;
+}
+
+test("node:http and node:https are redirected past a kept connection and a proxy", async (t) => {
+  const agent = new http.Agent({ keepAlive: true });
+  t.after(() => agent.destroy());
+  await askBy(http, production, { agent });
+  assert.equal(await takeProductionRequests(), 1);
+  const secure = production.replace("http:", "https:");
+  process.env.ANTHROPIC_API_URL = secure;
+  t.after(() => delete process.env.ANTHROPIC_API_URL);
+
+  const fake = await mockvisor(saying("One."));
+  assert.equal(await askBy(http, production, { agent }), "One.");
+  assert.equal(await askBy(https, secure), "One.");
+  assert.equal(await askBy(http, production, { path: `${secure}/v1/messages` }), "One.");
+  const createConnection = () => connect(new URL(production).port, "127.0.0.1");
+  await assert.rejects(askBy(http, production, { createConnection }), /makes its own connection/);
+  assert.throws(() => http2.connect(production), /does not speak HTTP\/2/);
+  const other = await mockvisor(saying("Two."), { checkRequests: false, checkScript: false });
+  await assert.rejects(askBy(http, production), /Several sandboxes are open/);
+  await other.close();
+  await fake.close();
+  assert.equal(await takeProductionRequests(), 0);
+  await askBy(http, production, { agent });
+  assert.equal(await takeProductionRequests(), 1);
+});
+
+test("explore stops a body that hangs, and what that sends later goes nowhere", async () => {
+  const early = new Anthropic({ maxRetries: 0 });
+  let wake, late;
+  const hangsOnErrors = () =>
+    ask(early).catch(() => {
+      late = new Promise((resolve) => (wake = resolve)).then(() => ask(early));
+      return late;
+    });
+  const options = { only: ["40[12]-lasting"], timeoutMs: 10_000 };
+  await assert.rejects(explore(saying("One."), hangsOnErrors, options), /had not ended after 10 s/);
+  wake();
+  await assert.rejects(late, (error) => /has stopped/.test(error.cause.cause.message));
+  assert.equal(await takeProductionRequests(), 0);
+  await ask(early);
+  assert.equal(await takeProductionRequests(), 1);
 });
 
 const RUNNERS = {

@@ -29,7 +29,7 @@ class FunctionPlayer:
         threading.Thread(target=self._poll, daemon=True).start()
 
     def finish_calls(self) -> None:
-        """A call may outlast a client that gave up. It gets some time, so that its error is not lost."""
+        """A call may still run after its client gave up. This waits a while, so that its error is seen."""
         deadline = time.monotonic() + GRACE_SECONDS
         for call in self._calls - {threading.current_thread()}:
             call.join(deadline - time.monotonic())

@@ -160,6 +160,6 @@ def intercept(find_detour: FindDetour) -> Iterator[None]:
 
 
 def _restore(owner: type, name: str, patched: Any, original: Any) -> None:
-    """Another tool may have patched over ours, which then stays. With no sandbox open, it does nothing."""
+    """If another tool has patched over our patch, both stay. Ours does nothing with no sandbox open."""
     if getattr(owner, name) is patched:
         setattr(owner, name, original)

@@ -14,7 +14,7 @@ from mockvisor._environment import Changes, Variables
 from mockvisor._errors import MockvisorError
 from mockvisor._libraries import Detour, intercept
 
-# The id of no sandbox, so a child process that sends it gets an error with these words.
+# No sandbox has this id. A child process that uses it gets an error which quotes these words.
 NO_SINGLE_SANDBOX = "concurrent-tests-have-several-sandboxes-open"
 UNCLEAR = (
     "Concurrent tests have several sandboxes open, and this request comes from a thread or task that opened "
@@ -49,7 +49,7 @@ class Router:
         self._open: list[Destination] = []
         self._opened_here: ContextVar[Sequence[Destination]] = ContextVar("mockvisor", default=())
         self._environment_at_import = dict(os.environ)
-        # Those that a client may have been made with: from the environment, and of every sandbox so far.
+        # The base URLs that a client may have: those from the environment, and of every sandbox so far.
         self._known_base_urls: set[str] = set()
         self._original_variables: Changes = {}
         self._patches = ExitStack()

@@ -31,7 +31,7 @@ def find_binary() -> Path:
 
 
 class Server:
-    """It ends with this process, however that ends, since its stdin does."""
+    """It ends when its stdin closes, and so with this process, even if that is killed."""
 
     def __init__(self, *options: str) -> None:
         self._process = subprocess.Popen(

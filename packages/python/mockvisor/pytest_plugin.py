@@ -60,7 +60,7 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     # The exploration judges the runs that it varies.
     if UNDER_WAY in item.stash and not item.stash[UNDER_WAY].is_clean_run:
         return
-    # A test that failed or was skipped has its verdict, and had no chance to play its script.
+    # A test that failed or was skipped gets no further verdict, since it could not finish its script.
     item.stash[_WANTS_VERDICT] = report.passed
     if report.failed and (diagnoses := list(filter(None, map(Fake._diagnosis, item.stash[_FAKES])))):
         report.sections.append(("mockvisor", "\n\n".join(diagnoses)))
@@ -77,6 +77,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="TOOL",
         help="allow made-up calls of this tool",
     )
+    add("--mockvisor-timeout", type=float, metavar="SECONDS", help="stop a varied run after this long")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -93,7 +94,8 @@ def pytest_runtest_protocol(item: pytest.Item) -> None:
         and isinstance(item, pytest.Function)
         and "mockvisor" in item.fixturenames
     ):
-        item.stash[_EXPLORED] = Exploration(option.mockvisor_only, option.mockvisor_call).run(item)
+        exploration = Exploration(option.mockvisor_only, option.mockvisor_call, option.mockvisor_timeout)
+        item.stash[_EXPLORED] = exploration.run(item)
 
 
 @pytest.hookimpl(trylast=True)
@@ -127,7 +129,7 @@ def _verify(fakes: list[Fake]) -> None:
 
 
 def _restore_last(name: str, monkeypatch: pytest.MonkeyPatch) -> None:
-    """Has `monkeypatch` note a variable's value. If the test patched it later, it would put ours back."""
+    """Has `monkeypatch` save the value now. If it saved ours later, it would restore ours at the end."""
     was_set = name in os.environ
     monkeypatch.setenv(name, os.environ.get(name, ""))
     if not was_set:
