@@ -1,6 +1,6 @@
 """Gives a `mockvisor` binary a broad workload, from which the compiler learns what to optimise.
 
-`build` runs this between its two stages, with the path of the binary.
+`build` runs this between its two stages, with the path of the binary and a folder for the profiles.
 None of it is taken from the benchmarks.
 """
 
@@ -82,21 +82,27 @@ def chat(connection: http.client.HTTPConnection) -> None:
         converse(connection, request)
 
 
-def serve(binary: str, scratch: Path) -> None:
+def use_one_core() -> None:
+    if sys.platform == "linux":
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+
+def serve(binary: str, scratch: Path, profiles: Path) -> None:
     script = scratch / "script.json"
     script.write_text(json.dumps(SCRIPT))
     command = [binary, "serve", str(script), "--port", "0", "--quiet", "--until-stdin-closes"]
+    environment = {**ENVIRONMENT, "LLVM_PROFILE_FILE": str(profiles / "serve-%p.profraw")}
     # The profile is written at a clean exit, which closing its stdin brings about.
     with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=ENVIRONMENT
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
     ) as server:
         assert server.stdout
         chat(http.client.HTTPConnection(server.stdout.readline().strip().split("//")[1]))
 
 
-def main(binary: str) -> None:
+def main(binary: str, profiles: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        serve(binary, Path(scratch))
+        serve(binary, Path(scratch), profiles)
         for words in (["run"], ["fuzz", "--seed", "1"], ["run", "--client", "anthropic-typescript"]):
             command = [binary, *words]
             ended = subprocess.run(
@@ -105,7 +111,10 @@ def main(binary: str) -> None:
             # A real client has findings, and exits with 1.
             if ended.returncode > ("--client" in words):
                 raise SystemExit(f"error: `{' '.join(command)}` exited with {ended.returncode}.")
+        # On one core the fake uses another scheduler.
+        use_one_core()
+        serve(binary, Path(scratch), profiles)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.argv[1], Path(sys.argv[2]))
