@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use crate::client::blocks::{drop_blocks, list, text};
 use crate::client::{BASE_FEATURES, Failure, Quirk};
-use crate::trials::{Run, trial};
+use crate::trials::run::Run;
+use crate::trials::trial;
 
 const OLD_MODELS: [&str; 2] = ["claude-haiku-4-5", "claude-sonnet-4-6"];
 
