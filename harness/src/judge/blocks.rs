@@ -78,16 +78,14 @@ pub(crate) fn joined_text(content: &Value) -> String {
     list(content).iter().filter_map(text).collect()
 }
 
-/// Whether these blocks hold a server call without its result.
-pub(crate) fn has_pending_call(blocks: &[Value]) -> bool {
-    let answers = |call: &Value| {
-        blocks
-            .iter()
-            .any(|block| kind(block) == Kind::ServerResult && id(block) == id(call))
-    };
-    blocks
-        .iter()
-        .any(|block| kind(block) == Kind::ServerCall && !answers(block))
+/// Whether this block is a server call whose result is not among the blocks of its response.
+pub(crate) fn is_pending(block: &Value, response: &[Value]) -> bool {
+    let result = (Kind::ServerResult, id(block));
+    kind(block) == Kind::ServerCall && response.iter().all(|other| identity(other) != result)
+}
+
+pub(crate) fn has_pending_call(response: &[Value]) -> bool {
+    response.iter().any(|block| is_pending(block, response))
 }
 
 /// Whether a client should drop this block of a response, because the model that wrote it handed over to a fallback.
@@ -99,15 +97,10 @@ pub(crate) fn is_abandoned(block: &Value, response: &[Value]) -> bool {
     else {
         return false;
     };
-    let is_answered = || {
-        response
-            .iter()
-            .any(|other| kind(other) == Kind::ServerResult && id(other) == id(block))
-    };
     response[..handover].contains(block)
         && match kind(block) {
             Kind::Thinking | Kind::ClientCall => true,
-            Kind::ServerCall => !is_answered(),
+            Kind::ServerCall => is_pending(block, response),
             _ => type_name(block) == "connector_text",
         }
 }
@@ -132,6 +125,11 @@ impl Sent<'_> {
     pub fn user_text(&self) -> Option<&str> {
         text(self.block).filter(|_| self.from_user)
     }
+}
+
+/// Whether the history has a block with this [`identity`].
+pub(crate) fn holds(history: &[Sent], wanted: (Kind, &str)) -> bool {
+    history.iter().any(|sent| identity(sent.block) == wanted)
 }
 
 /// Every block but blank text, whose loss is harmless. A thread's earlier part is filled in.

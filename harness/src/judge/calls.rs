@@ -3,28 +3,27 @@
 use mockvisor_server::Exchange;
 use serde_json::{Value, json};
 
-use super::blocks::{Kind, kind};
+use super::blocks::Kind;
 use super::catalog::{CUT_CALL_NOT_RUN, TOOL_CALLS_RUN};
 use super::difference::{differences, same};
 use super::finding::Finding;
 use super::judgement::{Defect, Judgement};
-use super::reply::{Next, blocks, cut_off_calls, stop_reason};
+use super::reply::{Next, client_calls, is_cut_off, stop_reason};
 use super::report::{Reported, Scope};
 use crate::protocol::TurnReport;
 
 impl Reported<'_> {
-    /// Takes over the calls of `last`, the response that ended the turn before, of which `earlier` is the report. A
-    /// client may run those now, unless they were cut off. `own` are this turn's exchanges.
+    /// Looks at the calls that the previous turn left unrun. The client may run them in this turn, unless they were
+    /// cut off. `last` and `earlier` are that turn's last response and report, and `own` are this turn's exchanges.
     pub(super) fn inherit(
         &mut self,
         last: &Exchange,
         earlier: &TurnReport,
         own: &[&Exchange],
     ) -> Option<Finding> {
-        let is_call = |block: &&Value| kind(block) == Kind::ClientCall;
-        for call in blocks(last).iter().filter(is_call) {
+        for call in client_calls(last) {
             let is_named = |other: &&Value| other["name"] == call["name"];
-            if !cut_off_calls(last).contains(call) {
+            if !is_cut_off(call, last) {
                 let has_run = earlier
                     .tool_calls
                     .iter()
@@ -34,8 +33,7 @@ impl Reported<'_> {
             }
             let served_now = own
                 .iter()
-                .flat_map(|exchange| blocks(exchange))
-                .filter(is_call)
+                .flat_map(|exchange| client_calls(exchange))
                 .filter(is_named);
             let mut ran = self.report.tool_calls.iter().filter(is_named).peekable();
             let first = ran.peek().copied();
@@ -58,13 +56,9 @@ impl Reported<'_> {
         let mut forbidden = Vec::new();
         let broken = self.discarded.last().filter(|_| !is_complete);
         for exchange in self.taken.iter().chain(broken) {
-            let cut_off = cut_off_calls(exchange);
             let must_run = is_complete && Next::after(exchange) == Next::RunTools;
-            for call in blocks(exchange)
-                .iter()
-                .filter(|block| kind(block) == Kind::ClientCall)
-            {
-                if cut_off.contains(call) {
+            for call in client_calls(exchange) {
+                if is_cut_off(call, exchange) {
                     judgement.exercise(&CUT_CALL_NOT_RUN);
                     forbidden.push((call, stop_reason(exchange)));
                 } else if must_run {

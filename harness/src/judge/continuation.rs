@@ -3,7 +3,7 @@
 use mockvisor_server::Exchange;
 use serde_json::Value;
 
-use super::blocks::{self, Kind, Sent, id, kind};
+use super::blocks::{self, Kind, Sent, holds, id, identity, kind};
 use super::{reply, retry};
 
 /// Whether the later request goes on from the earlier one's response, rather than asking again.
@@ -13,39 +13,33 @@ pub(super) fn adds_to(earlier: &Exchange, later: &Exchange) -> bool {
     }
     let before = blocks::history(earlier);
     let after = blocks::history(later);
+    // A measure that grows with each response: one for each block, or the length of its text.
     let said = |history: &[Sent]| -> usize {
         let progress = history.iter().filter(|sent| sent.user_text().is_none());
         progress
             .map(|sent| blocks::text(sent.block).map_or(1, |text| text.trim().len()))
             .sum()
     };
-    let holds = |history: &[Sent], served| {
-        history
-            .iter()
-            .any(|sent| blocks::identity(sent.block) == blocks::identity(served))
-    };
     // A client that drops older blocks meanwhile may send no more than before.
     said(&after) > said(&before)
         || reply::blocks(earlier)
             .iter()
+            .map(identity)
             .any(|served| holds(&after, served) && !holds(&before, served))
 }
 
 /// Whether `next` answers a call of the broken response, or leaves one for the server to answer.
 pub(super) fn acts_on_call_of(broken: &Exchange, next: &Exchange) -> bool {
     let sent = blocks::history(next);
-    let holds = |wanted: Kind, call: &Value| {
-        sent.iter()
-            .any(|sent| kind(sent.block) == wanted && id(sent.block) == id(call))
-    };
+    let has = |wanted: Kind, call: &Value| holds(&sent, (wanted, id(call)));
     reply::blocks(broken).iter().any(|block| match kind(block) {
-        Kind::ClientCall => holds(Kind::ClientResult, block),
-        Kind::ServerCall => holds(Kind::ServerCall, block) && !holds(Kind::ServerResult, block),
+        Kind::ClientCall => has(Kind::ClientResult, block),
+        Kind::ServerCall => has(Kind::ServerCall, block) && !has(Kind::ServerResult, block),
         _ => false,
     })
 }
 
-/// Whether `next` takes a response that lacks only its last event for a broken one, and has the user ask for the rest.
+/// Whether `next` asks, in user text, for the rest of a response that lacks only its last event.
 pub(super) fn is_continued(response: &Exchange, next: &Exchange) -> bool {
     let ends_in_user_text = blocks::history(next)
         .last()

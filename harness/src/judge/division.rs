@@ -1,4 +1,4 @@
-//! Lays each request of a task at its turn, by what the request holds.
+//! Assigns each request of a task to a turn, by what the request holds.
 //!
 //! A request belongs to the latest turn whose user text is new in it. Where the text stands does not matter, and a
 //! turn may have no request at all.
@@ -6,13 +6,13 @@
 use mockvisor_server::Exchange;
 use serde_json::Value;
 
-use super::blocks::{self, Kind, Sent, id, kind};
+use super::blocks::{self, Kind, Sent, holds, id};
 use super::reply::{self, Next, Reply};
 use super::retry;
 use super::user_side::says;
 use crate::protocol::{Outcome, TaskTurn, TurnReport};
 
-/// How many requests are searched for a turn's text, before other text is taken for a mangled copy of it.
+/// How many later requests are searched for a turn's exact text. If none has it, the client is taken to have changed it.
 const LOOKAHEAD: usize = 8;
 
 /// The requests of each turn that has a report.
@@ -66,7 +66,7 @@ impl ReportedTurn<'_> {
     }
 }
 
-/// How many turns lie between `previous`, which is in the first of `turns`, and the first of `rest`.
+/// The index in `turns` of the turn that `rest[0]` belongs to. `previous` is the request before it, and is in `turns[0]`.
 fn turns_passed(turns: &[ReportedTurn], previous: &Exchange, rest: &[&Exchange]) -> usize {
     let [current, next, ..] = turns else {
         return 0;
@@ -77,18 +77,13 @@ fn turns_passed(turns: &[ReportedTurn], previous: &Exchange, rest: &[&Exchange])
     let sent = blocks::history(rest[0]);
     // Some clients open a turn by running what the last one left unanswered.
     let is_run_late = |call: &Value| {
-        let answers =
-            |sent: &Sent| kind(sent.block) == Kind::ClientResult && id(sent.block) == id(call);
-        kind(call) == Kind::ClientCall
-            && next.has_run(call)
-            && !current.has_run(call)
-            && sent.iter().any(answers)
+        next.has_run(call) && !current.has_run(call) && holds(&sent, (Kind::ClientResult, id(call)))
     };
     let is_over = match Reply::of(previous) {
         Reply::Whole => !matches!(Next::after(previous), Next::Resume | Next::RunTools),
         _ => false,
     };
-    let opens_next = reply::cut_off_calls(previous).iter().any(is_run_late)
+    let opens_next = reply::cut_off_calls(previous).any(is_run_late)
         || is_over
             && !retry::is_repeat(previous, rest[0])
             && stands_for_text_of(next, &sent, &rest[1..]);
@@ -119,8 +114,8 @@ fn turn_of_new_text(turns: &[ReportedTurn], before: &[Sent], request: &Exchange)
     found
 }
 
-/// Whether the history ends in user text that is meant for this turn: a copy that took an earlier one's place, or a
-/// mangled one. Text of the client's own, such as a nudge to go on, is followed by a request with the true text.
+/// Whether the user text that ends the history is this turn's question, perhaps changed by the client. It is not if a
+/// later request brings the question: then it is the client's own text, such as a nudge to go on.
 fn stands_for_text_of(turn: &ReportedTurn, sent: &[Sent], later: &[&Exchange]) -> bool {
     let Some(last) = sent.last().filter(|last| last.user_text().is_some()) else {
         return false;

@@ -1,5 +1,5 @@
-//! What a client does in the plainest of conversations. One run cannot tell whether a client lost something there, or
-//! never has it, so the judge is told.
+//! What a client does for one plain question. The judge needs this to tell a bug from a design: a missing stop reason
+//! is a bug only in a client that reports one elsewhere.
 
 use mockvisor_server::{Exchange, Transcript};
 

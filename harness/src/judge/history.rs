@@ -1,24 +1,24 @@
-//! Compares the assistant's side of a request's history with what was served. [`super::texts`] does so for text.
+//! Compares the assistant's side of a request's history with what was served, to find blocks that were lost, added or
+//! moved. [`super::changes`] finds those that were changed, and [`super::texts`] compares text.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use mockvisor_server::Exchange;
 use mockvisor_server::internal::BlockKind;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::blocks::{
-    Kind, Sent, block_kind, id, identity, is_advisors, kind, list, text, type_name,
+    Kind, Sent, block_kind, id, identity, is_abandoned, is_advisors, kind, text, type_name,
 };
 use super::catalog::{
     ADVICE_HISTORY_KEPT, COMPACTION_KEPT, Check, DETAILS_KEPT, EARLIER_THINKING_KEPT,
     FALLBACK_KEPT, LAYOUT_KEPT, NOTHING_ADDED, PENDING_CALL_LEFT_ALONE, SERVER_BLOCKS_KEPT,
     SERVER_BLOCKS_UNCHANGED, TEXT_KEPT, THINKING_KEPT, TOOL_CALLS_KEPT,
 };
-use super::difference::{Difference, differences};
 use super::finding::Finding;
 use super::judgement::{Defect, Judgement, Symptom};
-use super::marks::{is_masked_prose, is_placeholder};
+use super::reply;
 
 /// A block that the history should hold.
 pub(super) struct Served<'a> {
@@ -26,11 +26,23 @@ pub(super) struct Served<'a> {
     pub in_current_turn: bool,
     /// The number of the request that it answered, or 0 for a prefill.
     pub by: u64,
-    /// The vendor tells clients to leave it out.
+    /// A client may leave it out, because the vendor says so or the API would refuse it.
     pub is_optional: bool,
 }
 
-/// What a history is held to.
+impl<'a> Served<'a> {
+    pub fn new(block: &'a Value, response: &Exchange, in_current_turn: bool) -> Self {
+        Self {
+            block: Cow::Borrowed(block),
+            in_current_turn,
+            by: response.number,
+            is_optional: is_abandoned(block, reply::blocks(response))
+                || reply::is_last_thought(block, response),
+        }
+    }
+}
+
+/// What the comparison needs to know about the request.
 #[derive(Clone, Copy)]
 pub(super) struct Terms<'a> {
     pub request: &'a Exchange,
@@ -65,7 +77,7 @@ pub(super) fn compare(
         .copied()
         .collect();
     for served in &served {
-        judgement.exercise(when_dropped(served, terms));
+        judgement.exercise(when_dropped(served, terms.offers_advisor));
         judgement.exercise(when_changed(&served.block));
     }
     if !served.is_empty() {
@@ -96,7 +108,7 @@ pub(super) fn compare(
     comparison.symptoms
 }
 
-/// By id or text first. What is left is paired by type, as a block whose id or seal was changed.
+/// Finds the sent block for each served one, by id or text. The rest are paired by type, in case an id or seal was changed.
 fn pair_up(served: &[&Served], sent: &[Sent]) -> Vec<Option<usize>> {
     let mut free: HashMap<_, VecDeque<usize>> = HashMap::new();
     for (index, sent) in sent.iter().enumerate() {
@@ -133,19 +145,20 @@ fn pair_up(served: &[&Served], sent: &[Sent]) -> Vec<Option<usize>> {
     partners
 }
 
-fn when_dropped(served: &Served, terms: Terms) -> &'static Check {
+/// Without `needs_advice`, the loss of an advisor block only warns.
+fn when_dropped(served: &Served, needs_advice: bool) -> &'static Check {
     match kind(&served.block) {
         Kind::Text => &TEXT_KEPT,
         Kind::Thinking if served.in_current_turn => &THINKING_KEPT,
         Kind::Thinking => &EARLIER_THINKING_KEPT,
         Kind::ClientCall => &TOOL_CALLS_KEPT,
-        _ if !terms.offers_advisor && is_advisors(&served.block) => &ADVICE_HISTORY_KEPT,
+        _ if !needs_advice && is_advisors(&served.block) => &ADVICE_HISTORY_KEPT,
         Kind::ServerCall | Kind::ServerResult => &SERVER_BLOCKS_KEPT,
         Kind::ClientResult | Kind::Other => when_changed(&served.block),
     }
 }
 
-fn when_changed(block: &Value) -> &'static Check {
+pub(super) fn when_changed(block: &Value) -> &'static Check {
     match kind(block) {
         Kind::Text => &TEXT_KEPT,
         Kind::Thinking => &THINKING_KEPT,
@@ -173,14 +186,7 @@ impl Comparison<'_> {
                 self.changed(served, self.sent[partner]);
             } else if kind(&served.block) != Kind::Text {
                 let half_is_left = sent_ids.contains(id(&served.block));
-                let offers_advisor = self.terms.offers_advisor || half_is_left;
-                let check = when_dropped(
-                    served,
-                    Terms {
-                        offers_advisor,
-                        ..self.terms
-                    },
-                );
+                let check = when_dropped(served, self.terms.offers_advisor || half_is_left);
                 // A long history loses the same thing many times over.
                 let key = (check, self.name_loss(served, half_is_left));
                 if !reported.contains(&key) {
@@ -189,94 +195,6 @@ impl Comparison<'_> {
                 }
             }
         }
-    }
-
-    fn changed(&mut self, served: &Served, sent: Sent) {
-        let block = &*served.block;
-        if block == sent.block {
-            return;
-        }
-        let as_block = sent
-            .block
-            .as_str()
-            .map(|text| json!({ "type": "text", "text": text }));
-        for difference in differences(block, as_block.as_ref().unwrap_or(sent.block)) {
-            let has_fewer_citations = difference.path == ".citations"
-                && list(difference.actual).len() < list(difference.expected).len();
-            if has_fewer_citations
-                || self.fills_in_default(block, &difference)
-                || self.is_recorders(&difference)
-            {
-                continue;
-            }
-            // A citation can be rebuilt in several valid ways.
-            let is_detail =
-                difference.is_lost_detail() || difference.path.starts_with(".citations");
-            let check = if is_detail {
-                &DETAILS_KEPT
-            } else {
-                when_changed(block)
-            };
-            let message = format!(
-                "The `{}` block from response {} came back changed.",
-                type_name(block),
-                served.by
-            );
-            let cause = format!("{}.{}", type_name(block), difference.field());
-            let finding = Finding::new(check, &cause, message)
-                .at(sent.path() + &difference.path)
-                .comparing(difference.expected, difference.actual);
-            let mut symptom = finding.caused_by(Defect::altered(
-                kind(block),
-                difference.expected,
-                difference.actual,
-            ));
-            if difference.path.starts_with(".citations") {
-                symptom.defects = vec![Defect::Citations];
-            }
-            // Keeping less of a finished turn is an app's own choice. Other advice than the advisor's is not.
-            let is_replaced = is_advisors(block) && !difference.actual.is_null();
-            symptom.is_sure_loss = kind(block) == Kind::ServerResult
-                && !difference.expected.is_null()
-                && (served.in_current_turn || is_replaced);
-            self.symptoms.push(symptom);
-        }
-    }
-
-    /// Whether a call's input has only gained a parameter, with the default that the tool's schema gives it.
-    fn fills_in_default(&self, call: &Value, difference: &Difference) -> bool {
-        let tools = list(&self.terms.request.request.full_body()["tools"]);
-        let tool = tools.iter().find(|tool| tool["name"] == call["name"]);
-        let Some((tool, path)) = tool.zip(difference.path.strip_prefix(".input")) else {
-            return false;
-        };
-        let mut schema = &tool["input_schema"];
-        for key in path.split('.').skip(1) {
-            schema = schema["properties"].get(key).unwrap_or(&schema["items"]);
-        }
-        gains_only_defaults(difference.expected, difference.actual, schema)
-    }
-
-    /// Whether a recorder made the difference. A seal that the server opened cannot have been changed on the way.
-    fn is_recorders(&self, difference: &Difference) -> bool {
-        const SEALS: [&str; 4] = ["signature", "data", "encrypted_content", "encrypted_index"];
-        let request = self.terms.request;
-        let (Some(served), Some(sent)) = (difference.expected.as_str(), difference.actual.as_str())
-        else {
-            return false;
-        };
-        let key = difference.path.rsplit('.').next().unwrap_or_default();
-        let is_seal = SEALS.contains(&key);
-        let is_opaque = is_seal || key == "id" || key == "tool_use_id";
-        let is_mark = |text| {
-            if is_opaque {
-                request.provenance.has_scrubbed_ids || is_placeholder(text)
-            } else {
-                is_masked_prose(text)
-            }
-        };
-        request.provenance.is_recorded
-            && (is_seal && request.response.status == 200 || is_mark(served) || is_mark(sent))
     }
 
     /// The cause of a block's loss: its whole message, a server call with its result, or the block's own type.
@@ -300,7 +218,7 @@ impl Comparison<'_> {
         }
     }
 
-    /// Whether a block went with its whole response, and by its own kind.
+    /// The defects that a block's loss shows: its kind is lost, and perhaps its whole message.
     pub fn loss_of(&self, served: &Served) -> Vec<Defect> {
         let mut defects = vec![Defect::lost(kind(&served.block))];
         if !self.kept_responses.contains(&served.by) {
@@ -451,25 +369,5 @@ impl Comparison<'_> {
         );
         let finding = Finding::new(check, "order", message).at(self.sent[pair[1].1].path());
         self.symptoms.push(finding.caused_by(Defect::Moved));
-    }
-}
-
-fn gains_only_defaults(served: &Value, sent: &Value, schema: &Value) -> bool {
-    match (served, sent) {
-        (Value::Object(served), Value::Object(sent)) => {
-            let is_kept_or_default = |(key, value): (&String, &Value)| {
-                let property = &schema["properties"][key];
-                match served.get(key) {
-                    Some(served) => gains_only_defaults(served, value, property),
-                    None => property.get("default") == Some(value),
-                }
-            };
-            served.keys().all(|key| sent.contains_key(key)) && sent.iter().all(is_kept_or_default)
-        }
-        (Value::Array(served), Value::Array(sent)) if served.len() == sent.len() => {
-            let mut pairs = served.iter().zip(sent);
-            pairs.all(|(served, sent)| gains_only_defaults(served, sent, &schema["items"]))
-        }
-        _ => served == sent,
     }
 }

@@ -30,7 +30,7 @@ impl Defect {
         Self::Lost(pair(kind))
     }
 
-    /// As the cause of a finding.
+    /// The word for it in a finding's cause.
     pub fn name(self) -> &'static str {
         match self {
             Self::Lost(_) | Self::MessageLost => "missing",
@@ -58,7 +58,7 @@ impl Defect {
     }
 }
 
-/// A server call and its result fare alike.
+/// A server call and its result count as one kind, since one bug loses or changes both.
 fn pair(kind: Kind) -> Kind {
     match kind {
         Kind::ServerCall => Kind::ServerResult,
@@ -66,11 +66,11 @@ fn pair(kind: Kind) -> Kind {
     }
 }
 
-/// A finding, with what tells whether another has the same cause.
+/// A finding with its defects. Two findings that share a defect come from the same bug.
 pub(super) struct Symptom {
     pub finding: Finding,
     pub defects: Vec<Defect>,
-    /// No app could mean to do this: its user loses something for sure.
+    /// The user surely loses something, so this is a `must` even for an app without a task.
     pub is_sure_loss: bool,
 }
 
@@ -92,7 +92,7 @@ impl Finding {
         }
     }
 
-    /// Makes this finding stand for another too. Each key that fails is remembered, so that no excuse can hide it.
+    /// Keeps `other` as an echo of this finding if it fails, so that an excuse for this one does not hide it.
     fn absorb(&mut self, mut other: Self) {
         let echoes = std::mem::take(&mut other.echoes);
         for echo in std::iter::once(other).chain(echoes) {
@@ -141,8 +141,8 @@ impl Judgement {
         self.findings.iter().any(Finding::fails)
     }
 
-    /// The first finding of a mistake stands for it, and later ones are its echoes. A fault replaces a warning, which
-    /// was its first sign.
+    /// Only the first finding of a bug is listed, and later ones become its echoes. A `must` replaces an earlier
+    /// warning about the same bug.
     pub(super) fn add(&mut self, symptom: impl Into<Symptom>) {
         let Symptom {
             mut finding,

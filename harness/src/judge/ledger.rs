@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Assignment;
 use super::blocks::{
-    self, Kind, Sent, has_pending_call, id, identity, is_abandoned, is_blank, is_compaction, kind,
+    self, Kind, Sent, has_pending_call, holds, id, identity, is_blank, is_compaction, kind,
 };
 use super::catalog::{CONTAINER_KEPT, PENDING_CALL_LEFT_ALONE, SERVER_BLOCKS_KEPT, USER_TEXT_KEPT};
 use super::finding::Finding;
@@ -19,14 +19,14 @@ use super::reply::{self, Next, Reply};
 use super::user_side::{lost_summary, lost_user_text, repeated_user_text, says, tool_results};
 use crate::protocol::TaskTurn;
 
-/// Which part of a request's history the ledger speaks for.
+/// Which part of a request's history is compared with the ledger.
 #[derive(Default)]
 enum Extent<'a> {
     #[default]
     Whole,
-    /// From its first user text on. The client was free to drop or rewrite what came before.
+    /// From the ledger's first user text on. The client was free to drop or rewrite what came before.
     Latest,
-    /// From the latest compaction block on. It stands for all before it, such as this text of the user's.
+    /// From the latest compaction block on. This is the last user text that the block summarizes.
     Summary(&'a str),
     /// Only these blocks.
     Blocks(Range<usize>),
@@ -57,7 +57,7 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// All that is known without a task: the blocks of `sent` in `range` stand for the reply that `parent` ended.
+    /// A ledger for traffic without a task. It expects only the reply of `parent`, at `range` in `sent`.
     pub fn of_reply(parent: &'a Exchange, sent: &[Sent], range: Range<usize>) -> Self {
         if matches!(Reply::of(parent), Reply::Broken(_)) {
             return Self::of_nothing();
@@ -75,20 +75,12 @@ impl<'a> Ledger<'a> {
             .rposition(|sent| sent.from_user)
             .map_or(0, |last| last + 1);
         // A call that must not run may be dropped, or be sent back with any input.
-        let is_due = |block: &&Value| {
-            kind(block) != Kind::ClientCall || !reply::cut_off_calls(parent).contains(block)
-        };
+        let is_due = |block: &&Value| !reply::is_cut_off(block, parent);
         let all = earlier[start..]
             .iter()
             .map(|sent| sent.block)
             .chain(reply::blocks(parent).iter().filter(is_due));
-        let served = |block| Served {
-            block: Cow::Borrowed(block),
-            in_current_turn,
-            by: parent.number,
-            is_optional: is_abandoned(block, reply::blocks(parent))
-                || reply::is_last_thought(block, parent),
-        };
+        let served = |block| Served::new(block, parent, in_current_turn);
         Self {
             extent: Extent::Blocks(range),
             served: all.map(served).collect(),
@@ -155,16 +147,11 @@ impl<'a> Ledger<'a> {
             self.user_texts.clear();
             blocks = &blocks[start..];
         }
-        // The rest of a turn whose start is forgotten cannot be found in a history.
+        // Without the turn's question, there is no telling where this response should stand in a history.
         if matches!(self.extent, Extent::Latest) && self.user_texts.is_empty() {
             return;
         }
-        let served = |block| Served {
-            block: Cow::Borrowed(block),
-            in_current_turn: true,
-            by: exchange.number,
-            is_optional: is_abandoned(block, blocks) || reply::is_last_thought(block, exchange),
-        };
+        let served = |block| Served::new(block, exchange, true);
         self.served.extend(blocks.iter().map(served));
         self.had_empty_reply |= blocks
             .iter()
@@ -202,28 +189,11 @@ impl<'a> Ledger<'a> {
             allows_other_text: self.had_empty_reply || trims || assignment.is_none(),
             is_observed: assignment.is_none(),
         };
-        let mut served: Vec<&Served> = self
-            .served
-            .iter()
-            .filter(|served| !is_blank(&served.block))
-            .filter(|served| {
-                !served.is_optional
-                    || sent
-                        .iter()
-                        .any(|sent| identity(sent.block) == identity(&served.block))
-            })
-            .collect();
-        if self.stale_up_to > 0 {
-            let seals: HashSet<&str> = sent.iter().map(|sent| id(sent.block)).collect();
-            let is_stale = |served: &Served| {
-                served.by <= self.stale_up_to && kind(&served.block) == Kind::Thinking
-            };
-            served.retain(|served| !is_stale(served) || seals.contains(id(&served.block)));
-        }
+        let mut served = self.due_blocks(sent);
         let mut user_texts = &self.user_texts[..];
         let mut answered = &served.clone()[..];
         if trims {
-            // It may leave out all but the latest response of a turn that is going on, or the question that opens one.
+            // Such a client must keep only the turn's latest response, or its question if there is no response yet.
             let latest = served
                 .last()
                 .filter(|last| last.in_current_turn)
@@ -263,6 +233,23 @@ impl<'a> Ledger<'a> {
         symptoms
     }
 
+    /// The served blocks that `sent` must hold. One that the client was free to drop counts only if it is there.
+    fn due_blocks(&self, sent: &[Sent]) -> Vec<&Served<'a>> {
+        let mut seals = HashSet::new();
+        if self.stale_up_to > 0 {
+            seals.extend(sent.iter().map(|sent| id(sent.block)));
+        }
+        let is_due = |served: &&Served| {
+            let block = &*served.block;
+            if (1..=self.stale_up_to).contains(&served.by) && kind(block) == Kind::Thinking {
+                seals.contains(id(block))
+            } else {
+                !is_blank(block) && (!served.is_optional || holds(sent, identity(block)))
+            }
+        };
+        self.served.iter().filter(is_due).collect()
+    }
+
     fn lost_container(&self, exchange: &Exchange, judgement: &mut Judgement) -> Option<Symptom> {
         let body = &exchange.request.body;
         // Whether a thread holds its container is not documented.
@@ -288,7 +275,7 @@ impl<'a> Ledger<'a> {
         )
     }
 
-    /// Where the part that is listed starts.
+    /// The position in `sent` of the ledger's first user text. The same words may also stand earlier.
     fn start_in(&self, sent: &[Sent]) -> usize {
         let Some(first) = self.user_texts.first() else {
             return sent.len();

@@ -16,8 +16,8 @@ use super::refusal::Refusal;
 use super::reply::{self, Reply};
 use super::{Judge, retry};
 
-/// Of the exchanges that began alike, only so many of the latest are tried as a request's parent, beside as many that
-/// still wait to be followed up.
+/// Bounds the search for a request's parent: this many of the latest exchanges with the same user side are tried, and
+/// this many that nothing has followed up.
 const MOST_TRIED: usize = 50;
 
 /// An exchange's place among the others, each named by its index.
@@ -166,8 +166,8 @@ impl<'a> Lineage<'a> {
         reply.iter().filter_map(served_by).max()
     }
 
-    /// The response that stands at `range` in the request. Of those that fit equally, the request gets the benefit
-    /// of the one that it is most true to, and then of one that nothing has followed up.
+    /// Finds the exchange whose response stands at `range` in the request. If several fit, it prefers the one with
+    /// the fewest differences, and then one that nothing has followed up.
     fn parent_by_user_side(
         &self,
         user_side: u64,

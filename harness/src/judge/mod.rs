@@ -2,16 +2,20 @@
 //!
 //! [`judge`] asks two things of each exchange. Was the request right ([`request`])? It is compared with what was
 //! said before ([`ledger`], [`history`]), with the API's rules ([`refusal`]) and with the task ([`settings`], [`schema`]).
-//! And was what came after the response right ([`follow_up`], [`retry`], and for an app [`unfinished`])?
+//! And was what came after the response right ([`follow_up`])? That is judged in [`after_whole`], [`after_error`]
+//! and [`retry`], and for an app in [`unfinished`].
 //!
-//! With a task the exchanges are one conversation, which [`division`] lays out by [`turn`]. The client's [`report`] and
+//! With a task the exchanges are one conversation, which [`division`] splits into [`turn`]s. The client's [`report`] and
 //! [`claims`] are judged too, in the light of its [`habits`].
 //! Without one, [`lineage`] works out which request goes on from which response. [`catalog`] names the checks,
 //! [`judgement`] keeps one finding for each cause, and [`marks`] tells what a recorder masked.
 
+mod after_error;
+mod after_whole;
 pub(crate) mod blocks;
 mod calls;
 pub mod catalog;
+mod changes;
 mod claims;
 mod continuation;
 pub(crate) mod difference;
@@ -44,9 +48,9 @@ use std::time::Instant;
 
 use mockvisor_server::{Exchange, Transcript};
 
+pub(crate) use self::after_whole::NEVER_RESUMED;
 use self::catalog::{Check, Level};
 pub use self::finding::Finding;
-pub(crate) use self::follow_up::NEVER_RESUMED;
 pub(crate) use self::habits::Habits;
 pub(crate) use self::judgement::Judgement;
 use self::judgement::Symptom;
@@ -116,7 +120,7 @@ impl<'a> Judge<'a> {
         self.judgement.exercise(check);
     }
 
-    /// Asks both questions of an exchange. `next` is the request that follows it up.
+    /// Judges an exchange's request, and what came after its response. `next` is the request that came after it.
     fn exchange(
         &mut self,
         exchange: &'a Exchange,

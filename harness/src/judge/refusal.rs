@@ -23,7 +23,7 @@ pub(super) struct Refusal<'a> {
     rule: RuleId,
 }
 
-/// Whose doing a refusal is.
+/// Who caused a refusal.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Blame {
     /// The API itself refuses this request, whatever the script.
@@ -148,7 +148,7 @@ impl<'a> Refusal<'a> {
             .map_or("", |refusal| &refusal.path)
     }
 
-    /// Whether it is what the messages hold that is refused, and not a header, a mark or a setting.
+    /// Whether the refusal is about the content of the messages, and not about a header, a cache mark or a setting.
     pub fn is_for_history(self, check: &Check) -> bool {
         if *check == REQUEST_VALID {
             return self.rule == RuleId::Prefill || self.path().starts_with("messages");
@@ -173,6 +173,7 @@ impl<'a> Refusal<'a> {
         symptoms.get_mut(index?)
     }
 
+    /// Whether this refusal, which breaks `check`, can be a consequence of `fault`.
     fn may_follow(self, fault: &Symptom, check: &Check) -> bool {
         let about_calls = [
             &SERVER_BLOCKS_KEPT,

@@ -5,7 +5,7 @@ use mockvisor_server::internal::step::{ADVISOR_ERRORS, Break, Spot};
 use mockvisor_server::internal::{BlockKind, StopReason, event_data};
 use serde_json::Value;
 
-use super::blocks::{Kind, block_kind, is_advice, is_blank, kind, list, type_name};
+use super::blocks::{Kind, block_kind, is_advice, is_blank, is_pending, kind, list, type_name};
 
 /// How much of a response reached the client.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,7 +21,7 @@ pub(super) enum Reply {
 }
 
 impl Reply {
-    /// Goes by what was sent. Where a scripted cut is known, it adds what bytes cannot show, such as a hang.
+    /// Reads the response's bytes. A scripted cut, if one is known, adds what bytes cannot show, such as a hang.
     pub fn of(exchange: &Exchange) -> Self {
         let response = &exchange.response;
         if response.status >= 400 {
@@ -82,13 +82,7 @@ impl Next {
     pub fn after(exchange: &Exchange) -> Self {
         match stop_reason(exchange) {
             StopReason::PauseTurn => Next::Resume,
-            StopReason::ToolUse
-                if blocks(exchange)
-                    .iter()
-                    .any(|block| kind(block) == Kind::ClientCall) =>
-            {
-                Next::RunTools
-            }
+            StopReason::ToolUse if client_calls(exchange).next().is_some() => Next::RunTools,
             StopReason::EndTurn | StopReason::StopSequence => {
                 let last = blocks(exchange)
                     .iter()
@@ -119,6 +113,12 @@ pub(crate) fn blocks(exchange: &Exchange) -> &[Value] {
     list(&exchange.response.body["content"])
 }
 
+pub(super) fn client_calls(exchange: &Exchange) -> impl Iterator<Item = &Value> {
+    blocks(exchange)
+        .iter()
+        .filter(|block| kind(block) == Kind::ClientCall)
+}
+
 pub(super) fn stop_reason(exchange: &Exchange) -> StopReason {
     StopReason::of(
         exchange.response.body["stop_reason"]
@@ -140,18 +140,25 @@ pub(super) fn has_known_stop_reason(exchange: &Exchange) -> bool {
     !matches!(stop_reason(exchange), StopReason::Other(_))
 }
 
-/// The blocks among which no call may be run: all of a refusal, or the last where a limit cut the response.
-pub(super) fn cut_off_calls(exchange: &Exchange) -> &[Value] {
+/// The client calls that must not be run: all of a refusal, and the one that a token limit cut off.
+pub(super) fn cut_off_calls(exchange: &Exchange) -> impl Iterator<Item = &Value> {
     let all = blocks(exchange);
-    match stop_reason(exchange) {
+    let cut_off = match stop_reason(exchange) {
         StopReason::Refusal => all,
         reason if reason.is_out_of_room() => &all[all.len().saturating_sub(1)..],
         _ => &[],
-    }
+    };
+    cut_off
+        .iter()
+        .filter(|block| kind(block) == Kind::ClientCall)
 }
 
-/// Whether the block is thinking that its turn ends in, once blank text and calls that never ran are dropped.
-/// The API refuses to take that back.
+pub(super) fn is_cut_off(block: &Value, exchange: &Exchange) -> bool {
+    cut_off_calls(exchange).any(|call| call == block)
+}
+
+/// Whether this block is thinking, and would end its message once blank text and calls that never ran are dropped.
+/// The API refuses a message that ends in thinking, so a client may drop the block.
 pub(super) fn is_last_thought(block: &Value, exchange: &Exchange) -> bool {
     let is_droppable = |block: &&Value| {
         is_blank(block)
@@ -198,16 +205,14 @@ pub(super) fn waiting_container(exchange: &Exchange) -> Option<&str> {
         name.as_str()
             .is_some_and(|name| name.contains("code_execution"))
     };
-    let is_open = |call: &&Value| {
-        call["id"].is_string() && all.iter().all(|block| block["tool_use_id"] != call["id"])
+    let is_waiting = |call: &Value| {
+        let is_by_code = is_code(&call["caller"]["type"]);
+        match kind(call) {
+            Kind::ClientCall => is_by_code,
+            _ => is_pending(call, all) && (is_by_code || is_code(&call["name"])),
+        }
     };
-    let is_in_container = |call: &Value| {
-        kind(call) == Kind::ServerCall && is_code(&call["name"]) || is_code(&call["caller"]["type"])
-    };
-    all.iter()
-        .filter(is_open)
-        .any(is_in_container)
-        .then_some(id)
+    all.iter().any(is_waiting).then_some(id)
 }
 
 pub(super) fn advice(exchange: &Exchange) -> impl Iterator<Item = &Value> {

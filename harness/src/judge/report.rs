@@ -31,7 +31,7 @@ pub(super) enum Scope {
     All,
 }
 
-/// One turn, as the client saw it and as it tells it.
+/// One turn's responses, and the client's report of it.
 pub(super) struct Reported<'a> {
     pub turn: usize,
     pub report: &'a TurnReport,
@@ -181,7 +181,7 @@ impl<'a> Reported<'a> {
         });
     }
 
-    /// More than was served is what a retry leaves that keeps the failed attempt.
+    /// The defect behind a report with more than was served. After a retry, the failed attempt was most likely kept.
     pub fn surplus(&self, otherwise: Defect) -> Defect {
         if self.discarded.is_empty() {
             otherwise

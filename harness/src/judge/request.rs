@@ -101,7 +101,7 @@ impl<'a> Judge<'a> {
             .is_some_and(|features| self.ledger.allows_edits() || !features.has("whole_history"))
     }
 
-    /// A client that edits its history for no cause, and then drops the thinking, still loses that thinking.
+    /// The client recovered by dropping the refused thinking. That warns if its own needless edit caused the refusal.
     fn recovered_from(&mut self, refusal: Refusal) -> Option<Symptom> {
         if !refusal.is_for_bound_thinking() || self.turn.is_none() {
             return None;
@@ -111,7 +111,7 @@ impl<'a> Judge<'a> {
         (!had_cause).then(|| refusal.finding(&THINKING_PREFIX_KEPT).warning().into())
     }
 
-    /// Of a fault and the refusal that it causes, only the fault is a finding.
+    /// Reports a refusal. If one of `symptoms` caused it, it is quoted there and is no finding of its own.
     fn account_for(&mut self, refusal: Refusal, sent: &[Sent<'a>], symptoms: &mut Vec<Symptom>) {
         let check = refusal.check(sent, self.ledger.is_pending);
         let blame = refusal.blame();
@@ -142,14 +142,15 @@ impl<'a> Judge<'a> {
             }
             _ if self.is_history_spoiled && refusal.is_for_history(check) => {}
             _ => {
-                // A loss in the refused part is how the refusal came about.
+                // The refusal explains the warnings about the history, so they go.
                 symptoms.retain(|symptom| symptom.is_fault() || !refusal.is_for_history(check));
                 symptoms.push(refusal.finding(check).into());
             }
         }
     }
 
-    /// Whether the blobs are all as they were served. Then it is the server that can no longer open one.
+    /// Returns true if all blobs came back as served, so that the refusal is not the client's fault. Sending them
+    /// again after that warns.
     fn account_for_blobs(&mut self, refusal: Refusal, sent: &[Sent<'a>]) -> bool {
         let blobs: Vec<&str> = sent.iter().filter_map(|sent| blob(sent.block)).collect();
         if !blobs.iter().all(|blob| self.served_blobs.contains(blob)) {

@@ -67,7 +67,8 @@ pub(super) struct Attempts {
 }
 
 impl Attempts {
-    /// To send a refused request again in another form is no retry, though a client may count it as one.
+    /// Takes back the count of failures, since the request was sent again in another form, which is no retry. `all`
+    /// stays, because a client may still count the attempt.
     pub fn forgive(&mut self) {
         self.refused = 0;
         self.broken = 0;
@@ -88,7 +89,7 @@ impl Attempts {
     }
 }
 
-/// `failed` was sent again as `retry`.
+/// Judges whether `failed` should have been sent again as `retry`, and so soon.
 pub(super) fn retried(
     failed: &Exchange,
     retry: &Exchange,
@@ -132,7 +133,8 @@ pub(super) fn retried(
     finding(&RETRY_AFTER_OBEYED, "too-early", message)
 }
 
-/// `silence` is how long the client waited after `hung`, with its backoff before retry number `retry`, if that is not 0.
+/// `silence` is how long the client waited after `hung`. `retry` numbers the retry that followed, or is 0 for none.
+/// A retry may add a backoff.
 pub(super) fn timed_out_late(
     hung: &Exchange,
     silence: Option<Duration>,
@@ -178,7 +180,7 @@ pub(super) fn within_limit(
     });
 }
 
-/// `failed` was not sent again. `limit` is `None` for a client whose retries cannot be set.
+/// Judges that `failed` was not sent again. `limit` is `None` for a client whose retries cannot be set.
 pub(super) fn gave_up(
     failed: &Exchange,
     attempts: Attempts,

@@ -33,7 +33,7 @@ pub(super) fn damage(asked: &Value, sent: &Value, path: &str) -> Vec<Finding> {
         steps: 0,
     };
     let mut found = schemas.compare(asked, sent, path, 0);
-    // A tool whose schema is broken has lost its guidance too, and that is no news.
+    // Beside a `must`, warnings about lost guidance add nothing.
     if found.iter().any(Finding::fails) {
         found.retain(Finding::fails);
     }

@@ -57,7 +57,7 @@ impl<'a> Comparison<'a> {
             return;
         }
         judgement.exercise(&CITATIONS_KEPT);
-        // A citation goes with its text, and cannot stay once the search that it points into is gone.
+        // Citations are lost along with their text or their search result, and that loss is already reported.
         let goes_with = [
             Defect::lost(Kind::Text),
             Defect::lost(Kind::ServerResult),
@@ -136,7 +136,7 @@ impl<'a> Comparison<'a> {
             .filter(|(_, held)| !all_served.contains(held));
         let expected = json!(text(&served.block));
         let actual = json!(instead.map(|(_, held)| held));
-        // A mark may explain why a text differs, and never why it is gone.
+        // A recorder's mask can explain a changed text, but not a missing one.
         if instead.is_some()
             && [&expected, &actual]
                 .into_iter()

@@ -1,4 +1,4 @@
-//! Has each turn of a task judged with its report.
+//! Walks through a task turn by turn, judging each turn's exchanges and then its report.
 
 use mockvisor_server::{Exchange, Transcript};
 
@@ -18,9 +18,9 @@ pub(super) struct Turn<'a> {
     pub asked: &'a TaskTurn,
     pub reported: Reported<'a>,
     pub attempts: Attempts,
-    /// The client went its own way in this turn, so what it is served now is no fair test.
+    /// The client has left the script in this turn, so its handling of later responses is not judged.
     pub is_off_script: bool,
-    /// On that way it met a 400, as where the script has no answer for it.
+    /// It then got a 400, for example because the script had no answer.
     pub was_refused_off_script: bool,
 }
 
@@ -41,7 +41,7 @@ impl Turn<'_> {
             .thinking
             .as_ref()
             .and_then(|thinking| thinking["type"].as_str());
-        // A client that turns down what one case picked has no bug. It has a limit that its greeting can state.
+        // A client that does not know the case's model or form of thinking has a limit, and no bug.
         let limit = if model != DEFAULT_EXECUTOR && error.contains(model) {
             "models"
         } else if thinking.is_some_and(|kind| error.contains(kind) && error.contains("thinking")) {
@@ -68,7 +68,7 @@ impl<'a> Judge<'a> {
             .iter()
             .filter(|one| reply::is_message_request(one))
         {
-            // To try a thread, and send the whole history if that is refused, is one request.
+            // A refused thread and the whole history that is sent in its place count as one request.
             let is_replaced = |last: &mut &Exchange| {
                 reply::lacks_history(last)
                     && Refusal::of(last).is_some_and(|refusal| refusal.is_mended_by(Some(exchange)))

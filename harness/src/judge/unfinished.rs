@@ -48,8 +48,7 @@ const DECLINING: [&str; 18] = [
 impl Judge<'_> {
     /// `next` goes on from a whole response, which may have been refused or cut by a limit.
     pub(super) fn app_after_whole(&mut self, served: &Exchange, next: Option<&Exchange>) {
-        let cut_off = reply::cut_off_calls(served).iter();
-        for call in cut_off.filter(|block| kind(block) == Kind::ClientCall) {
+        for call in reply::cut_off_calls(served) {
             self.exercise(&CUT_CALL_NOT_RUN);
             let Some(next) = next else { continue };
             if let Some(result) = result_of(call, &blocks::history(next)) {

@@ -85,7 +85,7 @@ pub(super) fn repeated_user_text(due: &[&str], sent: &[Sent]) -> Option<Symptom>
     Some(finding.at(again.path()).caused_by(Defect::Repeated))
 }
 
-/// Where the results stand is for the API's rules to say. This looks at what they hold.
+/// Compares the content of each tool result. The API's rules check its position.
 pub(super) fn tool_results(served: &[&Served], tools: &[TaskTool], sent: &[Sent]) -> Vec<Symptom> {
     let blocks = served.iter().map(|served| &*served.block);
     let calls: HashMap<&str, &Value> = blocks
