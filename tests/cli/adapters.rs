@@ -1,5 +1,8 @@
 //! Adapters that misbehave as programs.
 
+use std::env;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -27,6 +30,32 @@ fn assert_only_the_first_is_lost(trouble: &str, options: &str, explanation: &str
         [&cases[0]["verdict"], &cases[1]["findings"][0]["check"]],
         ["error", "request-sent"]
     );
+}
+
+/// A stand-in for uv "installs" the client, as an adapter that never sends a request.
+#[test]
+fn an_installed_client_that_cannot_start_is_an_error_and_no_finding() {
+    let crash = r#"report '{"outcome": "error", "error": {"message": "no module named httpx"}}'"#;
+    let uv =
+        r#"[ "$1" != venv ] || { mkdir -p venv/bin && cp "$(dirname "$0")/python" venv/bin; }"#;
+    let folder = Folder::new();
+    for (name, script) in [("bin/uv", uv), ("bin/python", &adapter(crash))] {
+        folder.write(name, format!("#!/bin/sh\n{script}\n"));
+        fs::set_permissions(folder.path(name), Permissions::from_mode(0o755)).unwrap();
+    }
+    let path = format!(
+        "{}:{}",
+        folder.path("bin").display(),
+        env::var("PATH").unwrap()
+    );
+    for command in ["run", "fuzz"] {
+        let mut command = folder.command(&format!("{command} --client anthropic-python"));
+        command
+            .env("PATH", &path)
+            .env("MOCKVISOR_CACHE", folder.path("cache"));
+        let finished = finish(&mut command).expect(2, &["cannot start", "no module named httpx"]);
+        assert!(!finished.text.contains("request-sent"), "{}", finished.text);
+    }
 }
 
 #[test]
