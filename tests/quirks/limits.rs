@@ -5,7 +5,7 @@ use std::fs;
 use libtest_mimic::Trial;
 use serde_json::Value;
 
-use crate::client::blocks::{drop_blocks, list, text};
+use crate::client::blocks::{drop_blocks, list, text, text_block};
 use crate::client::{BASE_FEATURES, Failure, Quirk};
 use crate::trials::run::Run;
 use crate::trials::trial;
@@ -39,6 +39,15 @@ pub const QUIRKS: &[(&str, Quirk)] = &[
     ("drops-undeclared-searches", |h| {
         h.features = BASE_FEATURES.into();
         h.sends(|r| r.drop_type("web_search_tool_result"));
+    }),
+    ("keeps-only-merged-text", |h| {
+        h.sends(|r| {
+            r.edit_contents("assistant", |c| {
+                *c = vec![text_block(
+                    &c.iter().map(|b| text(&b["text"])).collect::<String>(),
+                )]
+            })
+        })
     }),
     ("fails-before-its-second-turn", |h| {
         h.validate = |r| {
@@ -81,6 +90,15 @@ pub fn all() -> Vec<Trial> {
             run.assert_findings(&cases, &[("server-blocks-kept", "should")]);
             run.assert_exit(0);
         }),
+        trial(
+            "limits::a_message_whose_text_was_merged_is_not_called_lost",
+            || {
+                let (run, cases) =
+                    Run::cases(&["--only=web-search.stream"], "keeps-only-merged-text");
+                let cause = &cases[0]["findings"][0]["cause"];
+                assert_eq!(cause, "web_search_tool_result+call", "{}", run.output);
+            },
+        ),
         trial("limits::long_histories_need_no_pause", || {
             let (run, cases) = Run::cases(
                 &["history-six-turns", "history-long", "history-after-error"],

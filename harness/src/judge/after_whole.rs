@@ -17,7 +17,7 @@ use super::retry::{self, Attempts};
 use super::turn::Turn;
 use super::{Judge, blocks};
 
-/// Past this many pauses in a row, a client that stops with an error is guarding against an endless turn.
+/// Past this many pauses in a row, a client that stops and tells its caller is guarding against an endless turn.
 const PAUSES_ALWAYS_RESUMED: usize = 10;
 
 /// The cause of a pause that no request follows. More traffic may yet bring one.
@@ -123,12 +123,18 @@ impl<'a> Judge<'a> {
             }
             // To ask again after an answer that was cut short is sound, as long as no half-written call was run.
             (Next::Unfinished, Some(_)) => self.leave_script(Scope::CutCalls),
-            (Next::Resume, None) if is_dropped && answer.pauses > PAUSES_ALWAYS_RESUMED => {
+            (Next::Resume, None)
+                if answer.pauses > PAUSES_ALWAYS_RESUMED
+                    && (is_dropped || answer.is_pause_told) =>
+            {
                 let message = format!(
                     "The client gave up after {} pauses in a row.{}",
                     answer.pauses, answer.error_text
                 );
                 self.add(answer.finding(&PAUSE_RESUMED, "gave-up", message).warning());
+                if !is_dropped {
+                    self.leave_script(Scope::Unfinished);
+                }
             }
             _ if is_dropped => self.after_rejection(answer),
             (Next::Empty, None) => self.exercise(&EMPTY_REPLY_ACCEPTED),

@@ -127,7 +127,7 @@ checks! {
         "Keep each `tool_use` block with its id, name and whole input. Cut a history only between turns.";
     TOOL_RESULTS_SENT "tool-results-sent" Must
         "Each client call gets its tool's result, at the start of the next message."
-        "Documented; the 400 is recorded. A result that is trimmed or quoted as JSON only warns."
+        "Documented; the 400 is recorded. A result that is trimmed, quoted as JSON or respaced as JSON only warns."
         "Answer every call of a response in one user message, results first, with the tool's text as it is.";
     PENDING_CALL_LEFT_ALONE "pending-call-left-alone" Must
         "A pending server call gets no made-up result, and no user text closes its turn."
@@ -143,7 +143,7 @@ checks! {
         "Append each response once, and discard what a failed attempt had sent.";
     PAUSE_RESUMED "pause-resumed" Must
         "A paused turn is resumed, with the paused content as the last message."
-        "Documented and recorded. Giving up with an error after ten resumes in a row only warns."
+        "Documented and recorded. Giving up after ten resumes in a row only warns, if the caller gets an error or `pause_turn`."
         "On `pause_turn`, append the content and send again with no new user message, as often as it takes.";
     STOPS_WHEN_DONE "stops-when-done" Must
         "No request follows the end of a turn."

@@ -86,11 +86,7 @@ pub(super) fn compare(
         }
     }
     let partners = pair_up(&served, &sent);
-    let kept = served
-        .iter()
-        .zip(&partners)
-        .filter(|(_, partner)| partner.is_some());
-    let kept_responses = kept.map(|(served, _)| served.by).collect();
+    let kept_responses = kept_responses(&served, &sent, &partners);
     let mut comparison = Comparison {
         served,
         sent,
@@ -143,6 +139,22 @@ fn pair_up(served: &[&Served], sent: &[Sent]) -> Vec<Option<usize>> {
         }
     }
     partners
+}
+
+/// The responses of which the history holds a block, or a text that was merged with others.
+fn kept_responses(served: &[&Served], sent: &[Sent], partners: &[Option<usize>]) -> HashSet<u64> {
+    let paired: HashSet<usize> = partners.iter().flatten().copied().collect();
+    let unpaired = (0..sent.len()).filter(|index| !paired.contains(index));
+    let merged: Vec<&str> = unpaired
+        .filter_map(|index| text(sent[index].block))
+        .collect();
+    let is_merged = |served: &Served| {
+        text(&served.block).is_some_and(|own| merged.iter().any(|text| text.contains(own.trim())))
+    };
+    let all = served.iter().zip(partners);
+    all.filter(|(served, partner)| partner.is_some() || is_merged(served))
+        .map(|(served, _)| served.by)
+        .collect()
 }
 
 /// Without `needs_advice`, the loss of an advisor block only warns.

@@ -229,11 +229,12 @@ impl<'a> Reported<'a> {
     fn stop_reason(&self, last: &Exchange, tells_elsewhere: bool, judgement: &mut Judgement) {
         let served = stop_reason(last);
         let told = self.report.stop_reason.as_deref();
-        // A pause that ends a turn is a finding already. For an unknown reason, a client may have no word.
-        // And one that takes it from `message_stop` has none where that event is missing.
+        // A turn that ends where it should have gone on is a finding already.
+        let is_premature = matches!(Next::after(last), Next::Resume | Next::RunTools);
+        // A client may have no word for an unknown reason, and may read the reason only at `message_stop`.
         let is_owed =
             tells_elsewhere && has_known_stop_reason(last) && Reply::of(last) == Reply::Whole;
-        if served == StopReason::PauseTurn || told.is_none() && !is_owed {
+        if is_premature || told.is_none() && !is_owed {
             return;
         }
         judgement.require(
@@ -248,8 +249,7 @@ impl<'a> Reported<'a> {
                 };
                 let finding = self.finding(check, served.as_str(), "stop_reason", message);
                 let finding = finding.comparing(&json!(served), &json!(told));
-                // Many frameworks have one word for both limits, and the caller still learns that the answer was cut.
-                if served.is_out_of_room() && told == Some("max_tokens") {
+                if told.is_some_and(|told| is_near(&served, told)) {
                     finding.warning()
                 } else {
                     finding
@@ -352,6 +352,14 @@ impl<'a> Reported<'a> {
                     .caused_by(defect),
             );
         }
+    }
+}
+
+/// Whether a framework with few words for stop reasons may say `told` for `served` without misleading its caller.
+fn is_near(served: &StopReason, told: &str) -> bool {
+    match served {
+        StopReason::StopSequence | StopReason::Other(_) => told == "end_turn",
+        _ => served.is_out_of_room() && told == "max_tokens",
     }
 }
 

@@ -118,41 +118,36 @@ pub(super) fn tool_results(served: &[&Served], tools: &[TaskTool], sent: &[Sent]
 
 fn tool_result(tool: &TaskTool, result: &Sent) -> Option<Symptom> {
     let content = joined_text(&result.block["content"]);
-    let is_error = result.block["is_error"] == true;
-    let is_quoted =
-        serde_json::from_str::<String>(&content).is_ok_and(|quoted| quoted == tool.result);
-    if !is_error && !is_quoted && content.contains(&tool.result) {
-        return None;
-    }
-    let finding = |cause: &str, how: &str| {
-        Finding::new(
-            &TOOL_RESULTS_SENT,
-            cause,
-            format!("The result sent for `{}` {how}.", tool.name),
-        )
-    };
-    let finding = if is_error || !is_quoted && !content.contains(tool.result.trim()) {
-        finding("changed", "is not the tool's")
-    } else if is_quoted {
-        finding(
+    let parsed = |text: &str| serde_json::from_str::<Value>(text).ok();
+    let (cause, how) = if result.block["is_error"] == true {
+        ("changed", "is not the tool's")
+    } else if parsed(&content).is_some_and(|quoted| quoted == *tool.result) {
+        (
             "quoted",
             "is quoted as JSON, so the model reads its escapes",
         )
-        .warning()
-    } else if tool.result.trim().is_empty() {
-        // The API refuses a text block that is blank.
+    } else if content.contains(&tool.result) || tool.result.trim().is_empty() {
+        // The API refuses a text block that is blank, so a client may send anything in its place.
         return None;
+    } else if content.contains(tool.result.trim()) {
+        ("trimmed", "has lost the whitespace around it")
+    } else if parsed(&tool.result).is_some_and(|value| Some(value) == parsed(&content)) {
+        ("respaced", "was parsed as JSON and written anew")
     } else {
-        finding("trimmed", "has lost the whitespace around it").warning()
+        ("changed", "is not the tool's")
     };
+    let message = format!("The result sent for `{}` {how}.", tool.name);
     let expected = json!(tool.result);
     let defect = Defect::altered(Kind::ClientResult, &expected, &json!(content));
-    Some(
+    let finding = Finding::new(&TOOL_RESULTS_SENT, cause, message)
+        .at(result.path())
+        .comparing(&expected, result.block);
+    let finding = if cause == "changed" {
         finding
-            .at(result.path())
-            .comparing(&expected, result.block)
-            .caused_by(defect),
-    )
+    } else {
+        finding.warning()
+    };
+    Some(finding.caused_by(defect))
 }
 
 pub(super) fn says(sent: &Sent, wanted: &str) -> bool {

@@ -83,6 +83,34 @@ pub(super) fn fill(t: &mut Table) {
         h.reports(|report, _| report["stop_reason"] = "max_tokens".into())
     });
 
+    t.add(
+        "takes-an-unknown-reason-for-the-end",
+        "unknown-stop-reason",
+        |h| h.reports(|report, _| report["stop_reason"] = "end_turn".into()),
+    );
+
+    t.must("tool-results-sent");
+    t.add(
+        "stops-at-a-call-and-tells-no-reason",
+        "tool-parallel",
+        |h| {
+            h.next = |turn| turn.stop_if(turn.stop_reason() == "tool_use");
+            h.reports(|report, turn| {
+                if turn.stop_reason() == "tool_use" {
+                    report["stop_reason"] = Value::Null
+                }
+            })
+        },
+    );
+    t.should("tool-results-sent");
+    t.add("respaces-json-results", "tool-many", |h| {
+        h.sends(|r| {
+            r.edit_blocks("tool_result", |b| {
+                rewrite(&mut b["content"], |text| text.replace("\", \"", "\",\""))
+            })
+        })
+    });
+
     t.should("request-sent");
     t.add("knows-only-the-default-model", "thinking-budget", |h| {
         h.validate = |r| match text(&r.settings["model"]) {

@@ -54,10 +54,18 @@ pub(super) fn fill(t: &mut Table) {
         })
     });
 
+    t.add(
+        "gives-up-silently-after-ten-resumes",
+        "pause-twelve-times",
+        |h| {
+            h.next = |turn| turn.stop_if(turn.count("pause_turn") > 10);
+            h.reports(|report, _| report["stop_reason"] = "end_turn".into())
+        },
+    );
+    t.should("pause-resumed");
     t.add("resumes-only-ten-times", "pause-twelve-times", |h| {
         h.next = |turn| turn.stop_if(turn.count("pause_turn") > 10)
     });
-    t.should("pause-resumed");
     t.add("raises-after-ten-resumes", "pause-twelve-times", |h| {
         h.on_reply = |_, request| match of_type(&request.messages, "server_tool_use").count() {
             10.. => Err(Failure::fatal("too many pauses")),
