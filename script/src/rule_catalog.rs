@@ -183,9 +183,9 @@ rules! {
     ThinkingPrefix "thinking-prefix" 400 Documented Documented "2026-12"
         "Thinking whose system prompt, tools or earlier messages have changed, on a model that checks that."
         "Only add to the history. Otherwise remove that block and all later thinking, or ask for `drop_block`.";
-    ThinkingLast "thinking-last" 400 Reported Reported "2026-09"
-        "An assistant message that ends in thinking and calls no tool, as after a cut in mid-thought."
-        "Leave that thinking out of the history.";
+    ThinkingLast "thinking-last" 400 Probed Probed "2026-08"
+        "A request whose last message is the assistant's and ends in thinking, as after a cut in mid-thought."
+        "Add a user message after it, or leave that thinking out.";
     ForcedToolModel "forced-tool-model" 400 Documented Documented "2026-12"
         "`tool_choice` of `tool` or `any` on a model that lacks them." "Ask for the call in the prompt instead.";
     ForcedToolUnknown "forced-tool-unknown" 400 Reported Reported "2026"

@@ -99,32 +99,30 @@ fn effort(request: &Request, model: &Model, review: &mut Review) {
     }
 }
 
-/// A message cannot end in thinking, as one that was cut in mid-thought does. A probe shows thinking after a
-/// client's call to pass, and a turn that is still to be continued has not ended.
+/// A request cannot end in thinking, unless it continues a turn. Probes show that the same message passes once a user
+/// message follows it, and that thinking after a client's call passes.
 pub(super) fn last_blocks(request: &Request, context: Context, review: &mut Review) {
     let history = &request.history;
     let may_continue = context.paused
         || request.enables_resumption()
         || request.body.get("fallback_credit_token").is_some();
-    let ended = history
+    let Some(message) = history
         .messages
-        .len()
-        .saturating_sub(usize::from(may_continue));
-    for message in history.messages[..ended]
-        .iter()
-        .filter(|message| !message.from_user)
+        .last()
+        .filter(|last| !last.from_user && !may_continue)
+    else {
+        return;
+    };
+    let mut blocks = history.blocks_of(message);
+    if let Some(last) = blocks
+        .next_back()
+        .filter(|last| last.family == Family::Thinking)
+        && blocks.all(|block| block.family != Family::ClientCall)
     {
-        let mut blocks = history.blocks_of(message);
-        if let Some(last) = blocks
-            .next_back()
-            .filter(|last| last.family == Family::Thinking)
-            && blocks.all(|block| block.family != Family::ClientCall)
-        {
-            let words = format_args!(
-                "messages.{}: The final block in an assistant message cannot be `{}`.",
-                message.index, last.type_name
-            );
-            review.refuse(RuleId::ThinkingLast, last.path(), words);
-        }
+        let words = format_args!(
+            "messages.{}: The final block in an assistant message cannot be `{}`.",
+            message.index, last.type_name
+        );
+        review.refuse(RuleId::ThinkingLast, last.path(), words);
     }
 }

@@ -197,7 +197,10 @@ async fn misplaced_thinking() -> Vec<(&'static str, Answer)> {
 
     let prefilled = asking([user("Hello"), reply(&content)]);
     let whole = asking([user("Hello"), reply(&content), user("Go on")]);
-    let cut = asking([user("Hello"), reply(&json!([content[0]])), user("Go on")]);
+    let thought = reply(&json!([content[0]]));
+    let cut = asking([user("Hello"), thought.clone()]);
+    let passed = asking([user("Hello"), thought, user("Go on")]);
+    api.message(&passed.with(thinking.clone())).await;
     api.message(&prefilled.clone().with(thinking.clone())).await;
     api.message(&whole.with(thinking.clone())).await;
     let prefilled = prefilled.with(json!({ "model": "claude-haiku-4-5" }));

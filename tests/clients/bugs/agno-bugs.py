@@ -9,8 +9,6 @@ from fake import (
     CLOSED_EARLY,
     CODE,
     CODE_BESIDE_CALL,
-    CUT_THOUGHT,
-    ENDS_IN_THINKING,
     MODEL,
     REFUSED_CALL,
     STALE,
@@ -104,10 +102,3 @@ def refused_blob_dropped():
     chat = agent(url, [ADVISOR], betas=["advisor-tool-2026-03-01"])
     chat.run("Hi.")
     assert all("could not be processed" in chat.run("More.").content for _ in range(2))
-
-
-@bug
-def request_valid():
-    chat = agent(sandbox(CUT_THOUGHT), thinking={"type": "adaptive"})
-    chat.run("Hi.")
-    assert ENDS_IN_THINKING in chat.run("More.").content

@@ -1,8 +1,6 @@
 from chatlas import ChatAnthropic, tool_web_search
 from fake import (
     CLOSED_EARLY,
-    CUT_THOUGHT,
-    ENDS_IN_THINKING,
     MODEL,
     REFUSED_CALL,
     SEARCH_THEN_ERROR,
@@ -103,12 +101,4 @@ def server_blocks_kept():
     with raises("overloaded_error"):
         ask("Hi.")
     with raises("without a corresponding"):
-        ask("More.")
-
-
-@bug
-def request_valid():
-    ask = asker(sandbox(CUT_THOUGHT), reasoning="low")
-    ask("Hi.")
-    with raises(ENDS_IN_THINKING):
         ask("More.")

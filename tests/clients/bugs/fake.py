@@ -16,8 +16,6 @@ BINDING_MODEL = "claude-opus-5-5"
 STALE = "bound to a different conversation"
 
 THOUGHT = "[think: Hm., say: Done.]"
-CUT_THOUGHT = "[think: Hm., stop: max_tokens]"
-ENDS_IN_THINKING = "cannot be `thinking`"
 CLOSED_EARLY = "[say: This is the whole answer., cut: {how: close, at: middle}]"
 CUT_CALL = "[tool: {name: erase, input: {path: build/cache}}, stop: max_tokens]"
 REFUSED_CALL = "[tool: {name: erase, input: {path: build}}, stop: refusal]"

@@ -99,8 +99,3 @@ await bug("pending_call_left_alone", async () => {
   for (const words of [/403/, /without a corresponding/])
     await assert.rejects(agent.invoke({ messages: ["Hi."] }, { configurable: { thread_id: "1" } }), words);
 });
-
-await bug("request_valid", async () => {
-  const chat = model(await sandbox("[think: Hm., stop: max_tokens]"), { thinking: { type: "adaptive" } });
-  await assert.rejects(twoTurns(chat), /cannot be `thinking`/);
-});

@@ -7,8 +7,6 @@ from fake import (
     CODE,
     CODE_BESIDE_CALL,
     CUT_CALL,
-    CUT_THOUGHT,
-    ENDS_IN_THINKING,
     MODEL,
     REFUSED_CALL,
     SEARCH,
@@ -97,11 +95,3 @@ def pending_call_left_alone():
     for words in ["403", "without a corresponding"]:
         with raises(words):
             agent.invoke({"messages": ["Hi."]}, {"configurable": {"thread_id": "1"}})
-
-
-@bug
-def request_valid():
-    chat = model(sandbox(CUT_THOUGHT), thinking={"type": "adaptive"})
-    history = ["Hi.", chat.invoke("Hi."), "More."]
-    with raises(ENDS_IN_THINKING):
-        chat.invoke(history)

@@ -3,8 +3,6 @@ from contextlib import suppress
 from fake import (
     CLOSED_EARLY,
     CUT_CALL,
-    CUT_THOUGHT,
-    ENDS_IN_THINKING,
     MODEL,
     REFUSED_CALL,
     UNKNOWN_BLOCK,
@@ -13,7 +11,7 @@ from fake import (
     raises,
     sandbox,
 )
-from pydantic_ai import AdvisorTool, Agent, UnexpectedModelBehavior, capture_run_messages
+from pydantic_ai import AdvisorTool, Agent, UnexpectedModelBehavior
 from pydantic_ai.capabilities import NativeTool
 from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.providers.anthropic import AnthropicProvider
@@ -92,12 +90,3 @@ def refused_blob_dropped():
     for _ in range(2):
         with raises("could not be processed"):
             advised.run_sync("More.", message_history=history)
-
-
-@bug
-def request_valid():
-    chat = agent(sandbox(CUT_THOUGHT), model_settings={"anthropic_thinking": {"type": "adaptive"}})
-    with capture_run_messages() as history, suppress(UnexpectedModelBehavior):
-        chat.run_sync("Hi.")
-    with raises(ENDS_IN_THINKING):
-        chat.run_sync("More.", message_history=history)

@@ -1,7 +1,5 @@
 from fake import (
     CLOSED_EARLY,
-    CUT_THOUGHT,
-    ENDS_IN_THINKING,
     MODEL,
     SEARCH,
     bug,
@@ -72,13 +70,3 @@ def second_call_is_sent_twice():
 def pause_resumed_after_a_cut():
     url = sandbox("[say: Wait., cut: {how: close, at: after_delta}, stop: pause_turn, say: Done.]")
     assert agent(url)("Hi.").stop_reason == "end_turn" and len(sent(url)) == 1
-
-
-@bug
-def request_valid():
-    chat = agent(sandbox(CUT_THOUGHT))
-    chat.model.update_config(params={"thinking": {"type": "adaptive"}})
-    with raises("MaxTokens"):
-        chat("Hi.")
-    with raises(ENDS_IN_THINKING):
-        chat("More.")
