@@ -34,6 +34,13 @@ features! {
     CITATIONS "citations"
     STOP_DETAILS "stop_details"
     MAX_REQUESTS "max_requests"
+    TOOL_IMAGES "tool_images"
+    PARAMETERS "parameters"
+    STOP_SEQUENCES "stop_sequences"
+    EFFORT "effort"
+    OUTPUT_FORMAT "output_format"
+    SERIAL_CALLS "serial_calls"
+    MCP_SERVERS "mcp_servers"
 }
 
 /// The client cannot offer the advisor tool.

@@ -1,7 +1,7 @@
 //! What the harness and an adapter say to each other. `docs/adapters.md` is the specification.
 
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 pub(crate) const VERSION: u64 = 1;
 
@@ -190,7 +190,10 @@ pub struct Task {
     /// The request parameter of that name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fallbacks: Option<Value>,
-    /// The betas that those two need.
+    /// Further parameters, to send with every request.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub parameters: Map<String, Value>,
+    /// The betas that those three need.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub betas: Vec<String>,
 }
@@ -207,6 +210,9 @@ pub struct TaskTool {
     pub input_schema: Value,
     /// What it returns, whatever its input.
     pub result: String,
+    /// An image block that it returns after that text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<Value>,
 }
 
 /// One user message, and the settings for the requests that follow from it.

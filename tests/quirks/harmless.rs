@@ -231,6 +231,7 @@ const POLICY: Group = &[
             r.messages = r.messages.iter().flat_map(split).collect();
         })
     }),
+    ("keeps-a-last-thought", |h| h.drops_last_thoughts = false),
     ("raises-on-a-cut", |h| {
         h.retries = |f| !f.broken && f.is_retryable()
     }),

@@ -32,6 +32,10 @@ pub const QUIRKS: &[(&str, Quirk)] = &[
     ("says-that-it-has-instructions", |h| {
         h.lacks.push("empty_system")
     }),
+    ("sets-only-the-effort", |h| {
+        h.features.retain(|feature| *feature != "parameters");
+        h.features.push("effort");
+    }),
     ("runs-no-code", |h| {
         h.lacks.push("code_execution");
         h.sends(|r| r.tools.retain(|tool| tool["name"] != "code_execution"));
@@ -97,6 +101,19 @@ pub fn all() -> Vec<Trial> {
                     Run::cases(&["--only=web-search.stream"], "keeps-only-merged-text");
                 let cause = &cases[0]["findings"][0]["cause"];
                 assert_eq!(cause, "web_search_tool_result+call", "{}", run.output);
+            },
+        ),
+        trial(
+            "limits::a_client_gets_only_the_parameters_that_it_names",
+            || {
+                let (_, cases) = Run::cases(
+                    &["--only=effort.stream", "--only=output-format.stream"],
+                    "sets-only-the-effort",
+                );
+                assert_eq!(
+                    [&cases[0]["verdict"], &cases[1]["lacks"]],
+                    ["pass", "output_format"]
+                );
             },
         ),
         trial("limits::long_histories_need_no_pause", || {

@@ -110,8 +110,9 @@ pub const FAULTS: &[Rare] = &[
     },
 ];
 
-/// Faults of `faults::foreign` whose kind the fuzzer must generate too, each with its check.
-pub const GENERATED_TOO: [(&str, &str); 11] = [
+/// Faults from public reports whose kind the fuzzer must generate too, each with its check.
+pub const GENERATED_TOO: [(&str, &str); 12] = [
+    ("drops-stop-sequences-after-a-call", "request-settings"),
     ("claims-threads-and-uses-none", "feature-used"),
     ("converts-lookalike-strings", "tool-calls-run"),
     ("drops-defs", "request-settings"),

@@ -35,7 +35,8 @@ function start(testCase: Case): Play {
       model: turn.model ?? testCase.model,
       max_tokens: testCase.max_tokens,
       messages: history,
-      tool_choice: turn.tool_choice ?? undefined,
+      ...testCase.parameters,
+      ...(turn.tool_choice && { tool_choice: turn.tool_choice }),
       system: testCase.system ?? undefined,
       thinking: testCase.thinking ?? undefined,
     };
@@ -52,7 +53,11 @@ function start(testCase: Case): Play {
         name: tool.name,
         description: tool.description,
         inputSchema: tool.input_schema,
-        run: (input) => report.run(tool, input),
+        run: (input) => {
+          const text = report.run(tool, input);
+          const image = tool.image as Anthropic.Beta.BetaImageBlockParam | undefined;
+          return image ? [{ type: "text", text }, image] : text;
+        },
       }),
     );
     const runner = client.beta.messages.toolRunner({
@@ -137,6 +142,7 @@ const supports = [
   ...["stream", "tools", "thinking", "retries", "advice", "usage", "server_tools"],
   ...["model_per_turn", "tool_choice", "reminder", "prefill", "timeout", "threads", "max_requests"],
   ...["context_management", "fallbacks", "documents", "citations", "stop_details"],
+  ...["parameters", "tool_images"],
 ];
 const hasRunner = helpers !== undefined;
 // Types leave nothing to look for at run time, so these go by the release that brought them.
@@ -145,6 +151,8 @@ const has = {
   advisor: hasRunner,
   server_tools: hasRunner,
   reminder: hasRunner,
+  parameters: hasRunner,
+  tool_images: hasRunner,
   thinking: isAtLeast("0.37"),
   citations: isAtLeast("0.36"),
   context_management: isAtLeast("0.73"),

@@ -10,6 +10,7 @@ export interface Tool {
   description: string;
   input_schema: { type: "object" };
   result: string;
+  image?: Param | null;
 }
 
 export interface Turn {
@@ -43,6 +44,7 @@ export interface Case {
   continue_after_error?: boolean | null;
   context_management?: object | null;
   fallbacks?: object[] | null;
+  parameters?: Record<string, unknown> | null;
   betas?: string[] | null;
 }
 

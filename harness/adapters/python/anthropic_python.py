@@ -81,7 +81,10 @@ class Conversation:
     def play_documented_loop(self, turn: Turn, report: Report) -> None:
         """For releases from before the tool runner."""
         tools = {tool.name: tool for tool in self.case.tools}
-        definitions = [{k: v for k, v in vars(tool).items() if k != "result"} for tool in tools.values()]
+        definitions = [
+            {"name": it.name, "input_schema": it.input_schema, "description": it.description}
+            for it in tools.values()
+        ]
         messages: Any = self.client.messages
         for _ in range(self.case.max_requests):
             if self.case.stream:
@@ -120,7 +123,7 @@ class Conversation:
             "fallbacks": case.fallbacks,
             "betas": self.betas + case.betas or None,
         }
-        return {name: value for name, value in params.items() if value is not None}
+        return case.parameters | {name: value for name, value in params.items() if value is not None}
 
     def keep_history(self, params: Any) -> Any:
         self.history = list(params["messages"])
@@ -128,8 +131,9 @@ class Conversation:
 
 
 def runnable(tool: Tool, report: Report) -> BetaFunctionTool[Any]:
-    def run(**arguments: object) -> str:
-        return report.run(tool, arguments)
+    def run(**arguments: object) -> Any:
+        text = report.run(tool, arguments)
+        return [{"type": "text", "text": text}, tool.image] if tool.image else text
 
     return anthropic.beta_tool(
         run, name=tool.name, description=tool.description, input_schema=tool.input_schema
@@ -164,12 +168,15 @@ if __name__ == "__main__":
             *("stream", "tools", "thinking", "retries", "timeout", "advice", "usage", "server_tools"),
             *("model_per_turn", "tool_choice", "reminder", "prefill", "threads", "max_requests"),
             *("context_management", "fallbacks", "documents", "citations", "stop_details"),
+            *("parameters", "tool_images"),
         ],
         has={
             "advisor": has("types.beta.BetaAdvisorToolResultBlock"),
             "thinking": has("types.ThinkingBlock"),
             "server_tools": has("types.ServerToolUseBlock"),
             "reminder": HAS_RUNNER,
+            "tool_images": HAS_RUNNER,
+            "parameters": has("types.beta.BetaOutputConfigParam"),
             "threads": HAS_THREADS,
             "context_management": has("types.beta.BetaCompactionBlock"),
             "fallbacks": has("types.beta.BetaFallbackBlock"),

@@ -24,6 +24,7 @@ class Tool:
     input_schema: dict[str, Any]
     result: str
     description: str = ""
+    image: Any = None
 
 
 @dataclass
@@ -61,6 +62,7 @@ class Case:
     continue_after_error: bool = False
     context_management: Any = None
     fallbacks: Any = None
+    parameters: dict[str, Any] = field(default_factory=dict)
     betas: list[str] = field(default_factory=list)
 
 

@@ -1,6 +1,7 @@
 //! A case: a script, and what follows from it for the client, the fake and the clock.
 
 mod adapt;
+mod parameters;
 pub(crate) mod stand_in;
 pub(crate) mod task;
 
@@ -231,6 +232,8 @@ impl Run {
             ("compaction", turns().any(|turn| turn.compact.is_some())),
             ("continue_after_error", client.continue_after_error),
             ("cache_marks", client.cache),
+            ("tool_images", client.tools.iter().any(|tool| tool.image)),
+            ("server_tools", !case.mcp_toolsets().is_empty()),
             ("context_management", case.compacts()),
             ("fallbacks", case.falls_back()),
             (
@@ -271,6 +274,7 @@ impl Run {
         let mut all = unsupported.chain(beyond_limits);
         all.find(|(_, is_lacking)| *is_lacking)
             .map(|(feature, _)| feature)
+            .or_else(|| case.lacked_for_parameters(features))
     }
 
     /// An adapter that cannot declare other server tools still gets their blocks. Findings in such a run only warn.

@@ -34,6 +34,7 @@ pub(super) fn pick(case: &Case, features: &Features) -> Option<StandIn> {
             .is_none_or(|kind| features.takes_thinking(kind));
     let is_about_model = client.model.is_some()
         || client.expects_refusal
+        || client.parameters.contains_key("output_config")
         || case.thinking_type() == Some("disabled")
         || turns.iter().any(|turn| turn.model.is_some());
     if fits_as_it_is || is_about_model {

@@ -10,6 +10,9 @@ use crate::protocol::{Features, Task, TaskTool, TaskTurn};
 pub(crate) const DEFAULT_EXECUTOR: &str = "claude-sonnet-5";
 pub(super) const DEFAULT_ADVISOR: &str = "claude-opus-5";
 const FALLBACK: &str = "claude-opus-5";
+/// A black square of 8 by 8 pixels.
+const PNG: &str =
+    "iVBORw0KGgoAAAANSUhEUgAAAAgAAAAIAQAAAADsdIMmAAAAC0lEQVR42mNgQAUAABAAAaoZ+IIAAAAASUVORK5CYII=";
 const LEAST_MAX_REQUESTS: usize = 20;
 
 pub(crate) fn of(run: &Run, features: &Features, base_url: String, api_key: String) -> Task {
@@ -59,6 +62,7 @@ pub(crate) fn of(run: &Run, features: &Features, base_url: String, api_key: Stri
             .compacts()
             .then(|| json!({ "edits": [{ "type": "compact_20260112" }] })),
         fallbacks: case.falls_back().then(|| json!([{ "model": FALLBACK }])),
+        parameters: client.parameters.clone(),
         betas: betas(case),
     }
 }
@@ -74,6 +78,9 @@ fn betas(case: &Case) -> Vec<String> {
     }
     if case.falls_back() {
         betas.push("server-side-fallback-2026-07-01".into());
+    }
+    if !case.mcp_toolsets().is_empty() {
+        betas.push("mcp-client-2025-11-20".into());
     }
     betas
 }
@@ -201,9 +208,14 @@ pub(crate) fn tools(case: &Case) -> Vec<TaskTool> {
                 .input_schema
                 .map_or_else(|| schema_for(inputs), Value::Object),
             result: given.result.unwrap_or_else(|| "ok".into()),
+            image: given.image.then(image),
         });
     }
     tools
+}
+
+fn image() -> Value {
+    json!({ "type": "image", "source": { "type": "base64", "media_type": "image/png", "data": PNG } })
 }
 
 /// Says no more than holds for every input, so that a client that validates has no cause to object.
@@ -244,6 +256,9 @@ pub(super) fn server_tools(case: &Case) -> Vec<Value> {
         if is_called && tools.iter().all(|tool| tool["name"] != name) {
             tools.push(json!({ "type": kind, "name": name }));
         }
+    }
+    if tools.iter().all(|tool| tool["type"] != "mcp_toolset") {
+        tools.extend(case.mcp_toolsets());
     }
     tools
 }

@@ -97,7 +97,11 @@ pub(super) fn case(plan: &Plan, features: &Features, models: &Models) -> Case {
         input_schema: object(schema),
         ..Default::default()
     });
+    let can_stop = features.has("stop_sequences") || features.has("parameters");
+    let parameters = object(json!({ "stop_sequences": ["<END>"] }))
+        .filter(|_| plan.has_stop_sequence && can_stop);
     file.client = Client {
+        parameters: parameters.unwrap_or_default(),
         model: Some(executor.id.clone()),
         advisor: Some(first_advisor),
         max_tokens: is_large.then_some(ROOMY_MAX_TOKENS),

@@ -24,6 +24,8 @@ pub(crate) struct Plan {
     pub max_requests: Option<usize>,
     pub continue_after_error: bool,
     pub cache: bool,
+    /// Sends a stop sequence that no generated text holds, to see that every request keeps it.
+    pub has_stop_sequence: bool,
     pub wire: Wire,
 }
 

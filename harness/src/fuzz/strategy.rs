@@ -323,11 +323,11 @@ prop_compose! {
         (system, tool_result, schema) in (sometimes(0.2, words()), sometimes(0.3, text()), sometimes(0.25, schema())),
         (max_retries, max_requests) in (sometimes(0.3, 0..5u32), sometimes(0.1, 2..5usize)),
         (cache, continue_after_error) in (rarely(0.15), rarely(0.15)),
-        wire in wire(),
+        (wire, has_stop_sequence) in (wire(), rarely(0.2)),
     ) -> Plan {
         Plan {
             turns, stream, threads, executor, advisor, asks_to_think, system, tool_result, schema,
-            max_retries, max_requests, continue_after_error, cache, wire,
+            max_retries, max_requests, continue_after_error, cache, has_stop_sequence, wire,
         }
     }
 }

@@ -62,7 +62,7 @@ checks! {
         "The case is one that the API accepts."
         "Send to the base URL given, with no stricter check of the tool or the history than the API's.";
     REQUEST_SETTINGS "request-settings" Must
-        "The model, system prompt, thinking, limits, tools and schemas are those asked for. No system prompt or stop sequence is added."
+        "The model, system prompt, thinking, limits, tools, schemas and other parameters are those asked for. No system prompt or stop sequence is added."
         "The user gets an answer to another request."
         "Send the caller's settings with every request of the turn, retries and resumes included.";
     FEATURE_USED "feature-used" Must

@@ -85,6 +85,11 @@ impl<'a> Refusal<'a> {
 
     /// Whether any client that did just as the task asks could get this refusal.
     pub fn follows_from(self, task: &Task, turn: &TaskTurn) -> bool {
+        // A refusal of `mcp_servers` is most often for a beta or a toolset that the client left out.
+        let key = self.path().split('.').next().unwrap_or_default();
+        if task.parameters.contains_key(key) && key != "mcp_servers" {
+            return true;
+        }
         match self.rule {
             RuleId::ModelUnknown
             | RuleId::ModelRetired

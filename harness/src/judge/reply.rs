@@ -158,7 +158,7 @@ pub(super) fn is_cut_off(block: &Value, exchange: &Exchange) -> bool {
 }
 
 /// Whether this block is thinking, and would end its message once blank text and calls that never ran are dropped.
-/// The API refuses a message that ends in thinking, so a client may drop the block.
+/// Nothing came of that thought, and a request cannot end in it, so a client may drop the block.
 pub(super) fn is_last_thought(block: &Value, exchange: &Exchange) -> bool {
     let is_droppable = |block: &&Value| {
         is_blank(block)

@@ -33,108 +33,118 @@ pub(super) fn compare(
     let mut findings = Vec::from_iter(advisor(turn, body));
     findings.extend(added_system(assignment, body));
     findings.extend(schemas(task, body));
-    let other_thinking = other_form_of_thinking(task, body);
-    let thinking = task.thinking.as_ref().filter(|_| other_thinking.is_none());
-    findings.extend(other_thinking);
-    let mut require = |holds: bool, path: &str, expected: &Value, actual: &Value| {
-        if !holds {
-            let finding = Finding::new(
-                &REQUEST_SETTINGS,
-                path,
-                format!("`{path}` is not what the case asked for."),
-            );
-            findings.push(finding.at(path).comparing(expected, actual));
+    findings.extend(other_form_of_thinking(task, body));
+    findings.extend(parameters(task, turn, progress, body));
+    for document in turn.documents.iter().filter(|_| !progress.has_answer) {
+        if !history(exchange)
+            .iter()
+            .any(|sent| includes(sent.block, document))
+        {
+            findings.push(mismatch("messages", document, &Value::Null));
         }
-    };
+    }
+    findings.extend(tools(task, body));
+    findings
+}
 
+fn mismatch(key: &str, asked: &Value, sent: &Value) -> Finding {
+    let message = format!("`{key}` is not what the case asked for.");
+    Finding::new(&REQUEST_SETTINGS, key, message)
+        .at(key)
+        .comparing(asked, sent)
+}
+
+fn parameters(task: &Task, turn: &TaskTurn, progress: Progress, body: &Value) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut require = |key: &str, asked: &Value, holds: bool| {
+        findings.extend((!holds).then(|| mismatch(key, asked, &body[key])));
+    };
     // A client may resolve an alias to its dated id.
     let model = turn.model.as_ref().unwrap_or(&task.model);
     let date = body["model"]
         .as_str()
         .and_then(|sent| sent.strip_prefix(model.as_str()));
     let is_same_model = date.is_some_and(|date| date.is_empty() || date.starts_with("-20"));
-    require(is_same_model, "model", &json!(model), &body["model"]);
+    require("model", &json!(model), is_same_model);
     // Some frameworks count the thinking budget on top of the limit.
     let budget = body["thinking"]["budget_tokens"].as_u64().unwrap_or(0);
     let limits =
         [task.max_tokens, task.max_tokens.saturating_add(budget)].map(|limit| Some(limit as f64));
-    require(
-        limits.contains(&body["max_tokens"].as_f64()),
-        "max_tokens",
-        &json!(task.max_tokens),
-        &body["max_tokens"],
-    );
-    let streams_as_asked = !task.stream || body["stream"] == true;
-    require(
-        streams_as_asked || progress.has_broken,
-        "stream",
-        &json!(true),
-        &body["stream"],
-    );
-    if let Some(system) = &task.system {
-        require(
-            joined_text(&body["system"]).contains(system.trim()),
-            "system",
-            &json!(system),
-            &body["system"],
-        );
+    let is_same_limit = limits.contains(&body["max_tokens"].as_f64());
+    require("max_tokens", &json!(task.max_tokens), is_same_limit);
+    if task.stream && !progress.has_broken {
+        require("stream", &json!(true), body["stream"] == true);
     }
-    let stops = &body["stop_sequences"];
-    require(
-        list(stops).is_empty(),
-        "stop_sequences",
-        &Value::Null,
-        stops,
-    );
-    let choice = turn.tool_choice.as_ref().filter(|_| !progress.has_answer);
-    for (key, asked) in [
-        ("thinking", thinking),
-        ("tool_choice", choice),
+    if let Some(system) = &task.system {
+        let is_sent = joined_text(&body["system"]).contains(system.trim());
+        require("system", &json!(system), is_sent);
+    }
+    if !task.parameters.contains_key("stop_sequences") {
+        let has_none = list(&body["stop_sequences"]).is_empty();
+        require("stop_sequences", &Value::Null, has_none);
+    }
+
+    let has_other_thinking = other_form_of_thinking(task, body).is_some();
+    let named = [
+        (
+            "thinking",
+            task.thinking.as_ref().filter(|_| !has_other_thinking),
+        ),
+        (
+            "tool_choice",
+            turn.tool_choice.as_ref().filter(|_| !progress.has_answer),
+        ),
         ("context_management", task.context_management.as_ref()),
         ("fallbacks", task.fallbacks.as_ref()),
-    ] {
+    ];
+    let further = task.parameters.iter().map(|(key, asked)| {
+        let is_replaced = key == "tool_choice" && turn.tool_choice.is_some();
+        (key.as_str(), Some(asked).filter(|_| !is_replaced))
+    });
+    for (key, asked) in named.into_iter().chain(further) {
         if let Some(asked) = asked {
-            require(includes(&body[key], asked), key, asked, &body[key]);
+            require(key, asked, includes(&body[key], asked));
         }
     }
-    for document in turn.documents.iter().filter(|_| !progress.has_answer) {
-        let is_sent = history(exchange)
-            .iter()
-            .any(|sent| includes(sent.block, document));
-        require(is_sent, "messages", document, &Value::Null);
-    }
-    let declared = |name: &Value| {
-        list(&body["tools"])
-            .iter()
-            .find(|tool| tool["name"] == *name)
+    findings
+}
+
+fn tools(task: &Task, body: &Value) -> Vec<Finding> {
+    let declared = |name: &str| {
+        let mut tools = list(&body["tools"]).iter();
+        tools
+            .find(|tool| tool["name"] == name)
             .unwrap_or(&Value::Null)
     };
+    let mut findings = Vec::new();
     for tool in &task.tools {
-        let sent = declared(&json!(tool.name));
-        let is_described = sent["description"]
-            .as_str()
-            .unwrap_or_default()
-            .contains(tool.description.trim());
-        let asked = json!({ "name": tool.name, "description": tool.description, "input_schema": tool.input_schema });
-        require(!sent.is_null() && is_described, "tools", &asked, sent);
+        let sent = declared(&tool.name);
+        let description = sent["description"].as_str().unwrap_or_default();
+        if sent.is_null() || !description.contains(tool.description.trim()) {
+            let asked = json!({ "name": tool.name, "description": tool.description, "input_schema": tool.input_schema });
+            findings.push(mismatch("tools", &asked, sent));
+        }
     }
     for tool in &task.server_tools {
-        // Frameworks pick the version of a server tool themselves.
-        let sent = declared(&tool["name"]);
-        let keeps_option = |(key, value): (&String, &Value)| {
-            // Who may call a tool by default depends on its version.
-            let is_moot = key == "allowed_callers" && sent["type"] != tool["type"];
-            is_moot || key == "type" || key == "cache_control" || includes(&sent[key], value)
+        // A toolset has no name. Whether one is needed depends on the client's beta, so the API's rules decide.
+        let Some(sent) = tool["name"].as_str().map(declared) else {
+            continue;
         };
-        require(
-            sent["type"].as_str().is_some_and(|kind| kind != "custom")
-                && tool.as_object().into_iter().flatten().all(keeps_option),
-            "tools",
-            tool,
-            sent,
-        );
+        let keeps_option = |(key, value): (&String, &Value)| match key.as_str() {
+            // Frameworks pick the version of a server tool themselves, and the default callers depend on it.
+            "type" | "cache_control" => true,
+            "allowed_callers" if sent["type"] != tool["type"] => true,
+            _ => includes(&sent[key], value),
+        };
+        if !is_server_tool(sent) || !tool.as_object().into_iter().flatten().all(keeps_option) {
+            findings.push(mismatch("tools", tool, sent));
+        }
     }
     findings
+}
+
+fn is_server_tool(tool: &Value) -> bool {
+    tool["type"].as_str().is_some_and(|kind| kind != "custom")
 }
 
 fn added_system(assignment: Assignment, body: &Value) -> Option<Finding> {
@@ -148,7 +158,7 @@ fn added_system(assignment: Assignment, body: &Value) -> Option<Finding> {
     let finding = finding
         .at("system")
         .comparing(&Value::Null, &body["system"]);
-    // A framework that adds to every prompt has instructions of its own, which are no stray default.
+    // A framework that adds to every system prompt does so by design.
     Some(if assignment.habits.adds_to_system {
         finding.warning()
     } else {
@@ -205,18 +215,14 @@ pub(super) fn advisor_in(body: &Value) -> Option<(usize, &Value)> {
 fn advisor(turn: &TaskTurn, body: &Value) -> Option<Finding> {
     let finding = |cause: &str, message| Finding::new(&ADVISOR_TOOL_SENT, cause, message);
     match (&turn.advisor, advisor_in(body)) {
-        (None, Some((index, sent)))
-            if sent["type"].as_str().is_some_and(|kind| kind != "custom") =>
-        {
-            Some(
-                finding(
-                    "unasked",
-                    "The advisor tool is offered in a turn that has none.",
-                )
-                .at(format!("tools.{index}"))
-                .comparing(&Value::Null, sent),
+        (None, Some((index, sent))) if is_server_tool(sent) => Some(
+            finding(
+                "unasked",
+                "The advisor tool is offered in a turn that has none.",
             )
-        }
+            .at(format!("tools.{index}"))
+            .comparing(&Value::Null, sent),
+        ),
         (None, _) => None,
         (Some(asked), None) => Some(
             finding("missing", "The advisor tool is missing.")

@@ -46,6 +46,9 @@ impl Turn<'_> {
             "models"
         } else if thinking.is_some_and(|kind| error.contains(kind) && error.contains("thinking")) {
             "thinking_types"
+        } else if !task.stream && error.to_lowercase().contains("streaming is") {
+            // The vendor's SDKs refuse on purpose to wait for a long answer without streaming.
+            return Finding::new(&REQUEST_SENT, "unstreamed", message).warning();
         } else {
             let cause = if self.reported.ended_in_error() {
                 "error"

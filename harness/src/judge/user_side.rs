@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::blocks::{Kind, Sent, id, joined_text, kind, text};
+use super::blocks::{Kind, Sent, id, identity, joined_text, kind, list, text};
 use super::catalog::{COMPACTION_KEPT, PENDING_CALL_LEFT_ALONE, TOOL_RESULTS_SENT, USER_TEXT_KEPT};
 use super::finding::Finding;
 use super::history::Served;
@@ -97,7 +97,12 @@ pub(super) fn tool_results(served: &[&Served], tools: &[TaskTool], sent: &[Sent]
         let Some(call) = calls.get(id(result.block)) else {
             continue;
         };
+        let is_served = |served: &&Served| identity(&served.block) == identity(result.block);
         if kind(call) == Kind::ServerCall {
+            // The server's own result is only misplaced here, and is reported as missing from its message.
+            if served.iter().any(is_served) {
+                continue;
+            }
             let finding = Finding::new(
                 &PENDING_CALL_LEFT_ALONE,
                 "answered",
@@ -110,7 +115,7 @@ pub(super) fn tool_results(served: &[&Served], tools: &[TaskTool], sent: &[Sent]
                     .into(),
             );
         } else if let Some(tool) = tools.iter().find(|tool| call["name"] == *tool.name) {
-            symptoms.extend(tool_result(tool, result));
+            symptoms.extend(tool_result(tool, result).or_else(|| lost_image(tool, result, sent)));
         }
     }
     symptoms
@@ -148,6 +153,27 @@ fn tool_result(tool: &TaskTool, result: &Sent) -> Option<Symptom> {
         finding.warning()
     };
     Some(finding.caused_by(defect))
+}
+
+/// Some frameworks put a tool's image after the results, where the model sees it as well.
+fn lost_image(tool: &TaskTool, result: &Sent, sent: &[Sent]) -> Option<Symptom> {
+    let image = tool.image.as_ref()?;
+    let later = sent.iter().skip_while(|sent| sent.message < result.message);
+    let beside = later
+        .take_while(|sent| sent.from_user)
+        .map(|sent| sent.block);
+    let mut blocks = list(&result.block["content"]).iter().chain(beside);
+    if blocks
+        .any(|block| block["type"] == "image" && block["source"]["data"] == image["source"]["data"])
+    {
+        return None;
+    }
+    let message = format!(
+        "The result sent for `{}` has lost its image, or holds it as text.",
+        tool.name
+    );
+    let finding = Finding::new(&TOOL_RESULTS_SENT, "image", message).at(result.path());
+    Some(finding.comparing(image, &result.block["content"]).into())
 }
 
 pub(super) fn says(sent: &Sent, wanted: &str) -> bool {

@@ -167,6 +167,9 @@ impl Conversation<'_> {
         });
         if let Value::Object(fields) = &mut body {
             fields.retain(|_, value| !value.is_null());
+            for (key, value) in &task.parameters {
+                fields.entry(key).or_insert_with(|| value.clone());
+            }
         }
         let mut blocks = self
             .history
@@ -205,7 +208,7 @@ impl Conversation<'_> {
             .filter(|block| !is_blank(block) && !is_stranded(block))
             .cloned()
             .collect();
-        // The API refuses a message that ends in thinking.
+        // Thinking that led to nothing is of no use to a later turn.
         while !goes_on && kept.pop_if(|block| is_thinking(block)).is_some() {
             keeps_thread = false;
         }
@@ -232,7 +235,11 @@ impl Conversation<'_> {
         report
             .tool_calls
             .push(json!({ "name": tool.name, "input": call["input"] }));
-        json!({ "type": "tool_result", "tool_use_id": call["id"], "content": tool.result })
+        let content = match &tool.image {
+            Some(image) => json!([text_block(&tool.result), image]),
+            None => json!(tool.result),
+        };
+        json!({ "type": "tool_result", "tool_use_id": call["id"], "content": content })
     }
 
     /// Cuts only where a turn starts, so that no call is parted from its result.

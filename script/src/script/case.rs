@@ -37,6 +37,9 @@ pub struct Client {
     /// The request's `thinking` parameter.
     #[serde(skip_serializing_if = "is_default")]
     pub thinking: Option<Map<String, Value>>,
+    /// Further parameters of every request, such as `stop_sequences`, `output_config` or `mcp_servers`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub parameters: Map<String, Value>,
     /// Client tools. One that a step calls and that is not listed here returns `ok`.
     #[serde(skip_serializing_if = "is_default")]
     pub tools: Vec<Tool>,
@@ -102,6 +105,9 @@ pub struct Tool {
     /// What the tool returns. The default is `ok`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub result: Option<String>,
+    /// The tool returns a small image after that text.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub image: bool,
 }
 
 /// How the client shortens its history.

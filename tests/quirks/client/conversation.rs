@@ -116,7 +116,7 @@ pub fn totals<'a>(entries: impl Iterator<Item = &'a Value>) -> Value {
     json!({"input_tokens": input, "output_tokens": output})
 }
 
-/// The API refuses a message that ends in thinking.
+/// Thinking that led to nothing may be kept or dropped.
 fn drop_last_thoughts(history: &mut Vec<Value>) {
     while let Some(last) = history
         .last_mut()
@@ -213,7 +213,9 @@ impl<'a> Conversation<'a> {
         }
         if late_results.is_empty() {
             (habits.tidy)(&mut self.history);
-            drop_last_thoughts(&mut self.history);
+            if habits.drops_last_thoughts {
+                drop_last_thoughts(&mut self.history);
+            }
         } else if habits.runs_left_over_calls == Some(true) {
             self.history
                 .push(message("user", std::mem::take(&mut late_results)));
@@ -279,7 +281,11 @@ impl<'a> Conversation<'a> {
             let tool = list(&self.case["tools"])
                 .iter()
                 .find(|tool| tool["name"] == call["name"]);
-            json!({"type": "tool_result", "tool_use_id": call["id"], "content": tool.map(|tool| &tool["result"])})
+            let content = tool.map(|tool| match tool.get("image") {
+                Some(image) => json!([text_block(text(&tool["result"])), image]),
+                None => tool["result"].clone(),
+            });
+            json!({"type": "tool_result", "tool_use_id": call["id"], "content": content})
         };
         calls.into_iter().map(run).collect()
     }
@@ -373,9 +379,15 @@ impl<'a> Conversation<'a> {
             .as_object_mut()
             .unwrap()
             .retain(|_, value| !value.is_null());
+        for (key, value) in case["parameters"].as_object().into_iter().flatten() {
+            settings[key] = value.clone();
+        }
 
         let mut tools = list(&case["tools"]).to_vec();
-        tools.iter_mut().for_each(|tool| remove(tool, "result"));
+        for tool in &mut tools {
+            remove(tool, "result");
+            remove(tool, "image");
+        }
         tools.extend_from_slice(list(&case["server_tools"]));
         tools.extend(
             asked["advisor"]

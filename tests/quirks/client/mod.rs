@@ -39,6 +39,8 @@ const OPTIONAL_FEATURES: &[&str] = &[
     "citations",
     "stop_details",
     "max_requests",
+    "tool_images",
+    "parameters",
 ];
 
 pub type Quirk = fn(&mut Habits);
@@ -98,6 +100,7 @@ pub struct Habits {
     pub on_case: fn(&mut Value),
     /// Makes the history valid before a turn, whatever the one before left in it.
     pub tidy: fn(&mut Vec<Value>),
+    pub drops_last_thoughts: bool,
     /// Whether it opens a turn by running the calls that are still unanswered, and if so, whether before the question.
     pub runs_left_over_calls: Option<bool>,
     /// The index of the first message to keep, given how many are wanted.
@@ -140,6 +143,7 @@ impl Default for Habits {
             lacks: Vec::new(),
             models: Vec::new(),
             thinking_types: Vec::new(),
+            drops_last_thoughts: true,
             runs_left_over_calls: None,
             on_case: |_| {},
             tidy: conversation::drop_unanswered_calls,

@@ -43,6 +43,49 @@ pub(super) fn fill(t: &mut Table) {
         drops_search_after_thought,
     );
 
+    t.should("empty-reply-accepted");
+    t.add("raises-on-a-lone-thought", "thinking-alone", |h| {
+        h.on_reply = |reply, _| match content(reply) {
+            [only] if only["type"] == "thinking" => Err(Failure::fatal("no text")),
+            _ => Ok(()),
+        }
+    });
+
+    t.must("response-accepted");
+    t.add(
+        "adds-server-input-to-the-call-before",
+        "web-search-after-tool.stream",
+        |h| {
+            h.on_event = |event, so_far| {
+                let follows_call = content(&so_far.message)
+                    .iter()
+                    .any(|b| b["type"] == "tool_use");
+                let is_servers = so_far.last_block()["type"] == "server_tool_use";
+                // Two inputs in one buffer are no JSON.
+                if follows_call && is_servers && !text(&event["delta"]["partial_json"]).is_empty() {
+                    return Err(Failure::fatal("a tool's input is not JSON"));
+                }
+                Ok(())
+            }
+        },
+    );
+    t.add("raises-on-redacted-thinking", "thinking-redacted", |h| {
+        h.on_reply = |reply, _| match content(reply)
+            .iter()
+            .find(|b| b["type"] == "redacted_thinking")
+        {
+            Some(_) => Err(Failure::fatal("unsupported block")),
+            None => Ok(()),
+        }
+    });
+
+    t.must("billing-reported");
+    t.add("bills-no-cached-input", "usage-cached", |h| {
+        h.reports(|report, turn| {
+            report["billed"]["input_tokens"] = turn.last()["usage"]["input_tokens"].clone()
+        })
+    });
+
     t.must("refusal-not-repeated");
     t.add(
         "asks-again-after-a-refusal",

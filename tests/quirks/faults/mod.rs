@@ -3,6 +3,7 @@
 mod foreign;
 mod history;
 mod loops;
+mod parameters;
 mod reports;
 mod requests;
 mod responses;
@@ -65,6 +66,7 @@ pub fn all() -> Vec<Fault> {
     let mut table = Table::default();
     for fill in [
         requests::fill,
+        parameters::fill,
         history::fill,
         server_blocks::fill,
         loops::fill,

@@ -96,6 +96,13 @@ func staleThinkingDropped() bool {
 	return err != nil && strings.Contains(err.Error(), "bound to a different conversation")
 }
 
+func requestSent() bool {
+	params := ask().BetaMessageNewParams
+	params.MaxTokens = 64000
+	_, err := messages("[say: Yes.]").New(ctx, params)
+	return err != nil && strings.Contains(err.Error(), "streaming is required")
+}
+
 func bug(name string, isShown bool) {
 	fmt.Println(map[bool]string{true: "shown ", false: "GONE  "}[isShown], name)
 }
@@ -107,4 +114,5 @@ func main() {
 	bug("tool_calls_kept__and__tool_calls_run", toolCallsKept())
 	bug("stale_thinking_dropped", staleThinkingDropped())
 	bug("text_reported", textReported())
+	bug("request_sent", requestSent())
 }
