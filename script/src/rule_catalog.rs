@@ -83,7 +83,7 @@ rules! {
     BetaMissing "beta-missing" 400 Probed Probed "2026-12"
         "A key, type or value that needs a beta which the request does not name."
         "Add the beta to the `anthropic-beta` header.";
-    BetaWithoutTool "beta-without-tool" 400 Reported Reported "2026"
+    BetaWithoutTool "beta-without-tool" 400 Probed Probed "2026-09"
         "The skills beta in a request with no tool that runs code."
         "Declare the code execution tool, or leave `skills-2025-10-02` out.";
     JsonSyntax "json-syntax" 400 Reported Reported "2026-05"
@@ -106,7 +106,7 @@ rules! {
     ModelRetired "model-retired" 404 Probed Probed "2026-12"
         "A model that the API no longer serves." "Move to a current model.";
     ModelParameter "model-parameter" 400 Probed Reported "2026-10"
-        "`inference_geo` or `speed: fast` on a model that lacks it." "Leave the parameter out.";
+        "`inference_geo`, `speed: fast` or `fallbacks` on a model that lacks it." "Leave the parameter out.";
     MaxTokensLimit "max-tokens-limit" 400 Documented Reported "2026-12"
         "`max_tokens` above the model's output limit." "Lower `max_tokens`.";
     MaxTokensZero "max-tokens-zero" 400 Documented Inferred "2026-12"
@@ -230,17 +230,17 @@ rules! {
         "A call whose `caller` names a code execution call that the history lacks."
         "Keep that call and the calls that it made together.";
     StrictSchema "strict-schema" 400 Recorded Recorded "2026-11"
-        "A strict tool or output schema with an open object, a part with no type, a bad reference, or a keyword, format or pattern that cannot be enforced."
+        "A strict tool or output schema that is no valid JSON Schema, or has an open object, a part with no type, a bad reference, or a keyword, format or pattern that cannot be enforced."
         "Close each object, give each part one type or an `anyOf` alone, and move other limits into descriptions.";
     StrictLimits "strict-limits" 400 Recorded Recorded "2026-09"
         "Over 20 strict tools, 24 optional parameters or 16 unions, or 16 unions in one object."
         "Mark fewer tools strict, or simplify their schemas.";
     CacheMarks "cache-marks" 400 Documented Reported "2026-12"
-        "More than four cache breakpoints." "Remove older `cache_control` marks as you add new ones.";
+        "More than four cache breakpoints. The top-level one always counts." "Remove older `cache_control` marks as you add new ones.";
     CacheMarkPlace "cache-mark-place" 400 Probed Probed "2026-11"
         "A cache mark on empty text or a deferred tool, or inside a tool result or a document unless it is the only mark and on the last block."
         "Move the mark to the next block or tool that can hold it.";
-    CacheTtlOrder "cache-ttl-order" 400 Probed Probed "2026-08"
+    CacheTtlOrder "cache-ttl-order" 400 Probed Probed "2026-09"
         "A one-hour cache mark after a five-minute one, or two lifetimes on the last block."
         "Put the longer lifetimes first, in the order tools, system, messages.";
     CacheScope "cache-scope" 400 Reported Reported "2026"
@@ -284,9 +284,9 @@ rules! {
     CitationSource "citation-source" 400 Reported Reported "2026"
         "A citation of a web search, in a history that holds no search results."
         "Keep the `web_search_tool_result` blocks, or remove the citations with them.";
-    SearchBlob "search-blob" 400 Documented Reported "2026-08"
-        "A search result whose `encrypted_content` is empty, or a citation whose `encrypted_index` is."
-        "Send both back unchanged.";
+    SearchBlob "search-blob" 400 Documented Reported "2026-12"
+        "A search result whose `encrypted_content` is changed or made up, or a citation whose `encrypted_index` is empty."
+        "Send both back unchanged. For a made-up history, pass `--accept-foreign-blobs`.";
     ContextEdit "context-edit" 400 Probed Probed "2026-12"
         "`clear_thinking` that is not first or has no thinking to clear, or a compaction that triggers under 50,000 tokens or that the model lacks."
         "Change the edit as the message says.";
@@ -297,8 +297,8 @@ rules! {
         "A `tool_result` with no `tool_use` in the message before."
         "Keep a call and its result together, and send no result for a server call.";
     ToolResultMissing "tool-result-missing" 400 Recorded Recorded "2026-11"
-        "A `tool_use` whose result does not open the next message, or that a server tool's result follows."
-        "Answer every call, put the results ahead of any other content, and keep a response's blocks in order.";
+        "A `tool_use` whose result does not open the next message, or that is followed by a server tool's result, by a `fallback`, or by text in a message with thinking."
+        "Answer every call, put the results ahead of any other content, and keep a response's blocks in order. Drop the calls before a `fallback`.";
     ToolResultRepeated "tool-result-repeated" 400 Reported Reported "2026"
         "Two results for one call." "Send one result for each call.";
     ToolIdRepeated "tool-id-repeated" 400 Reported Reported "2026-10"
@@ -384,7 +384,7 @@ rules! {
     ResumptionToken "resumption-token" 400 Documented Inferred "2026-12"
         "A resumed request whose token is missing, invalid or expired, or that differs from the request which stopped."
         "Repeat the request, with the response's whole blocks as a last assistant message, and its token.";
-    Fallbacks "fallbacks" 400 Documented Inferred "2026-12"
+    Fallbacks "fallbacks" 400 Documented Reported "2026-12"
         "`fallbacks` in a batch, or with a model that is repeated or may not take over."
         "List each model once, and only those that the request's model allows.";
     FallbackCredit "fallback-credit" 400 Documented Inferred "2026-12"

@@ -122,8 +122,14 @@ impl Case {
 
     /// Whether one model refuses, so that another can take over.
     pub(crate) fn falls_back(&self) -> bool {
-        self.steps()
-            .any(|step| matches!(step, Step::Refusal(refusal) if refusal.model.is_some()))
+        self.refusing_model().is_some()
+    }
+
+    fn refusing_model(&self) -> Option<&str> {
+        self.steps().find_map(|step| match step {
+            Step::Refusal(refusal) => refusal.model.as_deref(),
+            _ => None,
+        })
     }
 
     pub(crate) fn is_about_pings(&self) -> bool {

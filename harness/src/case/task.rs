@@ -68,7 +68,11 @@ pub(crate) fn of(run: &Run, features: &Features, base_url: String, api_key: Stri
 }
 
 pub(crate) fn executor(case: &Case) -> &str {
-    case.client().model.as_deref().unwrap_or(DEFAULT_EXECUTOR)
+    // The default takes no `fallbacks`.
+    let named = case.client().model.as_deref();
+    named
+        .or_else(|| case.refusing_model())
+        .unwrap_or(DEFAULT_EXECUTOR)
 }
 
 fn betas(case: &Case) -> Vec<String> {

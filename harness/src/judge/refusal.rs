@@ -132,7 +132,7 @@ impl<'a> Refusal<'a> {
             }
             RuleId::ServerResultMissing if is_pending => &PENDING_CALL_LEFT_ALONE,
             RuleId::ServerResultMissing | RuleId::ServerResultOrphan => &SERVER_BLOCKS_KEPT,
-            RuleId::AdvisorBlob => &SERVER_BLOCKS_UNCHANGED,
+            RuleId::AdvisorBlob | RuleId::SearchBlob => &SERVER_BLOCKS_UNCHANGED,
             RuleId::ThinkingSignature | RuleId::ThinkingEdited => &THINKING_KEPT,
             RuleId::ToolResultOrphan if !has_unanswered_call(sent) => &TOOL_CALLS_KEPT,
             RuleId::ToolResultOrphan | RuleId::ToolResultMissing | RuleId::ToolResultRepeated => {

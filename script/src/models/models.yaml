@@ -153,6 +153,7 @@ claude-haiku-4-5-20251001:
   like: claude-sonnet-4-5-20250929
   aliases: [claude-haiku-4-5]
   name: Claude Haiku 4.5
+  fallbacks: []
   released: 2025-10-15
   too_weak_to_advise: true
   context: 200000
@@ -165,6 +166,7 @@ claude-opus-4-5-20251101:
   like: claude-haiku-4-5-20251001
   aliases: [claude-opus-4-5]
   name: Claude Opus 4.5
+  fallbacks: null
   refuses_tools: [bash_20241022, text_editor_20241022, text_editor_20250124, text_editor_20250429,
     computer_20241022, computer_20250124, computer_toolset_20260801, browser_toolset_20260801]
   released: 2025-11-24
@@ -236,6 +238,7 @@ claude-opus-4-8:
 claude-sonnet-5:
   like: claude-opus-4-8
   name: Claude Sonnet 5
+  fallbacks: []
   released: 2026-06-29
   fast_mode: false
   priority_tier: false
@@ -247,6 +250,7 @@ claude-sonnet-5:
 claude-opus-5:
   like: claude-sonnet-5
   name: Claude Opus 5
+  fallbacks: null
   per_turn_effort: true
   released: 2026-07-24
   fast_mode: true
@@ -259,6 +263,7 @@ claude-opus-5:
 claude-fable-5:
   like: claude-opus-5
   name: Claude Fable 5
+  fallbacks: [claude-opus-4-8, claude-opus-5]
   fast_mode: false
   priority_tier: true
   per_turn_effort: false
@@ -279,12 +284,14 @@ claude-mythos-preview:
 claude-mythos-5:
   like: claude-fable-5
   name: Claude Mythos 5
+  fallbacks: null
   priority_tier: false
   advisors: [claude-fable-5, claude-fable-5-1, claude-fable-5-2, claude-mythos-5, claude-mythos-5-1,
     claude-mythos-5-2, claude-opus-5, claude-opus-5-5]
 claude-fable-5-1:
   like: claude-fable-5
   name: Claude Fable 5.1
+  fallbacks: null
   priority_tier: false
   per_turn_effort: true
   thinking_binding: by_account
@@ -298,6 +305,7 @@ claude-mythos-5-1:
 claude-opus-5-5:
   like: claude-fable-5-1
   name: Claude Opus 5.5
+  fallbacks: [claude-opus-4-8, claude-opus-5]
   fast_mode: true
   default_effort: medium
   refuses_tools: &before_toolsets [bash_20241022, text_editor_20241022, text_editor_20250124, text_editor_20250429,

@@ -250,7 +250,7 @@ impl Program {
         &self.ops[self.group_ends.partition_point(|other| *other < end)..end]
     }
 
-    /// The signatures and blobs in its `raw` blocks, and the tokens in its `extra` steps.
+    /// The signatures and blobs in its `raw` blocks and search results, and the tokens in its `extra` steps.
     pub fn raw_seals(&self) -> impl Iterator<Item = &str> {
         let blocks = self.ops.iter().filter_map(|op| match op {
             Op::Raw(block) => Some([
@@ -268,6 +268,15 @@ impl Program {
             }
             _ => None,
         });
-        blocks.flatten().filter_map(Value::as_str)
+        let contents = self.ops.iter().filter_map(|op| match op {
+            Op::Raw(block) => block["content"].as_array(),
+            Op::Server(ServerCall {
+                outcome: CallResult::Content(content),
+                ..
+            }) => content.as_array(),
+            _ => None,
+        });
+        let pages = contents.flatten().map(|page| &page["encrypted_content"]);
+        blocks.flatten().chain(pages).filter_map(Value::as_str)
     }
 }

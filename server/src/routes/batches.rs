@@ -103,7 +103,10 @@ fn validate(requests: &[SubmittedItem]) -> Result<(), ApiError> {
                 problem,
             ))
         };
-        if !is_identifier(custom_id) || custom_id.len() > 64 {
+        if custom_id.chars().count() > 64 {
+            return refuse("custom_id", "String should have at most 64 characters");
+        }
+        if !is_identifier(custom_id) {
             return refuse(
                 "custom_id",
                 "String should match pattern '^[a-zA-Z0-9_-]{1,64}$'",

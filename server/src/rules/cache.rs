@@ -1,7 +1,7 @@
 //! Cache marks: how many there are, what they stand on, and the order of their lifetimes.
 
 use super::Review;
-use crate::protocol::block::BlockKind;
+use crate::protocol::block::{BlockKind, Family};
 use crate::protocol::json::Json;
 use crate::request::Request;
 use crate::rule_catalog::RuleId;
@@ -38,26 +38,27 @@ pub(super) fn check(request: &Request, review: &mut Review) {
         }
     }
 
-    // The top-level mark lands on the last block, so it adds nothing if that block has its own.
+    // The top-level mark lands on the last block that is not thinking. It counts even if that has a mark of its own.
     if let Some(ttl) = request.body.get("cache_control").map(Ttl::of) {
-        match request
-            .history
-            .blocks
-            .last()
+        let mut blocks = request.history.blocks.iter();
+        let target = blocks.rfind(|block| block.family != Family::Thinking);
+        let own = target
             .and_then(|block| block.json.get("cache_control"))
-        {
-            None => marks.push(Marked {
-                path: String::new(),
-                json: request.body,
-                ttl,
-            }),
-            Some(own) if Ttl::of(own) != ttl => {
-                let problem =
-                    "the top-level ttl differs from the ttl of the last block's own cache_control.";
-                review.refuse_at(RuleId::CacheTtlOrder, "cache_control.ttl", problem);
-            }
-            Some(_) => {}
+            .map(Ttl::of);
+        if let Some(own) = own.filter(|own| *own != ttl) {
+            let message = format_args!(
+                "Top-level cache_control has ttl='{}' but the target block already has cache_control with \
+                 ttl='{}'. When both are specified on the same block, they must have matching TTLs.",
+                spelled(ttl),
+                spelled(own)
+            );
+            review.refuse(RuleId::CacheTtlOrder, "cache_control.ttl", message);
         }
+        marks.push(Marked {
+            path: String::new(),
+            json: request.body,
+            ttl: own.unwrap_or(ttl),
+        });
     }
     if marks.len() > MAX_CACHE_MARKS {
         let message = format_args!(
@@ -88,6 +89,13 @@ pub(super) fn check(request: &Request, review: &mut Review) {
             format_args!("{path}{dot}cache_control.ttl"),
             problem,
         );
+    }
+}
+
+fn spelled(ttl: Ttl) -> &'static str {
+    match ttl {
+        Ttl::FiveMinutes => "5m",
+        Ttl::OneHour => "1h",
     }
 }
 

@@ -129,7 +129,14 @@ pub(super) fn needs_code(request: &Request, context: Context, review: &mut Revie
     }
 }
 
-pub(super) fn container_age(request: &Request, context: Context, review: &mut Review) {
+pub(super) fn container(request: &Request, context: Context, review: &mut Review) {
+    // This was refused while skills needed their beta, which brought the object form. Nothing newer is known.
+    if let Some(container) = request.body.get("container")
+        && container.get("id").is_some()
+        && container.get("skills").is_none()
+    {
+        review.note("`container` is an object with only an `id`. It passed, but the API may want the id as a string.".into());
+    }
     if let Some(id) = request.container_id()
         && let Some(created_ms) = container::created_ms(id)
         && context

@@ -95,11 +95,9 @@ fn blocks(request: &Request, context: Context, review: &mut Review) {
     let mut signed = None;
     for (index, block) in compactions() {
         if block.summary() == Some("") {
-            review.refuse_at(
-                RuleId::CompactionBlock,
-                block.path(),
-                "the `content` of a `compaction` block cannot be empty.",
-            );
+            let path = block.path();
+            let message = format_args!("{path}.compaction.content: content cannot be empty");
+            review.refuse(RuleId::CompactionBlock, &path, message);
         } else if block.json.get("signature").is_some() {
             signed = Some((index, block));
         }

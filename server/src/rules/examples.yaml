@@ -288,6 +288,13 @@
 - rule: cache-marks
   both: { system: [&marked { type: text, text: Hello, cache_control: &mark { type: ephemeral } }, *marked, *marked, *marked] }
   refused: { cache_control: *mark }
+- rule: cache-marks
+  both: { cache_control: *mark, messages: [{ role: user, content: [*marked] }] }
+  refused: { system: [*marked, *marked, *marked] }
+  accepted: { system: [*marked, *marked] }
+- rule: cache-mark-place
+  refused: { messages: [{ role: user, content: [*hello, { type: text, text: "", cache_control: *mark }] }] }
+  accepted: { messages: [{ role: user, content: [*hello, *marked] }] }
 - rule: cache-mark-place
   both: { .call: &call { role: assistant, content: [&use { type: tool_use, id: a, name: look, input: {} }] } }
   refused: { messages: [*ask, *call, { role: user, content: [{ type: tool_result, tool_use_id: a, content: [*marked, *hello] }] }] }
@@ -296,6 +303,10 @@
   both: { .long: &long { type: ephemeral, ttl: 1h } }
   refused: { system: [*marked], cache_control: *long }
   accepted: { system: [{ type: text, text: Hello, cache_control: *long }], cache_control: *mark }
+- rule: cache-ttl-order
+  both: { messages: [{ role: user, content: [*marked] }] }
+  refused: { cache_control: *long }
+  accepted: { cache_control: *mark }
 
 - rule: cache-scope
   both: { betas: prompt-caching-scope-2026-01-05, .shared: &shared { type: text, text: Hello, cache_control: { type: ephemeral, scope: global } } }
@@ -510,6 +521,27 @@
 - rule: strict-schema
   refused: { output_config: { format: { type: json_schema, schema: { type: string, pattern: '^(a+b){0,7}$' } } } }
   accepted: { output_config: { format: { type: json_schema, schema: { type: string, pattern: '^a+b{0,7}$' } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: string, pattern: '^.{5}$' } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: string, pattern: '^.+[a-z]{5}$' } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: string, pattern: '^[\S]{1,8}$' } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: string, pattern: '^[\w]{1,8}$' } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: string, pattern: '^[a-z]{1,2000}$' } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: string, pattern: '^[a-z]{1,500}$' } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: STRING } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: string } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: string, enum: [tea, tea] } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: string, enum: [tea, milk] } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: object, additionalProperties: false, required: null } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: object, additionalProperties: false, required: [] } } } }
+- rule: strict-schema
+  refused: { output_config: { format: { type: json_schema, schema: { type: object, additionalProperties: false, minItems: 1 } } } }
+  accepted: { output_config: { format: { type: json_schema, schema: { type: array, items: *text, minItems: 1 } } } }
 - rule: tool-examples
   both: { .place: &place { type: object, required: [at], properties: { at: { type: string, format: date } } } }
   refused: { tools: [{ name: look, input_schema: *place, input_examples: [{ at: today }, { at: 7 }] }] }
@@ -604,6 +636,11 @@
   both: { tools: [*filtering, *look] }
   refused: { messages: [*ask, { role: assistant, content: [*run, *nested, *use] }, *answer] }
   accepted: { messages: [*ask, { role: assistant, content: [*run, *nested, *nothing, *ran, *use] }, *answer] }
+- rule: server-result-missing
+  made_up: true
+  both: { tools: [*filtering, *look], container: container_a }
+  refused: { messages: [*ask, { role: assistant, content: [*run, *nested, *use] }, { role: user, content: [*result, *hello] }] }
+  accepted: { messages: [*ask, { role: assistant, content: [*run, *nested, *use] }, *answer] }
 - rule: tool-result-content
   made_up: true
   both:
@@ -629,6 +666,12 @@
   both: { tools: [*search, *look] }
   refused: { messages: [*ask, { role: assistant, content: [*use, *seek, *none] }, *answer] }
   accepted: { messages: [*ask, &sought { role: assistant, content: [*seek, *none, *use] }, *answer] }
+- rule: tool-result-missing
+  both:
+    betas: server-side-fallback-2026-06-01
+    .handover: &handover { type: fallback, from: { model: claude-fable-5 }, to: { model: claude-opus-4-8 } }
+  refused: { messages: [*ask, { role: assistant, content: [*use, *handover, *hello] }, *answer] }
+  accepted: { messages: [*ask, { role: assistant, content: [*handover, *hello, *use] }, *answer] }
 - rule: tool-id-repeated
   refused: { messages: [*ask, *sought, *answer, *sought, *answer] }
   accepted: { messages: [*ask, *sought, *answer, *reply, *ask, *sought, *answer] }
@@ -683,6 +726,35 @@
     messages: [*ask, { role: assistant, content: [*seek, { type: web_search_tool_result, tool_use_id: srvtoolu_b,
       content: [{ type: web_search_result, url: "https://example.com", title: Tea, encrypted_content: "" }] }] }, *ask]
   accepted: { messages: [*ask, { role: assistant, content: [*seek, *none] }, *ask] }
+- rule: field-invalid
+  refused: { messages: [*ask, { role: assistant, content: [*seek, { type: web_search_tool_result, tool_use_id: srvtoolu_b, content: "[]" }] }, *ask] }
+  accepted: { messages: [*ask, { role: assistant, content: [*seek, *none] }, *ask] }
+- rule: type-unknown
+  both: { .get: &get { type: server_tool_use, id: srvtoolu_f, name: web_fetch, input: {} } }
+  refused:
+    messages: [*ask, { role: assistant, content: [*get, { type: web_fetch_tool_result, tool_use_id: srvtoolu_f,
+      content: { type: error, error_code: unavailable } }] }, *ask]
+  accepted:
+    messages: [*ask, { role: assistant, content: [*get, { type: web_fetch_tool_result, tool_use_id: srvtoolu_f,
+      content: { type: web_fetch_tool_result_error, error_code: unavailable } }] }, *ask]
+- rule: field-invalid
+  both: { model: claude-opus-5, betas: fast-mode-2026-02-01 }
+  refused: { speed: slow }
+  accepted: { speed: standard }
+- rule: field-invalid
+  refused: { inference_geo: eu }
+  accepted: { inference_geo: global }
+- rule: model-parameter
+  both: { betas: server-side-fallback-2026-07-01, fallbacks: default }
+  accepted: { model: claude-opus-5 }
+- rule: fallbacks
+  both: { betas: server-side-fallback-2026-07-01, model: claude-opus-5-5 }
+  refused: { fallbacks: [{ model: claude-sonnet-5 }] }
+  accepted: { fallbacks: [{ model: claude-opus-5 }] }
+- rule: field-unknown
+  both: { betas: server-side-fallback-2026-07-01, model: claude-opus-5-5 }
+  refused: { fallbacks: [{ model: claude-opus-5, temperature: 1 }] }
+  accepted: { fallbacks: [{ model: claude-opus-5, max_tokens: 1 }] }
 
 # What a block may hold.
 - rule: field-invalid

@@ -21,6 +21,10 @@ pub(super) fn check(request: &Request, declared: &Declared, context: Context, re
             "`fallbacks` is not supported in a batch.",
         );
     }
+    if model.fallbacks.as_ref().is_some_and(Vec::is_empty) {
+        let message = format_args!("'{}' does not support the `fallbacks` parameter.", model.id);
+        return review.refuse(RuleId::ModelParameter, "fallbacks", message);
+    }
     let has_only_lists = !declared.has("server-side-fallback-2026-07-01")
         && !declared.surely_has_other("server-side-fallback-", "server-side-fallback-2026-06-01");
     if setting.as_text().is_some() && has_only_lists {
@@ -60,11 +64,12 @@ pub(super) fn check(request: &Request, declared: &Declared, context: Context, re
             }
             Some(fallback) if allows(model, fallback) => tried.push(&fallback.id),
             _ => {
-                let problem = format_args!(
-                    "'{name}' is not in the `allowed_fallback_models` of '{}'.",
+                let message = format_args!(
+                    "'{name}' is not a valid fallback target for '{0}'. See this model's allowed_fallback_models \
+                     on GET /v1/models/{0}.",
                     model.id
                 );
-                review.refuse_at(RuleId::Fallbacks, path, problem);
+                review.refuse(RuleId::Fallbacks, path, message);
             }
         }
     }
@@ -112,7 +117,7 @@ fn credit(request: &Request, context: Context, review: &mut Review) {
             review.refuse_at(
                 RuleId::FallbackCredit,
                 path,
-                "the token is not valid. Send it back as it came.",
+                "invalid or malformed. Send the token back as it came.",
             );
         }
         return;
@@ -120,10 +125,18 @@ fn credit(request: &Request, context: Context, review: &mut Review) {
     if setting.text("mode") != Some("best_effort")
         && let Some(reason) = credit_fault(request, token, &context.fake.models, context.now_ms)
     {
+        let problem = match reason {
+            "expired" => "has expired".into(),
+            "invalid_target_model" => format!(
+                "is not valid for model '{}'",
+                request.body.text("model").unwrap_or_default()
+            ),
+            _ => "request body does not match the refused request".into(),
+        };
         review.refuse_at(
             RuleId::FallbackCredit,
             path,
-            format_args!("the token cannot be redeemed ({reason})."),
+            format_args!("{problem} ({reason})."),
         );
     }
 }

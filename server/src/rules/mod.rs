@@ -111,7 +111,7 @@ pub(crate) fn review(prompt: &Prompt, context: Context) -> Review {
     compaction::check(request, context, &mut review);
     resumption::check(request, context, &mut review);
     fallbacks::check(request, &declared, context, &mut review);
-    callers::container_age(request, context, &mut review);
+    callers::container(request, context, &mut review);
     prefill::check(request, context, &mut review);
     context_management::check(request, &mut review);
 

@@ -4,10 +4,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Review, callers};
-use crate::protocol::block::Family;
+use super::{Review, callers, prefill};
+use crate::protocol::block::{BlockKind, Family};
 use crate::request::Request;
-use crate::request::history::{Block, History, Message};
+use crate::request::history::{Block, Message};
 use crate::request::token::Token;
 use crate::rule_catalog::RuleId;
 
@@ -78,7 +78,7 @@ pub(super) fn client_calls(request: &Request, review: &mut Review) {
         }
         if message.from_user && number > 0 {
             unanswered(
-                history,
+                request,
                 &history.messages[number - 1],
                 Some(message),
                 review,
@@ -92,11 +92,12 @@ pub(super) fn client_calls(request: &Request, review: &mut Review) {
         .last()
         .filter(|last| !last.from_user && !is_resumed)
     {
-        unanswered(history, last, None, review);
+        unanswered(request, last, None, review);
     }
 }
 
-fn unanswered(history: &History, asking: &Message, next: Option<&Message>, review: &mut Review) {
+fn unanswered(request: &Request, asking: &Message, next: Option<&Message>, review: &mut Review) {
+    let history = &request.history;
     let calls = history
         .blocks_of(asking)
         .filter(|block| block.family == Family::ClientCall && !block.id.is_empty());
@@ -104,15 +105,11 @@ fn unanswered(history: &History, asking: &Message, next: Option<&Message>, revie
     let results = results
         .take_while(|block| block.family == Family::ClientResult)
         .map(|block| block.id);
-    // The API ends the assistant's part at a server's result, so the client's result comes too late for a call before it.
-    let ends_part =
-        |block: &&Block| block.family == Family::ServerResult && callers::source(block).is_none();
-    let last_server_result = history.blocks_of(asking).rfind(ends_part);
+    let end = end_of_part(request, asking, review);
     let is_cut_off = |call: &Block| {
-        last_server_result.is_some_and(|result| call.sent_at < result.sent_at)
-            && callers::source(call).is_none()
+        end.is_some_and(|end| call.sent_at < end.sent_at) && callers::source(call).is_none()
     };
-    if last_server_result.is_none() && calls.clone().map(|call| call.id).eq(results.clone()) {
+    if end.is_none() && calls.clone().map(|call| call.id).eq(results.clone()) {
         return;
     }
     let answered: HashSet<&str> = results.collect();
@@ -120,6 +117,18 @@ fn unanswered(history: &History, asking: &Message, next: Option<&Message>, revie
         .filter(|call| !answered.contains(call.id) || is_cut_off(call))
         .collect();
     if let Some(first) = missing.first() {
+        // At the end of the history, the API reads text that follows an answered call as a prefill.
+        if end.is_some_and(|end| end.kind == BlockKind::Text)
+            && next.is_some_and(|next| next.blocks.end == history.blocks.len())
+            && missing.iter().all(|call| answered.contains(call.id))
+            && request.model.is_some_and(|model| !model.prefill)
+        {
+            return review.refuse(
+                RuleId::ToolResultMissing,
+                first.path(),
+                prefill::UNSUPPORTED,
+            );
+        }
         let mut ids: Vec<&str> = missing.iter().map(|call| call.id).collect();
         ids.sort_unstable();
         let ids = ids.join(", ");
@@ -130,4 +139,32 @@ fn unanswered(history: &History, asking: &Message, next: Option<&Message>, revie
         );
         review.refuse(RuleId::ToolResultMissing, first.path(), message);
     }
+}
+
+/// The last block after a call at which the API ends the assistant's part. A result comes too late for a call before it.
+fn end_of_part<'r, 'a>(
+    request: &'r Request<'a>,
+    asking: &Message,
+    review: &mut Review,
+) -> Option<&'r Block<'a>> {
+    let blocks = &request.history.blocks[asking.blocks.clone()];
+    let first_call = blocks
+        .iter()
+        .position(|block| block.family == Family::ClientCall && callers::source(block).is_none())?;
+    let mut later = blocks[first_call + 1..].iter().filter(|block| !block.aside);
+    let has_thinking = || blocks.iter().any(|block| block.family == Family::Thinking);
+    later.rfind(|block| match block.kind {
+        BlockKind::Fallback => true,
+        BlockKind::Text if block.is_blank_text() => false,
+        BlockKind::Text if has_thinking() => true,
+        // Refused in a probe of 2026-05, and accepted in one of 2026-09.
+        BlockKind::Text => {
+            review.note(format!(
+                "`{}` is text after a tool call. It passed, but the API may refuse that.",
+                block.path()
+            ));
+            false
+        }
+        _ => block.family == Family::ServerResult && callers::source(block).is_none(),
+    })
 }

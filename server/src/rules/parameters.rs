@@ -38,7 +38,10 @@ pub(super) fn check(request: &Request, declared: &Declared, context: Context, re
             review.refuse(RuleId::ModelParameter, "inference_geo", message);
         }
         if body.text("speed") == Some("fast") && !model.fast_mode {
-            let message = format_args!("'{}' does not support the `speed` parameter.", model.id);
+            let message = format_args!(
+                "'{}' does not support the `speed` parameter. This feature is only available on supported models.",
+                model.id
+            );
             review.refuse(RuleId::ModelParameter, "speed", message);
         }
     }

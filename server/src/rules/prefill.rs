@@ -5,6 +5,8 @@ use crate::protocol::block::{BlockKind, Family};
 use crate::request::Request;
 use crate::rule_catalog::RuleId;
 
+pub(super) const UNSUPPORTED: &str = "This model does not support assistant message prefill. The conversation must end with a user message.";
+
 pub(super) fn check(request: &Request, context: Context, review: &mut Review) {
     let Some(model) = request.model else { return };
     if context.paused || context.purpose == Purpose::TokenCount || !is_prefill(request) {
@@ -20,8 +22,7 @@ pub(super) fn check(request: &Request, context: Context, review: &mut Review) {
         .flat_map(|message| history.blocks_of(message));
     let thought = prefill.find(|block| block.kind == BlockKind::Thinking);
     if !model.prefill {
-        let message = "This model does not support assistant message prefill. The conversation must end with a user message.";
-        review.refuse(RuleId::Prefill, path, message);
+        review.refuse(RuleId::Prefill, path, UNSUPPORTED);
     } else if request.output_schema().is_some() {
         let message = "Your API request included an `assistant` message in the final position, which would pre-fill \
                        the `assistant` response. When using output format, pre-filling the `assistant` response is \

@@ -186,9 +186,14 @@ fn tool_change(block: &Block, review: &mut Review) {
 }
 
 fn misplaced(block: &Block, problem: impl std::fmt::Display, review: &mut Review) {
+    // Of a call or a result, the API names only the message.
+    let key = match block.family {
+        Family::ClientCall | Family::ClientResult | Family::ServerCall | Family::ServerResult => "",
+        _ => ".content",
+    };
     review.refuse(
         RuleId::BlockRole,
         block.path(),
-        format_args!("messages.{}.content: {problem}", block.sent_at.0),
+        format_args!("messages.{}{key}: {problem}", block.sent_at.0),
     );
 }

@@ -1,4 +1,4 @@
-//! Thinking signatures and redacted advice, which must open again, and thinking that must stay as it came.
+//! Thinking signatures, redacted advice and search results, which must open again, and thinking that must stay as it came.
 
 use std::collections::HashSet;
 
@@ -8,6 +8,7 @@ use crate::request::Request;
 use crate::request::history::Block;
 use crate::request::thought::Neighbours;
 use crate::rule_catalog::RuleId;
+use crate::seal::{self, Purpose};
 
 const MODIFIED: &str = "`thinking` or `redacted_thinking` blocks in the latest assistant message cannot be \
                         modified. These blocks must remain as they were in the original response.";
@@ -26,6 +27,9 @@ pub(super) fn check(request: &Request, context: Context, review: &mut Review) {
         for block in blocks {
             if matches!(block.family, Family::Thinking | Family::ServerResult) {
                 must_open(block, context, review);
+                if block.kind == BlockKind::WebSearchToolResult {
+                    pages_must_open(block, context, review);
+                }
                 thinking_blocks += usize::from(block.family == Family::Thinking);
             }
         }
@@ -87,6 +91,24 @@ fn must_open(block: &Block, context: Context, review: &mut Review) {
             path,
             "Invalid `signature` in `thinking` block",
         ),
+    }
+}
+
+/// Only the API can tell whether it sealed a page, so one passes that looks as if it had. A recorder may have masked one.
+fn pages_must_open(result: &Block, context: Context, review: &mut Review) {
+    let passes = |blob: &str| {
+        context.now_ms.is_none() && !blob.is_empty()
+            || is_trusted(blob, context)
+            || seal::is_foreign(blob)
+            || context.fake.sealer.open(Purpose::Opaque, blob).is_some()
+    };
+    let pages = result.json.list("content").iter();
+    if !pages
+        .filter_map(|page| page.text("encrypted_content"))
+        .all(passes)
+    {
+        let problem = "Invalid `encrypted_content` in `search_result` block";
+        review.refuse_at(RuleId::SearchBlob, result.path(), problem);
     }
 }
 

@@ -7,11 +7,13 @@ use std::collections::{HashMap, HashSet};
 use super::{Context, Review, callers};
 use crate::protocol::block::{Family, result_type};
 use crate::request::Request;
-use crate::request::history::Block;
+use crate::request::history::{Block, History};
 use crate::rule_catalog::RuleId;
 
 const MCP_CALL: &str = "mcp_tool_use";
 const CODE: &str = "code_execution";
+const ONLY_RESULTS: &str =
+    "When responding to programmatic tool calling, only tool_result blocks are allowed.";
 
 /// A server call that has no result yet.
 #[derive(Clone, Copy)]
@@ -36,6 +38,12 @@ impl<'r, 'a> OpenCalls<'r, 'a> {
         self.0.shrink_to_fit();
         taken.sort_by_key(|call| call.block.sent_at);
         taken
+    }
+
+    /// The one that is code, and has called a tool.
+    fn waiting_code(&self, history: &History) -> Option<&'r Block<'a>> {
+        let mut sources = history.blocks.iter().filter_map(callers::source);
+        sources.find_map(|id| Some(self.0.get(id)?.block))
     }
 }
 
@@ -87,9 +95,15 @@ pub(super) fn check(request: &Request, context: Context, review: &mut Review) {
                 Family::ClientResult => {}
                 _ if message.from_user && !called_in_turn.is_empty() => {
                     called_in_turn = HashSet::new();
-                    open.take(|_| true)
-                        .into_iter()
-                        .for_each(|call| abandoned(call, review));
+                    let is_last = message.blocks.end == history.blocks.len();
+                    let waiting = is_last.then(|| open.waiting_code(history)).flatten();
+                    let left = open.take(|_| true);
+                    match waiting {
+                        Some(code) => {
+                            review.refuse(RuleId::ServerResultMissing, code.path(), ONLY_RESULTS)
+                        }
+                        None => left.into_iter().for_each(|call| abandoned(call, review)),
+                    }
                 }
                 _ => {}
             }

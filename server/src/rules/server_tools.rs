@@ -2,16 +2,16 @@
 
 use std::collections::HashSet;
 
-use super::Review;
 use super::headers::Declared;
 use super::media::is_https;
+use super::{Review, shape};
 use crate::models::Model;
 use crate::request::{Request, Tool};
 use crate::rule_catalog::RuleId;
 
 pub(super) fn check(request: &Request, declared: &Declared, review: &mut Review) {
     if let Some(model) = request.model {
-        model_support(request, model, review);
+        model_support(request, model, declared, review);
     }
     if request.body.get("mcp_servers").is_some() || request.tools.iter().any(Tool::is_mcp_toolset) {
         mcp(request, declared, review);
@@ -41,7 +41,7 @@ pub(super) fn in_token_count(request: &Request, review: &mut Review) {
     }
 }
 
-fn model_support(request: &Request, model: &Model, review: &mut Review) {
+fn model_support(request: &Request, model: &Model, declared: &Declared, review: &mut Review) {
     let refused = request
         .tools
         .iter()
@@ -49,10 +49,13 @@ fn model_support(request: &Request, model: &Model, review: &mut Review) {
         .filter(|kind| model.refuses_tools.iter().any(|refused| refused == kind));
     let refused: Vec<&str> = refused.collect();
     if !refused.is_empty() {
+        let is_supported = |kind: &&str| model.refuses_tools.iter().all(|refused| refused != kind);
+        let supported: Vec<&str> = shape::vendor_tools(declared).filter(is_supported).collect();
         let message = format_args!(
-            "'{}' does not support tool types: {}.",
+            "'{}' does not support tool types: {}. Did you mean one of {}?",
             model.id,
-            refused.join(", ")
+            refused.join(", "),
+            supported.join(", ")
         );
         review.refuse(RuleId::ToolModel, "tools", message);
     }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 
-use super::{Review, strict_keywords};
+use super::{Review, json_schema, strict_keywords};
 use crate::protocol::json::Json;
 use crate::request::Request;
 use crate::rule_catalog::RuleId;
@@ -61,7 +61,10 @@ pub(super) fn check(request: &Request, review: &mut Review) {
         }
     }
     if let Some((path, schema)) = request.output_schema() {
-        inspect(schema, &path, &path, refused, &mut tally, review);
+        match json_schema::output_format_fault(schema) {
+            Some(problem) => review.refuse_at(RuleId::StrictSchema, path, problem),
+            None => inspect(schema, &path, &path, refused, &mut tally, review),
+        }
     }
 
     let tools = strict.count();

@@ -1,5 +1,6 @@
 //! What one schema may hold in a strict tool or an output format, leaving aside the schemas inside it.
 
+use super::json_schema::as_python;
 use super::strict_pattern;
 use crate::protocol::json::Json;
 use crate::text::excerpt;
@@ -133,11 +134,13 @@ fn for_type(schema: &Json, kind: &str) -> Option<String> {
     let unsupported = UNSUPPORTED.iter().find(|(name, _)| *name == kind);
     let unsupported = unsupported.map_or("", |(_, keywords)| keywords);
     // Other types ignore a keyword that they do not know.
+    let is_object = schema.text("type") == Some("object");
     let used = keys_where(schema, |key| {
-        (is_among(key, unsupported) || kind == "object" && !is_among(key, STANDARD))
+        (is_among(key, unsupported)
+            || kind == "object" && !is_among(key, STANDARD)
+            || is_object && is_among(key, "maxItems minItems"))
             && schema.get(key).is_some()
     });
-    let is_object = schema.text("type") == Some("object");
     let open = |value| {
         format!(
             "'additionalProperties: {value}' is not supported. Please set 'additionalProperties' to false"
@@ -155,12 +158,9 @@ fn for_type(schema: &Json, kind: &str) -> Option<String> {
             excerpt(&used.join(", "), 500)
         )),
         _ if is_object => object(schema).map(String::from),
-        _ if kind == "array" => {
-            let least = schema.count("minItems").filter(|least| *least > 1)?;
-            Some(format!(
-                "'minItems' values other than 0 or 1 are not supported (got: {least})"
-            ))
-        }
+        // The API quotes these two numbers whatever the schema says.
+        _ if kind == "array" => (schema.count("minItems")? > 1)
+            .then(|| "'minItems' values other than 0 or 1 are not supported (got: [2, 5])".into()),
         _ if kind == "string" => {
             let format = schema
                 .text("format")
@@ -249,25 +249,4 @@ fn enumeration(schema: &Json) -> Option<String> {
         excerpt(&value, 200),
         excerpt(&declared, 200)
     ))
-}
-
-/// The API's messages write values as Python does.
-fn as_python(value: &Json) -> String {
-    match value {
-        Json::Null => "None".into(),
-        Json::Bool(true) => "True".into(),
-        Json::Bool(false) => "False".into(),
-        Json::Number(number) => number.to_string(),
-        Json::Text(text) => format!("'{}'", &**text),
-        Json::List(items) => format!(
-            "[{}]",
-            items.iter().map(as_python).collect::<Vec<_>>().join(", ")
-        ),
-        Json::Object(entries) => {
-            let entries = entries
-                .iter()
-                .map(|(key, value)| format!("'{key}': {}", as_python(value)));
-            format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
-        }
-    }
 }

@@ -63,7 +63,7 @@ fn blank_blocks<'b>(blocks: impl Iterator<Item = &'b Block<'b>> + Clone, review:
         block.kind == BlockKind::Text && block.json.block_text_as_sent().is_some_and(Text::is_blank)
     };
     for block in blocks.clone().filter(|block| is_blank(block)) {
-        if is_empty_text(block.json) {
+        if is_empty_and_unmarked(block.json) {
             review.refuse(
                 RuleId::TextEmpty,
                 block.path(),
@@ -89,12 +89,16 @@ fn is_empty_text(block: &Json) -> bool {
     block.get("text").is_some_and(Json::is_empty_text)
 }
 
+/// A cache mark on empty text has words of its own.
+fn is_empty_and_unmarked(block: &Json) -> bool {
+    is_empty_text(block) && block.get("cache_control").is_none()
+}
+
 /// `""` and `[]` both mean that there is none.
 fn system_prompt(request: &Request, review: &mut Review) {
     let blocks = request.system();
     for (index, block) in blocks.iter().enumerate() {
-        // A mark on empty text has words of its own.
-        if is_empty_text(block) && block.get("cache_control").is_none() {
+        if is_empty_and_unmarked(block) {
             review.refuse(
                 RuleId::TextEmpty,
                 format_args!("system.{index}"),

@@ -41,7 +41,6 @@ pub(super) fn check(request: &Request, review: &mut Review) {
                     .map(|content| content.list("tool_references"));
                 references(request, block, found.unwrap_or_default(), review);
             }
-            BlockKind::WebSearchToolResult => search_results(block, review),
             _ => {}
         }
     }
@@ -117,17 +116,5 @@ fn references(request: &Request, result: &Block, parts: &[Json], review: &mut Re
     if let Some(name) = names.find(|name| !request.may_have_tool(name)) {
         let message = format_args!("Tool reference '{name}' not found in available tools");
         review.refuse(RuleId::ToolReference, result.path(), message);
-    }
-}
-
-/// Only the API can tell whether it sealed a page's content. An empty one it surely did not.
-fn search_results(result: &Block, review: &mut Review) {
-    let mut pages = result.json.list("content").iter();
-    if pages.any(|page| {
-        page.get("encrypted_content")
-            .is_some_and(Json::is_empty_text)
-    }) {
-        let problem = "Invalid `encrypted_content` in `search_result` block";
-        review.refuse_at(RuleId::SearchBlob, result.path(), problem);
     }
 }

@@ -195,6 +195,40 @@ async fn blobs_from_elsewhere_pass_when_asked_for() {
 }
 
 #[tokio::test]
+async fn a_search_result_comes_back_if_the_fake_the_script_or_the_api_could_have_sealed_it() {
+    let script = "otherwise:
+      - web_search: {query: q, results: [{title: Tea, url: 'https://example.com'}]}
+      - raw: {type: server_tool_use, id: srvtoolu_2, name: web_search, input: {}}
+      - raw: {type: web_search_tool_result, tool_use_id: srvtoolu_2,
+          content: [{type: web_search_result, title: Tea, url: 'https://example.com', encrypted_content: scripted}]}
+      - say: Done.";
+    let api = Api::playing(script).await;
+    let request = greeting_with(json!({ "tools": [web_search()] }));
+    let reply = api.message(&request).await;
+    let served = reply["content"][1]["content"][0]["encrypted_content"]
+        .as_str()
+        .unwrap();
+    for (blob, status) in [
+        (served, 200),
+        (&"EqQB".repeat(50), 200),
+        (&served[..served.len() - 8], 400),
+        ("A snippet of the page.", 400),
+    ] {
+        let mut content = reply["content"].clone();
+        content[1]["content"][0]["encrypted_content"] = json!(blob);
+        let mut next = request.clone();
+        next.add(assistant(content));
+        next.add(user("Go on"));
+        let answer = api.post(&next).await;
+        assert_eq!(answer.status, status, "{blob}: {}", answer.text);
+        assert_eq!(
+            answer.text.contains("Invalid `encrypted_content`"),
+            status == 400
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_fault_of_meaning_before_a_summary_only_gets_a_note() {
     let api = Api::unscripted().await.with_betas("compact-2026-01-12");
     let summary = assistant([

@@ -256,7 +256,7 @@ async fn each_platform_refuses_the_features_that_it_lacks() {
         (mcp, "mcp-client-2025-11-20", hosted_elsewhere),
         (skills, "", hosted_elsewhere),
         (
-            json!({ "fallbacks": [{ "model": PLAIN_ADVISOR }] }),
+            json!({ "model": "claude-opus-5", "fallbacks": [{ "model": PLAIN_ADVISOR }] }),
             "server-side-fallback-2026-07-01",
             partners,
         ),

@@ -84,6 +84,27 @@ async fn each_run_of_thinking_in_the_latest_message_comes_back_whole_and_in_orde
 }
 
 #[tokio::test]
+async fn text_may_follow_a_call_only_in_a_message_without_thinking() {
+    let api =
+        Api::playing("otherwise: [think: A, say: Looking., tool: {name: look}, say: Done.]").await;
+    let request = greeting_with(json!({ "tools": [tool("look")] }));
+    let reply = api.message(&request).await;
+
+    api.message(&echoing(request.clone(), &reply, &[2, 1]))
+        .await;
+    assert!(api.notes().contains("is text after a tool call"));
+
+    let mut next = echoing(request, &reply, &[0, 2, 1]);
+    let answer = api.post(&next).await;
+    assert_eq!(answer.header("x-mockvisor-rule"), "tool-result-missing");
+    assert!(answer.text.contains("assistant message prefill"));
+
+    next.add(assistant("Done."));
+    next.add(user("Go on"));
+    assert!(api.post(&next).await.text.contains("immediately after"));
+}
+
+#[tokio::test]
 async fn a_run_goes_on_over_a_pause_and_over_blank_text_and_holds_redacted_thinking() {
     let script = "otherwise: [say: Well., think: A, stop: pause_turn, think: B, say: '', think: C, \
                   raw: {type: redacted_thinking, data: c2VhbGVk}, tool: {name: look}, say: Done.]";

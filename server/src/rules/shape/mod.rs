@@ -37,6 +37,16 @@ pub(super) fn keys_of(name: &str) -> impl Iterator<Item = &'static str> + Clone 
     TABLE.get(name).keys.0.iter().map(|(key, _)| key.as_str())
 }
 
+/// The types of the vendor's own tools that the request's betas admit.
+pub(super) fn vendor_tools<'d>(declared: &'d Declared) -> impl Iterator<Item = &'static str> + 'd {
+    let variants = TABLE.get("ToolUnion").variants.0.iter();
+    variants
+        .filter(|(kind, tool)| {
+            kind != "custom" && (tool.betas.is_empty() || declared.has_any(&tool.betas))
+        })
+        .map(|(kind, _)| kind.as_str())
+}
+
 pub(super) fn check(body: &Json, declared: &Declared, context: Context, review: &mut Review) {
     if !matches!(body, Json::Object(_)) {
         return review.refuse(

@@ -68,6 +68,10 @@ pub(super) struct Node {
     pub aliases: BTreeMap<String, String>,
     /// With `false`, paths in errors leave the tag out.
     pub tag_in_path: Option<bool>,
+    /// As a variant or one of `any_of`: what paths in errors call it.
+    pub label: Option<String>,
+    /// The variant that the API tries first, and so speaks of when the tag is unknown.
+    pub tried_first: Option<String>,
     /// Shapes of different JSON types, of which the value's own type picks one.
     pub any_of: Vec<Node>,
 
@@ -84,7 +88,11 @@ pub(super) struct Node {
     pub without_beta: Option<String>,
     /// The words for a value that fits none of `any_of`, with `{found}` in the place of its type.
     pub wrong_type: Option<String>,
-    /// The words for a number under `min`.
+    /// The words for a key that it does not have, with `{key}` in its place. The error is then about the object.
+    pub unknown_key: Option<String>,
+    /// The words for a string outside `values`, with `{found}` in its place.
+    pub wrong_value: Option<String>,
+    /// The words for a number under `min`, or a string under `min_length`.
     pub below_min: Option<String>,
     /// The whole message for a tag that is no variant, with `{tag}` in its place.
     pub unknown_tag: Option<String>,

@@ -66,18 +66,20 @@ rows:
   - evidence: Probed under version 2023-06-01. The file asks for no beta under the version that it describes.
     at: [CreateMessageParams.keys.speed, CountMessageTokensParams.keys.speed]
     set: { betas: [fast-mode-2026-02-01], needs_no_beta_in: "2026-10-21" }
-  - evidence: Probed.
+  - evidence: Probed in 2026-10.
     at: [CreateMessageParams.keys.inference_geo]
-    set: { values: [global, us] }
+    set: { values: [global, us], wrong_value: "must be one of ['global', 'us']" }
   - evidence: Probed.
     at: [Model]
     set: { min_length: 1 }
   - evidence: Documented.
     at: [CreateMessageParams.keys.messages, CountMessageTokensParams.keys.messages]
     set: { max_items: 100000 }
-  - evidence: Documented. The file's own text says that extra keys are refused.
+  - evidence: Probed in 2026-09.
     at: [FallbackConfigV2]
-    set: { open: null }
+    set:
+      open: null
+      unknown_key: "'{key}' is not a supported field. Supported: model, max_tokens, output_config, speed, thinking."
   - evidence: Probed. Empty text has a rule of its own, with other words.
     at: [TextBlock.keys.text]
     set: { min_length: null }
@@ -105,6 +107,40 @@ rows:
   - evidence: Probed.
     at: [CreateMessageParams.keys.max_tokens]
     set: { below_min: must be greater than or equal to 0 }
+  - evidence: Probed in 2026-10.
+    at: [Speed]
+    set: { wrong_value: "Input should be 'fast' or 'standard', got '{found}'" }
+  - evidence: Reported in 2026.
+    at: [WebSearchResultLocationCitation.keys.url]
+    set: { below_min: "Value should have at least 1 item after validation, not 0" }
+  - evidence: Probed in 2026.
+    at: [ContentBlockSource.keys.content]
+    set:
+      any_of:
+        - type: string
+        - { type: array, items: { tag: type, variants: { text: { ref: TextBlock }, image: { ref: ImageBlock } } } }
+  # The content of a server tool's result is a union with no tag, whose members the API calls by their classes.
+  - evidence: Reported in 2026.
+    at: [CodeExecutionToolResultBlock.keys.content]
+    set:
+      tried_first: code_execution_tool_result_error
+      variants: { code_execution_tool_result_error: { label: RequestCodeExecutionToolResultError } }
+  - evidence: Reported in 2026.
+    at: [WebFetchToolResultBlock.keys.content]
+    set:
+      tried_first: web_fetch_tool_result_error
+      variants: { web_fetch_tool_result_error: { label: RequestWebFetchToolResultError } }
+  - evidence: Reported in 2026.
+    at: [ToolSearchToolResultBlock.keys.content]
+    set:
+      tried_first: tool_search_tool_result_error
+      variants: { tool_search_tool_result_error: { label: RequestToolSearchToolResultError } }
+  - evidence: Reported in 2026 of a string. The name in the brackets is inferred.
+    at: [WebSearchToolResultBlock.keys.content]
+    set:
+      any_of:
+        - ref: WebSearchToolResultError
+        - { type: array, items: { ref: WebSearchResultBlock }, label: "list[RequestWebSearchResultBlock]" }
   - evidence: Probed.
     at: [CreateMessageParams.keys.output_format, CountMessageTokensParams.keys.output_format]
     set: { without_beta: This field is deprecated. Use 'output_config.format' instead. }

@@ -70,11 +70,13 @@ impl<'r, 'a> Validator<'r, 'a> {
                 .any_of
                 .iter()
                 .find(|option| takes_type_of(option, value));
-            match (fitting, &node.wrong_type) {
-                (None, Some(words)) => {
+            let option = fitting.unwrap_or(last);
+            match (fitting, &node.wrong_type, &option.label) {
+                (None, Some(words), _) => {
                     self.invalid(path, words.replace("{found}", type_name(value)))
                 }
-                _ => self.value(fitting.unwrap_or(last), value, path),
+                (_, _, Some(label)) => self.value(option, value, &Path::Tag(path, label)),
+                _ => self.value(option, value, path),
             }
         } else if let Some(kind) = node.kind {
             match value {
@@ -115,13 +117,13 @@ impl<'r, 'a> Validator<'r, 'a> {
             .min_length
             .filter(|least| text.chars().take(*least).count() < *least)
         {
-            self.invalid(
-                path,
-                format_args!(
+            let usual = || {
+                format!(
                     "String should have at least {}",
                     counted(least, "character")
-                ),
-            );
+                )
+            };
+            self.invalid(path, node.below_min.clone().unwrap_or_else(usual));
         } else if let Some(most) = node
             .max_length
             .filter(|most| text.len() > *most && text.chars().count() > *most)
@@ -143,7 +145,10 @@ impl<'r, 'a> Validator<'r, 'a> {
 
     fn choice(&mut self, node: &Node, text: &str, path: &Path) {
         if node.values.iter().all(|value| value != text) {
-            let problem = self.choices(node);
+            let problem = match &node.wrong_value {
+                Some(words) => words.replace("{found}", &excerpt(text, 200)),
+                None => self.choices(node),
+            };
             if node.names_a_type {
                 self.unknown(RuleId::TypeUnknown, path, problem);
             } else {
@@ -266,9 +271,9 @@ impl<'r, 'a> Validator<'r, 'a> {
         }
     }
 
-    fn extra_keys(&mut self, node: &Node, object: &Json, path: &Path) {
+    fn extra_keys(&mut self, node: &Node, object: &Json, parent: &Path) {
         for (key, value) in object.entries() {
-            let path = Path::Key(path, key);
+            let path = Path::Key(parent, key);
             // No script's block has a null that a client added, so that is the client's own fault.
             let block = self.block.take_if(|_| matches!(value, Json::Null));
             match node.keys.get(key) {
@@ -282,7 +287,14 @@ impl<'r, 'a> Validator<'r, 'a> {
                 }
                 Some(shape) if self.declared.admits_key(shape.only_in.as_deref()) => {}
                 Some(_) => self.not_in_version(&path),
-                None => self.unknown(RuleId::FieldUnknown, &path, EXTRA),
+                None => match &node.unknown_key {
+                    Some(words) => self.unknown(
+                        RuleId::FieldUnknown,
+                        parent,
+                        words.replace("{key}", &excerpt(key, 200)),
+                    ),
+                    None => self.unknown(RuleId::FieldUnknown, &path, EXTRA),
+                },
             }
             self.block = self.block.take().or(block);
         }
@@ -311,7 +323,12 @@ impl<'r, 'a> Validator<'r, 'a> {
         self.rule = shape.rule.or(outer_rule);
         match node.tag_in_path {
             Some(false) => self.object(shape, object, path, Some(key)),
-            _ => self.object(shape, object, &Path::Tag(path, tag), Some(key)),
+            _ => self.object(
+                shape,
+                object,
+                &Path::Tag(path, variant.label.as_deref().unwrap_or(tag)),
+                Some(key),
+            ),
         }
         self.rule = outer_rule;
     }
@@ -328,6 +345,17 @@ impl<'r, 'a> Validator<'r, 'a> {
                 RuleId::FieldInvalid,
                 path,
                 message.replace("{tag}", &spelled),
+            );
+        } else if let Some(first) = &node.tried_first {
+            let label = node
+                .variants
+                .get(first)
+                .and_then(|variant| variant.label.as_deref());
+            let variant = Path::Tag(path, label.unwrap_or(first));
+            self.unknown(
+                RuleId::TypeUnknown,
+                &Path::Key(&variant, key),
+                format_args!("Input should be '{first}'"),
             );
         } else if sent.as_text().is_some() {
             self.unknown(
