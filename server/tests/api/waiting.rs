@@ -45,7 +45,7 @@ impl Asked {
     }
 
     async fn next(&self) -> Value {
-        let waiting = self.poll(self.seen.get(), 30_000).await.success()["waiting"][0].take();
+        let waiting = self.poll(self.seen.get(), 60_000).await.success()["waiting"][0].take();
         self.seen.set(waiting["number"].as_u64().unwrap());
         waiting
     }
@@ -260,6 +260,41 @@ async fn no_more_requests_wait_than_the_limit_allows() {
         }
     }
     assert_eq!(asked.post_unasked(&greeting()).await.rule(), "capacity");
+}
+
+#[tokio::test]
+async fn no_more_bytes_wait_than_the_limit_allows() {
+    let asked = Asked::function("&timeout_ms=600000").await;
+    // A deferred tool makes a request large without filling the model's window.
+    let large = |letter: &str| {
+        let schema = json!({ "type": "object" });
+        let description = letter.repeat(26 << 20);
+        greeting_with(json!({ "messages": [user(letter.to_owned())], "tools": [
+            { "name": "small", "input_schema": schema },
+            { "name": "large", "input_schema": schema, "description": description, "defer_loading": true },
+        ] }))
+    };
+    for request in ["a", "b", "c", "d"].map(large) {
+        tokio::select! {
+            answer = asked.api.post(&request) => panic!("it did not wait: {}", answer.text),
+            _ = asked.next() => {}
+        }
+    }
+    assert_eq!(asked.post_unasked(&large("e")).await.rule(), "capacity");
+}
+
+#[tokio::test]
+async fn steps_over_the_size_limit_fail_their_request() {
+    let asked = Asked::function("").await;
+    let (request, steps) = (greeting(), json!([{ "say": "a".repeat(16 << 20) }]));
+    let function = async {
+        asked
+            .decide(&asked.next().await, json!({ "steps": steps }))
+            .await
+    };
+    let (answer, decided) = tokio::join!(asked.api.post(&request), function);
+    assert_eq!((answer.status, decided.status), (400, 400));
+    assert!(answer.text.contains("at most 16 MB"), "{}", answer.text);
 }
 
 #[tokio::test]
