@@ -10,6 +10,8 @@ use crate::report::tally;
 /// Stands for any token with a digit in it, since times, ids and counts of tokens differ from run to run.
 const NUMBER: &str = "\0";
 const LINE_START: &str = "\n";
+/// Numbers that often mean success, as a count of errors or as a status. Another number in their place is new.
+const SUCCESSES: [&str; 2] = ["0", "200"];
 
 /// A word, or anything with a digit in it such as `12:30:01.5` or a UUID, or one other character.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
@@ -28,17 +30,16 @@ pub(in crate::explore) struct UsualOutput {
 }
 
 /// Each token with the word or number before it on its line, so that a value in JSON goes with its key.
-/// A lone 0 stays, so that a count of errors that rises is new.
 fn pairs(output: &str) -> Vec<(&str, &str)> {
     let mut pairs = Vec::new();
     for line in output.lines() {
         let mut before = LINE_START;
         for token in TOKEN.find_iter(line).map(|found| found.as_str()) {
-            let is_number =
-                token != "0" && token.contains(|character: char| character.is_ascii_digit());
+            let is_number = !SUCCESSES.contains(&token)
+                && token.contains(|character: char| character.is_ascii_digit());
             let token = if is_number { NUMBER } else { token };
             pairs.push((before, token));
-            if is_number || token == "0" {
+            if is_number || SUCCESSES.contains(&token) {
                 before = NUMBER;
             } else if token.contains(char::is_alphabetic) {
                 before = token;
@@ -104,7 +105,7 @@ impl UsualOutput {
         pairs.into_iter().any(|(before, token)| {
             let explained =
                 self.counts.get(token).unwrap_or(&0) + in_served.get(token).unwrap_or(&0);
-            let is_usual = token == "0"
+            let is_usual = SUCCESSES.contains(&token)
                 || counts[token] <= explained
                 || self.pairs.contains(&(before.into(), token.into()))
                 || !self.counts.contains_key(token)
@@ -166,6 +167,7 @@ mod tests {
     fn a_status_is_named_only_by_a_token_that_the_clean_runs_lack() {
         let usual = UsualOutput::of([r#"{"status": 200, "limit": 500}"#; 2], &[]);
         assert!(usual.names_status(r#"{"status": 529}"#, 529));
+        assert!(usual.is_exceeded_by(r#"{"status": 502, "limit": 500}"#, "", ""));
         assert!(usual.names_status("HTTP529", 529));
         assert!(!usual.names_status("12:00:01.529", 529));
         assert!(!usual.names_status(r#"{"limit": 500}"#, 500));
