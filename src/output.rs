@@ -119,12 +119,12 @@ impl ReportFiles {
     }
 }
 
-/// For progress, whose loss must not stop a run.
+/// Prints progress. An error is ignored, since it must not stop a run.
 pub fn print(text: &str) {
     let _ = print_result(text);
 }
 
-/// For what a command is run to produce. A reader that has had enough, such as `head`, is no error.
+/// Prints a command's result. A closed pipe, as after `| head`, is no error.
 pub fn print_result(text: &str) -> Result<()> {
     match Term::stdout().write_line(text) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),

@@ -38,7 +38,7 @@ impl Source {
         }
     }
 
-    /// Reads and compiles it, and warns of what it may not mean as it is written.
+    /// Reads and compiles it, and prints its warnings.
     pub fn load(&self) -> Result<Script> {
         let script = match self {
             Source::File(path) => Script::load(path)?,
@@ -77,7 +77,7 @@ pub fn name_clash(earlier: &str, source: &Source) -> String {
     )
 }
 
-/// With several scripts, a client that picks none is surprised by the stock answer.
+/// A hint for when several scripts are served, since a client that picks none of them gets stock answers.
 pub fn explain_choice(sources: &[Source]) -> Option<String> {
     let [first, _, ..] = sources else {
         return None;

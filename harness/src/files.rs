@@ -41,8 +41,7 @@ fn read_within_limit(path: &Path) -> io::Result<String> {
     Ok(text)
 }
 
-/// Leaves the file old or new, even if we are killed meanwhile. A file keeps its mode, and a link stays a link.
-/// Makes the folder if need be.
+/// Writes a file atomically, and creates its folder if need be. A file keeps its mode, and a link stays a link.
 pub fn write(path: &Path, text: &str) -> Result<(), FileError> {
     write_bytes(path, text.as_bytes())
 }
@@ -111,7 +110,7 @@ pub fn resolved(path: &Path) -> PathBuf {
     whole
 }
 
-/// The way to `target` from the folder `start`.
+/// The path of `target` relative to the folder `start`.
 pub(crate) fn relative(target: &Path, start: &Path) -> PathBuf {
     let target = resolved(target);
     let mut way = PathBuf::new();
@@ -125,7 +124,7 @@ pub(crate) fn relative(target: &Path, start: &Path) -> PathBuf {
     target
 }
 
-/// A name that is one visible file or folder, whatever the text. Different texts give different names.
+/// Escapes any text as the name of one file that is not hidden. Different texts give different names.
 pub(crate) fn safe_name(text: &str) -> String {
     let mut name = String::new();
     for (index, character) in text.char_indices() {

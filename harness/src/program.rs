@@ -64,7 +64,7 @@ impl ProgramRun<'_> {
                 _ => format!("{}, sandbox {}", self.name, log.id),
             };
             let mut verdict = evidence(id, log.exchanges(), log.dropped).verdict(self.excuses);
-            // A sandbox that is named after its script starts afresh when it is deleted. Any of its lives may play a step.
+            // A sandbox that is deleted and used again has several logs. A step is unplayed only if none played it.
             let steps = unplayed_steps(&log.script, &verdict);
             let left: HashSet<String> = steps.iter().map(|step| step.path.clone()).collect();
             unplayed
@@ -106,7 +106,7 @@ impl ProgramRun<'_> {
             whole.exercised.push(SCRIPT_PLAYED.id.into());
             findings.extend(unplayed.drain(..).map(never_played));
         }
-        // What a failed program did is no transcript to keep.
+        // The transcript of a failed program is neither compared nor stored.
         if let Some(snapshots) = self.snapshots.filter(|_| is_judged && self.exit_code == 0) {
             whole.exercised.push(SNAPSHOT_MATCHES.id.into());
             let is_built_in =
@@ -166,7 +166,7 @@ pub fn judge_sandbox(
     (verdict, unplayed)
 }
 
-/// Part of a transcript could accuse a correct program, so none of it is judged then.
+/// If the transcript has dropped requests, none is judged, since the rest could make a correct program look wrong.
 fn evidence(id: String, exchanges: impl Iterator<Item = Exchange>, dropped: u64) -> Evidence {
     let mut evidence = Evidence::new(id);
     if dropped == 0 {

@@ -18,8 +18,8 @@ const ASSUMED: [&str; 7] = [
     "code_execution",
 ];
 
-/// What a client can do: the names in its `supports`, those in its `lacks` with `no_` before them, and those in its
-/// `models` and `thinking_types` with `model:` and `thinking:` before them.
+/// What a client can do, as one list of names from its greeting. Those of `supports` stand as they are. Those of
+/// `lacks`, `models` and `thinking_types` have the prefixes `no_`, `model:` and `thinking:`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Features(Vec<String>);
 
@@ -193,7 +193,7 @@ pub struct Task {
     /// Further parameters, to send with every request.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub parameters: Map<String, Value>,
-    /// The betas that those three need.
+    /// The betas that `context_management`, `fallbacks` and `parameters` need.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub betas: Vec<String>,
 }
@@ -258,7 +258,7 @@ pub struct TurnReport {
     /// What it raised.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<ReportedError>,
-    /// The last response's, in the API's words. `None` if the client doesn't tell.
+    /// The last response's stop reason, in the API's words. `None` if the client doesn't tell.
     #[serde(default)]
     pub stop_reason: Option<String>,
     /// The turn's text blocks, joined. Earlier ones may be left out.
@@ -286,7 +286,7 @@ pub struct TurnReport {
         skip_serializing_if = "Vec::is_empty"
     )]
     pub citations: Vec<Value>,
-    /// The last response's.
+    /// The last response's `stop_details`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stop_details: Option<Value>,
 }

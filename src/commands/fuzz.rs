@@ -15,7 +15,7 @@ use crate::options::{duration, known_failures};
 use crate::output::{indented, print, progress_bar, spare, verdict_line};
 
 const DEFAULT_CASES: u64 = 1000;
-/// With fewer, it may be chance that known failures end them all.
+/// With fewer cases than this, it may be chance if known failures end nearly all of them.
 const ENOUGH_CASES: u64 = 20;
 
 #[derive(clap::Args)]

@@ -8,7 +8,7 @@ use mockvisor_server::internal::printable;
 use crate::client_options::{path_argument, shell_line};
 use crate::output::print;
 
-/// The starter names it on its first line.
+/// The first line of the starter script refers to this file.
 const SCHEMA_FILE: &str = "mockvisor.schema.json";
 
 #[derive(clap::Args)]

@@ -155,7 +155,8 @@ fn entries(args: &Args) -> Result<Vec<SuiteCase>> {
     Ok(entries)
 }
 
-/// A file's name could hold what a pattern acts on, and the file already says which case it is.
+/// The arguments that choose one run of a case file. The glob names only the way, such as `*.stream`, since the case's
+/// name may hold glob characters.
 fn choosing(file: &str, id: &str) -> Vec<String> {
     let way = id.rsplit('.').next().unwrap_or(id);
     let file = path_argument(file.into());

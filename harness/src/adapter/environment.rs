@@ -13,8 +13,8 @@ const NO_PHONING_HOME: [(&str, &str); 4] = [
     ("LITELLM_LOCAL_MODEL_COST_MAP", "True"),
     ("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True"),
 ];
-/// How the names start of the variables that hold a credential or a URL, that switch to a cloud platform, or that
-/// make AWS's SDKs disregard the URL that they are given.
+/// A child inherits no variable whose name starts with one of these. They hold a credential or a URL, switch to a cloud
+/// platform, or make AWS's SDKs disregard the URL that they are given.
 pub const REMOVED_PREFIXES: [&str; 4] = [
     "ANTHROPIC_",
     "CLAUDE_CODE_USE_",
@@ -45,8 +45,8 @@ const PLATFORM_URL_VARIABLES: [&str; 9] = [
     "BEDROCK_MANTLE_API_BASE",          // LiteLLM
 ];
 
-/// Where Claude is really served, for the fixtures, which redirect clients that no variable reaches.
-/// Each is a regular expression for the start of `host/path`. Some of these hosts also serve other vendors' models.
+/// The addresses at which Claude is really served. The fixtures use them to redirect clients that read no variable.
+/// Each is a regular expression for the start of `host/path`, since some of these hosts serve other vendors too.
 pub const PRODUCTION_ADDRESSES: [&str; 7] = [
     r"api\.anthropic\.com/",
     r"aws-external-anthropic\.[a-z0-9-]+\.api\.aws/",

@@ -5,13 +5,13 @@ use std::process::Stdio;
 
 use tokio::process::{Child, Command};
 
-/// A shell that waits on a pipe from this process, and kills its charge when the pipe closes.
+/// A shell that waits on a pipe from this process, and kills the child when the pipe closes.
 ///
-/// Dropping it lets the charge live on, so drop it once that has ended: its id may then be given to another.
-/// Off Unix it does nothing.
+/// Dropping it ends the shell and leaves the child alone. Drop it once the child has ended, since the system may give
+/// the child's id to another process. It does nothing on systems other than Unix.
 pub struct Lifeline {
     watcher: Option<Child>,
-    /// Apart from the watcher, so that it closes only after the watcher was killed.
+    /// Held outside `watcher`, so that it closes only after `drop` has killed the shell.
     _pipe: Option<tokio::process::ChildStdin>,
 }
 

@@ -27,13 +27,14 @@ pub struct Launch {
     pub args: Vec<OsString>,
     /// Variables to set, beside those that it inherits.
     pub env: Vec<(OsString, OsString)>,
-    /// For a client that Mockvisor installed, what to do should it not start. Such a client is tried before any case.
+    /// Advice to show if the client does not start. Only clients that Mockvisor installed have it, and they are tested
+    /// with one plain request before any case.
     pub hint: Option<String>,
 }
 
 pub(crate) struct Adapter(Process);
 
-/// An adapter that has been ended for a fault.
+/// Why an adapter was killed, with the end of its stderr.
 pub(crate) struct Lost {
     pub why: NoReport,
     pub stderr: String,

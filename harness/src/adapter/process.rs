@@ -1,4 +1,4 @@
-//! A child process that is spoken to in lines, and that takes its descendants with it when dropped.
+//! A child process that reads and writes lines. Dropping it kills it and its descendants.
 
 use std::collections::VecDeque;
 use std::io;
@@ -67,7 +67,7 @@ impl Process {
         })
     }
 
-    /// A process that has gone is noticed by the read that follows.
+    /// Ignores errors, since the read that follows reports a process that has ended.
     pub async fn write_line(&mut self, line: &str) {
         if let Some(stdin) = &mut self.stdin {
             let _ = stdin.write_all([line, "\n"].concat().as_bytes()).await;
@@ -120,7 +120,7 @@ impl Process {
         format!("{dropped}{}", redact_keys(&String::from_utf8_lossy(&tail)))
     }
 
-    /// Ends it at once, and gives its last words.
+    /// Kills it, and returns the end of its stderr.
     pub async fn kill(mut self) -> String {
         self.kill_group();
         let _ = timeout(DRAIN, &mut self.stderr_reader).await;

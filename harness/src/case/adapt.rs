@@ -8,7 +8,7 @@ use super::{Case, stand_in, task};
 use crate::protocol::Features;
 
 impl Case {
-    /// Whether nothing can stand in for the advisor here.
+    /// Whether the case is about the advisor itself, and so cannot be rewritten for a client without it.
     pub(super) fn needs_advisor(&self) -> bool {
         let file = self.file();
         let is_advisors = |step: &Step| match step {

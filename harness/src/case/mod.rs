@@ -1,4 +1,5 @@
-//! A case: a script, and what follows from it for the client, the fake and the clock.
+//! A case is a script for the fake. The client's task, the features that it needs and its time limits are derived from
+//! it.
 
 mod adapt;
 mod parameters;
@@ -66,7 +67,7 @@ impl Case {
             stream,
             threads,
         };
-        // Unstreamed, nothing tells a client that a long wait is no stall.
+        // A case about pings is only streamed. Without a stream, a client cannot tell a long wait from a stall.
         let only = self
             .client()
             .only
@@ -283,7 +284,8 @@ impl Run {
             .or_else(|| case.lacked_for_parameters(features))
     }
 
-    /// An adapter that cannot declare other server tools still gets their blocks. Findings in such a run only warn.
+    /// The script to serve. If the adapter cannot declare server tools other than the advisor, the script assumes them,
+    /// so the client still gets their blocks. Findings in such a run only warn.
     pub(crate) fn script_for(&self, features: &Features) -> Script {
         let mut names = self.case.other_server_calls().map(String::from).peekable();
         if features.has("server_tools") || names.peek().is_none() {

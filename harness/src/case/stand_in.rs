@@ -25,7 +25,7 @@ pub(crate) fn thinking_for(model: &Model, features: &Features) -> Option<Value> 
     })
 }
 
-/// `None` if the case needs no other, or if none will do. A case that names its model is about that model.
+/// `None` if the client takes the case as it is, or if no other model fits. A case that names its model keeps it.
 pub(super) fn pick(case: &Case, features: &Features) -> Option<StandIn> {
     let (client, turns) = (case.client(), &case.file().turns);
     let fits_as_it_is = features.knows_model(task::executor(case))

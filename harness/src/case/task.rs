@@ -222,7 +222,7 @@ fn image() -> Value {
     json!({ "type": "image", "source": { "type": "base64", "media_type": "image/png", "data": PNG } })
 }
 
-/// Says no more than holds for every input, so that a client that validates has no cause to object.
+/// A schema that every one of these inputs fits, so that a client that validates calls accepts them all.
 fn schema_for<'a>(inputs: impl Iterator<Item = &'a Map<String, Value>>) -> Value {
     let mut properties = Map::new();
     for (key, value) in inputs.flatten() {

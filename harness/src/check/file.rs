@@ -20,7 +20,7 @@ pub(super) struct FileCheck<'a> {
     file: &'a File,
     checked: &'a mut Checked,
     evidence: Evidence,
-    /// Where each finding of our own showed, by its rule or cause and its path.
+    /// The places in the file at which each rule was broken, by [`place_key`].
     places: HashMap<(String, Option<String>), Places>,
     /// What the file calls an exchange, such as `interaction`.
     exchange_name: String,

@@ -10,7 +10,8 @@ const REQUEST_START: &str = r#"{"model":"claude-sonnet-5","max_tokens":1024,"mes
 
 /// The same fake, with every rule let go that a log cannot show to be broken.
 pub(super) fn fake_for_logs(fake: &Fake, leniency: &Leniency) -> Fake {
-    // Blank text is no such rule: a log shows what was served, and the client may have left it out.
+    // Only the rules about pairing stay. Blank text, for one, is logged as it was served, and the client may have left
+    // it out of its request.
     let mut leniency = leniency.clone();
     leniency.allowed.extend(
         RuleId::ALL

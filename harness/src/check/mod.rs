@@ -1,6 +1,6 @@
 //! Judges saved traffic: each request by the API's rules, and each conversation by the judge.
 //!
-//! [`file`] checks one file. [`rules`] words what the rules find, and [`history`] applies them to a log.
+//! [`file`] checks one file. [`rules`] turns broken rules into findings, and [`history`] applies the rules to a log.
 
 mod file;
 mod history;
@@ -20,9 +20,9 @@ use crate::verdict::{Evidence, Excuses, ReportRoom, Status};
 
 /// How to check.
 pub struct Checker<'a> {
-    /// For bodies that were saved alone.
+    /// Reviews request bodies that were saved without their responses.
     pub fake: &'a Fake,
-    /// The same, but taking every blob. In an exchange, the judge compares each blob with the one that was served.
+    /// Reviews the requests of exchanges. It accepts every blob, since the judge compares those with the ones served.
     pub trusting_fake: &'a Fake,
     /// The rules that both of them let go.
     pub leniency: &'a Leniency,

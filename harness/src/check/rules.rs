@@ -1,4 +1,4 @@
-//! Words what the API's rules find in saved traffic.
+//! Turns broken rules in saved traffic into findings.
 
 use mockvisor_server::internal::{Violation, excerpt};
 
@@ -53,7 +53,8 @@ pub(super) fn in_exchange(violation: &Violation, saved: &Saved) -> Finding {
     finding
 }
 
-/// For a request that breaks no rule. It warns, since the cause may lie in the recorded account.
+/// A finding for a request that the fake accepts and the API refused. It only warns, since the cause may lie in the
+/// recorded account.
 pub(super) fn missed_refusal(saved: &Saved) -> Option<Finding> {
     // The fake's own answers may be scripted, or depend on what it held at the time.
     let is_the_fakes = saved.source == Source::Transcript || saved.response.rule().is_some();
@@ -69,7 +70,7 @@ pub(super) fn missed_refusal(saved: &Saved) -> Option<Finding> {
     Some(finding)
 }
 
-/// Other errors depend on the account or the load, and not on the request.
+/// Whether the API refused the request for its content. Other errors depend on the account or the load.
 fn is_refusal(saved: &Saved) -> bool {
     matches!(saved.response.status, 400 | 404 | 413 | 422)
 }

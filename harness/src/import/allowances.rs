@@ -24,7 +24,7 @@ const SEALS: [(&str, &str, RuleId); 3] = [
 pub(super) struct Allowances {
     fake: Fake,
     broken: BTreeSet<&'static str>,
-    /// The script takes back the seals that it serves, and only those.
+    /// Hashes of the signatures and blobs in the responses so far. A script accepts only those that it serves itself.
     served_seals: HashSet<u64>,
 }
 
@@ -95,7 +95,7 @@ impl Allowances {
     }
 }
 
-/// Such a file is in the recorded account, and a script cannot upload it.
+/// Whether a block refers to an uploaded file. That file is in the recorded account, and a script cannot upload it.
 fn names_a_file(block: &Value) -> bool {
     let source = block.get("source").unwrap_or(block);
     let mut inner = source["content"].as_array().into_iter().flatten();

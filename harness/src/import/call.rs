@@ -1,4 +1,4 @@
-//! The little that a script needs to know of one saved exchange.
+//! The parts of one saved exchange that a script is made from.
 
 use mockvisor_server::internal::step::Fail;
 use mockvisor_server::internal::{KEY_REMOVED, Wait, redact_keys};
@@ -13,11 +13,11 @@ pub(super) const LONGEST_WAIT_MS: u64 = 24 * 60 * 60 * 1000;
 
 /// What a client is taken to ask for when its request was not saved.
 const MODEST_MAX_TOKENS: u64 = 1024;
-/// The start of a longer text tells it from others well enough.
+/// A `when` condition keeps this much of a text, which is enough to tell it from others.
 const KEPT_CHARS: usize = 4_000;
 
 pub(super) struct Call {
-    /// Tells the order of arrival, in which a log's conversations are not read.
+    /// Its place in the order of arrival. A log is read a conversation at a time, which is another order.
     pub number: u64,
     /// `None` if the request was not saved.
     pub asked: Option<Asked>,
@@ -26,7 +26,7 @@ pub(super) struct Call {
 
 pub(super) struct Asked {
     pub opening: Opening,
-    /// Equal for requests with equal histories.
+    /// A hash of the request's history.
     pub history: u64,
     /// How many messages the conversation has so far.
     pub length: usize,
@@ -54,7 +54,8 @@ pub(super) enum Answer {
 pub(super) struct Reply {
     pub message: Assembled,
     pub waits: Vec<Wait>,
-    /// `say` fits its text to the request, which must not change what the API let through.
+    /// Text must be written as `raw`, since `say` would cut it at `max_tokens` or drop a start that repeats the
+    /// prefill.
     pub needs_exact_text: bool,
     /// `None` if the request was not saved.
     pub asked_model: Option<String>,
@@ -109,7 +110,7 @@ impl Call {
                 json.map_or(0, |json| json.len()) + 16 * message.pings.as_ref().map_or(0, Vec::len)
             }
         };
-        // What is asked is mostly not written to the script.
+        // Little of the request's text is written to the script.
         64 + asked / 8 + answer
     }
 }
@@ -171,7 +172,7 @@ impl Asked {
     }
 }
 
-/// The start of the longest stretch without an API key, since a script holds none.
+/// The part of a text for `when` to match. Keys are removed from a script, so it is the longest stretch between them.
 fn to_match(text: &str) -> String {
     let clean = redact_keys(text);
     let longest = clean.split(KEY_REMOVED).max_by_key(|stretch| stretch.len());
@@ -192,7 +193,7 @@ fn text_of(block: &Value) -> Option<&str> {
     block.as_str().or(block["text"].as_str())
 }
 
-/// `say` obeys `max_tokens` by an estimate.
+/// Whether the response came near `max_tokens`. The fake only estimates tokens, so it might cut what the API did not.
 fn may_be_cut_short(message: &Assembled, asked: &Value) -> bool {
     let usage = message.head.get("usage");
     let spent = usage
@@ -202,7 +203,7 @@ fn may_be_cut_short(message: &Assembled, asked: &Value) -> bool {
         || spent > asked["max_tokens"].as_u64().unwrap_or(MODEST_MAX_TOKENS) / 2
 }
 
-/// `say` leaves out a start that repeats the prefill.
+/// Whether the request ends with assistant text for the model to continue.
 fn has_prefill(asked: &Value) -> bool {
     let last = asked["messages"]
         .as_array()

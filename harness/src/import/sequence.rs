@@ -9,7 +9,7 @@ use crate::traffic::stream::Broken;
 #[derive(Default)]
 pub(super) struct Sequence<'a> {
     steps: Vec<Step>,
-    /// The attempts that broke since the last whole response, and the latest of them.
+    /// The attempts that broke off since the last whole response. `partial` is the latest of them.
     breaks: Vec<Broken>,
     partial: Option<&'a Reply>,
     follows_call: bool,

@@ -86,7 +86,8 @@ pub(super) fn of_reply(reply: &Reply, breaks: &[Broken]) -> Vec<Step> {
     steps
 }
 
-/// By the block that each comes before. No step can stand among or after client calls, so those come before the first.
+/// The length of each wait, by the index of the block after it. No step can stand among or after client calls, so a
+/// wait there moves to before the first call.
 fn waits(reply: &Reply) -> BTreeMap<usize, u64> {
     let blocks = &reply.message.blocks;
     let first_call = blocks.iter().position(|block| block["type"] == "tool_use");
@@ -132,7 +133,8 @@ fn extra(reply: &Reply) -> Option<Step> {
 
 fn usage(message: &Assembled) -> Option<Step> {
     let mut counts = Usage::of_response(message.head.get("usage")?);
-    // The parts are worth writing only if they differ from the default, and a stream's may predate its total.
+    // Keep the split by lifetime only if some of it is for an hour, and if it adds up. In a stream the split may be
+    // older than the total.
     counts.cache_creation = counts.cache_creation.filter(|parts| {
         let total = parts
             .ephemeral_5m_input_tokens
@@ -161,7 +163,7 @@ fn cut(broken: &Broken, served: &Assembled) -> Step {
         .block
         .and_then(|block| served.blocks.get(block));
     let at = match broken.place.spot {
-        // The blocks are the retry's, and whole.
+        // The script has the whole block from the retry, so the cut must fall inside it.
         Spot::BeforeStop if served.broken.is_none() => Spot::Middle,
         Spot::BeforeStop
             if block.is_some_and(|block| block.get("signature").is_some_and(|seal| seal == "")) =>

@@ -12,7 +12,7 @@ use super::sequence::Sequence;
 /// Choosing among entries by `when` costs the square of their number.
 const MAX_CHOSEN_TURNS: usize = 1_000;
 
-/// What counts when calls are sorted into turns.
+/// How much of a request is compared to sort calls into turns. The least that works gives the simplest script.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Distinction {
     UserText,
@@ -92,7 +92,7 @@ fn drafts(calls: &[Call], distinction: Distinction) -> Option<Vec<Draft<'_>>> {
     Some(drafts)
 }
 
-/// One conversation from its start goes by position, and anything else by what was asked.
+/// The turns of a single conversation are matched by position. Any others get a `when` condition.
 fn arrange(mut drafts: Vec<Draft>) -> Option<ScriptFile> {
     if drafts.len() == 1 {
         return Some(ScriptFile {

@@ -10,8 +10,8 @@ use crate::judge::Finding;
 use crate::judge::catalog::{self, REQUEST_VALID, SCRIPT_ANSWERS};
 use crate::verdict::{Evidence, Excuses};
 
-/// The findings at the transcript's requests, each with its `fix`. A request that waits is in no transcript yet,
-/// so where one `may_wait`, a pause is not called abandoned.
+/// The findings at the transcript's requests, each with its `fix`. `may_wait` says that a request may be waiting for a
+/// person's answer. It is not in the transcript yet and may resume a pause, so no pause counts as abandoned.
 pub fn findings_to_show(transcript: Transcript, may_wait: bool) -> Value {
     let mut evidence = Evidence::new("inspector");
     if may_wait || transcript.dropped > 0 {
@@ -19,7 +19,7 @@ pub fn findings_to_show(transcript: Transcript, may_wait: bool) -> Value {
     }
     evidence.add_exchanges(transcript.exchanges);
     let findings = evidence.verdict(&Excuses::default()).findings;
-    // An exchange shows its refusal itself.
+    // The inspector already shows a refusal beside its exchange.
     let adds_something = |finding: &&Finding| {
         finding.request.is_some() && !finding.is(&REQUEST_VALID) && !finding.is(&SCRIPT_ANSWERS)
     };

@@ -20,7 +20,7 @@ type Block = Map<String, Value>;
 
 /// YAML that serves the transcript's responses. `played` is the sandbox's script, some of whose settings they rest on.
 pub fn replaying_script(played: &Script, mut transcript: Transcript) -> Result<String, String> {
-    // The fake refuses those by itself.
+    // Requests that a rule refused need no step, since the rule will refuse them again.
     transcript.exchanges.retain(|one| one.rule.is_none());
     let imported = import(&transcript).map_err(|problem| match problem {
         Problem::NotTraffic(_) => "no message has been played yet.".into(),

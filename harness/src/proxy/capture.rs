@@ -120,7 +120,7 @@ impl Kept {
         }
     }
 
-    /// Tells whether the body has overflowed, and so these bytes were not kept.
+    /// Keeps a copy of the bytes if there is room. Returns true if there is none, now or earlier.
     pub fn push(&mut self, data: &[u8]) -> bool {
         self.has_overflowed |= self.growing.len() + data.len() > MAX_BODY_BYTES
             || self.memory.0.load(Ordering::Relaxed) + data.len() > MAX_BYTES_UNDER_WAY;

@@ -47,7 +47,7 @@ const HOP_HEADERS: [&str; 10] = [
 
 type Answer = Response<Either<Relay, Full<Bytes>>>;
 
-/// Hears of each exchange that passes.
+/// Is told of each exchange that passes through the proxy.
 pub(crate) trait Watcher: Send + Sync {
     /// The request is about to go on. The capture grows as the response comes.
     fn began(&self, _capture: &Arc<Mutex<Capture>>) {}
@@ -211,7 +211,7 @@ async fn forward(request: Request<Incoming>, shared: Arc<Shared>) -> io::Result<
     }
 }
 
-/// Reads a request's body while there is room to keep it, and gives it back whole.
+/// Copies as much of a request's body into the capture as fits, and returns the whole body to send on.
 async fn keep(mut body: Incoming, capture: &mut Capture) -> hyper::Result<RequestBody> {
     let mut overflow = None;
     while overflow.is_none()

@@ -55,7 +55,7 @@ impl Upstream {
                 ));
             }
         };
-        // The other provider adds post-quantum key exchange, and is far slower to build.
+        // Rustls prefers aws-lc, which adds post-quantum key exchange and is far slower to build.
         #[allow(deprecated)]
         let provider = rustls::crypto::ring::default_provider();
         let tls = ClientConfig::builder_with_provider(provider.into())

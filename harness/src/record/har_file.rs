@@ -15,7 +15,7 @@ const END: &str = "\n]}}\n";
 
 pub(super) struct HarFile {
     file: File,
-    /// Where the next entry goes, over the file's end.
+    /// The offset at which the next entry goes. It overwrites [`END`], which is then written again.
     end_of_entries: u64,
     entries: usize,
     lost: usize,
@@ -53,7 +53,7 @@ impl HarFile {
         serde_json::to_writer(&mut bytes, entry)?;
         if let Err(error) = self.extend(bytes) {
             self.lost += 1;
-            // The end fitted before, so a full disk still has room for it.
+            // Close the list again after the last whole entry. `END` was there before, so even a full disk has room.
             self.extend(Vec::new())?;
             self.file.set_len(self.end_of_entries + END.len() as u64)?;
             return Err(error);

@@ -77,7 +77,7 @@ impl BugReport<'_> {
     }
 }
 
-/// Indented, since no text can end such a block early.
+/// A Markdown code block. It is indented, since backticks in the text could close a fenced one.
 fn code_block(text: &str) -> String {
     terminal::indented(&terminal::indented(&printable(text)))
 }

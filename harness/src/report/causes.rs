@@ -52,7 +52,7 @@ pub fn of<'a>(
     causes
 }
 
-/// How much there is to read: the requests first, and then their bytes.
+/// Orders runs by how much there is to read: by the number of requests, and then by their bytes.
 fn size(case: &Verdict) -> (usize, usize) {
     let bodies = case.exchanges.iter().map(|exchange| {
         exchange.request.body.to_string().len() + exchange.response.body.to_string().len()

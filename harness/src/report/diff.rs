@@ -14,12 +14,12 @@ use crate::verdict::{Status, Verdict};
 
 /// The findings of two reports that only one of them has, by cause.
 pub struct Diff<'a> {
-    /// A `should` that became a `must` is new too.
+    /// Findings that only the new report has, and those that were a `should` and are now a `must`.
     new: Vec<Cause<'a>>,
     fixed: Vec<Cause<'a>>,
-    /// Those whose run did not get as far as passing their check.
+    /// Findings that are gone, though the new run did not get as far as passing their check.
     unreached: Vec<Cause<'a>>,
-    /// Those of runs that the new report has no verdict on.
+    /// Findings whose run the new report lacks, skipped, or got no answer for.
     untested: Vec<Cause<'a>>,
 }
 

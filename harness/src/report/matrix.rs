@@ -31,7 +31,7 @@ pub(super) struct Row<'a> {
 
 #[derive(Serialize)]
 pub(super) struct Cell {
-    /// That of its worst case.
+    /// The grade of the worst case.
     pub grade: Grade,
     /// How many causes have each grade of finding.
     pub causes: BTreeMap<Grade, usize>,

@@ -107,7 +107,7 @@ impl Report {
         }
     }
 
-    /// 2 if something could not be judged or nothing ran, 1 if a run failed, and otherwise 0.
+    /// The exit code: 2 if something could not be judged or nothing ran, 1 if a run failed, and otherwise 0.
     pub fn exit_code(&self) -> u8 {
         let is_unjudged = |finding: &Finding| {
             finding.is(&SCRIPT_ANSWERS)

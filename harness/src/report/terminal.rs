@@ -39,7 +39,7 @@ pub fn headline(case: &Verdict) -> String {
     }
 }
 
-/// All that a stranger needs to mend the case.
+/// The case's findings, the end of what the client printed, and the command that runs it again.
 pub fn details(case: &Verdict) -> String {
     details_of(case, &Vec::from_iter(&case.findings))
 }

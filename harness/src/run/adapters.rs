@@ -1,4 +1,4 @@
-//! The copies of one adapter that play a suite: starts them as needed, and keeps them warm.
+//! The processes of one adapter. They are started as needed, and reused from case to case.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -9,7 +9,7 @@ use mockvisor_server::Sandbox;
 use crate::adapter::{Adapter, Launch, Lost, ToolLimits};
 use crate::protocol::{Cause, Greeting, NoReport, Task, TurnReport};
 
-/// A client that has hung this often and never once reported would only hang on.
+/// After this many hangs with no report at all, the remaining cases are not run.
 const HANGS_BEFORE_GIVING_UP: usize = 4;
 
 pub(super) struct AdapterPool {
@@ -83,7 +83,7 @@ impl AdapterPool {
                 }
                 Err(lost) => lost,
             };
-            // It may have ended after its last case, which is no fault of this one.
+            // A reused process may have exited after its last case. This case then gets a fresh one.
             let had_ended = is_warm
                 && lost.why.cause == Cause::Ended
                 && sandbox.transcript().exchanges.is_empty();

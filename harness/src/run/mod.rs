@@ -1,4 +1,4 @@
-//! A fake and a client, joined: plays runs of cases and has them judged. The suite and the fuzzer share it.
+//! Starts a fake and a client, plays runs of cases between them, and has each judged. The suite and the fuzzer use it.
 
 mod adapters;
 mod gateway;
@@ -79,7 +79,7 @@ pub struct Runner {
     /// Learned the first time that a verdict depends on them.
     habits: OnceCell<Habits>,
     gateway: Option<Gateway>,
-    /// There is a gateway, and its front is the Messages API.
+    /// There is a gateway, and its clients speak the Messages API.
     takes_probes: bool,
 }
 
@@ -149,7 +149,7 @@ impl Runner {
                 port,
                 adapter,
             } => {
-                // Cases are told apart by time alone, since a gateway has one upstream URL and key.
+                // A gateway has one upstream URL and key, so the fake can serve it only one case at a time.
                 runner.jobs = 1;
                 let features = FEATURES.into_iter().filter(|name| *name != "threads");
                 runner.client = built_in_client("gateway", &Vec::from_iter(features));
@@ -182,7 +182,7 @@ impl Runner {
         Ok(())
     }
 
-    /// A gateway that forwards anywhere else must get no more than this one request.
+    /// Sends one request to test that the gateway forwards to the fake. If it forwards elsewhere, it gets no more.
     async fn check_gateway(&mut self) -> Result<(), StartError> {
         let Some(gateway) = &self.gateway else {
             return Ok(());
@@ -223,7 +223,7 @@ impl Runner {
         gateway::probe_cases()
     }
 
-    /// Whether the case is one of those, and is of no use since the gateway has another vendor's API in front.
+    /// Whether the case is a probe that this gateway cannot take, because its clients speak another vendor's API.
     pub(crate) fn leaves_out(&self, case: &Case) -> bool {
         self.gateway.is_some() && !self.takes_probes && Probe::of(case).is_some()
     }
@@ -295,7 +295,7 @@ impl Runner {
         };
         Played {
             judgement: judge(&transcript, Some(assignment)),
-            // The case and the client's report still hold any key, so it goes only after the verdict.
+            // Keys are removed only after judging, since the judge compares texts with the case and the report.
             transcript: transcript.without_keys(),
             reports: reports.ok(),
             time: ended - started,
@@ -352,7 +352,7 @@ fn built_in_client(name: &str, supports: &[&str]) -> ClientInfo {
     }
 }
 
-/// Plays runs side by side, and gives each with its place as it ends: `None` if the client lacks what it needs.
+/// Plays runs concurrently, and yields each with its index as it ends. A run that the client cannot play gives `None`.
 pub(crate) fn play_all(
     runner: &Arc<Runner>,
     runs: &[Run],

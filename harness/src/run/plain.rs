@@ -25,7 +25,8 @@ impl Runner {
             .await
     }
 
-    /// A client that we installed, and that cannot send even this request, would fail every case for our reasons.
+    /// Tests that an installed client can send a request at all. If not, its installation is at fault and no case is
+    /// run.
     pub(super) async fn check_client(&self, hint: &str) -> Result<(), StartError> {
         let mut cause = None;
         for run in self.plain_runs(None) {

@@ -21,7 +21,7 @@ pub(crate) struct ClientSnapshots {
     reference: Snapshots,
     features: Features,
     differences: Option<Differences>,
-    /// What was there at the start, by path.
+    /// The snapshots that the client's folder held before the run, sorted by path.
     stored: Vec<(PathBuf, SnapshotFile)>,
 }
 
@@ -51,7 +51,7 @@ impl ClientSnapshots {
         let is_built_in = subject.origin == Origin::BuiltIn;
         let Some(Differences(stored)) = self.differences.as_mut().filter(|_| is_built_in) else {
             let finding = self.own.check(subject, render)?;
-            // A folder with no snapshot of the suite is more likely a wrong path than an old baseline.
+            // A missing snapshot only warns in a folder that has others of the suite. Any other is likely a wrong path.
             let has_suite = || {
                 self.stored
                     .iter()
@@ -100,8 +100,8 @@ impl ClientSnapshots {
         }))
     }
 
-    /// Finds the snapshots that go with none of `ids`, which are all the runs of the cases in `folders`, or with no
-    /// folder of the built-in suite. Gives each with its run's id. Updating removes them instead.
+    /// Finds the snapshots that no run uses any more, and returns each with its run's id. Updating removes them
+    /// instead. `ids` are all the runs of the cases in `folders`, or of the built-in suite if `folders` is empty.
     pub fn left_over(
         &mut self,
         folders: &[PathBuf],

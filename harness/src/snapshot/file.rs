@@ -94,7 +94,8 @@ impl SnapshotFile {
         format!("---\n{header}---\n{}\n", self.transcript.trim_end())
     }
 
-    /// The stored transcript and a new one, each as far as it is compared.
+    /// The stored transcript and a new one, ready to compare by line. In a file of an earlier format, a line that
+    /// differs only because Mockvisor has changed since is replaced by the new line.
     pub fn beside(&self, new: &str) -> (String, String) {
         if self.format >= Format::CURRENT {
             return (lines::compared(&self.transcript), lines::compared(new));
@@ -127,14 +128,14 @@ impl SnapshotFile {
 
 /// Whether two lines differ only in what the first format wrote otherwise.
 fn is_as_first_format_wrote(old_line: &str, new_line: &str) -> bool {
-    // Its digest of a long text covers the ids in that text.
+    // The first format hashed a long text with its ids, so the two hashes cannot be compared.
     new_line.contains(render::IDS_ASIDE)
         && DIGEST.replace_all(old_line, "") == DIGEST.replace_all(new_line, "")
 }
 
 /// Whether two lines differ only in what earlier releases of the fake got wrong about the API.
 fn is_as_earlier_fakes_served(old_line: &str, new_line: &str) -> bool {
-    /// What they served, and what stands there now.
+    /// A pattern for what they served, and its replacement today.
     const CORRECTIONS: [(&str, &str); 4] = [
         (r#""thinking":"(?:[^"\\]|\\.)*""#, NO_THINKING),
         (
@@ -150,7 +151,7 @@ fn is_as_earlier_fakes_served(old_line: &str, new_line: &str) -> bool {
     ];
     static PATTERNS: LazyLock<[Regex; 4]> =
         LazyLock::new(|| CORRECTIONS.map(|(old, _)| placeholders::pattern(old)));
-    // Their tokens held less.
+    // Resumption tokens hold more now, so an old one and a new one never match.
     let has_token = |line: &str| line.starts_with(r#"  resumption: {"token":"#);
     let mut corrections = PATTERNS.iter().zip(CORRECTIONS);
     (has_token(old_line) && has_token(new_line))

@@ -1,6 +1,6 @@
 //! Reads a rendered transcript back, as lines.
 
-/// What a line tells of. A heading belongs to the part that it opens.
+/// The section of a transcript that a line is in. A heading belongs to the section that it opens.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Part {
     Request,
@@ -32,7 +32,7 @@ pub(super) fn first_difference<'a>(stored: &'a str, new: &'a str) -> Option<(Par
         .into_iter()
         .flatten()
         .filter(|(_, line)| !line.is_empty());
-    // A request that has gained or lost a line meets the other side's response.
+    // If a request gained or lost a line, the other transcript is already at the response. Blame the request.
     let first = lines.min_by_key(|(part, _)| *part == Part::Response);
     let (part, line) = first.unwrap_or((Part::Request, "count"));
     let mut words = line.split([' ', ':', ',', '+', '(']);

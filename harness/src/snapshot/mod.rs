@@ -58,7 +58,8 @@ impl Snapshots {
         self.folder.join(format!("{}.snap", safe_name(id)))
     }
 
-    /// The file of a snapshot, and what it holds. If the usual name is another's, it gets an `@` and a hash.
+    /// The path of a snapshot, and what is stored there. If another case of the same name already has the usual path,
+    /// this one's gets an `@` and a hash of its folder.
     fn find(
         &self,
         subject: &Subject,
@@ -71,7 +72,8 @@ impl Snapshots {
             .join(format!("{}@{hash:08x}.snap", safe_name(subject.id)));
         let usual = self.path(subject.id);
         let stored = SnapshotFile::load(&usual)?;
-        // A case that has moved takes its snapshot along.
+        // A snapshot from another folder is this case's, after a move, unless that folder still has a case of this
+        // name.
         let has_namesake = |folder: &PathBuf| {
             let stem = subject.file.and_then(Path::file_stem);
             let mut files = std::fs::read_dir(files::resolved(&self.folder.join(folder)))
@@ -132,7 +134,7 @@ impl Snapshots {
         let finding = mismatch(&path, &format!("{}.{label}", part.name()), &before, &after);
         let has_case_changed =
             stored.case_digest.is_some() && stored.case_digest != new.case_digest;
-        // Up to its first difference the client sent what it did before.
+        // If a response is the first thing to differ, the client sent what it did before, and the fake has changed.
         let is_played_differently =
             subject.built_in_script.is_some() && (part == Part::Response || has_case_changed);
         Ok(Some(if is_played_differently {
@@ -155,7 +157,7 @@ fn digest(script: &Script) -> String {
     )
 }
 
-/// An upgrade of Mockvisor is no fault of the client.
+/// Turns a mismatch into a warning, for when an upgrade of Mockvisor caused it.
 fn softened(mut finding: Finding, why: &str) -> Finding {
     finding.message += &format!("\nThis only warns, since {why}.");
     finding.warning()

@@ -1,7 +1,7 @@
 //! Replaces what the fake makes up with placeholders, so that a snapshot outlives better ids, blobs and estimates.
 //!
-//! Equal values get equal placeholders, so an id or blob that a client changed shows as a new number. This works
-//! on a rendered transcript, which lets it serve as the migration for snapshots that hold the values themselves.
+//! Equal values get equal placeholders, so an id or blob that a client changed shows as a new number. This works on
+//! rendered text, because stored snapshots of the first format hold the raw values and must go through it too.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -47,7 +47,8 @@ const ID_PREFIXES: [&str; 10] = [
     "sthr",
 ];
 
-/// Rewrites each id that the fake made up, given its prefix and the whole of it. Earlier formats took any for one.
+/// Replaces each id that the fake made up with what `by` returns for its prefix and the whole id. Earlier formats also
+/// replaced the user's own texts that look like ids.
 pub(super) fn replace_ids(
     text: &str,
     format: Format,
@@ -123,7 +124,8 @@ fn replace_blobs(text: &str) -> String {
     LONG_BASE64.replace_all(text, placeholder).into_owned()
 }
 
-/// Where `max_tokens` cuts a text depends on the token estimate.
+/// Replaces each text that `max_tokens` cut with `<cut text>`, since the place of the cut depends on the token
+/// estimate.
 fn replace_cut_texts(text: &str) -> String {
     let mut cuts: Vec<&str> = Vec::new();
     let mut last_output = None;

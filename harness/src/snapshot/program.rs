@@ -17,7 +17,7 @@ use crate::judge::Finding;
 use crate::judge::blocks::{self, text};
 
 const MASKED: &str = "<masked>";
-/// These tell what a block is, or have placeholders of their own.
+/// No mask applies to these keys. They say what a block is, or get placeholders of their own.
 const UNMASKED_KEYS: [&str; 4] = ["type", "role", "signature", "encrypted_content"];
 
 /// Where an exchange stands in a snapshot. It depends on the request alone, and on nothing that the fake made up.
@@ -31,15 +31,15 @@ struct Position {
     blocks: usize,
     /// For requests that are alike in all of the above.
     rest: u64,
-    /// For a request about a file, a batch or the like: the kind of thing, a hash of the request that made it, and that
-    /// request's index. Requests about one thing keep their order, and those about different things have none.
+    /// Set for a request about a file, a batch or another resource: the resource's kind, and the hash and index of the
+    /// request that created it. Requests about one resource so stay together, in their order of arrival.
     resource: (String, u64, usize),
 }
 
 /// Gives the exchanges of one sandbox their positions, in the order of arrival.
 struct Sorter {
     format: Format,
-    /// The position of the request that made each thing, by the thing's id.
+    /// The position of the request that created each resource, by the resource's id.
     made: HashMap<String, Position>,
 }
 
@@ -160,7 +160,8 @@ impl Sorter {
         }
     }
 
-    /// The id of a thing that the program made stands for the request that made it, and any other for nothing.
+    /// Hashes a value so that ids do not matter. A resource's id counts as the hash of the request that created it, and
+    /// any other id is left out.
     fn hash(&self, value: &Value) -> u64 {
         let shown = text(value).map_or_else(|| self.format.shown(value), String::from);
         let maker = |_: &str, id: &str| {

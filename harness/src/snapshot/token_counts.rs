@@ -84,7 +84,7 @@ impl<'a> Figures<'a> {
 #[derive(Default)]
 struct Served<'a> {
     responses: Vec<(&'a str, Usage<'a>)>,
-    /// How many of them the report has passed, so that equal figures are matched in order.
+    /// The index after the response that was last matched with a reported usage. Equal figures so match in order.
     reported: usize,
 }
 
@@ -171,7 +171,7 @@ impl Served<'_> {
         }
     }
 
-    /// Looks for the stretch of responses that adds up to the bill.
+    /// Names the consecutive responses whose usage adds up to the bill.
     fn bill(&self, billed: &Figures) -> String {
         let mut responses: Vec<_> = self.responses.iter().collect();
         // An attempt that broke off has the usage of its retry, and is not billed.

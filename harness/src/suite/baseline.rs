@@ -1,4 +1,4 @@
-//! What a user has stored of earlier runs, and what follows from it for this one.
+//! Compares a suite's results with the user's baseline: the stored snapshots and known failures.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -64,7 +64,7 @@ impl<'a> Baseline<'a> {
         self.suite.known.rewritten(cases, self.coverage)
     }
 
-    /// Tells of entries that name no case. They may be for another folder, so they stay and fail nothing.
+    /// A remark on known failures that name no case of this run. They may be for another folder, so they fail nothing.
     pub fn remark(&self, cases: &[Verdict]) -> Option<String> {
         let unmatched = self.suite.known.unmatched(cases);
         let first = unmatched
@@ -76,7 +76,7 @@ impl<'a> Baseline<'a> {
         ))
     }
 
-    /// Adds a finding for all that is stored and no longer holds.
+    /// Adds a finding for each known failure and snapshot that is stale.
     pub fn close(mut self, cases: &mut Vec<Verdict>) -> Result<(), FileError> {
         let mut stale = Vec::new();
         if !self.suite.excuses_all {

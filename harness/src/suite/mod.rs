@@ -20,7 +20,7 @@ use crate::snapshot::{Origin, Snapshots};
 use crate::verdict::known::KnownFailures;
 use crate::verdict::{Evidence, Excuses, Verdict};
 
-/// A report keeps no more of a run, so that a client in an endless loop cannot swell it.
+/// A report keeps this many exchanges of a run, so that a client in an endless loop cannot swell it.
 pub(crate) const MOST_EXCHANGES: usize = 100;
 
 /// A case of a suite.
@@ -40,7 +40,7 @@ impl SuiteCase {
     }
 }
 
-/// Which cases a suite's entries are, which says what goes with no case any more.
+/// How the cases were chosen. A snapshot or known failure can be stale only if all the cases of its kind were run.
 pub enum Scope {
     /// The whole built-in suite.
     BuiltIn,
@@ -62,7 +62,7 @@ pub struct Suite<'a> {
     pub snapshots: Option<&'a Snapshots>,
     /// What is excused.
     pub known: &'a KnownFailures,
-    /// Every failure is about to be written down as known.
+    /// Set by `--write-known-failures`: every failure counts as known.
     pub excuses_all: bool,
     /// The command that runs one case again, given its entry and id.
     pub rerun: &'a dyn Fn(&SuiteCase, &str) -> String,
@@ -72,7 +72,7 @@ pub struct Suite<'a> {
 pub struct Results {
     /// The verdicts.
     pub report: Report,
-    /// The known failures, brought up to date. `None` if no case got a report, which proves nothing.
+    /// The new text of the file of known failures. `None` if the adapter reported on no case, so that the file is kept.
     pub known_failures: Option<String>,
     /// What the user should know that is no finding.
     pub remarks: Vec<String>,
@@ -187,7 +187,7 @@ impl<'a> Suite<'a> {
     }
 }
 
-/// Says whether there were any.
+/// Makes every known failure count again, and returns whether there were any.
 fn withdraw_excuses(cases: &mut [Verdict]) -> bool {
     let mut had_any = false;
     for case in cases {

@@ -148,7 +148,7 @@ impl Unpacker {
                     Box::new(ZlibDecoder::new(packed))
                 }
                 (packed, "deflate") => Box::new(DeflateDecoder::new(packed)),
-                // That start asks for a window of up to a gigabyte, which HTTP's brotli does not allow.
+                // As brotli, this first byte asks for a window of up to a gigabyte, which HTTP does not allow.
                 ([0x11, ..], _) => break,
                 (packed, "br" | "") => {
                     Box::new(brotli_decompressor::Decompressor::new(packed, 4096))

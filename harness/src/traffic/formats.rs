@@ -36,7 +36,7 @@ const OTHER_YAML_KEYS: [&str; 7] = [
     "error:",
 ];
 
-/// Saves parsing every text file in a folder.
+/// A cheap test of a file's start, so that not every text file in a folder is parsed as YAML.
 pub(super) fn may_be_yaml_traffic(start: &str) -> bool {
     has_top_key(start, &CASSETTE_KEYS) || has_top_key(start, &OTHER_YAML_KEYS)
 }
@@ -49,7 +49,7 @@ fn has_top_key(yaml: &str, keys: &[&str]) -> bool {
 pub(super) struct Sorter<'a> {
     sink: Sink<'a>,
     unpacker: Unpacker,
-    /// Something in the file was traffic, so whatever goes wrong from here on is damage.
+    /// Something in the file was traffic, so any later error makes the file unreadable, and not merely of another kind.
     is_traffic: bool,
     exchanges: u64,
     /// The events of a stream that has not ended, and their size.

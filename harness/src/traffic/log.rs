@@ -169,8 +169,8 @@ impl Log {
         tree.iter().copied().filter(belongs).collect()
     }
 
-    /// A tool may finish while its response still streams, which does not divide that response. Anything else that
-    /// the user side says in between does, and that is how a server call and its result get parted.
+    /// Joins lines into messages. A tool's result may be logged while its response still streams, and does not split
+    /// that response. Any other user line does split it, which is how a server call gets parted from its result.
     fn messages(&self, branch: &[usize]) -> Vec<Message<'_>> {
         let mut messages: Vec<Message> = Vec::new();
         let mut user_has_spoken = false;
@@ -249,7 +249,7 @@ impl Said {
     }
 }
 
-/// A long log holds more than any one request may, and only this much of it is checked.
+/// A block with only what the rules about pairing read. In full, a long log would be over the size limit of a request.
 fn outline(block: &Value) -> Value {
     let mut outline = json!({});
     for key in ["type", "id", "tool_use_id", "name", "caller"] {

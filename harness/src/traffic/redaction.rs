@@ -6,7 +6,8 @@ use serde_json::Value;
 use super::Saved;
 use crate::judge::marks::is_placeholder;
 
-/// A recorder leaves a client's own data alone, and no rule depends on what prose says. Signatures are not checked.
+/// A mask under one of these keys explains no broken rule. They hold prose, signatures or the client's own data, which
+/// recorders leave alone or no rule reads.
 const UNMASKED_KEYS: [&str; 9] = [
     "text",
     "content",

@@ -190,7 +190,7 @@ impl Piece {
     /// The weight of a piece that is at either limit.
     pub const MAX_WEIGHT: usize = MAX_ENTRY_BYTES;
 
-    /// Its size and its values as one figure, for pieces that are kept together.
+    /// Its bytes and its number of values as one figure, to bound pieces that are held in memory together.
     pub fn weight(&self) -> usize {
         self.bytes.len() + self.values * (MAX_ENTRY_BYTES / MAX_ENTRY_VALUES)
     }
@@ -233,7 +233,7 @@ pub(super) fn has_too_many_values(bytes: &[u8]) -> bool {
     if bytes.len() <= MAX_ENTRY_VALUES {
         return false;
     }
-    // At this depth no bracket in the text can end the count early.
+    // Start so deep that no closing bracket in the text can end the scan early.
     let mut progress = Progress {
         depth: bytes.len() + 4,
         ..Progress::default()

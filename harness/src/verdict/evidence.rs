@@ -8,7 +8,7 @@ use super::{Excuses, Verdict};
 use crate::judge::catalog::{Check, PAUSE_RESUMED, REQUEST_VALID, SCRIPT_ANSWERS, TRAFFIC_READ};
 use crate::judge::{Finding, Judgement, NEVER_RESUMED};
 
-/// A source's warnings stop here, and its failures at twice as many, so that no warning crowds out a failure.
+/// The limit on a source's own warnings. Failures get twice as much room, so that no warning crowds one out.
 const MOST_FINDINGS: usize = 200;
 const MOST_NOTES: usize = 1_000;
 
@@ -73,7 +73,7 @@ impl Evidence {
         self.has_gaps = true;
     }
 
-    /// Adds a finding of the source's own. One that has the key, level and path of an earlier one is that one again.
+    /// Adds a finding of the source's own, unless an earlier one has the same key, level and path.
     pub fn add_finding(&mut self, finding: Finding) {
         let is_same = |earlier: &Finding| {
             earlier.key() == finding.key()
@@ -136,7 +136,8 @@ impl Evidence {
     }
 }
 
-/// Makes one finding of a fault and the refusal that it causes, if the rule refuses the fault's message or one beside it.
+/// Merges a refusal into the judge's finding that caused it, and returns whether it did. They belong together if they
+/// are about the same request, and the same or a neighbouring message.
 fn explains(fault: &mut Finding, refusal: &Finding) -> bool {
     let message = |finding: &Finding| {
         let path = finding.path.as_deref()?.strip_prefix("messages.")?;
@@ -164,7 +165,7 @@ fn script_fault(exchange: &Exchange) -> Option<Finding> {
     let message = exchange.response.body["error"]["message"]
         .as_str()
         .unwrap_or_default();
-    // The fake signs the errors that the API would not have given.
+    // Errors that the real API would not have given start with this prefix.
     let own_words = message.strip_prefix("mockvisor: ");
     let is_unfaked_route = rule == RuleId::NotFound && own_words.is_some();
     if rule.facts().evidence != server::Evidence::Own && !is_unfaked_route {

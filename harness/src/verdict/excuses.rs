@@ -59,7 +59,7 @@ impl Excuse {
 #[derive(Clone, Default)]
 pub struct Excuses {
     listed: Vec<Excuse>,
-    /// Every failure is about to be written down as known.
+    /// Set by `--write-known-failures`: every failure that the file can list is excused.
     accepts_new: bool,
 }
 
@@ -82,7 +82,7 @@ impl Excuses {
     }
 
     pub(super) fn cover(&self, finding: &Finding) -> bool {
-        // A baseline that is out of date is mended, not excused.
+        // An outdated snapshot or known failure must be updated, and cannot be listed as known.
         let is_listable = finding.is_must()
             && !finding.is(&SNAPSHOT_MATCHES)
             && !finding.is(&KNOWN_FAILURE_CURRENT);

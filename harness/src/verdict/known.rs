@@ -84,7 +84,7 @@ impl KnownFailure {
     }
 }
 
-/// A `#` could start a comment, and `?` stands for any character.
+/// A run's id as the file spells it. A `#` would start a comment, so the glob `?` takes its place.
 fn as_written(id: &str) -> String {
     id.replace('#', "?")
 }
@@ -157,12 +157,12 @@ impl KnownFailures {
         distinct.into_iter().cloned().collect()
     }
 
-    /// The entries that these runs prove to fail no more. One that names none of them is for cases outside the run.
+    /// The entries whose runs no longer fail. An entry that names none of these runs is not stale.
     pub(crate) fn stale(&self, runs: &[Verdict], coverage: Coverage) -> Vec<&KnownFailure> {
         let mut is_stale: Vec<Option<bool>> = vec![None; self.entries.len()];
         for run in runs {
             let is_conclusive = match run.status() {
-                // With the whole folder or suite, it is a run that this client always skips.
+                // If whole cases were run, this client always skips the run, and so needs no entry for it.
                 Status::Skip => coverage > Coverage::SomeRuns,
                 _ => !run.findings.iter().any(|found| found.is(&ADAPTER_ANSWERS)),
             };

@@ -38,7 +38,7 @@ impl WindowedJudge {
         self.window.push((exchange, weight));
     }
 
-    /// Gives what was found, and for a report the last window, after each earlier exchange that has a finding.
+    /// Returns the findings, and the exchanges to show: the earlier ones that have a finding, and the last window.
     pub fn finish(mut self) -> (Judgement, Vec<Exchange>) {
         let (exchanges, judgement) = self.judge_window();
         self.judgement.merge(judgement);
@@ -97,7 +97,7 @@ impl WindowedJudge {
     }
 }
 
-/// A later request may still resume it.
+/// Whether it says that a pause was never resumed, which a later window may still disprove.
 fn is_open_pause(finding: &Finding) -> bool {
     finding.key() == (PAUSE_RESUMED.id, NEVER_RESUMED)
 }

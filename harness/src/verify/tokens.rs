@@ -6,7 +6,7 @@ use super::verdict::holds;
 use crate::loopback::{self, Loopback};
 use crate::traffic::{Body, Request, Saved};
 
-/// The error as a share of the real count, or why there is none.
+/// The estimate's error as a share of the real count, or why the two cannot be compared.
 pub(super) type Miss = Result<f64, &'static str>;
 
 /// `None` unless it is an accepted request of text and tools.

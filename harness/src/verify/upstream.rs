@@ -120,7 +120,7 @@ impl Probes {
                     comparison.stopped = Some(excerpt(&hidden(&problem), SHOWN_CHARS).to_string());
                 }
                 Ok(mut answer) => {
-                    // A short key such as `test` may also be a part of the usual words.
+                    // The expected words are left as they are, since a short key such as `test` may be a part of them.
                     if !answer.message.contains(&probe.ours.message)
                         || probe.ours.status != answer.status
                     {

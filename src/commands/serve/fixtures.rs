@@ -56,7 +56,7 @@ fn verdict(
     }))
 }
 
-/// What concerns the whole test needs no place and no check's name.
+/// A finding about the whole test is shown as its message alone, since it has no place.
 fn sentence(finding: &Finding) -> String {
     match finding.request {
         Some(_) => finding.to_string(),

@@ -18,7 +18,7 @@ use crate::script_files::{self, Source};
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 /// A pause is at least this many times as long as the scan before it, so a large folder costs little.
 const PAUSE_PER_SCAN: u32 = 20;
-/// More than a script may be. A longer file fails to load, whatever the rest holds.
+/// This is over the size limit of a script, so the rest of a longer file cannot matter.
 const MAX_COMPARED_BYTES: u64 = 17 << 20;
 const LAST_GOOD: &str = "The last good script stays in use.";
 

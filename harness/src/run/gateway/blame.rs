@@ -1,7 +1,7 @@
-//! Puts what a gateway did in the place of what followed from it.
+//! Replaces findings that blame the client with the gateway's change that caused them.
 //!
-//! The judge sees the fake's side and the client's report, so to it whatever a gateway does looks like the client's
-//! doing. A gateway's 500 looks like a response that was turned down, a request sent twice and a wrong error.
+//! The judge sees the fake's transcript and the client's report, so it blames the client for whatever a gateway does. A
+//! gateway's own 500, for one, looks like a dropped response, a repeated request and a wrong error.
 
 use mockvisor_server::Exchange;
 
@@ -12,7 +12,7 @@ use crate::judge::{Finding, Judgement};
 
 /// `judgement` is the judge's, and `passages` are the client's side of `exchanges`.
 pub(super) fn assign(passages: &[Passage], exchanges: &[Exchange], judgement: &mut Judgement) {
-    // With another vendor's API in front, or a gateway that retries by itself, there are no pairs.
+    // Passages and exchanges do not pair up if the client speaks another vendor's API, or if the gateway retries.
     if passages.len() < exchanges.len() || !passages.iter().all(Passage::is_messages_api) {
         return;
     }
@@ -51,13 +51,13 @@ pub(super) fn assign(passages: &[Passage], exchanges: &[Exchange], judgement: &m
     changed.findings.retain(Finding::fails);
     match (&mut judgement.findings[..], changed.findings.first()) {
         (_, None) => {}
-        // One check of the judge's names the harm more exactly than the comparison can.
+        // A single finding of the judge's describes the harm better, so the change only adds to its message.
         ([only], Some(change)) => only.message += &format!(" {}", change.message),
         _ => judgement.findings = changed.findings,
     }
 }
 
-/// The first request that the gateway answered in its own words, if that did harm.
+/// A finding for the first request that got the gateway's own answer in place of the fake's, if that did harm.
 fn own_answer(passages: &[Passage], exchanges: &[Exchange], has_fault: bool) -> Option<Finding> {
     // After a response that broke off, a gateway has cause to answer by itself.
     let is_passed_on = |passage: &Passage, exchange: &Exchange| {

@@ -13,7 +13,7 @@ use crate::judge::catalog::{
 use crate::judge::{Finding, Judgement};
 use crate::reference::stream;
 
-/// A gateway that rewrites everything needs no more to be told so.
+/// The limit for one run, since a gateway that rewrites everything would give hundreds.
 const MOST_FINDINGS: usize = 12;
 /// Keys of a request that may change with no change to the answer.
 const REQUEST_DETAILS: [&str; 2] = ["metadata", "stream"];
@@ -29,7 +29,7 @@ const RESPONSE_SUBSTANCE: [&str; 9] = [
     "usage.cache_read_input_tokens",
     "usage.cache_creation_input_tokens",
 ];
-/// How the names start of the response headers that clients act on, or that support asks for.
+/// Prefixes of the response headers that clients act on, or that the vendor's support asks for.
 const RESPONSE_HEADERS: [&str; 4] = [
     "anthropic-ratelimit-",
     "request-id",
@@ -69,7 +69,7 @@ pub(super) fn exercise(judgement: &mut Judgement, check: &'static Check) {
     judgement.exercised.insert(check.id);
 }
 
-/// The kind of place that a path leads to, whichever message or block has it.
+/// The path without its indexes, so that one change in many messages is one cause.
 fn cause_at(path: &str) -> String {
     let keys = path.split('.').filter(|key| key.parse::<usize>().is_err());
     Vec::from_iter(keys).join(".")
@@ -145,7 +145,7 @@ fn betas(headers: &BTreeMap<String, String>) -> BTreeSet<&str> {
 pub(super) fn in_bodies(passage: &Passage, exchange: &Exchange, judgement: &mut Judgement) {
     exercise(judgement, &GATEWAY_DETAILS_KEPT);
     in_request(passage, exchange, judgement);
-    // What should come of a response that broke off is for the judge to say.
+    // The judge alone decides what may follow a response that broke off.
     if exchange.response.cut.is_none() {
         exercise(judgement, &GATEWAY_RESPONSE_KEPT);
         in_response(passage, exchange, judgement);
@@ -154,7 +154,7 @@ pub(super) fn in_bodies(passage: &Passage, exchange: &Exchange, judgement: &mut 
 
 fn in_request(passage: &Passage, exchange: &Exchange, judgement: &mut Judgement) {
     let text = String::from_utf8_lossy(&passage.request_body);
-    // The transcript holds no key, so neither may the side that it is compared with.
+    // API keys are removed from the transcript, so they must be removed from this side too.
     let Ok(sent) = serde_json::from_str(&mockvisor_server::internal::redact_keys(&text)) else {
         return;
     };

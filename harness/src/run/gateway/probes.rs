@@ -1,4 +1,4 @@
-//! Requests that use the breadth of the API, to see what a gateway makes of them. `probes.json` lists them.
+//! Requests that use parts of the API that no case does, to see whether a gateway keeps them. `probes.json` lists them.
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 use crate::case::Case;
 
-/// A gateway that holds a stream back sends no first bytes, and is left after this long.
+/// A probe that hangs up waits this long for the stream to start. A gateway that buffers streams never starts it.
 const WAIT_FOR_FIRST_BYTES: Duration = Duration::from_secs(3);
 
 static PROBES: LazyLock<Vec<(Probe, Case)>> = LazyLock::new(|| {
@@ -101,7 +101,7 @@ impl Probe {
         request.body(Full::new(body.to_string().into()))
     }
 
-    /// The tap keeps the answer, and whatever goes wrong.
+    /// Sends the request and reads its response. The tap records the response and any error, so nothing is returned.
     pub(super) async fn send(
         &self,
         request: hyper::http::Result<Request<Full<Bytes>>>,

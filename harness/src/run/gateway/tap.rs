@@ -8,7 +8,7 @@ use mockvisor_server::internal::excerpt;
 
 use crate::proxy::{Capture, Ending, Proxy, Upstream, Watcher, locked};
 
-/// A client in an endless loop must not fill the memory. With passages missing, nothing is compared.
+/// Bounds the memory that a client in an endless loop can fill. A run with more requests is not compared.
 const MAX_PASSAGES: usize = 500;
 
 /// One request as the client sent it, and the response as the gateway gave it.
