@@ -1,5 +1,6 @@
 //! Reading and writing the files that users keep.
 
+use std::fmt::Display;
 use std::io::{self, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
@@ -11,8 +12,8 @@ const MAX_BYTES: u64 = 500 << 20;
 pub struct FileError(pub(crate) String);
 
 impl FileError {
-    /// For `map_err`.
-    pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
+    /// Puts the path before an error. It returns a function, for `map_err`.
+    pub(crate) fn at<E: Display>(path: &Path) -> impl FnOnce(E) -> Self {
         move |error| Self(format!("{}: {error}", path.display()))
     }
 }

@@ -88,8 +88,8 @@ pub mod internal {
     pub use crate::run::{Runner, Setup, Target};
     pub use crate::snapshot::{Origin, Snapshots};
     pub use crate::suite::{Results, Scope, Suite, SuiteCase};
-    pub use crate::traffic::{TrafficError, count_entries, holds_traffic};
+    pub use crate::traffic::{count_items, holds_traffic};
     pub use crate::verdict::known::KnownFailures;
     pub use crate::verdict::{Evidence, Excuse, Excuses, Status, Verdict};
-    pub use crate::verify::{KEY_VARIABLE, Probes, verify};
+    pub use crate::verify::{KEY_VARIABLE, RuleProbes, verify};
 }

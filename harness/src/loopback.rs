@@ -5,11 +5,13 @@ use http_body_util::{BodyExt, Full};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
-use mockvisor_server::internal::settings::Refuse;
-use mockvisor_server::internal::{Fake, Models, ScriptFile, every_beta};
-use mockvisor_server::{Script, Server};
 
-use crate::traffic::{Body, Headers, Request, Response, Route, Saved, Source};
+use mockvisor_server::internal::{Fake, Models, every_beta};
+use mockvisor_server::{Script, SentRequest, Server};
+
+use serde_json::Value;
+
+use crate::traffic::{Body, Headers, Route, Saved, request};
 
 const NO_WAITING: f64 = 1e12;
 
@@ -36,7 +38,7 @@ impl Loopback {
     }
 
     /// Each request has a sandbox of its own, so no recording affects another.
-    pub async fn send(&self, script: Script, request: &Request) -> Result<Response, String> {
+    pub async fn send(&self, script: Script, request: &SentRequest) -> Result<Saved, String> {
         self.exchange(script, request)
             .await
             .map_err(|error| format!("cannot send the request: {error}"))
@@ -45,12 +47,12 @@ impl Loopback {
     async fn exchange(
         &self,
         script: Script,
-        request: &Request,
-    ) -> Result<Response, Box<dyn std::error::Error>> {
+        request: &SentRequest,
+    ) -> Result<Saved, Box<dyn std::error::Error>> {
         let sandbox = self.server.sandbox(script)?;
         let mut sent = hyper::Request::builder()
             .method(request.method.as_str())
-            .uri(format!("{}{}", sandbox.base_url(), request.target))
+            .uri(format!("{}{}", sandbox.base_url(), request.path))
             .header("x-api-key", "any");
         for (name, value) in request
             .headers
@@ -75,31 +77,25 @@ impl Loopback {
             .map(|(name, value)| Ok((name.to_string(), value.to_str()?.into())));
         let headers = headers.collect::<Result<Headers, hyper::header::ToStrError>>()?;
         let body = Body::read(std::str::from_utf8(&body.collect().await?.to_bytes())?)?;
-        Ok(Response {
-            status: head.status.as_u16(),
-            headers,
-            body,
-            ..Response::default()
-        })
+        Ok(Saved::new(None, head.status.as_u16(), headers, body))
     }
 }
 
-/// The recorded request, with what the recorder took out put back, and addressed as the Claude API is.
-pub(crate) fn restored(saved: &Saved) -> Option<Request> {
-    let mut request = saved
-        .request
-        .clone()
-        .filter(|_| saved.source != Source::Log)?;
-    if saved.has_note("request-headers-stripped") || request.has_lost_headers() {
+/// The recorded request, with the headers that the recorder took out put back, and addressed as the Claude API is.
+pub(crate) fn restored(saved: &Saved) -> Option<SentRequest> {
+    let mut request = saved.request()?.clone();
+    if saved.has_note("request-headers-stripped") || request::has_lost_headers(&request) {
         request.headers.extend(usual_headers());
     }
-    if let Some(body) = request.body_for_the_claude_api() {
+    if let Some(body) = request::body_for_the_claude_api(&request) {
         request.body = body;
+    } else if request.body.is_string() {
+        request.body = Value::Null;
     }
-    request.target = match request.route() {
+    request.path = match saved.route() {
         Route::Messages => "/v1/messages".into(),
         Route::CountTokens => "/v1/messages/count_tokens".into(),
-        _ => request.target[request.target.find("/v1/")?..].into(),
+        _ => request.path[request.path.find("/v1/")?..].into(),
     };
     Some(request)
 }
@@ -109,26 +105,4 @@ pub(crate) fn usual_headers() -> Headers {
         ("anthropic-version".into(), "2023-06-01".into()),
         ("anthropic-beta".into(), every_beta()),
     ])
-}
-
-/// A script under which a request for a message can be counted as it was sent, whatever its age and its tools.
-pub(crate) fn tolerant() -> Result<Script, String> {
-    let text = "
-        lenient: true
-        allow_rules: [model-retired, count-tokens-server-tool, count-tokens-file, file-not-found]
-        otherwise: []";
-    Script::parse(text).map_err(|error| error.to_string())
-}
-
-/// The script that plays the platform on which the exchange was recorded.
-pub(crate) fn platform(saved: &Saved) -> Result<Script, String> {
-    if !saved.has_note("host-is-bedrock") {
-        return Ok(Script::default());
-    }
-    let file = ScriptFile {
-        refuse: Some(Refuse::AdvisorTool),
-        otherwise: Some(Vec::new()),
-        ..ScriptFile::default()
-    };
-    Script::from_file(file).map_err(|error| error.to_string())
 }

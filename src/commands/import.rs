@@ -47,7 +47,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
                 shell_line(&[path_argument(path.display().to_string())])
             ));
         }
-        None => print_result(imported.yaml.trim_end())?,
+        None => print_result(imported.script.to_yaml().trim_end())?,
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -120,7 +120,7 @@ fn write_new(path: &Path, imported: &Imported) -> Result<()> {
         "{} already exists. Remove it, or choose another name",
         path.display()
     );
-    Ok(write_file(path, &imported.yaml)?)
+    Ok(write_file(path, &imported.script.to_yaml())?)
 }
 
 fn tell(line: &str) {

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, bail};
-use mockvisor_harness::internal::{KEY_VARIABLE, Probes, Upstream, verify};
+use mockvisor_harness::internal::{KEY_VARIABLE, RuleProbes, Upstream, verify};
 use mockvisor_server::internal::printable;
 
 use crate::output::{print, print_result, progress_bar};
@@ -39,7 +39,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 
 async fn against(url: &str, args: &Args) -> Result<ExitCode> {
     let upstream = Upstream::new(url).map_err(|problem| anyhow!(problem))?;
-    let probes = Probes::of(&args.rules).map_err(|problem| anyhow!(problem))?;
+    let probes = RuleProbes::of(&args.rules).map_err(|problem| anyhow!(problem))?;
     if args.dry_run {
         print_result(&format!("Would send {probes}"))?;
         return Ok(ExitCode::SUCCESS);

@@ -9,7 +9,9 @@ use crate::judge::Finding;
 use crate::judge::catalog::{REQUEST_VALID, TRAFFIC_READ};
 use crate::traffic::files::File;
 use crate::traffic::review::{self, AsOf};
-use crate::traffic::{BareRequest, History, Problem, Route, Saved, Source, TrafficItem, redaction};
+use crate::traffic::{
+    BareRequest, History, Problem, Route, Saved, Source, TrafficItem, redaction, request,
+};
 use crate::verdict::{Evidence, Verdict};
 
 const MOST_PLACES: usize = 5;
@@ -55,19 +57,17 @@ impl<'a> FileCheck<'a> {
         }
     }
 
-    pub fn add(&mut self, entry: TrafficItem) {
-        match entry {
+    pub fn add(&mut self, item: TrafficItem) {
+        match item {
             TrafficItem::Request(request) => self.bare_request(request),
             TrafficItem::History(history) => self.history(&history),
-            TrafficItem::Exchange(saved) if saved.served.is_some() => self.served(*saved),
-            TrafficItem::Exchange(saved) if saved.source == Source::Log => {}
-            TrafficItem::Exchange(saved) if saved.request.is_none() => {
-                self.has_lone_response = true
-            }
-            TrafficItem::Exchange(saved) if !saved.is_messages_traffic() => {
-                self.checked.counts.other_exchanges += 1
-            }
-            TrafficItem::Exchange(saved) => self.recorded(*saved),
+            TrafficItem::Exchange(saved) => match saved.source {
+                Source::Transcript => self.served(*saved),
+                Source::Log => {}
+                Source::LoneResponse => self.has_lone_response = true,
+                _ if saved.is_messages_traffic() => self.recorded(*saved),
+                _ => self.checked.counts.other_exchanges += 1,
+            },
         }
     }
 
@@ -110,7 +110,7 @@ impl<'a> FileCheck<'a> {
     fn add_finding(&mut self, place: &str, finding: Finding) {
         let key = place_key(&finding);
         if self.places.len() < MOST_PLACED_FINDINGS || self.places.contains_key(&key) {
-            let places = self.places.entry(key).or_default();
+            let places = self.places.item(key).or_default();
             places.count += 1;
             if places.first.len() < MOST_PLACES {
                 places.first.push(place.into());
@@ -160,8 +160,7 @@ impl<'a> FileCheck<'a> {
     /// The fake has applied its rules to this exchange already, so it is judged just as it was live. Only what was
     /// accepted is reviewed again, since a rule may be newer than the transcript.
     fn served(&mut self, saved: Saved) {
-        let first = saved.served.as_ref().filter(|_| saved.number == 1);
-        if let Some(missing @ 1..) = first.map(|first| first.number.saturating_sub(1)) {
+        if let (1, missing @ 1..) = (saved.number, saved.exchange.number.saturating_sub(1)) {
             let message = format!(
                 "The transcript lacks the sandbox's first requests, so they were not judged: {missing}."
             );
@@ -171,21 +170,14 @@ impl<'a> FileCheck<'a> {
             );
         }
         self.count_request();
-        let notes = saved.served.iter().flat_map(|exchange| &exchange.notes);
+        let notes = &saved.exchange.notes;
         let was_let_go =
-            |violation: &Violation| notes.clone().any(|note| note.ends_with(&violation.message));
-        let review = saved
-            .response
-            .is_success()
-            .then(|| self.review(&saved))
-            .flatten();
+            |violation: &Violation| notes.iter().any(|note| note.ends_with(&violation.message));
+        let review = saved.is_success().then(|| self.review(&saved)).flatten();
         let mut violations = review.unwrap_or_default().violations;
         // The items of a batch fail one by one, and a platform's requests follow its own rules.
-        let is_plain = saved.route() != Route::CreateBatch
-            && saved
-                .served
-                .as_ref()
-                .is_some_and(|it| it.request.platform.is_none());
+        let is_plain =
+            saved.route() != Route::CreateBatch && saved.exchange.request.platform.is_none();
         violations.retain(|violation| is_plain && !was_let_go(violation));
         self.add_violations(&saved, &violations);
         let mut exchange = saved.into_exchange();
@@ -222,11 +214,7 @@ impl<'a> FileCheck<'a> {
             .violations
             .retain(|violation| !redaction::explains(violation, &saved));
         self.checked.counts.excused += found - review.violations.len();
-        if saved
-            .request
-            .as_ref()
-            .is_some_and(|request| request.is_for_platform())
-        {
+        if request::is_for_platform(&saved.exchange.request) {
             // Each platform has its own list of models, and retires them in its own time.
             let is_about_model = |rule: RuleId| rule.facts().status == 404;
             review
@@ -249,7 +237,7 @@ impl<'a> FileCheck<'a> {
     }
 
     fn add_violations(&mut self, saved: &Saved, violations: &[Violation]) {
-        let is_stale = saved.response.is_success() && !violations.is_empty();
+        let is_stale = saved.is_success() && !violations.is_empty();
         self.checked.counts.stale += usize::from(is_stale && saved.route() != Route::CreateBatch);
         for violation in violations {
             self.add_finding(&saved.place, rules::in_exchange(violation, saved));

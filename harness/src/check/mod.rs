@@ -11,11 +11,12 @@ use std::path::PathBuf;
 use mockvisor_server::internal::{Fake, Leniency, Review};
 
 use self::file::FileCheck;
+use crate::files::FileError;
 use crate::judge::Finding;
 use crate::judge::catalog::TRAFFIC_READ;
 use crate::report::{ClientInfo, Report};
+use crate::traffic;
 use crate::traffic::files::{self, File};
-use crate::traffic::{self, TrafficError};
 use crate::verdict::{Evidence, Excuses, ReportRoom, Status};
 
 /// How to check.
@@ -66,7 +67,7 @@ pub struct Counts {
 
 impl Checker<'_> {
     /// Checks files and folders. `-` is stdin.
-    pub fn check(&self, paths: &[PathBuf]) -> Result<Checked, TrafficError> {
+    pub fn check(&self, paths: &[PathBuf]) -> Result<Checked, FileError> {
         let mut checked = Checked {
             report: Report::new(ClientInfo::named("saved traffic"), Vec::new()),
             lone_request: None,
@@ -76,8 +77,8 @@ impl Checker<'_> {
         let mut room = ReportRoom::default();
         for file in &files {
             let mut check = FileCheck::new(self, file, &mut checked);
-            let reading = traffic::read_file(&file.path, &mut |entry| {
-                check.add(entry);
+            let reading = traffic::read_file(&file.path, &mut |item| {
+                check.add(item);
                 Ok(())
             });
             if let Some(mut verdict) = check.finish(reading) {

@@ -4,7 +4,7 @@ use mockvisor_server::internal::{Violation, excerpt};
 
 use crate::judge::Finding;
 use crate::judge::catalog::REQUEST_VALID;
-use crate::traffic::{Route, Saved, Source};
+use crate::traffic::{Route, Saved};
 
 const MESSAGE_CHARS: usize = 600;
 
@@ -33,14 +33,13 @@ pub(super) fn broken_log(violation: &Violation) -> Finding {
 }
 
 pub(super) fn in_exchange(violation: &Violation, saved: &Saved) -> Finding {
-    let response = &saved.response;
     let mut finding = if saved.route() == Route::CreateBatch {
         of_rule(violation, "The API fails this item of the batch", "")
-    } else if response.is_success() {
+    } else if saved.is_success() {
         let verdict =
             "The recording is stale. The request was accepted then, and would be refused today";
         of_rule(violation, verdict, "")
-    } else if is_refusal(saved) && response.error_message() != violation.message {
+    } else if is_refusal(saved) && saved.error_message() != violation.message {
         let remark = format!(
             "\n  The recorded answer disagrees: {}",
             recorded_answer(saved)
@@ -57,7 +56,7 @@ pub(super) fn in_exchange(violation: &Violation, saved: &Saved) -> Finding {
 /// recorded account.
 pub(super) fn missed_refusal(saved: &Saved) -> Option<Finding> {
     // The fake's own answers may be scripted, or depend on what it held at the time.
-    let is_the_fakes = saved.source == Source::Transcript || saved.response.rule().is_some();
+    let is_the_fakes = !saved.provenance().is_recorded || saved.rule().is_some();
     if !is_refusal(saved) || is_the_fakes {
         return None;
     }
@@ -72,10 +71,10 @@ pub(super) fn missed_refusal(saved: &Saved) -> Option<Finding> {
 
 /// Whether the API refused the request for its content. Other errors depend on the account or the load.
 fn is_refusal(saved: &Saved) -> bool {
-    matches!(saved.response.status, 400 | 404 | 413 | 422)
+    matches!(saved.status(), 400 | 404 | 413 | 422)
 }
 
 fn recorded_answer(saved: &Saved) -> String {
-    let words = excerpt(saved.response.error_message(), MESSAGE_CHARS).replace('\n', "\\n");
-    format!("{}: {words}", saved.response.status)
+    let words = excerpt(saved.error_message(), MESSAGE_CHARS).replace('\n', "\\n");
+    format!("{}: {words}", saved.status())
 }

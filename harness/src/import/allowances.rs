@@ -7,6 +7,7 @@ use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::call::{Answer, Call};
+use crate::judge::blocks::list;
 use crate::traffic::review::{self, AsOf};
 use crate::traffic::{Saved, redaction};
 
@@ -47,10 +48,8 @@ impl Allowances {
             .iter()
             .filter(|violation| !redaction::explains(violation, saved));
         let mut rules: Vec<RuleId> = violations.map(|violation| violation.rule).collect();
-        let messages = saved.asked()["messages"].as_array().into_iter().flatten();
-        let sent = messages
-            .filter_map(|message| message["content"].as_array())
-            .flatten();
+        let messages = list(&saved.asked()["messages"]).iter();
+        let sent = messages.flat_map(|message| list(&message["content"]));
         if sent.clone().any(names_a_file) {
             rules.push(RuleId::FileNotFound);
         }

@@ -1,13 +1,15 @@
 //! The parts of one saved exchange that a script is made from.
 
+use std::time::Duration;
+
 use mockvisor_server::internal::step::Fail;
 use mockvisor_server::internal::{KEY_REMOVED, Wait, redact_keys};
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::traffic::Response;
+use crate::judge::blocks::list;
 use crate::traffic::Saved;
-use crate::traffic::stream::Assembled;
+use crate::traffic::message::Assembled;
 
 pub(super) const LONGEST_WAIT_MS: u64 = 24 * 60 * 60 * 1000;
 
@@ -19,11 +21,13 @@ const KEPT_CHARS: usize = 4_000;
 pub(super) struct Call {
     /// Its place in the order of arrival. A log is read a conversation at a time, which is another order.
     pub number: u64,
-    /// `None` if the request was not saved.
-    pub asked: Option<Asked>,
+    /// Empty if the request was not saved.
+    pub asked: Asked,
+    pub has_request: bool,
     pub answer: Answer,
 }
 
+#[derive(Default)]
 pub(super) struct Asked {
     pub opening: Opening,
     /// A hash of the request's history.
@@ -65,23 +69,27 @@ impl Call {
     /// `previous` is the call that a thread's continuation goes on from.
     pub fn of(saved: &Saved, previous: Option<&Call>) -> Result<Self, String> {
         let body = saved.asked();
-        let answer = if saved.response.status >= 400 {
-            Answer::Failure(failure(&saved.response))
+        let answer = if saved.status() >= 400 {
+            Answer::Failure(failure(saved))
         } else {
-            let message = saved.response.message()?;
+            let message = saved.message()?;
             Answer::Reply(Reply {
                 needs_exact_text: may_be_cut_short(&message, body) || has_prefill(body),
                 asked_model: body["model"].as_str().map(Into::into),
-                waits: saved.response.waits.clone(),
+                waits: saved.exchange.response.waits.clone(),
                 message,
             })
         };
-        let previous = previous.and_then(|previous| previous.asked.as_ref());
+        let previous = previous
+            .filter(|call| call.has_request)
+            .map(|call| &call.asked);
+        let asked = body["messages"]
+            .as_array()
+            .map(|messages| Asked::of(body, messages, previous));
         Ok(Self {
             number: saved.number,
-            asked: body["messages"]
-                .as_array()
-                .map(|messages| Asked::of(body, messages, previous)),
+            has_request: asked.is_some(),
+            asked: asked.unwrap_or_default(),
             answer,
         })
     }
@@ -96,13 +104,11 @@ impl Call {
 
     /// Roughly the bytes that it takes.
     pub fn size(&self) -> usize {
-        let asked = self.asked.as_ref().map(|asked| &asked.opening);
-        let asked = asked.map_or(0, |opening| {
-            opening.user_text.len()
-                + opening.first_text.len()
-                + opening.system_text.len()
-                + opening.model.len()
-        });
+        let opening = &self.asked.opening;
+        let asked = opening.user_text.len()
+            + opening.first_text.len()
+            + opening.system_text.len()
+            + opening.model.len();
         let answer = match &self.answer {
             Answer::Failure(fail) => fail.message.as_ref().map_or(0, String::len),
             Answer::Reply(Reply { message, waits, .. }) => {
@@ -116,19 +122,6 @@ impl Call {
 }
 
 impl Asked {
-    /// Stands for a request that was not saved.
-    pub const UNKNOWN: Self = Self {
-        opening: Opening {
-            turn: 0,
-            user_text: String::new(),
-            first_text: String::new(),
-            system_text: String::new(),
-            model: String::new(),
-        },
-        history: 0,
-        length: 0,
-    };
-
     fn of(body: &Value, messages: &[Value], previous: Option<&Asked>) -> Self {
         let continued = previous.filter(|_| body["thread"]["type"] == "continue");
         let mut opening = continued
@@ -139,9 +132,7 @@ impl Asked {
             .filter(|message| message["role"] != "system")
             .collect();
         for run in spoken.chunk_by(|one, next| one["role"] == next["role"]) {
-            let blocks = run
-                .iter()
-                .flat_map(|message| blocks_of(&message["content"]));
+            let blocks = run.iter().flat_map(|message| list(&message["content"]));
             if run[0]["role"] == "user"
                 && blocks.clone().all(|block| block["type"] != "tool_result")
             {
@@ -155,10 +146,7 @@ impl Asked {
                 }
             }
         }
-        let system: Vec<&str> = blocks_of(&body["system"])
-            .iter()
-            .filter_map(text_of)
-            .collect();
+        let system: Vec<&str> = list(&body["system"]).iter().filter_map(text_of).collect();
         // A thread keeps its system prompt.
         if continued.is_none() {
             opening.system_text = to_match(&system.join("\n"));
@@ -183,12 +171,6 @@ fn to_match(text: &str) -> String {
         .collect()
 }
 
-fn blocks_of(content: &Value) -> &[Value] {
-    content
-        .as_array()
-        .map_or(std::slice::from_ref(content), Vec::as_slice)
-}
-
 fn text_of(block: &Value) -> Option<&str> {
     block.as_str().or(block["text"].as_str())
 }
@@ -210,29 +192,22 @@ fn has_prefill(asked: &Value) -> bool {
         .and_then(|messages| messages.last());
     let last = last.filter(|message| message["role"] == "assistant");
     last.is_some_and(|message| {
-        blocks_of(&message["content"])
+        list(&message["content"])
             .iter()
             .all(|block| text_of(block).is_some())
     })
 }
 
-fn failure(response: &Response) -> Fail {
-    let number = |name: &str| response.headers.get(name)?.trim().parse::<f64>().ok();
-    let wait_ms =
-        number("retry-after-ms").or(number("retry-after").map(|seconds| seconds * 1000.0));
+fn failure(saved: &Saved) -> Fail {
+    let (response, error) = (&saved.exchange.response, &saved.body.json()["error"]);
+    let should_retry = response.headers.get("x-should-retry");
+    let in_ms = |wait: Duration| wait.as_millis().min(LONGEST_WAIT_MS.into()) as u64;
     Fail {
         status: response.status,
         times: 1,
-        retry_after_ms: wait_ms.map(|ms| LONGEST_WAIT_MS.min(ms as u64)),
-        should_retry: response
-            .headers
-            .get("x-should-retry")
-            .and_then(|retry| retry.parse().ok()),
-        message: response.body.json()["error"]["message"]
-            .as_str()
-            .map(Into::into),
-        error_code: response.body.json()["error"]["details"]["error_code"]
-            .as_str()
-            .map(Into::into),
+        retry_after_ms: response.retry_after().map(in_ms),
+        should_retry: should_retry.and_then(|retry| retry.parse().ok()),
+        message: error["message"].as_str().map(Into::into),
+        error_code: error["details"]["error_code"].as_str().map(Into::into),
     }
 }

@@ -22,7 +22,8 @@ use serde_json::{Value, json};
 
 use self::allowances::Allowances;
 use self::call::{Answer, Call};
-use crate::traffic::{self, Problem, Route, Saved, TrafficError, TrafficItem, files};
+use crate::files::FileError;
+use crate::traffic::{self, Problem, Route, Saved, TrafficItem, files};
 
 /// A script has at most this size, so there is no use in reading on.
 const MAX_SCRIPT_BYTES: usize = 16 << 20;
@@ -31,7 +32,7 @@ const MOST_WARNINGS: usize = 50;
 /// A script made from saved traffic.
 pub struct Imported {
     /// The script.
-    pub yaml: String,
+    pub script: Script,
     /// What the script leaves out, or plays differently.
     pub warnings: Vec<String>,
 }
@@ -46,21 +47,21 @@ pub enum Order {
 }
 
 /// Makes a script that serves the responses in a file.
-pub fn import(path: &Path, order: Order) -> Result<Imported, TrafficError> {
-    import_file(path, order).map_err(|problem| TrafficError::at(path, problem))
+pub fn import(path: &Path, order: Order) -> Result<Imported, FileError> {
+    import_file(path, order).map_err(FileError::at(path))
 }
 
 /// Each file in a folder, with its script. A file with no Messages responses has none.
 pub fn import_folder(
     folder: &Path,
     order: Order,
-) -> Result<impl Iterator<Item = (PathBuf, Result<Option<Imported>, TrafficError>)>, TrafficError> {
+) -> Result<impl Iterator<Item = (PathBuf, Result<Option<Imported>, FileError>)>, FileError> {
     let files = files::find(&[folder.into()])?;
     Ok(files.into_iter().map(move |file| {
         let outcome = match import_file(&file.path, order) {
             Ok(imported) => Ok(Some(imported)),
             Err(Problem::NotTraffic(_)) => Ok(None),
-            Err(problem) => Err(TrafficError::at(&file.path, problem)),
+            Err(problem) => Err(FileError::at(&file.path)(problem)),
         };
         (file.path, outcome)
     }))
@@ -68,7 +69,7 @@ pub fn import_folder(
 
 fn import_file(path: &Path, order: Order) -> Result<Imported, Problem> {
     let mut importer = Importer::default();
-    traffic::read_file(path, &mut |entry| match entry {
+    traffic::read_file(path, &mut |item| match item {
         TrafficItem::Exchange(saved) => importer.add(&saved),
         TrafficItem::Request(_) | TrafficItem::History(_) => Ok(()),
     })?;
@@ -96,15 +97,11 @@ impl Importer {
             self.other_routes += 1;
             return Ok(());
         }
-        let response = &saved.response;
-        if !response.is_success()
-            && !(400..600).contains(&response.status)
-            && response.cut.is_none()
-        {
+        if !saved.is_success() && !(400..600).contains(&saved.status()) && !saved.is_cut() {
             self.warn(saved, "left out, since it got a redirect or no response");
             return Ok(());
         }
-        if response.is_success() && response.body.is_missing() && response.cut.is_none() {
+        if saved.is_success() && saved.body.is_missing() && !saved.is_cut() {
             self.warn(saved, "left out, since the response's body was not saved");
             return Ok(());
         }
@@ -133,7 +130,7 @@ impl Importer {
                                that holds that call";
                 self.warn(saved, warning);
             }
-            if let Some(broken) = message.broken.as_ref().filter(|_| response.cut.is_none()) {
+            if let Some(broken) = message.broken.as_ref().filter(|_| !saved.is_cut()) {
                 if broken.error.is_null() {
                     self.warn(
                         saved,
@@ -187,7 +184,7 @@ impl Importer {
         let script = script
             .map_err(|error| Problem::Unreadable(format!("no script can play this: {error}")))?;
         Ok(Imported {
-            yaml: script.to_yaml(),
+            script,
             warnings: self.warnings,
         })
     }

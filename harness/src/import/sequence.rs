@@ -4,7 +4,7 @@ use mockvisor_server::internal::step::{Fail, Step};
 
 use super::call::{Answer, Reply};
 use super::steps;
-use crate::traffic::stream::Broken;
+use crate::traffic::message::Broken;
 
 #[derive(Default)]
 pub(super) struct Sequence<'a> {

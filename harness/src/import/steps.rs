@@ -8,7 +8,7 @@ use mockvisor_server::internal::step::{Cut, CutOptions, Spot, Step, Usage};
 use serde_json::{Map, Value};
 
 use super::call::{LONGEST_WAIT_MS, Reply};
-use crate::traffic::stream::{Assembled, Broken, Place};
+use crate::traffic::message::{Assembled, Broken, Place};
 
 /// The keys of a message that the server works out, or that have steps of their own.
 const DERIVED: [&str; 4] = ["type", "role", "stop_reason", "usage"];

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{Imported, Order, import};
 use crate::loopback::{Loopback, usual_headers};
-use crate::traffic::Request;
+use crate::traffic::request;
 use crate::traffic::samples::{asking, call, error, message, recording, stream, text, user};
 
 fn try_import(bytes: impl AsRef<[u8]>) -> Result<Imported, String> {
@@ -25,7 +25,7 @@ fn try_import(bytes: impl AsRef<[u8]>) -> Result<Imported, String> {
 }
 
 fn yaml(bytes: impl AsRef<[u8]>) -> String {
-    try_import(bytes).unwrap().yaml
+    try_import(bytes).unwrap().script.to_yaml()
 }
 
 fn gzip(text: &str) -> Vec<u8> {
@@ -43,7 +43,7 @@ fn greeting() -> Value {
 }
 
 async fn play(yaml: &str, body: Value) -> Value {
-    let request = Request::post("/v1/messages", usual_headers(), body);
+    let request = request::post("/v1/messages", usual_headers(), body);
     let response = Loopback::start()
         .await
         .unwrap()
@@ -127,7 +127,7 @@ fn text_that_yaml_could_misread_survives() {
 fn an_error_event_keeps_its_type() {
     let imported =
         try_import(stream("[ One error").replace("overloaded_error", "api_error")).unwrap();
-    assert!(imported.yaml.contains("status: 500"));
+    assert!(imported.script.to_yaml().contains("status: 500"));
     assert!(imported.warnings.concat().contains("message of a 500"));
 }
 
@@ -249,7 +249,7 @@ fn a_saved_error_gets_the_status_of_its_type() {
 fn a_stream_that_stops_inside_a_line_becomes_a_cut() {
     let events = stream("[ ping One ] [ Two Three");
     let imported = try_import(&events[..events.len() - 20]).unwrap();
-    assert_snapshot!(imported.yaml);
+    assert_snapshot!(imported.script.to_yaml());
     assert_eq!(
         imported.warnings,
         ["the stream ends before `message_stop`, so the script cuts it there"]
@@ -270,7 +270,7 @@ fn what_a_script_cannot_hold_is_left_out_with_a_warning() {
     );
     let imported = try_import(cassette(&[other, exchange.clone(), exchange])).unwrap();
     assert_eq!(
-        imported.yaml,
+        imported.script.to_yaml(),
         yaml(recording(greeting(), 200, message(&[text("Hello")], "end_turn")).to_string())
     );
     assert_snapshot!(imported.warnings.join("\n"));
@@ -345,7 +345,11 @@ fn an_empty_body_is_a_cut_and_one_that_was_not_saved_is_left_out() {
 
     let imported = try_import(json!({ "log": { "entries": entries } }).to_string()).unwrap();
 
-    assert!(imported.yaml.contains("first_event"), "{}", imported.yaml);
+    assert!(
+        imported.script.to_yaml().contains("first_event"),
+        "{}",
+        imported.script.to_yaml()
+    );
     assert_eq!(
         imported.warnings,
         ["entry 2: left out, since the response's body was not saved"]

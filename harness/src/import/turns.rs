@@ -71,11 +71,7 @@ fn drafts(calls: &[Call], distinction: Distinction) -> Option<Vec<Draft<'_>>> {
     let mut drafts: Vec<Draft> = Vec::new();
     let mut by_opening = HashMap::new();
     for call in calls {
-        let mut opening = call
-            .asked
-            .as_ref()
-            .map(|asked| asked.opening.clone())
-            .unwrap_or_default();
+        let mut opening = call.asked.opening.clone();
         if distinction < Distinction::Conversation {
             opening.first_text.clear();
         }
@@ -96,7 +92,7 @@ fn drafts(calls: &[Call], distinction: Distinction) -> Option<Vec<Draft<'_>>> {
 fn arrange(mut drafts: Vec<Draft>) -> Option<ScriptFile> {
     if drafts.len() == 1 {
         return Some(ScriptFile {
-            otherwise: drafts.pop().map(Draft::finish),
+            otherwise: drafts.pop().map(|draft| draft.sequence.finish()),
             ..ScriptFile::default()
         });
     }
@@ -197,15 +193,15 @@ impl<'a> Draft<'a> {
 
     /// `None` if the history would not lead the call to its answer.
     fn add(&mut self, call: &'a Call) -> Option<()> {
-        const UNKNOWN: &Asked = &Asked::UNKNOWN;
-        let asked = call.asked.as_ref().unwrap_or(UNKNOWN);
+        let asked = &call.asked;
         let whole = match &call.answer {
             Answer::Reply(reply) if reply.message.broken.is_none() => Some(reply),
             _ => None,
         };
         if let Some(earlier) = self.answered.get(&asked.history) {
-            call.asked.as_ref()?;
-            return whole.filter(|reply| is_same(reply, earlier)).map(drop);
+            return whole
+                .filter(|reply| call.has_request && is_same(reply, earlier))
+                .map(drop);
         }
         let goes_on = self.latest.is_none_or(|(before, reply)| {
             asked.length > before.length
@@ -234,14 +230,10 @@ impl<'a> Draft<'a> {
         Some(())
     }
 
-    fn finish(self) -> Vec<Step> {
-        self.sequence.finish()
-    }
-
     fn into_turn(self, when: Option<When>) -> Turn {
         Turn {
             when,
-            steps: self.finish(),
+            steps: self.sequence.finish(),
             ..Turn::default()
         }
     }

@@ -11,7 +11,7 @@ use mockvisor_server::{Script, Transcript};
 use serde_json::{Map, Value};
 
 use crate::import::{Importer, Order};
-use crate::traffic::{self, Problem, TrafficItem};
+use crate::traffic::{Problem, Saved};
 
 /// The keys of a response that the fake works out again.
 const DERIVED_KEYS: [&str; 4] = ["id", "model", "context_management", "input_transformations"];
@@ -26,7 +26,6 @@ pub fn replaying_script(played: &Script, mut transcript: Transcript) -> Result<S
         Problem::NotTraffic(_) => "no message has been played yet.".into(),
         problem => problem.to_string(),
     })?;
-    let imported = Script::parse(&imported).map_err(|mistake| mistake.to_string())?;
 
     let responses = transcript.exchanges.into_iter().map(|one| one.response);
     let advice = responses.flat_map(|response| response.advice).collect();
@@ -48,14 +47,15 @@ pub fn replaying_script(played: &Script, mut transcript: Transcript) -> Result<S
     Ok(Script::from_file(file).unwrap_or(imported).to_yaml())
 }
 
-fn import(transcript: &Transcript) -> Result<String, Problem> {
-    let json = serde_json::to_vec(transcript).expect("a transcript has string keys");
+fn import(transcript: &Transcript) -> Result<Script, Problem> {
     let mut importer = Importer::default();
-    traffic::read(&json[..], &mut |entry| match entry {
-        TrafficItem::Exchange(saved) => importer.add(&saved),
-        _ => Ok(()),
-    })?;
-    Ok(importer.finish(Order::ByHistory)?.yaml)
+    for (number, exchange) in (1..).zip(&transcript.exchanges) {
+        let mut saved = Saved::served(exchange.clone()).map_err(Problem::Unreadable)?;
+        saved.number = number;
+        saved.place = format!("exchange {number}");
+        importer.add(&saved).map_err(Problem::Unreadable)?;
+    }
+    Ok(importer.finish(Order::ByHistory)?.script)
 }
 
 fn as_written(mut steps: Vec<Step>, advice: &BTreeMap<String, String>) -> Vec<Step> {

@@ -16,7 +16,6 @@ pub(super) const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const MAX_PACKING_RATIO: usize = 200;
 const NOT_SAVED: &str = "it was not saved";
 
-#[derive(Clone)]
 pub(crate) enum Body {
     Json(Value),
     Events(Vec<Value>),
@@ -93,6 +92,16 @@ impl Default for Unpacker {
 }
 
 impl Unpacker {
+    /// A request's body as a transcript would have it: its JSON, or else the start of its text as a string.
+    pub(super) fn request_body(&mut self, text: &str, headers: &Headers) -> Result<Value, String> {
+        const KEPT_BYTES: usize = 1 << 20;
+        Ok(match self.body(text, headers)? {
+            Body::Json(json) if !json.is_string() => json,
+            _ if text.is_empty() => Value::Null,
+            _ => text[..text.floor_char_boundary(KEPT_BYTES)].into(),
+        })
+    }
+
     /// Reads a body that was saved as text, in the clear or in base64.
     pub(super) fn body(&mut self, text: &str, headers: &Headers) -> Result<Body, String> {
         // Base64 has no braces or colons, so a body in the clear is never mistaken for it.

@@ -1,10 +1,11 @@
 //! VCR cassettes and single recordings. Recorders differ mostly in what they call things.
 
+use mockvisor_server::SentRequest;
 use mockvisor_server::internal::Wait;
 use serde_json::{Value, json};
 
 use super::stream::MIN_WAIT_MS;
-use super::{Body, Headers, Request, Response, Route, Saved, Unpacker};
+use super::{Body, Headers, Route, Saved, Unpacker, request};
 use crate::judge::marks::is_placeholder;
 
 /// Where recorders keep a body, the likeliest first.
@@ -28,53 +29,43 @@ pub(super) fn interaction(mut both: Value, unpacker: &mut Unpacker) -> Result<Sa
     let target = ["uri", "url", "path"]
         .iter()
         .find_map(|key| sent[key].as_str());
-    let mut request = target.map(|target| Request {
-        method: sent["method"].as_str().unwrap_or("POST").to_uppercase(),
-        ..Request::post(target, headers(&sent), Value::Null)
-    });
     let has_lost_url = target.is_some_and(|target| !target.contains('/'));
-    let mut response = Response {
-        status,
-        headers: headers(&answered),
-        waits: Vec::from_iter(duration(&answered)),
-        ..Response::default()
-    };
-    if has_lost_url
-        || request
-            .as_ref()
-            .is_none_or(|request| request.route() != Route::Other)
-    {
-        if let Some(request) = &mut request {
-            match take_body(&mut sent) {
-                Value::String(text) => {
-                    request.set_body(unpacker.body(&text, &request.headers)?, Some(&text))
-                }
-                json => request.body = json,
-            }
-        }
-        // Where the recorder replaced the URL, the body tells what the request was.
-        if let Some(request) = request
-            .as_mut()
-            .filter(|request| has_lost_url && request.body["messages"].is_array())
-        {
-            let counts_tokens = request.body.get("max_tokens").is_none();
-            request.target = format!(
-                "/v1/messages{}",
-                if counts_tokens { "/count_tokens" } else { "" }
-            );
-        }
-        response.body = match take_body(&mut answered) {
-            Value::String(text) => unpacker.body(&text, &response.headers)?,
-            Value::Null => Body::missing(),
-            json => Body::of(json),
-        };
+    let request = target.map(|target| request(target, &sent));
+    let mut saved = Saved::new(request, status, headers(&answered), Body::missing());
+    saved.notes = notes;
+    saved.exchange.response.waits.extend(duration(&answered));
+    if saved.route() == Route::Other && !has_lost_url {
+        return Ok(saved);
     }
-    Ok(Saved {
-        request,
-        response,
-        notes,
-        ..Saved::default()
-    })
+    if saved.request().is_some() {
+        let request = &mut saved.exchange.request;
+        request.body = match take_body(&mut sent) {
+            Value::String(text) => unpacker.request_body(&text, &request.headers)?,
+            json => json,
+        };
+        // Where the recorder replaced the URL, the body tells what the request was.
+        if has_lost_url && request.body["messages"].is_array() {
+            request.path = match request.body.get("max_tokens") {
+                Some(_) => "/v1/messages".into(),
+                None => "/v1/messages/count_tokens".into(),
+            };
+        }
+    }
+    saved.body = match take_body(&mut answered) {
+        Value::String(text) => unpacker.body(&text, &saved.exchange.response.headers)?,
+        Value::Null => Body::missing(),
+        json => Body::of(json),
+    };
+    Ok(saved)
+}
+
+/// A request with the method and the headers of `sent`, and no body yet.
+pub(super) fn request(target: &str, sent: &Value) -> SentRequest {
+    let mut request = request::post(target, headers(sent), Value::Null);
+    if let Some(method) = sent["method"].as_str() {
+        request.method = method.to_uppercase();
+    }
+    request
 }
 
 /// Whether it is a recording, though it may lack its request.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::TrafficError;
+use crate::files::FileError;
 
 /// Folders that hold other people's files by the thousand.
 const PASSED_OVER: [&str; 5] = [".git", "node_modules", ".venv", "__pycache__", ".tox"];
@@ -19,12 +19,12 @@ pub(crate) struct File {
 }
 
 /// Each file once, and a folder's files by name.
-pub(crate) fn find(arguments: &[PathBuf]) -> Result<Vec<File>, TrafficError> {
+pub(crate) fn find(arguments: &[PathBuf]) -> Result<Vec<File>, FileError> {
     let mut files = Vec::new();
     for argument in arguments {
         if argument != Path::new("-") {
             let unreadable =
-                |error| TrafficError(format!("cannot read {}: {error}", argument.display()));
+                |error| FileError(format!("cannot read {}: {error}", argument.display()));
             argument.metadata().map_err(unreadable)?;
         }
         if !argument.is_dir() {
@@ -56,7 +56,7 @@ pub(crate) fn find(arguments: &[PathBuf]) -> Result<Vec<File>, TrafficError> {
                 Ok(_) => {}
                 // A link that leads nowhere, or in a circle, hides no file.
                 Err(error) if error.path().is_some_and(Path::is_symlink) => {}
-                Err(error) => return Err(TrafficError(error.to_string())),
+                Err(error) => return Err(FileError(error.to_string())),
             }
         }
     }

@@ -6,23 +6,46 @@ use mockvisor_server::internal::Document;
 use serde_json::Value;
 
 use super::log::Log;
-use super::scanner::{End, Piece, Scanner};
+use super::message::status_of;
+use super::scanner::{End, ListPath, Piece, Scanner};
 use super::{
-    BareRequest, Body, Problem, Saved, Sink, TrafficItem, Unpacker, cassette, har, httpmock,
-    status_of, stream, transcript, unreadable,
+    BareRequest, Body, Headers, Problem, Saved, Sink, TrafficItem, Unpacker, cassette, har,
+    httpmock, stream, transcript, unreadable,
 };
 
 pub(super) const UNKNOWN: &str = "it is no request or response of the Messages API, and no cassette, HAR file, \
                                   transcript or conversation log";
 
-type Reader = fn(Value, &mut Unpacker) -> Result<Saved, String>;
+/// A format that is a list of exchanges.
+struct ListFormat {
+    path: ListPath,
+    /// What the format calls an item of the list.
+    item_name: &'static str,
+    read: fn(Value, &mut Unpacker) -> Result<Saved, String>,
+}
 
-/// The formats that are a list of exchanges: the list's key, what an item is called, and its reader.
-const LISTS: &[(&str, &str, Reader)] = &[
-    ("entries", "entry", har::entry),
-    ("interactions", "interaction", cassette::interaction),
-    ("http_interactions", "interaction", cassette::interaction),
-    ("exchanges", "exchange", transcript::exchange),
+const CASSETTE: ListFormat = ListFormat {
+    path: &["interactions"],
+    item_name: "interaction",
+    read: cassette::interaction,
+};
+
+const LISTS: [ListFormat; 4] = [
+    ListFormat {
+        path: &["log", "entries"],
+        item_name: "entry",
+        read: har::entry,
+    },
+    CASSETTE,
+    ListFormat {
+        path: &["http_interactions"],
+        ..CASSETTE
+    },
+    ListFormat {
+        path: &["exchanges"],
+        item_name: "exchange",
+        read: transcript::exchange,
+    },
 ];
 
 const CASSETTE_KEYS: [&str; 2] = ["interactions:", "http_interactions:"];
@@ -46,7 +69,8 @@ fn has_top_key(yaml: &str, keys: &[&str]) -> bool {
         .any(|line| keys.iter().any(|key| line.starts_with(key)))
 }
 
-pub(super) struct Sorter<'a> {
+/// Reads one file, and hands each thing that it holds to a sink.
+pub(super) struct FileReader<'a> {
     sink: Sink<'a>,
     unpacker: Unpacker,
     /// Something in the file was traffic, so any later error makes the file unreadable, and not merely of another kind.
@@ -58,7 +82,7 @@ pub(super) struct Sorter<'a> {
     log: Log,
 }
 
-impl<'a> Sorter<'a> {
+impl<'a> FileReader<'a> {
     pub fn new(sink: Sink<'a>) -> Self {
         Self {
             sink,
@@ -77,21 +101,26 @@ impl<'a> Sorter<'a> {
         let mut is_first = true;
         while scanner.peek().map_err(unreadable)?.is_some() {
             if scanner.eat(b'[').map_err(unreadable)? {
-                self.list(&mut scanner, "")?;
+                self.list(&mut scanner, None)?;
                 is_first = false;
                 continue;
             }
             // What looks like a long list in a later value is more likely a tool's output in a log.
             let piece = if is_first {
-                scanner.document()
+                scanner.document(&LISTS.map(|format| format.path))
             } else {
                 scanner.item()
             };
             let mut piece = piece.map_err(unreadable)?;
-            if let End::List(key, depth) = piece.end {
-                self.is_traffic |= key != "exchanges" && scanner.peek().ok() == Some(Some(b']'));
-                self.list(&mut scanner, key)?;
-                scanner.rest_of_document(depth).map_err(unreadable)?;
+            if let End::List(index) = piece.end {
+                let format = &LISTS[index];
+                // An empty cassette is still one, but many other files have a list of `exchanges`.
+                self.is_traffic |=
+                    format.path != ["exchanges"] && scanner.peek().ok() == Some(Some(b']'));
+                self.list(&mut scanner, Some(format))?;
+                scanner
+                    .rest_of_document(format.path.len())
+                    .map_err(unreadable)?;
                 is_first = false;
                 continue;
             }
@@ -122,14 +151,11 @@ impl<'a> Sorter<'a> {
         Ok(())
     }
 
-    /// Reads from after a list's opening bracket. `key` is empty for a list at the top of the file.
-    fn list(&mut self, scanner: &mut Scanner, key: &str) -> Result<(), Problem> {
+    /// Reads from after a list's opening bracket. A list at the top of the file has no `format`.
+    fn list(&mut self, scanner: &mut Scanner, format: Option<&ListFormat>) -> Result<(), Problem> {
         while !scanner.eat(b']').map_err(unreadable)? {
             let piece = scanner.item().map_err(unreadable)?;
-            if key.is_empty() {
-                let place = format!("line {}", piece.line);
-                self.piece(piece, &place)?;
-            } else {
+            if let Some(format) = format {
                 let names_request = piece
                     .bytes
                     .windows(9)
@@ -138,7 +164,10 @@ impl<'a> Sorter<'a> {
                 self.is_traffic |= names_request;
                 let item = piece.parse().map_err(|cause| self.problem(cause))?;
                 drop(piece);
-                self.item(key, item)?;
+                self.item(format, item)?;
+            } else {
+                let place = format!("line {}", piece.line);
+                self.piece(piece, &place)?;
             }
             if !scanner.eat(b',').map_err(unreadable)? && scanner.peek().ok() != Some(Some(b']')) {
                 let line = scanner.line();
@@ -241,17 +270,20 @@ impl<'a> Sorter<'a> {
         if let Some(har) = value.get_mut("log").filter(|log| log["entries"].is_array()) {
             value = har.take();
         }
-        for &(key, ..) in LISTS {
+        for format in &LISTS {
+            let key = format.path[format.path.len() - 1];
             if let Some(Value::Array(items)) = value.get_mut(key).map(Value::take) {
                 self.is_traffic |= items.is_empty();
-                return items.into_iter().try_for_each(|item| self.item(key, item));
+                return items
+                    .into_iter()
+                    .try_for_each(|item| self.item(format, item));
             }
         }
         if httpmock::is_mock(&value) {
-            self.item("interactions", httpmock::as_interaction(value))
+            self.item(&CASSETTE, httpmock::as_interaction(value))
         } else if let Some(interactions) = cassette::zip_lists(&mut value) {
             let mut interactions = interactions.into_iter();
-            interactions.try_for_each(|item| self.item("interactions", item))
+            interactions.try_for_each(|item| self.item(&CASSETTE, item))
         } else if value["response"].is_object() && value.get("request").is_some()
             || cassette::has_status(&value)
         {
@@ -268,17 +300,15 @@ impl<'a> Sorter<'a> {
         }
     }
 
-    fn item(&mut self, key: &str, item: Value) -> Result<(), Problem> {
-        let format = LISTS.iter().find(|(list, ..)| *list == key);
-        let (_, name, read) = format.expect("the scanner stops only at these lists");
-        let place = format!("{name} {}", self.exchanges + 1);
+    fn item(&mut self, format: &ListFormat, item: Value) -> Result<(), Problem> {
+        let place = format!("{} {}", format.item_name, self.exchanges + 1);
         if !item["request"].is_object() && !item["response"].is_object() {
             return Err(match self.exchanges {
                 0 => Problem::NotTraffic(UNKNOWN.into()),
                 _ => unreadable(format!("{place} has no request and no response")),
             });
         }
-        let saved = read(item, &mut self.unpacker);
+        let saved = (format.read)(item, &mut self.unpacker);
         let saved = saved.map_err(|cause| unreadable(format!("{place}: {cause}")))?;
         self.exchange(saved, place)
     }
@@ -313,7 +343,7 @@ impl<'a> Sorter<'a> {
             0 => String::new(),
             earlier => format!("response {}", earlier + 1),
         };
-        self.exchange(Saved::response_alone(status, body), place)
+        self.exchange(Saved::new(None, status, Headers::new(), body), place)
     }
 
     fn exchange(&mut self, mut saved: Saved, place: String) -> Result<(), Problem> {
@@ -323,9 +353,9 @@ impl<'a> Sorter<'a> {
         self.emit(TrafficItem::Exchange(Box::new(saved)))
     }
 
-    fn emit(&mut self, entry: TrafficItem) -> Result<(), Problem> {
+    fn emit(&mut self, item: TrafficItem) -> Result<(), Problem> {
         self.is_traffic = true;
-        (self.sink)(entry).map_err(Problem::Unreadable)
+        (self.sink)(item).map_err(Problem::Unreadable)
     }
 }
 

@@ -8,53 +8,40 @@ use mockvisor_server::internal::{CutAt, Wait};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::cassette::headers;
+use super::cassette::{headers, request};
 use super::stream::{self, MIN_WAIT_MS};
-use super::{Body, Request, Response, Route, Saved, Unpacker};
+use super::{Body, Route, Saved, Unpacker};
 
 pub(super) fn entry(mut entry: Value, unpacker: &mut Unpacker) -> Result<Saved, String> {
     let sent = entry["request"].take();
     let answered = entry["response"].take();
     let target = sent["url"].as_str().ok_or("the request has no `url`")?;
-    let mut request = Request {
-        method: sent["method"].as_str().unwrap_or("POST").to_uppercase(),
-        ..Request::post(target, headers(&sent), Value::Null)
-    };
-    let mut response = Response {
-        // Browsers write 0 or -1 for a request that got no response.
-        status: u16::deserialize(&answered["status"]).unwrap_or(0),
-        headers: headers(&answered),
-        ..Response::default()
-    };
-    if request.route() != Route::Other {
-        if let Some(text) = sent["postData"]["text"].as_str() {
-            request.set_body(unpacker.body(text, &request.headers)?, Some(text));
-        }
-        drop(sent);
-        let text = answered["content"]["text"].as_str().unwrap_or_default();
-        response.body = unpacker.body(text, &response.headers)?;
-        response.waits = waits(
-            &entry["timings"],
-            &answered["_pauses"],
-            text,
-            &response.body,
-        );
-        // A browser leaves `text` out when it has not kept the body.
-        let is_empty = response.is_success()
-            && answered["content"]["text"] == ""
-            && answered["content"]["size"] == 0;
-        let how = Break::deserialize(&answered["_cut"]).ok();
-        response.cut = how.or(is_empty.then_some(Break::Close)).map(|how| CutAt {
-            how,
-            at: Spot::FirstEvent,
-            block: None,
-        });
+    let request = request(target, &sent);
+    // Browsers write 0 or -1 for a request that got no response.
+    let status = u16::deserialize(&answered["status"]).unwrap_or(0);
+    let mut saved = Saved::new(Some(request), status, headers(&answered), Body::missing());
+    if saved.route() == Route::Other {
+        return Ok(saved);
     }
-    Ok(Saved {
-        request: Some(request),
-        response,
-        ..Saved::default()
-    })
+    if let Some(text) = sent["postData"]["text"].as_str() {
+        let request = &mut saved.exchange.request;
+        request.body = unpacker.request_body(text, &request.headers)?;
+    }
+    drop(sent);
+    let content = &answered["content"];
+    let text = content["text"].as_str().unwrap_or_default();
+    // An empty `text` is a response that ended before its body. A browser that has not kept a body leaves `text` out.
+    let is_empty = saved.is_success() && content["text"] == "" && content["size"] == 0;
+    let response = &mut saved.exchange.response;
+    saved.body = unpacker.body(text, &response.headers)?;
+    response.waits = waits(&entry["timings"], &answered["_pauses"], text, &saved.body);
+    let how = Break::deserialize(&answered["_cut"]).ok();
+    response.cut = how.or(is_empty.then_some(Break::Close)).map(|how| CutAt {
+        how,
+        at: Spot::FirstEvent,
+        block: None,
+    });
+    Ok(saved)
 }
 
 /// Gives each pause to the block whose event ended it.

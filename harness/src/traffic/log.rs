@@ -10,7 +10,7 @@ use mockvisor_server::internal::Wait;
 use serde_json::{Value, json};
 
 use super::stream::MIN_WAIT_MS;
-use super::{Body, Headers, MAX_ENTRY_BYTES, MB, Request, Saved, Sink, Source, TrafficItem};
+use super::{Body, Headers, MAX_ENTRY_BYTES, MB, Saved, Sink, Source, TrafficItem, request};
 
 const MAX_KEPT_BYTES: usize = 2 * MAX_ENTRY_BYTES;
 /// About what a line takes in memory beside its text.
@@ -135,8 +135,8 @@ impl Log {
             for (index, message) in messages.iter().enumerate() {
                 if message[0].1.response_id.is_some() {
                     let mut saved = exchange(&messages[sent..index], message)?;
-                    if let Some(request) = saved.request.as_mut().filter(|_| sent > 0) {
-                        request.body["thread"] = json!({ "type": "continue" });
+                    if sent > 0 {
+                        saved.exchange.request.body["thread"] = json!({ "type": "continue" });
                     }
                     sink(TrafficItem::Exchange(Box::new(saved)))?;
                     sent = index + 1;
@@ -319,11 +319,12 @@ fn exchange(sent: &[Message], response: &Message) -> Result<Saved, String> {
         .map(|message| parse(&write(message, |block| &block.json).0))
         .collect::<Result<_, _>>()?;
 
-    let mut saved = Saved::response_alone(200, Body::Json(message));
+    let request = request::post("/v1/messages", Headers::new(), asked);
+    let mut saved = Saved::new(Some(request), 200, Headers::new(), Body::Json(message));
     saved.place = format!("line {first_line}");
     saved.number = first_line as u64;
     saved.source = Source::Log;
-    saved.request = Some(Request::post("/v1/messages", Headers::new(), asked));
+
     let mut before_block = 0;
     for pair in response.windows(2) {
         before_block += pair[0].1.blocks.len();
@@ -336,7 +337,7 @@ fn exchange(sent: &[Message], response: &Message) -> Result<Saved, String> {
             .and_then(|ms| u64::try_from(ms).ok())
             .filter(|ms| *ms >= MIN_WAIT_MS)
         {
-            saved.response.waits.push(Wait {
+            saved.exchange.response.waits.push(Wait {
                 before_block,
                 ms,
                 pings: 0,

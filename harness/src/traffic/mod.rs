@@ -2,8 +2,9 @@
 //!
 //! [`files`] finds the files. [`scanner`] cuts JSON into pieces, so that a large file is never in memory at once,
 //! and [`formats`] tells what each piece is. [`cassette`], [`httpmock`], [`har`], [`transcript`] and [`log`] each turn one
-//! format into [`Saved`] exchanges. [`body`] unpacks their bodies, and [`stream`] puts a streamed message together.
-//! [`review`] applies the API's rules to a saved request, and [`redaction`] tells what a recorder did to it.
+//! format into [`Saved`] exchanges. [`body`] unpacks their bodies, [`stream`] reads events, and [`message`] adds them up.
+//! [`request`] tells where a request was going, [`review`] applies the API's rules to it, and [`redaction`] tells what a
+//! recorder did to it.
 
 mod body;
 mod cassette;
@@ -12,13 +13,15 @@ mod formats;
 mod har;
 mod httpmock;
 mod log;
+pub(crate) mod message;
 pub(crate) mod redaction;
+pub(crate) mod request;
 pub(crate) mod review;
 #[cfg(test)]
 pub(crate) mod samples;
 mod saved;
 mod scanner;
-pub(crate) mod stream;
+mod stream;
 #[cfg(test)]
 mod tests;
 mod transcript;
@@ -31,11 +34,10 @@ use flate2::read::MultiGzDecoder;
 use mockvisor_server::internal::{bedrock_stream_as_sse, is_bedrock_stream};
 
 pub(crate) use self::body::{Body, Unpacker};
-use self::formats::Sorter;
+use self::formats::FileReader;
 pub(crate) use self::log::History;
-pub(crate) use self::saved::{
-    Headers, Request, Response, Route, Saved, Source, error_type, status_of,
-};
+pub(crate) use self::request::{Headers, Route};
+pub(crate) use self::saved::{Saved, Source};
 
 const MB: usize = 1024 * 1024;
 /// One exchange, one line of a log, one unpacked body, or a file that is read whole.
@@ -79,18 +81,7 @@ impl Display for Problem {
     }
 }
 
-/// Why saved traffic could not be checked, imported or verified. It names the file.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct TrafficError(pub(crate) String);
-
-impl TrafficError {
-    pub(crate) fn at(path: &Path, problem: impl Display) -> Self {
-        Self(format!("{}: {problem}", path.display()))
-    }
-}
-
-/// Takes each entry as it is read. An error stops the reading.
+/// Takes each item as it is read. An error stops the reading.
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(TrafficItem) -> Result<(), String>;
 
 /// Reads a file, or stdin for `-`.
@@ -128,24 +119,24 @@ fn read_text(mut source: &mut dyn Read, sink: Sink) -> Result<(), Problem> {
     let start = sniff(&mut source)?;
     let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start);
     let mut whole = BufReader::with_capacity(SNIFFED_BYTES, start.chain(source));
-    let mut sorter = Sorter::new(sink);
+    let mut reader = FileReader::new(sink);
     let text = String::from_utf8_lossy(start);
     let text = text.trim_start();
     if text.starts_with(['{', '[']) {
-        sorter.json(&mut whole)?;
+        reader.json(&mut whole)?;
     } else if is_bedrock_stream(start) {
         let events = bedrock_stream_as_sse(&whole_bytes(&mut whole)?);
-        sorter.event_stream(&String::from_utf8_lossy(&events))?;
+        reader.event_stream(&String::from_utf8_lossy(&events))?;
     } else if stream::is_event_stream(text) {
-        sorter.event_stream(&whole_text(&mut whole)?)?;
+        reader.event_stream(&whole_text(&mut whole)?)?;
     } else if formats::may_be_yaml_traffic(text) {
-        sorter.yaml(&whole_text(&mut whole)?)?;
+        reader.yaml(&whole_text(&mut whole)?)?;
     } else if is_utf16_traffic(text) {
         return Err(unreadable(NOT_UTF8));
     } else {
         return Err(Problem::NotTraffic(why_not_traffic(start).into()));
     }
-    sorter.finish()
+    reader.finish()
 }
 
 /// Such a file is named even in a folder, since it would otherwise pass unjudged.
@@ -204,11 +195,11 @@ fn unreadable(cause: impl Display) -> Problem {
     Problem::Unreadable(cause.to_string())
 }
 
-/// Reads any bytes as traffic, and gives the number of entries. For fuzzers.
-pub fn count_entries(bytes: &[u8]) -> Option<usize> {
+/// Reads any bytes as traffic, and gives the number of items. For fuzzers.
+pub fn count_items(bytes: &[u8]) -> Option<usize> {
     let mut count = 0;
-    let mut sink = |entry| {
-        if let TrafficItem::Exchange(saved) = entry {
+    let mut sink = |item| {
+        if let TrafficItem::Exchange(saved) = item {
             saved.into_exchange();
         }
         count += 1;

@@ -23,8 +23,8 @@ const UNMASKED_KEYS: [&str; 9] = [
 /// Whether a rule is broken only by what the recorder did.
 pub(crate) fn explains(violation: &Violation, saved: &Saved) -> bool {
     if !saved.provenance().is_recorded
-        || saved.response.error_message() == violation.message
-        || saved.response.rule() == Some(violation.rule.as_str())
+        || saved.error_message() == violation.message
+        || saved.rule() == Some(violation.rule.as_str())
     {
         return false;
     }
@@ -47,7 +47,7 @@ pub(crate) fn explains(violation: &Violation, saved: &Saved) -> bool {
     // What the API took cannot have lacked a required key, or have had an image that does not decode.
     let is_stripped = violation.rule == RuleId::FieldMissing && !violation.path.contains('.');
     let is_media = violation.path.split('.').any(|key| key == "source");
-    saved.response.is_success() && (is_stripped || is_media)
+    saved.is_success() && (is_stripped || is_media)
 }
 
 /// Whether a rule is about how calls and their results pair.

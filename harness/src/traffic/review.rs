@@ -3,7 +3,7 @@
 use mockvisor_server::internal::{Fake, Purpose, Review, SavedRequest};
 use serde_json::Value;
 
-use super::{Request, Route, Saved, Source};
+use super::{Route, Saved, request};
 use crate::judge::marks::is_placeholder;
 
 /// Which day's rules count.
@@ -31,16 +31,13 @@ pub(crate) fn exchange(
     as_of: AsOf,
     assumed_betas: Option<&str>,
 ) -> Option<Review> {
-    let request = saved
-        .request
-        .as_ref()
-        .filter(|_| saved.source != Source::Log)?;
-    let sent = request.expanded.as_ref().unwrap_or(&request.body);
-    let betas = recorded_betas(saved, request);
+    let request = saved.request()?;
+    let sent = request.full_body();
+    let betas = recorded_betas(saved);
     let review = |body: &[u8], purpose| {
         fake.review_saved(&SavedRequest {
             body,
-            betas: betas.as_deref().or(assumed_betas),
+            betas: betas.or(assumed_betas),
             version: request
                 .headers
                 .get("anthropic-version")
@@ -50,41 +47,37 @@ pub(crate) fn exchange(
             by_its_own_time: as_of == AsOf::Recording,
         })
     };
-    let purpose = match request.route() {
+    let purpose = match saved.route() {
         Route::Messages => Purpose::Message,
         Route::CountTokens => Purpose::TokenCount,
         Route::CreateBatch => return batch(sent, |params| review(params, Purpose::BatchItem)),
         Route::OtherApi | Route::Other => return None,
     };
-    match &request.malformed {
+    match sent {
         // Unless the API complained of its JSON too, it is the recorder that cut it short.
-        Some(text) => saved
-            .response
-            .error_message()
-            .contains("JSON")
-            .then(|| review(text.as_bytes(), purpose)),
-        None if sent.as_object().is_none_or(|keys| keys.is_empty()) => None,
-        None => {
-            let body = request.body_for_the_claude_api();
-            Some(review(
-                body.as_ref().unwrap_or(sent).to_string().as_bytes(),
-                purpose,
-            ))
+        Value::String(text) if !text.is_empty() && saved.error_message().contains("JSON") => {
+            Some(review(text.as_bytes(), purpose))
         }
+        Value::Object(keys) if !keys.is_empty() => {
+            let rewritten = request::body_for_the_claude_api(request);
+            let body = rewritten.as_ref().unwrap_or(sent).to_string();
+            Some(review(body.as_bytes(), purpose))
+        }
+        _ => None,
     }
 }
 
 /// `None` if the recorder took them out.
-fn recorded_betas(saved: &Saved, request: &Request) -> Option<String> {
-    if saved.provenance().has_lost_headers || request.is_for_platform() {
+fn recorded_betas(saved: &Saved) -> Option<&str> {
+    let request = &saved.exchange.request;
+    if saved.provenance().has_lost_headers || request::is_for_platform(request) {
         return None;
     }
     let betas = request
         .headers
         .get("anthropic-beta")
-        .cloned()
-        .unwrap_or_default();
-    (!is_placeholder(&betas)).then_some(betas)
+        .map_or("", String::as_str);
+    (!is_placeholder(betas)).then_some(betas)
 }
 
 fn batch(body: &Value, review: impl Fn(&[u8]) -> Review) -> Option<Review> {

@@ -8,13 +8,8 @@ use serde_json::Value;
 
 use super::{MAX_ENTRY_BYTES, MAX_ENTRY_VALUES, over_the_limit};
 
-/// The keys whose lists are read an item at a time, each with its depth in the file.
-const LONG_LISTS: &[(&str, usize)] = &[
-    ("entries", 2),
-    ("interactions", 1),
-    ("http_interactions", 1),
-    ("exchanges", 1),
-];
+/// The keys that lead from the top of a document to a list, such as `log` and `entries`.
+pub(super) type ListPath = &'static [&'static str];
 
 pub(super) struct Scanner<'a> {
     source: &'a mut dyn BufRead,
@@ -33,8 +28,8 @@ pub(super) struct Piece {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum End {
     Whole,
-    /// At the opening bracket of one of the long lists, with its key and depth.
-    List(&'static str, usize),
+    /// At the opening bracket of the list with this index, among those that [`Scanner::document`] was given.
+    List(usize),
     OfFile,
     OverLimit,
 }
@@ -50,7 +45,7 @@ struct Progress {
 }
 
 impl Progress {
-    /// Follows the bytes up to a bracket or comma that may end the piece or open a long list. Gives their number.
+    /// Follows the bytes up to a bracket or comma that may end the piece or open a list of exchanges. Gives their number.
     fn advance(&mut self, bytes: &[u8]) -> Option<usize> {
         let mut index = 0;
         while index < bytes.len() {
@@ -115,9 +110,10 @@ impl<'a> Scanner<'a> {
         Ok(comes_next)
     }
 
-    /// The next value at the top of the file, up to the start of a long list if it has one.
-    pub fn document(&mut self) -> io::Result<Piece> {
-        self.scan(Progress::default(), LONG_LISTS)
+    /// The next value at the top of the file. If it holds one of these lists, it ends at that list's opening bracket,
+    /// so that the items can be read one at a time.
+    pub fn document(&mut self, lists: &[ListPath]) -> io::Result<Piece> {
+        self.scan(Progress::default(), lists)
     }
 
     /// The next value, whole.
@@ -125,7 +121,7 @@ impl<'a> Scanner<'a> {
         self.scan(Progress::default(), &[])
     }
 
-    /// What a document has after its long list, which was at this depth.
+    /// What a document has after its list, which was at this depth.
     pub fn rest_of_document(&mut self, depth: usize) -> io::Result<Piece> {
         let progress = Progress {
             depth,
@@ -134,7 +130,7 @@ impl<'a> Scanner<'a> {
         self.scan(progress, &[])
     }
 
-    fn scan(&mut self, mut at: Progress, lists: &[(&'static str, usize)]) -> io::Result<Piece> {
+    fn scan(&mut self, mut at: Progress, lists: &[ListPath]) -> io::Result<Piece> {
         self.peek()?;
         let mut bytes = Vec::new();
         let end = loop {
@@ -155,14 +151,20 @@ impl<'a> Scanner<'a> {
             if at.depth == 0 {
                 break End::Whole;
             }
-            let opens = |(key, depth): &&(&str, usize)| {
-                // Only HAR nests its list, under `log`.
-                let is_in_place =
-                    || *depth == 1 || bytes[1..].trim_ascii_start().starts_with(b"\"log\"");
-                *depth == at.depth - 1 && last_key(&bytes) == Some(key.as_bytes()) && is_in_place()
+            let opens = |path: &ListPath| {
+                // The key that a nested list is under must be the document's first.
+                let is_in_place = |outer: &&str| {
+                    bytes[1..]
+                        .trim_ascii_start()
+                        .starts_with(format!("\"{outer}\"").as_bytes())
+                };
+                path.len() == at.depth - 1
+                    && path.split_last().is_some_and(|(key, outer)| {
+                        last_key(&bytes) == Some(key.as_bytes()) && outer.iter().all(is_in_place)
+                    })
             };
-            if let Some((key, depth)) = lists.iter().find(opens) {
-                break End::List(key, *depth);
+            if let Some(index) = lists.iter().position(opens) {
+                break End::List(index);
             }
         };
         let line = self.line;

@@ -8,12 +8,12 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::samples::{asking, call, message, stream, text, user};
-use super::{Problem, Route, Saved, TrafficItem, count_entries, read};
+use super::{Problem, Route, Saved, TrafficItem, count_items, read};
 
 const BROTLI: &str =
     "G1EAMJwHdiw3nMLGdR8jVHp30e31KRadFtkiw9siZS50YWPsjO8Mohc/Spibrn7IGLlBApYFGg2NqpVnP9BMbZsZ";
 
-fn entries(file: impl AsRef<[u8]>) -> Result<Vec<TrafficItem>, Problem> {
+fn items(file: impl AsRef<[u8]>) -> Result<Vec<TrafficItem>, Problem> {
     let mut all = Vec::new();
     let mut sink = |entry| {
         all.push(entry);
@@ -27,7 +27,7 @@ fn exchanges(file: impl AsRef<[u8]>) -> Vec<Saved> {
         TrafficItem::Exchange(saved) => Some(*saved),
         _ => None,
     };
-    entries(file)
+    items(file)
         .unwrap()
         .into_iter()
         .filter_map(exchange)
@@ -100,7 +100,7 @@ fn a_body_unpacks_whether_or_not_its_header_is_true() {
     ] {
         let saved = exchanges(har(&[packed_entry(coding, body)]));
         assert_eq!(
-            saved[0].response.body.json()["content"][0]["text"],
+            saved[0].body.json()["content"][0]["text"],
             "Packed.",
             "{coding}"
         );
@@ -117,7 +117,7 @@ fn a_pause_goes_to_the_block_that_ended_it() {
     });
     let mut entry = har_entry(response);
     entry["timings"] = json!({ "wait": 250.4, "receive": 1000 });
-    let waits = &exchanges(har(&[entry]))[0].response.waits;
+    let waits = &exchanges(har(&[entry]))[0].exchange.response.waits;
     let waits: Vec<_> = waits
         .iter()
         .map(|wait| (wait.before_block, wait.ms))
@@ -139,7 +139,7 @@ fn several_responses_are_read_however_they_are_joined() {
         let all = exchanges(&file);
         let texts: Vec<Value> = all
             .iter()
-            .map(|saved| saved.response.message().unwrap().blocks[0]["text"].clone())
+            .map(|saved| saved.message().unwrap().blocks[0]["text"].clone())
             .collect();
         assert_eq!(texts, ["One", "One"], "{file}");
     }
@@ -174,10 +174,7 @@ fn other_files_are_no_traffic() {
         "response: yes",
         "data: 1\n",
     ] {
-        assert!(
-            matches!(entries(file), Err(Problem::NotTraffic(_))),
-            "{file}"
-        );
+        assert!(matches!(items(file), Err(Problem::NotTraffic(_))), "{file}");
     }
 }
 
@@ -235,11 +232,7 @@ fn lines_of_histories(log: &str) -> Vec<Vec<Vec<usize>>> {
         TrafficItem::History(history) => Some(history.lines),
         _ => None,
     };
-    entries(log)
-        .unwrap()
-        .into_iter()
-        .filter_map(lines)
-        .collect()
+    items(log).unwrap().into_iter().filter_map(lines).collect()
 }
 
 fn result(id: &str) -> Value {
@@ -343,7 +336,7 @@ fn a_bedrock_stream_is_read_with_its_exception_or_as_far_as_it_got() {
             har(&[packed_entry("", STANDARD.encode(&bytes))]).into_bytes(),
             bytes,
         ] {
-            let message = exchanges(file)[0].response.message().unwrap();
+            let message = exchanges(file)[0].message().unwrap();
             assert_eq!(message.blocks[0]["text"], "OneTwo");
             assert_eq!(
                 message.broken.map(|broken| broken.error["type"].clone()),
@@ -387,17 +380,17 @@ fn httpmock_keeps_a_document_for_each_exchange() {
         let saved = exchanges(file);
         for exchange in &saved {
             assert_eq!(exchange.asked(), &request);
-            assert_eq!(
-                exchange.response.message().unwrap().blocks[0]["text"],
-                "Hello."
-            );
+            assert_eq!(exchange.message().unwrap().blocks[0]["text"], "Hello.");
         }
         let has_lost_betas = saved
             .iter()
             .map(|saved| saved.provenance().has_lost_headers);
         assert_eq!(Vec::from_iter(has_lost_betas), [false, true, true]);
         assert_eq!(
-            (saved[1].place.as_str(), saved[1].response.waits[0].ms),
+            (
+                saved[1].place.as_str(),
+                saved[1].exchange.response.waits[0].ms
+            ),
             ("interaction 2", 1500)
         );
     }
@@ -406,11 +399,11 @@ fn httpmock_keeps_a_document_for_each_exchange() {
         1100
     );
     assert!(matches!(
-        entries("when:\n  event: push\nsteps: []"),
+        items("when:\n  event: push\nsteps: []"),
         Err(Problem::NotTraffic(_))
     ));
     assert!(matches!(
-        entries("when:\n  path: /v1/messages\nthen:\n  body: '{"),
+        items("when:\n  path: /v1/messages\nthen:\n  body: '{"),
         Err(Problem::Unreadable(_))
     ));
 }
@@ -427,6 +420,6 @@ proptest! {
         let mut bytes = [har(&[entry]), logged, cassette, events][format].clone().into_bytes();
         let start = at.index(bytes.len());
         bytes.splice(start..bytes.len().min(start + removed), added.bytes());
-        count_entries(&bytes);
+        count_items(&bytes);
     }
 }

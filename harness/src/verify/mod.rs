@@ -1,37 +1,39 @@
 //! Holds the fake against recorded traffic, or against a live server.
 //!
-//! [`verdict`] compares acceptances and errors, [`tokens`] the counts, and [`replay`] an imported response with
+//! [`acceptance`] compares acceptances and errors, [`tokens`] the counts, and [`replay`] an imported response with
 //! its original. [`report`] keeps the figures. [`upstream`] sends the rules' examples.
 
+mod acceptance;
 mod replay;
 mod report;
 #[cfg(test)]
 mod tests;
 mod tokens;
 mod upstream;
-mod verdict;
 
 use std::path::PathBuf;
 
+use serde_json::Value;
 use tokio::sync::mpsc;
 
+use self::acceptance::Acceptance;
 pub use self::report::Proof;
-pub use self::upstream::{KEY_VARIABLE, Probes};
-use self::verdict::Verdicts;
+pub use self::upstream::{KEY_VARIABLE, RuleProbes};
+use crate::files::FileError;
 use crate::loopback::Loopback;
 use crate::traffic::files::{self, File};
-use crate::traffic::{self, Problem, Route, Saved, TrafficError, TrafficItem};
+use crate::traffic::{self, Problem, Route, Saved, TrafficItem, request};
 
 /// Compares the fake with every exchange in these files and folders.
-pub async fn verify(paths: &[PathBuf]) -> Result<Proof, TrafficError> {
+pub async fn verify(paths: &[PathBuf]) -> Result<Proof, FileError> {
     let files = files::find(paths)?;
-    let loopback = Loopback::start().await.map_err(TrafficError)?;
+    let loopback = Loopback::start().await.map_err(FileError)?;
     // Reading blocks, and stays one exchange ahead.
     let (sender, mut exchanges) = mpsc::channel(1);
     let reading = tokio::task::spawn_blocking(move || read_all(&files, &sender));
 
     let mut proof = Proof::default();
-    let mut verdicts = Verdicts::default();
+    let mut acceptance = Acceptance::default();
     let mut count = 0;
     while let Some((name, saved)) = exchanges.recv().await {
         if !is_for_the_api(&saved) {
@@ -39,8 +41,8 @@ pub async fn verify(paths: &[PathBuf]) -> Result<Proof, TrafficError> {
             continue;
         }
         count += 1;
-        let failed = |problem| TrafficError(format!("{name}: {problem}"));
-        verdicts
+        let failed = |problem| FileError(format!("{name}: {problem}"));
+        acceptance
             .compare(&loopback, &name, &saved, &mut proof)
             .await
             .map_err(failed)?;
@@ -53,19 +55,19 @@ pub async fn verify(paths: &[PathBuf]) -> Result<Proof, TrafficError> {
             } else {
                 &mut proof.other_replays
             };
-            tally.add(&name, replay.outcome);
+            tally.add(&name, replay.likeness);
         }
     }
     proof.other_files = reading
         .await
-        .map_err(|error| TrafficError(error.to_string()))??;
-    verdicts.finish(&mut proof);
+        .map_err(|error| FileError(error.to_string()))??;
+    acceptance.finish(&mut proof);
     if count == 0 {
         let names: Vec<String> = paths
             .iter()
             .map(|path| path.display().to_string())
             .collect();
-        return Err(TrafficError(format!(
+        return Err(FileError(format!(
             "{}: it holds no recorded exchange with the API",
             names.join(", ")
         )));
@@ -77,11 +79,11 @@ pub async fn verify(paths: &[PathBuf]) -> Result<Proof, TrafficError> {
 fn read_all(
     files: &[File],
     sender: &mpsc::Sender<(String, Box<Saved>)>,
-) -> Result<usize, TrafficError> {
+) -> Result<usize, FileError> {
     let mut other_files = 0;
     for file in files {
-        let mut sink = |entry| {
-            let TrafficItem::Exchange(saved) = entry else {
+        let mut sink = |item| {
+            let TrafficItem::Exchange(saved) = item else {
                 return Ok(());
             };
             let name = match saved.place.as_str() {
@@ -95,7 +97,7 @@ fn read_all(
         match traffic::read_file(&file.path, &mut sink) {
             Ok(()) => {}
             Err(Problem::NotTraffic(_)) if !file.is_named => other_files += 1,
-            Err(problem) => return Err(TrafficError::at(&file.path, problem)),
+            Err(problem) => return Err(FileError::at(&file.path)(problem)),
         }
     }
     Ok(other_files)
@@ -103,18 +105,24 @@ fn read_all(
 
 /// Other vendors have routes under `/v1` too.
 fn is_for_the_api(saved: &Saved) -> bool {
-    let Some(request) = saved
-        .request
-        .as_ref()
-        .filter(|_| saved.route() == Route::OtherApi)
-    else {
+    if saved.route() != Route::OtherApi {
         return saved.is_messages_traffic();
-    };
-    let is_ours = !request.has_lost_headers()
-        || request.target.starts_with('/')
-        || request.target.contains("anthropic");
-    is_ours
-        && ["/v1/messages", "/v1/models"]
-            .iter()
-            .any(|route| request.path().contains(route))
+    }
+    let request = &saved.exchange.request;
+    let is_ours = !request::has_lost_headers(request)
+        || request.path.starts_with('/')
+        || request.path.contains("anthropic");
+    let path = request::path(request);
+    is_ours && (path.contains("/v1/messages") || path.contains("/v1/models"))
+}
+
+/// Whether any object inside has this text under this key.
+fn holds(json: &Value, key: &str, text: &str) -> bool {
+    match json {
+        Value::Object(entries) => {
+            json[key] == text || entries.values().any(|inner| holds(inner, key, text))
+        }
+        Value::Array(items) => items.iter().any(|inner| holds(inner, key, text)),
+        _ => false,
+    }
 }

@@ -2,40 +2,39 @@
 
 use std::collections::BTreeSet;
 
-use mockvisor_server::Script;
+use mockvisor_server::{Script, SentRequest};
 use serde_json::{Value, json};
 
+use super::holds;
 use super::report::Likeness;
-use super::verdict::holds;
 use crate::import::{Importer, Order};
 use crate::loopback::{self, Loopback};
-use crate::traffic::stream::Assembled;
-use crate::traffic::{Body, Request, Response, Route, Saved};
+use crate::traffic::message::Assembled;
+use crate::traffic::{Body, Route, Saved, request};
 
 pub(super) struct Replay {
     /// Whether it is of a kind that must replay alike.
     pub has_target: bool,
-    pub outcome: Likeness,
+    pub likeness: Likeness,
 }
 
 /// `None` unless the response is a message.
 pub(super) async fn compare(loopback: &Loopback, saved: &Saved) -> Result<Option<Replay>, String> {
-    let is_message = saved.route() == Route::Messages && saved.response.is_success();
-    let Some(real) = saved.response.message().ok().filter(|_| is_message) else {
+    let is_message = saved.route() == Route::Messages && saved.is_success();
+    let Some(real) = saved.message().ok().filter(|_| is_message) else {
         return Ok(None);
     };
-    let outcome = match script_of(saved) {
-        _ if saved.response.cut.is_some() => Likeness::Excluded("the connection broke"),
+    let likeness = match script_of(saved) {
+        _ if saved.is_cut() => Likeness::Excluded("the connection broke"),
         Ok(script) => {
             let served = loopback.send(script, &request_for(saved)).await?;
-            difference(&saved.response.body, &real, &served)
-                .map_or(Likeness::Same, Likeness::Differs)
+            difference(&saved.body, &real, &served).map_or(Likeness::Same, Likeness::Differs)
         }
         Err(problem) => Likeness::Differs(format!("it cannot be imported: {problem}")),
     };
     Ok(Some(Replay {
         has_target: is_advisor_pause_or_mixed(saved.asked(), &real),
-        outcome,
+        likeness,
     }))
 }
 
@@ -46,19 +45,20 @@ fn script_of(saved: &Saved) -> Result<Script, String> {
     let imported = importer
         .finish(Order::ByArrival)
         .map_err(|problem| problem.to_string())?;
-    Script::parse(&imported.yaml).map_err(|error| error.to_string())
+    // A user plays the script from its file, so it is written and read back here too.
+    Script::parse(&imported.script.to_yaml()).map_err(|error| error.to_string())
 }
 
-fn request_for(saved: &Saved) -> Request {
+fn request_for(saved: &Saved) -> SentRequest {
     let recorded = loopback::restored(saved).filter(|request| request.body.is_object());
     recorded.unwrap_or_else(|| {
         let body = json!({
             "model": "claude-sonnet-5",
             "max_tokens": 1024,
-            "stream": matches!(saved.response.body, Body::Events(_)),
+            "stream": matches!(saved.body, Body::Events(_)),
             "messages": [{ "role": "user", "content": "Hello." }],
         });
-        Request::post("/v1/messages", loopback::usual_headers(), body)
+        request::post("/v1/messages", loopback::usual_headers(), body)
     })
 }
 
@@ -83,7 +83,7 @@ fn is_advisor_pause_or_mixed(asked: &Value, message: &Assembled) -> bool {
         })
 }
 
-fn difference(recorded: &Body, real: &Assembled, served: &Response) -> Option<String> {
+fn difference(recorded: &Body, real: &Assembled, served: &Saved) -> Option<String> {
     let Ok(ours) = served.message() else {
         return Some(format!("the fake answered {:?}", served.error_message()));
     };

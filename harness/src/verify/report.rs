@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::tokens::Miss;
-
 const MEDIAN_TARGET: f64 = 0.15;
 
+/// The error of a token estimate as a share of the real count, or why the two cannot be compared.
+pub(super) type Miss = Result<f64, &'static str>;
+
+/// How the fake's answer compares with a recorded one.
 pub(super) enum Likeness {
     Same,
     Differs(String),
@@ -38,8 +40,8 @@ pub struct Proof {
 }
 
 impl Tally {
-    pub fn add(&mut self, name: &str, outcome: Likeness) {
-        match outcome {
+    pub fn add(&mut self, name: &str, likeness: Likeness) {
+        match likeness {
             Likeness::Same => self.same += 1,
             Likeness::Differs(how) => self.differences.push(format!("{name}: {how}")),
             Likeness::Excluded(reason) => {
@@ -134,14 +136,10 @@ impl fmt::Display for Proof {
             writeln!(out)?;
         }
         if self.other_files + self.other_exchanges > 0 {
-            let Self {
-                other_files,
-                other_exchanges,
-                ..
-            } = self;
             writeln!(
                 out,
-                "Skipped, as not Messages traffic: files: {other_files}, exchanges: {other_exchanges}\n"
+                "Skipped, as not Messages traffic: files: {}, exchanges: {}\n",
+                self.other_files, self.other_exchanges
             )?;
         }
         for (title, _, figure, met) in self.figures() {

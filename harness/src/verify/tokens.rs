@@ -1,13 +1,18 @@
 //! How far the estimate of a prompt's size is from the API's count.
 
+use mockvisor_server::Script;
 use serde_json::Value;
 
-use super::verdict::holds;
+use super::holds;
+use super::report::Miss;
 use crate::loopback::{self, Loopback};
-use crate::traffic::{Body, Request, Saved};
+use crate::traffic::{Body, Saved};
 
-/// The estimate's error as a share of the real count, or why the two cannot be compared.
-pub(super) type Miss = Result<f64, &'static str>;
+/// Lets a request for a message be counted as it was sent, whatever its age and its tools.
+const TOLERANT_SCRIPT: &str = "
+    lenient: true
+    allow_rules: [model-retired, count-tokens-server-tool, count-tokens-file, file-not-found]
+    otherwise: []";
 
 /// `None` unless it is an accepted request of text and tools.
 pub(super) async fn compare(loopback: &Loopback, saved: &Saved) -> Result<Option<Miss>, String> {
@@ -15,28 +20,22 @@ pub(super) async fn compare(loopback: &Loopback, saved: &Saved) -> Result<Option
     let has_media = ["image", "document"]
         .iter()
         .any(|kind| holds(messages, "type", kind));
-    let in_scope = saved.response.is_success() && messages.is_array() && !has_media;
-    let Some(request) = loopback::restored(saved).filter(|_| in_scope) else {
+    let in_scope = saved.is_success() && messages.is_array() && !has_media;
+    let Some(mut request) = loopback::restored(saved).filter(|_| in_scope) else {
         return Ok(None);
     };
     if saved.has_note("web-search-encrypted-fields-cut") {
         return Ok(Some(Err("the recorder shortened the search results")));
     }
-    let Some(real) = first_input(&saved.response.body).filter(|tokens| *tokens > 0) else {
+    let Some(real) = first_input(&saved.body).filter(|tokens| *tokens > 0) else {
         return Ok(Some(Err(
             "server tools ran, and the usage does not tell the first model call from the rest",
         )));
     };
-    let request = Request {
-        target: "/v1/messages/count_tokens".into(),
-        ..request
-    };
-    let estimate = loopback
-        .send(loopback::tolerant()?, &request)
-        .await?
-        .body
-        .json()["input_tokens"]
-        .as_u64();
+    request.path = "/v1/messages/count_tokens".into();
+    let script = Script::parse(TOLERANT_SCRIPT).map_err(|error| error.to_string())?;
+    let counted = loopback.send(script, &request).await?;
+    let estimate = counted.body.json()["input_tokens"].as_u64();
     let miss = estimate.map(|estimate| estimate.abs_diff(real) as f64 / real as f64);
     Ok(Some(miss.ok_or("the fake refused to count it")))
 }

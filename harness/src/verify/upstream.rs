@@ -23,19 +23,19 @@ const MAX_ANSWER_BYTES: usize = 1 << 20;
 const SHOWN_CHARS: usize = 600;
 
 /// The requests to send, each with the fake's own answer.
-pub struct Probes {
-    probes: Vec<Probe>,
+pub struct RuleProbes {
+    probes: Vec<RuleProbe>,
     /// How many rules they are about.
     rules: usize,
 }
 
-struct Probe {
+struct RuleProbe {
     rule: RuleId,
     request: ExampleRequest,
-    ours: Answer,
+    ours: ServerAnswer,
 }
 
-struct Answer {
+struct ServerAnswer {
     status: u16,
     /// Empty unless it is an error.
     message: String,
@@ -53,12 +53,12 @@ enum Agreement {
 
 /// What a server made of the probes.
 pub struct Comparison {
-    answers: Vec<(Probe, Answer)>,
+    answers: Vec<(RuleProbe, ServerAnswer)>,
     /// Why the rest was not sent, if it was not.
     pub stopped: Option<String>,
 }
 
-impl Probes {
+impl RuleProbes {
     /// For these rules, or for all that have an example if none is named.
     pub fn of(ids: &[String]) -> Result<Self, String> {
         let mut examples = RuleExample::all();
@@ -78,13 +78,13 @@ impl Probes {
         let rules = RuleId::ALL.iter().filter(is_tried).count();
 
         let fake = Fake::new(0, Models::built_in(), false);
-        let mut probes: Vec<Probe> = Vec::new();
+        let mut probes: Vec<RuleProbe> = Vec::new();
         for example in examples {
             let near_miss = (!example.is_made_up).then_some(example.accepted);
             for request in [example.refused].into_iter().chain(near_miss) {
                 if probes.iter().all(|probe| probe.request != request) {
-                    let ours = Answer::of_fake(&fake, &request);
-                    probes.push(Probe {
+                    let ours = ServerAnswer::of_fake(&fake, &request);
+                    probes.push(RuleProbe {
                         rule: example.rule,
                         request,
                         ours,
@@ -144,7 +144,7 @@ impl Probes {
     }
 }
 
-impl Display for Probes {
+impl Display for RuleProbes {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let billed = self
             .probes
@@ -162,7 +162,11 @@ impl Display for Probes {
 }
 
 /// Tries again while the server is busy.
-async fn ask(upstream: &Upstream, key: &str, request: &ExampleRequest) -> Result<Answer, String> {
+async fn ask(
+    upstream: &Upstream,
+    key: &str,
+    request: &ExampleRequest,
+) -> Result<ServerAnswer, String> {
     let mut headers = HeaderMap::new();
     for (name, value) in [
         ("content-type", "application/json"),
@@ -187,7 +191,7 @@ async fn ask(upstream: &Upstream, key: &str, request: &ExampleRequest) -> Result
         let response = tokio::time::timeout(TIMEOUT, sending).await;
         let response = response
             .map_err(|_| format!("the server gave no answer in {} s", TIMEOUT.as_secs()))??;
-        let answer = Answer::read(response.status().as_u16(), response.body());
+        let answer = ServerAnswer::read(response.status().as_u16(), response.body());
         if !answer.is_busy() || attempt == MOST_ATTEMPTS {
             return Ok(answer);
         }
@@ -203,7 +207,7 @@ async fn ask(upstream: &Upstream, key: &str, request: &ExampleRequest) -> Result
     }
 }
 
-impl Answer {
+impl ServerAnswer {
     fn of_fake(fake: &Fake, request: &ExampleRequest) -> Self {
         match fake.review_example(request).violations.into_iter().next() {
             Some(violation) => Self {
@@ -245,7 +249,7 @@ impl Answer {
     }
 }
 
-impl Display for Answer {
+impl Display for ServerAnswer {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let message = excerpt(&self.message, SHOWN_CHARS).replace('\n', " ");
         formatter.write_str(format!("{} {message}", self.status).trim_end())
@@ -268,15 +272,8 @@ impl Comparison {
 
 impl Display for Comparison {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        for (
-            Probe {
-                rule,
-                request,
-                ours,
-            },
-            theirs,
-        ) in &self.answers
-        {
+        for (probe, theirs) in &self.answers {
+            let (ours, request) = (&probe.ours, &probe.request);
             let how = match theirs.agreement(ours) {
                 Agreement::Same => continue,
                 Agreement::OtherWords => "other words",
@@ -288,7 +285,7 @@ impl Display for Comparison {
             } else {
                 "example"
             };
-            writeln!(formatter, "{how}: the {side} of `{}`", rule.as_str())?;
+            writeln!(formatter, "{how}: the {side} of `{}`", probe.rule.as_str())?;
             writeln!(formatter, "  mockvisor: {ours}\n  upstream:  {theirs}")?;
             let ExampleRequest {
                 path,

@@ -1,5 +1,10 @@
 //! The types of error, by HTTP status.
 
+/// The `error.type` that goes with a status.
+pub fn error_type(status: u16) -> &'static str {
+    usual(status).0
+}
+
 /// The error type of a status, and the message that a scripted failure gets.
 pub(crate) fn usual(status: u16) -> (&'static str, &'static str) {
     match status {
