@@ -10,7 +10,9 @@ use anyhow::{Result, ensure};
 use mockvisor_harness::internal::{Launch, Runner, Setup, Target, install};
 use mockvisor_server::internal::{is_credential, printable};
 
-use crate::options::{DUMMY_KEY, ModelOptions, duration, log};
+use crate::options::{DUMMY_KEY, ModelOptions, duration};
+use crate::output::log;
+use crate::shell::{path_argument, shell_line};
 
 const DEFAULT_PORT: u16 = 4010;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -125,7 +127,7 @@ impl ClientOptions {
     pub fn run_command(&self, arguments: &[String]) -> String {
         let mut words = arguments.to_vec();
         if let Some(path) = self.models_file() {
-            words.extend(["--models".into(), path_argument(path.display().to_string())]);
+            words.extend(["--models".into(), path_argument(path)]);
         }
         self.command_without_models(&words)
     }
@@ -173,17 +175,4 @@ fn header(text: &str) -> Result<(String, String), &'static str> {
         .split_once([':', '='])
         .ok_or("give a name and a value, as in 'x-provider: anthropic'")?;
     Ok((name.trim().into(), value.trim().into()))
-}
-
-pub fn shell_line(words: &[String]) -> String {
-    shlex::try_join(words.iter().map(String::as_str)).expect("arguments and file names hold no NUL")
-}
-
-/// A path as an argument that cannot be taken for a flag.
-pub fn path_argument(path: String) -> String {
-    if path.starts_with('-') {
-        format!("./{path}")
-    } else {
-        path
-    }
 }

@@ -2,11 +2,13 @@
 
 mod client_options;
 mod commands;
-mod notes;
+
 mod options;
 mod output;
 mod program;
+mod result_files;
 mod script_files;
+mod shell;
 mod signals;
 
 use std::process::ExitCode;
@@ -96,7 +98,7 @@ fn main() -> ExitCode {
         .map_err(anyhow::Error::from)
         .and_then(|runtime| runtime.block_on(run(cli.command)));
     outcome.unwrap_or_else(|error| {
-        options::log(&format!("error: {}", printable(&format!("{error:#}"))));
+        output::log(&format!("error: {}", printable(&format!("{error:#}"))));
         let stopped = error
             .downcast_ref()
             .map(|signals::Stopped(signal)| signals::exit_code(*signal));

@@ -10,6 +10,7 @@ use mockvisor_server::internal::{Leniency, Models, RuleId};
 use mockvisor_server::{Builder, Server};
 
 use crate::built_in;
+use crate::output::log;
 
 pub const DUMMY_KEY: &str = "dummy-key-for-mockvisor";
 
@@ -114,11 +115,6 @@ pub fn known_failures(path: Option<&Path>, may_be_new: bool) -> Result<KnownFail
             path.display()
         )
     })
-}
-
-/// Unlike `eprintln!`, this survives a closed stderr.
-pub fn log(line: &str) {
-    let _ = console::Term::stderr().write_line(line);
 }
 
 pub fn above_zero(text: &str) -> Result<f64, &'static str> {

@@ -1,122 +1,21 @@
-//! Shows results: on the terminal, and in the files that commands can write.
+//! Shows progress and results on the terminal.
 
-use std::fs::File;
-use std::io::{BufReader, ErrorKind, Read};
-use std::path::{Path, PathBuf};
+use std::cmp::Reverse;
+use std::io::ErrorKind;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use console::{Term, style};
 use indicatif::{ProgressBar, ProgressStyle};
-use mockvisor_harness::internal::{
-    Report, Snapshots, Status, Verdict, causes, holds_traffic, is_same_file, junit, resolved,
-    terminal, write_file,
-};
-use mockvisor_server::Script;
+use mockvisor_harness::internal::{Report, Status, Verdict, causes, terminal};
 use mockvisor_server::internal::printable;
 
-use crate::client_options::shell_line;
+use crate::shell::shell_line;
 
 pub use terminal::indented;
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "Results")]
-pub struct ReportFiles {
-    /// Write the report as JSON, which `mockvisor report` turns into a page
-    #[arg(long, value_name = "FILE")]
-    json: Option<PathBuf>,
-    /// Write the report as JUnit XML
-    #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Results")]
-pub struct SnapshotOptions {
-    /// Compare transcripts with the snapshots in this folder
-    #[arg(long, value_name = "DIR")]
-    pub snapshots: Option<PathBuf>,
-    /// Make the snapshots match instead
-    #[arg(long, requires = "snapshots")]
-    pub update: bool,
-}
-
-impl SnapshotOptions {
-    pub fn snapshots(&self) -> Option<Snapshots> {
-        self.snapshots.clone().map(|folder| Snapshots {
-            folder,
-            update: self.update,
-        })
-    }
-}
-
-/// Refuses to write a report over a file that the command reads, a script or traffic. `--json *.yaml` would
-/// otherwise take the first of those files for the report's.
-pub fn spare(output: &Path, inputs: &[&Path]) -> Result<()> {
-    let what = if inputs.iter().any(|input| is_same_file(output, input)) {
-        "is one of this command's inputs"
-    } else if holds_traffic(output) {
-        "holds traffic, and would be lost"
-    } else if holds_script(output) {
-        "holds a script or a case, and would be lost"
-    } else {
-        return Ok(());
-    };
-    bail!(
-        "{} {what}. Write the report to another file.",
-        output.display()
-    )
-}
-
-fn holds_script(path: &Path) -> bool {
-    let path = &resolved(path);
-    if !path.is_file() {
-        return false;
-    }
-    // A script with a mistake in it does not load, and no report starts as YAML does.
-    let is_yaml = path.extension().is_some_and(|ending| {
-        ending.eq_ignore_ascii_case("yaml") || ending.eq_ignore_ascii_case("yml")
-    });
-    let first_byte = File::open(path)
-        .ok()
-        .and_then(|file| BufReader::new(file).bytes().next()?.ok());
-    match first_byte {
-        None | Some(b'<') => false,
-        Some(b'{') if Report::load(path).is_ok() => false,
-        Some(_) => {
-            is_yaml
-                || Script::load(path)
-                    .is_ok_and(|script| script.to_yaml() != Script::default().to_yaml())
-        }
-    }
-}
-
-impl ReportFiles {
-    /// Refuses to write a report over what must not be lost, or both reports to one file.
-    pub fn spare(&self, inputs: &[&Path]) -> Result<()> {
-        for output in self.json.iter().chain(&self.junit) {
-            spare(output, inputs)?;
-        }
-        if let (Some(json), Some(junit)) = (&self.json, &self.junit) {
-            let is_one = is_same_file(json, junit);
-            // Both may go to a device, such as /dev/null.
-            let is_device = json.exists() && !json.is_file();
-            ensure!(
-                !is_one || is_device,
-                "--json and --junit name the same file."
-            );
-        }
-        Ok(())
-    }
-
-    pub fn write(&self, report: &Report) -> Result<()> {
-        if let Some(path) = &self.json {
-            write_file(path, &report.to_json())?;
-        }
-        if let Some(path) = &self.junit {
-            write_file(path, &junit::xml(report))?;
-        }
-        Ok(())
-    }
+/// Prints to stderr. Unlike `eprintln!`, this survives a closed one.
+pub fn log(line: &str) {
+    let _ = console::Term::stderr().write_line(line);
 }
 
 /// Prints progress. An error is ignored, since it must not stop a run.
@@ -160,10 +59,9 @@ pub fn explanation(cause: &causes::Cause) -> String {
     let details = terminal::details_of(case, findings);
     let mut text = format!("{}\n{}", verdict_line(case), indented(&details));
     if let others @ [_, ..] = &cause.runs[1..] {
-        let count = others.len();
-        let runs = if count == 1 { "run" } else { "runs" };
+        let runs = counted(others.len(), "more run");
         let names = terminal::run_list(others);
-        text += &format!("\n  same cause in {count} more {runs}: {names}");
+        text += &format!("\n  same cause in {runs}: {names}");
     }
     text
 }
@@ -186,4 +84,28 @@ pub fn explanations(report: &Report) -> String {
         );
     }
     text
+}
+
+/// A line for each of the fake's notes, however many requests got it. The most frequent come first.
+pub fn notes(report: &Report) -> String {
+    const MOST_SHOWN: usize = 20;
+    let mut notes = Vec::from_iter(report.notes());
+    notes.sort_by_key(|(_, count)| Reverse(*count));
+    let mut text = String::new();
+    for (note, count) in notes.iter().take(MOST_SHOWN) {
+        text += &format!(
+            "note ({}): {}\n",
+            counted(*count, "request"),
+            note.replace('\n', "\\n")
+        );
+    }
+    if notes.len() > MOST_SHOWN {
+        text += &format!("Rarer notes, not shown: {}.\n", notes.len() - MOST_SHOWN);
+    }
+    text
+}
+
+/// As in `1 file` and `2 files`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,7 +1,7 @@
 //! Finds the scripts that arguments name: files, folders of them, and built-in names.
 
 use std::collections::HashMap;
-use std::io::Write;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
@@ -10,6 +10,7 @@ use mockvisor_server::internal::{Models, did_you_mean, printable};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::built_in::{self, Fixture};
+use crate::output::log;
 
 /// Where a script comes from.
 pub enum Source {
@@ -45,8 +46,7 @@ impl Source {
             Source::BuiltIn(fixture) => fixture.script(),
         };
         for warning in script.warnings(&Models::built_in()) {
-            // A closed stderr must not stop the command.
-            let _ = writeln!(std::io::stderr(), "warning: {warning}");
+            log(&format!("warning: {warning}"));
         }
         Ok(script)
     }

@@ -43,13 +43,8 @@ fn read_within_limit(path: &Path) -> io::Result<String> {
 }
 
 /// Writes a file atomically, and creates its folder if need be. A file keeps its mode, and a link stays a link.
-pub fn write(path: &Path, text: &str) -> Result<(), FileError> {
-    write_bytes(path, text.as_bytes())
-}
-
-/// The same, for what may be no text.
-pub fn write_bytes(path: &Path, content: &[u8]) -> Result<(), FileError> {
-    replace(path, content).map_err(FileError::at(path))
+pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<(), FileError> {
+    replace(path, content.as_ref()).map_err(FileError::at(path))
 }
 
 fn replace(path: &Path, content: &[u8]) -> io::Result<()> {

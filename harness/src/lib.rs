@@ -32,6 +32,7 @@ mod import;
 mod in_process;
 mod inspection;
 mod judge;
+mod lock;
 mod loopback;
 mod program;
 mod protocol;
@@ -73,7 +74,7 @@ pub mod internal {
         Exploration, ExploreError, ExploreOptions, Program, SharedInput, TestExploration, Trial,
         calling, shell_exit_code,
     };
-    pub use crate::files::{is_same_file, resolved, write as write_file, write_bytes};
+    pub use crate::files::{is_same_file, resolved, write as write_file};
     pub use crate::fuzz::search::{Fault, Progress, Search, Tally};
     pub use crate::import::{Imported, Order, import, import_folder};
     pub use crate::inspection::{findings_to_show, replaying_script};

@@ -70,74 +70,82 @@ impl Features {
 
 /// An adapter's first line.
 #[derive(Debug, Deserialize)]
-#[serde(from = "WrittenGreeting")]
 pub(crate) struct Greeting {
     pub protocol: u64,
     pub client: String,
-    pub version: String,
-    /// With what it lacks.
-    pub supports: Features,
-    pub whose_loop: Option<String>,
-    /// The features that only later releases of the client have.
-    pub too_old_for: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct WrittenGreeting {
-    protocol: u64,
-    client: String,
     #[serde(default, deserialize_with = "or_default")]
-    version: String,
+    pub version: String,
     #[serde(default, deserialize_with = "or_default")]
     supports: Vec<String>,
     #[serde(default, deserialize_with = "or_default")]
     lacks: Vec<String>,
     #[serde(default, deserialize_with = "or_default")]
-    too_old_for: Vec<String>,
-    #[serde(default, deserialize_with = "or_default")]
     models: Vec<String>,
     #[serde(default, deserialize_with = "or_default")]
     thinking_types: Vec<String>,
+    /// The features that only later releases of the client have.
+    #[serde(default, deserialize_with = "or_default")]
+    pub too_old_for: Vec<String>,
     #[serde(default, rename = "loop")]
-    whose_loop: Option<String>,
+    pub whose_loop: Option<String>,
+    /// Keys of a server tool's definition, such as `max_uses`, for which the client has no option.
+    #[serde(default)]
+    lacks_options: Vec<String>,
+    /// The client cannot add, change or remove the advisor once a conversation has begun.
+    #[serde(default)]
+    fixed_advisor: bool,
 }
 
-impl From<WrittenGreeting> for Greeting {
-    fn from(written: WrittenGreeting) -> Self {
-        let mut names = written.supports;
-        names.retain(|name| !written.lacks.contains(name));
-        let lacked = written
-            .lacks
-            .iter()
-            .filter(|name| ASSUMED.contains(&name.as_str()) || *name == "max_requests");
-        names.extend(lacked.map(|name| format!("no_{name}")));
-        names.extend(written.models.iter().map(|name| format!("model:{name}")));
+impl Greeting {
+    pub fn features(&self) -> Features {
+        let mut names = self.supports.clone();
+        names.retain(|name| !self.lacks.contains(name));
+        let can_be_lacked =
+            |name: &&String| ASSUMED.contains(&name.as_str()) || *name == "max_requests";
         names.extend(
-            written
-                .thinking_types
+            self.lacks
                 .iter()
-                .map(|name| format!("thinking:{name}")),
+                .filter(can_be_lacked)
+                .map(|name| format!("no_{name}")),
         );
-        Self {
-            protocol: written.protocol,
-            client: written.client,
-            version: written.version,
-            supports: Features(names),
-            whose_loop: written.whose_loop,
-            too_old_for: written.too_old_for,
+        for (prefix, listed) in [
+            ("model:", &self.models),
+            ("thinking:", &self.thinking_types),
+        ] {
+            names.extend(listed.iter().map(|name| format!("{prefix}{name}")));
+        }
+        Features(names)
+    }
+
+    /// Takes out of a task what the client cannot say about server tools. The fake follows the request and the judge
+    /// the task, so the rest of the case still plays.
+    pub fn fit(&self, task: &mut Task) {
+        if self.fixed_advisor {
+            let first = task.turns.iter().find_map(|turn| turn.advisor.clone());
+            for turn in &mut task.turns {
+                turn.advisor = first.clone();
+            }
+        }
+        let advisors = task.turns.iter_mut().flat_map(|turn| &mut turn.advisor);
+        for tool in advisors.chain(&mut task.server_tools) {
+            if let Value::Object(options) = tool {
+                options.retain(|key, _| !self.lacks_options.contains(key));
+            }
         }
     }
 }
 
 /// Why an adapter gave no report.
 pub(crate) struct NoReport {
-    pub cause: Cause,
+    pub kind: NoReportKind,
     pub reason: String,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Cause {
+pub(crate) enum NoReportKind {
+    /// The process ended or closed its output.
     Ended,
+    /// It ran out of time.
     Overran,
     Other,
 }
@@ -243,8 +251,9 @@ pub struct TaskTurn {
     pub documents: Vec<Value>,
 }
 
+/// An adapter's answer to a task.
 #[derive(Debug, Deserialize)]
-pub(crate) struct Answer {
+pub(crate) struct TaskReport {
     pub id: String,
     pub turns: Vec<TurnReport>,
 }
@@ -360,7 +369,7 @@ mod tests {
             let mut line = br#"{"id":"c","turns":[{"outcome":"error","error":{"status":400},"usage":[{}]}]}"#.to_vec();
             let at = at.index(line.len());
             line.splice(at..at, noise);
-            if let Err(problem) = read_line::<Answer>(&line) {
+            if let Err(problem) = read_line::<TaskReport>(&line) {
                 prop_assert!(!problem.is_empty());
             }
         }
@@ -369,7 +378,7 @@ mod tests {
     #[test]
     fn nulls_and_unknown_keys_are_taken() {
         let line = br#"{"id":"c","later":1,"turns":[{"outcome":"completed","text":null,"tool_calls":null}]}"#;
-        let answer: Answer = read_line(line).unwrap();
+        let answer: TaskReport = read_line(line).unwrap();
         assert_eq!(
             (
                 answer.turns[0].text.as_str(),
@@ -381,7 +390,8 @@ mod tests {
 
     #[test]
     fn a_wrong_value_is_named_by_its_path() {
-        let problem = read_line::<Answer>(br#"{"id":"c","turns":[{"outcome":"ok"}]}"#).unwrap_err();
+        let problem =
+            read_line::<TaskReport>(br#"{"id":"c","turns":[{"outcome":"ok"}]}"#).unwrap_err();
         assert!(
             problem.starts_with("turns[0].outcome: unknown variant `ok`"),
             "{problem}"

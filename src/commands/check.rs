@@ -6,9 +6,9 @@ use mockvisor_harness::Finding;
 use mockvisor_harness::internal::{Checked, Checker, Counts, html, terminal, write_file};
 use mockvisor_server::internal::{Fake, Review, printable};
 
-use crate::notes;
-use crate::options::{AllowOptions, ModelOptions, log};
-use crate::output::{ReportFiles, indented, print, spare, verdict_line};
+use crate::options::{AllowOptions, ModelOptions};
+use crate::output::{counted, indented, log, notes, print, verdict_line};
+use crate::result_files::{ReportFiles, spare};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -56,7 +56,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let report = &checked.report;
     args.reports.write(report)?;
     if let Some(path) = &args.html {
-        write_file(path, &html::page(std::slice::from_ref(report)))?;
+        write_file(path, &html::page(std::slice::from_ref(report), &[]))?;
     }
     match &checked.lone_request {
         Some(review) => print(&printable(&lone_request(review))),
@@ -118,73 +118,54 @@ fn overview(checked: &Checked) -> String {
             indented(&terminal::details(case))
         );
     }
-    text += &notes::grouped(&report.notes());
+    text += &notes(report);
+    let requests = counted(counts.requests, "request");
+    let conversations = counted(counts.conversations, "logged conversation");
     let what = match (counts.requests, counts.conversations) {
-        (requests, 0) => counted(requests, "request"),
-        (0, conversations) => counted(conversations, "logged conversation"),
-        (requests, conversations) => {
-            format!(
-                "{} and {}",
-                counted(requests, "request"),
-                counted(conversations, "logged conversation")
-            )
-        }
+        (_, 0) => requests,
+        (0, _) => conversations,
+        _ => format!("{requests} and {conversations}"),
     };
-    let verdicts = report
-        .counts()
-        .into_iter()
-        .map(|(verdict, count)| format!("{count} {}", verdict.word()));
-    let verdicts: Vec<String> = verdicts.collect();
+    let verdicts = terminal::status_counts(report);
     let files = counted(counts.files, "file");
     format!(
-        "{text}Checked {what} in {files}: {}.{}",
-        verdicts.join(", "),
+        "{text}Checked {what} in {files}: {verdicts}.{}",
         remarks(counts)
     )
 }
 
 fn remarks(counts: &Counts) -> String {
-    let remarks = [
-        (
-            counts.stale,
-            "request",
-            "",
-            " would be refused today, but not when recorded",
-        ),
-        (
-            counts.other_files,
-            "file",
-            "Skipped ",
-            " with no Messages traffic",
-        ),
-        (
-            counts.other_exchanges,
-            "exchange",
-            "Skipped ",
-            " with other routes or vendors",
-        ),
-        (
-            counts.incomplete,
-            "request",
-            "Skipped ",
-            " that the recorder left out or cut short",
-        ),
-        (
-            counts.excused,
-            "finding",
-            "Set aside ",
-            " on what the recorder replaced or shortened",
-        ),
-    ];
     let mut text = String::new();
-    for (count, noun, before, after) in remarks {
+    // Each sentence has `{}` for its count.
+    let mut add = |count, noun, sentence: &str| {
         if count > 0 {
-            text += &format!("\n{before}{}{after}.", counted(count, noun));
+            text += &format!("\n{}", sentence.replace("{}", &counted(count, noun)));
         }
-    }
+    };
+    add(
+        counts.stale,
+        "request",
+        "{} would be refused today, but not when recorded.",
+    );
+    add(
+        counts.other_files,
+        "file",
+        "Skipped {} with no Messages traffic.",
+    );
+    add(
+        counts.other_exchanges,
+        "exchange",
+        "Skipped {} with other routes or vendors.",
+    );
+    add(
+        counts.incomplete,
+        "request",
+        "Skipped {} that the recorder left out or cut short.",
+    );
+    add(
+        counts.excused,
+        "finding",
+        "Set aside {} on what the recorder replaced or shortened.",
+    );
     text
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -7,10 +7,11 @@ use mockvisor_harness::internal::ProgramRun;
 use mockvisor_server::internal::printable;
 use mockvisor_server::internal::regex::Regex;
 
-use crate::options::{AllowOptions, FakeOptions, log};
-use crate::output::{ReportFiles, SnapshotOptions, explanations};
+use crate::options::{AllowOptions, FakeOptions};
+use crate::output::{explanations, log, notes};
+use crate::result_files::{ReportFiles, SnapshotOptions};
 use crate::script_files::{self, Source};
-use crate::{notes, program, signals};
+use crate::{program, signals};
 
 /// Every exchange is needed for a verdict, so the usual bounds on transcripts give way to this one.
 const TRANSCRIPT_BYTES: usize = 1 << 30;
@@ -92,7 +93,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         told += &format!("{}\n", printable(steps));
     }
     if !args.fake.quiet {
-        told += &printable(&notes::grouped(&report.notes()));
+        told += &printable(&notes(&report));
     }
     let has_program_failed = report
         .failures()

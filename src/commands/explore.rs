@@ -11,15 +11,16 @@ use anyhow::{Context, Result, bail, ensure};
 use globset::{Glob, GlobSet};
 use mockvisor_harness::internal::{
     ClientInfo, Exploration, ExploreError, ExploreOptions, Program, Report, SharedInput, Trial,
-    Verdict, calling, causes, is_same_file, terminal, write_bytes, write_file,
+    Verdict, calling, causes, is_same_file, terminal, write_file,
 };
 use mockvisor_server::internal::regex::Regex;
 use mockvisor_server::internal::{printable, redact_keys};
 use mockvisor_server::{Script, Server};
 
-use crate::client_options::{path_argument, shell_line};
-use crate::options::{ModelOptions, above_zero, duration, known_failures, log};
-use crate::output::{ReportFiles, explanations, print, progress_bar};
+use crate::options::{ModelOptions, above_zero, duration, known_failures};
+use crate::output::{explanations, log, print, progress_bar};
+use crate::result_files::ReportFiles;
+use crate::shell::{path_argument, shell_line};
 use crate::{program, script_files, signals};
 
 /// How many combinations `--seed` tries without `--time`.
@@ -266,11 +267,7 @@ impl Saver<'_> {
                 let name = format!("{}.yaml", trial.id);
                 case.rerun = self.save(trial, &self.args.out.join(name))?;
             } else if !case.findings.is_empty() {
-                let script = self
-                    .args
-                    .script
-                    .iter()
-                    .map(|path| path_argument(path.display().to_string()));
+                let script = self.args.script.iter().map(|path| path_argument(&path));
                 let calls = self.args.call.iter().map(|tool| format!("--call={tool}"));
                 let only = format!("--only={}", trial.id);
                 case.rerun = self
@@ -283,7 +280,7 @@ impl Saver<'_> {
 
     /// Returns the command that replays the file.
     fn save(&self, trial: &Trial, path: &Path) -> Result<String> {
-        let argument = |path: &Path| path_argument(path.display().to_string());
+        let argument = |path: &Path| path_argument(&path);
         let mut command = self.args.command_line(vec![argument(path)]);
         let input_file = path.with_extension("stdin");
         if !self.input.is_empty() {
@@ -299,7 +296,7 @@ impl Saver<'_> {
             return Ok(command);
         }
         if !self.input.is_empty() {
-            write_bytes(&input_file, &self.input)?;
+            write_file(&input_file, &self.input)?;
         }
         let header = printable(&format!("{}\n{command}", trial.about));
         let header: String = header.lines().map(|line| format!("# {line}\n")).collect();

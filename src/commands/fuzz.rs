@@ -10,9 +10,11 @@ use mockvisor_harness::internal::{
 };
 use mockvisor_server::internal::printable;
 
-use crate::client_options::{ClientOptions, path_argument};
+use crate::client_options::ClientOptions;
 use crate::options::{duration, known_failures};
-use crate::output::{indented, print, progress_bar, spare, verdict_line};
+use crate::output::{indented, print, progress_bar, verdict_line};
+use crate::result_files::spare;
+use crate::shell::path_argument;
 
 const DEFAULT_CASES: u64 = 1000;
 /// With fewer cases than this, it may be chance if known failures end nearly all of them.
@@ -125,9 +127,7 @@ fn save(fault: Fault, args: &Args) -> Result<Verdict> {
     write_file(&path, &yaml)?;
     let mut result = fault.verdict;
     result.id = format!("case {}", fault.number);
-    result.rerun = args
-        .client
-        .run_command(&[path_argument(path.display().to_string())]);
+    result.rerun = args.client.run_command(&[path_argument(&path)]);
     let shrunk = printable(&format!("shrunk to {}", path.display()));
     print(&format!(
         "\n{}\n{}\n  {shrunk}",

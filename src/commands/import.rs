@@ -6,9 +6,8 @@ use anyhow::{Context, Result, ensure};
 use mockvisor_harness::internal::{Imported, Order, import, import_folder, write_file};
 use mockvisor_server::internal::printable;
 
-use crate::client_options::{path_argument, shell_line};
-use crate::options::log;
-use crate::output::print_result;
+use crate::output::{log, print_result};
+use crate::shell::{path_argument, shell_line};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,7 +43,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             write_new(&path, &imported)?;
             tell(&format!(
                 "Wrote the script. Play it with: mockvisor serve {}",
-                shell_line(&[path_argument(path.display().to_string())])
+                shell_line(&[path_argument(&path)])
             ));
         }
         None => print_result(imported.script.to_yaml().trim_end())?,

@@ -5,8 +5,8 @@ use anyhow::{Result, ensure};
 use mockvisor_harness::internal::write_file;
 use mockvisor_server::internal::printable;
 
-use crate::client_options::{path_argument, shell_line};
 use crate::output::print;
+use crate::shell::{path_argument, shell_line};
 
 /// The first line of the starter script refers to this file.
 const SCHEMA_FILE: &str = "mockvisor.schema.json";
@@ -29,7 +29,7 @@ pub fn run(Args { file }: Args) -> Result<ExitCode> {
         &(super::schema::text() + "\n"),
     )?;
     write_file(&file, include_str!("starter.yaml"))?;
-    let name = shell_line(&[path_argument(file.display().to_string())]);
+    let name = shell_line(&[path_argument(&file)]);
     print(&printable(&format!(
         "Wrote {name} and {SCHEMA_FILE}. Try:\n  mockvisor serve {name}\n  mockvisor exec {name} -- YOUR_PROGRAM\n  mockvisor run {name}"
     )));

@@ -7,8 +7,7 @@ use mockvisor_harness::internal::{Recorder, Upstream, bypass_proxies};
 use mockvisor_server::internal::printable;
 use tokio::process::Command;
 
-use crate::options::log;
-use crate::output::print;
+use crate::output::{log, print};
 use crate::signals;
 
 #[derive(clap::Args)]

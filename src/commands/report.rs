@@ -5,8 +5,8 @@ use anyhow::{Result, ensure};
 use mockvisor_harness::internal::{Report, html, is_same_file, markdown, write_file};
 use mockvisor_server::internal::printable;
 
-use crate::options::log;
-use crate::output::{print_result, spare};
+use crate::output::{log, print_result};
+use crate::result_files::spare;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,7 +32,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     } else {
         let names = args.reports.iter().filter_map(|path| path.file_name());
         let names: Vec<String> = names.map(|name| name.display().to_string()).collect();
-        html::page_of_files(&reports, &names)
+        html::page(&reports, &names)
     };
     if args.markdown && args.output.is_none() {
         print_result(text.trim_end())?;

@@ -12,12 +12,12 @@ use mockvisor_harness::internal::{
 use mockvisor_server::internal::printable;
 
 use crate::built_in;
-use crate::client_options::{ClientOptions, path_argument};
+use crate::client_options::ClientOptions;
 use crate::options::known_failures;
-use crate::output::{
-    ReportFiles, SnapshotOptions, explanations, print, progress_bar, verdict_line,
-};
+use crate::output::{explanations, print, progress_bar, verdict_line};
+use crate::result_files::{ReportFiles, SnapshotOptions};
 use crate::script_files::{self, Source};
+use crate::shell::path_argument;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -159,7 +159,7 @@ fn entries(args: &Args) -> Result<Vec<SuiteCase>> {
 /// name may hold glob characters.
 fn choosing(file: &str, id: &str) -> Vec<String> {
     let way = id.rsplit('.').next().unwrap_or(id);
-    let file = path_argument(file.into());
+    let file = path_argument(file);
     vec![file, "--only".into(), format!("*.{way}")]
 }
 
@@ -174,7 +174,7 @@ fn rerun(args: &Args, entry: &SuiteCase, id: &str) -> String {
     ];
     for (flag, path) in files {
         if let Some(path) = path {
-            words.extend([flag.into(), path_argument(path.display().to_string())]);
+            words.extend([flag.into(), path_argument(path)]);
         }
     }
     args.client.run_command(&words)

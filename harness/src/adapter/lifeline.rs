@@ -26,8 +26,8 @@ impl Lifeline {
         Self::watch(leader.id().map(|id| -i64::from(id)))
     }
 
-    fn watch(charge: Option<i64>) -> io::Result<Self> {
-        let Some(charge) = charge.filter(|_| cfg!(unix)) else {
+    fn watch(target: Option<i64>) -> io::Result<Self> {
+        let Some(target) = target.filter(|_| cfg!(unix)) else {
             return Ok(Self {
                 watcher: None,
                 _pipe: None,
@@ -35,7 +35,7 @@ impl Lifeline {
         };
         let mut command = Command::new("/bin/sh");
         command
-            .args(["-c", &format!("read line; kill -s KILL -- {charge}")])
+            .args(["-c", &format!("read line; kill -s KILL -- {target}")])
             .env_clear()
             .stdin(Stdio::piped())
             .stdout(Stdio::null())

@@ -3,7 +3,6 @@
 pub mod environment;
 pub mod lifeline;
 mod process;
-mod tool_limits;
 
 use std::ffi::OsString;
 use std::time::Duration;
@@ -12,8 +11,8 @@ use mockvisor_server::internal::excerpt;
 use tokio::time::timeout;
 
 use self::process::Process;
-pub(crate) use self::tool_limits::ToolLimits;
-use crate::protocol::{self, Answer, Cause, Greeting, NoReport, Task, TurnReport};
+
+use crate::protocol::{self, Greeting, NoReport, NoReportKind, Task, TaskReport, TurnReport};
 
 /// A large client takes several seconds to import, and longer on a busy machine.
 const STARTUP_ALLOWANCE: Duration = Duration::from_secs(30);
@@ -34,10 +33,20 @@ pub struct Launch {
 
 pub(crate) struct Adapter(Process);
 
-/// Why an adapter was killed, with the end of its stderr.
+/// Why an adapter gave no greeting or report, with the end of its stderr.
 pub(crate) struct Lost {
     pub why: NoReport,
     pub stderr: String,
+}
+
+impl Lost {
+    pub fn before_starting(reason: String) -> Self {
+        let kind = NoReportKind::Other;
+        Self {
+            why: NoReport { kind, reason },
+            stderr: String::new(),
+        }
+    }
 }
 
 impl Adapter {
@@ -45,24 +54,17 @@ impl Adapter {
         launch: &Launch,
         base_url: &str,
         patience: Duration,
-    ) -> Result<(Self, (Greeting, ToolLimits)), Lost> {
+    ) -> Result<(Self, Greeting), Lost> {
         let process = Process::spawn(launch, base_url).map_err(|error| {
-            let reason = format!(
-                "The adapter `{}` could not be started: {error}.",
-                launch.program.display()
-            );
-            Lost {
-                why: NoReport {
-                    cause: Cause::Other,
-                    reason,
-                },
-                stderr: String::new(),
-            }
+            let program = launch.program.display();
+            Lost::before_starting(format!(
+                "The adapter `{program}` could not be started: {error}."
+            ))
         })?;
         let read = |line: &[u8]| {
             let greeting: Greeting = protocol::read_line(line)?;
             match greeting.protocol {
-                protocol::VERSION => Ok((greeting, protocol::read_line(line)?)),
+                protocol::VERSION => Ok(greeting),
                 other => Err(format!(
                     "it speaks protocol {other}, and this harness speaks {}",
                     protocol::VERSION
@@ -87,7 +89,7 @@ impl Adapter {
     ) -> Result<(Self, Vec<TurnReport>, String), Lost> {
         let line = serde_json::to_string(task).expect("a task has only string keys");
         let read = |line: &[u8]| {
-            let answer: Answer = protocol::read_line(line)?;
+            let answer: TaskReport = protocol::read_line(line)?;
             if answer.id == task.id {
                 Ok(answer)
             } else {
@@ -104,6 +106,7 @@ impl Adapter {
         self.0.close().await;
     }
 
+    /// Writes `request` if there is one, and reads the next line. If that fails, the process is killed.
     async fn exchange<T>(
         mut self,
         request: Option<&str>,
@@ -118,14 +121,14 @@ impl Adapter {
             self.0.read_line().await
         });
         let line = line.await;
-        let (cause, reason) = match &line {
+        let (kind, reason) = match &line {
             Ok(Ok(line)) => match read(line) {
                 Ok(value) => return Ok((self, value)),
                 Err(problem) => {
                     let shown = String::from_utf8_lossy(&line[..line.len().min(1200)]);
                     let (problem, shown) = (excerpt(&problem, 300), excerpt(shown.trim(), 300));
                     (
-                        Cause::Other,
+                        NoReportKind::Other,
                         format!(
                             "The adapter printed a line that is no {awaited} ({problem}): {shown}"
                         ),
@@ -133,13 +136,13 @@ impl Adapter {
                 }
             },
             Ok(Err(instead)) => (
-                Cause::Ended,
+                NoReportKind::Ended,
                 format!("The adapter {instead} before its {awaited}."),
             ),
             Err(_) => {
                 let seconds = patience.as_secs();
                 (
-                    Cause::Overran,
+                    NoReportKind::Overran,
                     format!(
                         "The adapter gave no {awaited} within {seconds} s. `--timeout` allows more."
                     ),
@@ -147,7 +150,7 @@ impl Adapter {
             }
         };
         Err(Lost {
-            why: NoReport { cause, reason },
+            why: NoReport { kind, reason },
             stderr: self.0.kill().await,
         })
     }

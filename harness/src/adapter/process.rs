@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use mockvisor_server::internal::redact_keys;
@@ -14,6 +14,7 @@ use tokio::time::timeout;
 
 use super::lifeline::Lifeline;
 use super::{Launch, environment};
+use crate::lock::locked;
 
 const MAX_LINE_BYTES: u64 = 64 * 1024 * 1024;
 const MAX_STDERR_BYTES: usize = 64 * 1024;
@@ -109,9 +110,7 @@ impl Process {
 
     /// The end of what it has printed on stderr since this was last called.
     pub fn take_stderr(&self) -> String {
-        let tail = Vec::from(std::mem::take(
-            &mut *self.stderr.lock().unwrap_or_else(PoisonError::into_inner),
-        ));
+        let tail = Vec::from(std::mem::take(&mut *locked(&self.stderr)));
         let dropped = if tail.len() == MAX_STDERR_BYTES {
             "(earlier output was dropped)\n"
         } else {
@@ -152,7 +151,7 @@ impl Drop for Process {
 async fn keep_tail(mut pipe: ChildStderr, tail: Tail) {
     let mut chunk = vec![0; 16 * 1024];
     while let Ok(length @ 1..) = pipe.read(&mut chunk).await {
-        let mut tail = tail.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tail = locked(&tail);
         tail.extend(&chunk[..length]);
         let excess = tail.len().saturating_sub(MAX_STDERR_BYTES);
         tail.drain(..excess);

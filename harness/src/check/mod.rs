@@ -17,7 +17,7 @@ use crate::judge::catalog::TRAFFIC_READ;
 use crate::report::{ClientInfo, Report};
 use crate::traffic;
 use crate::traffic::files::{self, File};
-use crate::verdict::{Evidence, Excuses, ReportRoom, Status};
+use crate::verdict::{Excuses, ReportRoom, Status, Verdict};
 
 /// How to check.
 pub struct Checker<'a> {
@@ -93,10 +93,10 @@ impl Checker<'_> {
         let is_explained = cases.iter().any(|case| case.status() == Status::Error);
         if checked.counts.requests + checked.counts.conversations == 0 && !is_explained {
             let names = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
-            let mut evidence = Evidence::new(names.join(" "));
+
             let message = "found no request of the Messages API to check.";
-            evidence.add_finding(Finding::new(&TRAFFIC_READ, "no-request", message));
-            cases.push(evidence.verdict(&Excuses::default()));
+            let finding = Finding::new(&TRAFFIC_READ, "no-request", message);
+            cases.push(Verdict::of_finding(&names.join(" "), finding));
         }
         Ok(checked)
     }

@@ -133,7 +133,7 @@ pub(crate) struct Judgement {
 }
 
 impl Judgement {
-    pub(super) fn exercise(&mut self, check: &'static Check) {
+    pub(crate) fn exercise(&mut self, check: &'static Check) {
         self.exercised.insert(check.id);
     }
 

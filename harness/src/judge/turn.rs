@@ -10,7 +10,7 @@ use super::report::{Reported, Scope};
 use super::retry::Attempts;
 use super::{Assignment, Judge, blocks, claims, division, reply};
 use crate::case::task::DEFAULT_EXECUTOR;
-use crate::protocol::{Cause, NoReport, Outcome, TaskTurn, TurnReport};
+use crate::protocol::{NoReport, NoReportKind, Outcome, TaskTurn, TurnReport};
 
 /// One turn of a task, as far as it has been followed.
 pub(super) struct Turn<'a> {
@@ -211,7 +211,7 @@ fn why_unreal(exchanges: &[&Exchange], assignment: Assignment) -> Option<&'stati
 fn unreported(why: &NoReport, exchanges: &[&Exchange], assignment: Assignment) -> Finding {
     let hung = exchanges.last().filter(|last| last.response.hangs());
     match hung {
-        Some(hung) if why.cause == Cause::Overran => {
+        Some(hung) if why.kind == NoReportKind::Overran => {
             let message = format!(
                 "The response went silent, and the timeout of {} ms never fired.",
                 assignment.task.timeout_ms
@@ -219,10 +219,10 @@ fn unreported(why: &NoReport, exchanges: &[&Exchange], assignment: Assignment) -
             Finding::new(&SILENCE_TIMES_OUT, "never", message).on(hung)
         }
         _ => {
-            let cause = match why.cause {
-                Cause::Ended => "ended",
-                Cause::Overran => "hung",
-                Cause::Other => "no-report",
+            let cause = match why.kind {
+                NoReportKind::Ended => "ended",
+                NoReportKind::Overran => "hung",
+                NoReportKind::Other => "no-report",
             };
             Finding::new(&ADAPTER_ANSWERS, cause, &why.reason)
         }

@@ -7,7 +7,7 @@ mod upstream;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
@@ -30,6 +30,7 @@ use self::capture::Memory;
 pub(crate) use self::capture::{Capture, Ending, Kept, MAX_BODY_BYTES};
 pub use self::upstream::Upstream;
 use self::upstream::{RequestBody, causes};
+use crate::lock::locked;
 
 /// These describe one connection, and not the message that it carries.
 const HOP_HEADERS: [&str; 10] = [
@@ -45,7 +46,7 @@ const HOP_HEADERS: [&str; 10] = [
     "upgrade",
 ];
 
-type Answer = Response<Either<Relay, Full<Bytes>>>;
+type ProxyResponse = Response<Either<PassedBody, Full<Bytes>>>;
 
 /// Is told of each exchange that passes through the proxy.
 pub(crate) trait Watcher: Send + Sync {
@@ -85,10 +86,6 @@ impl Drop for UnderWay {
     fn drop(&mut self) {
         self.watcher.ended(&locked(&self.capture));
     }
-}
-
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Proxy {
@@ -156,7 +153,7 @@ async fn serve(listener: TcpListener, shared: Arc<Shared>, mut stopped: oneshot:
 }
 
 /// An error ends the caller's connection with no response, as the upstream ended ours.
-async fn forward(request: Request<Incoming>, shared: Arc<Shared>) -> io::Result<Answer> {
+async fn forward(request: Request<Incoming>, shared: Arc<Shared>) -> io::Result<ProxyResponse> {
     let (mut head, body) = request.into_parts();
     let host = head
         .headers
@@ -191,13 +188,13 @@ async fn forward(request: Request<Incoming>, shared: Arc<Shared>) -> io::Result<
             drop_hop_headers(&mut head.headers);
             locked(&exchange.capture).response_began(&head);
             head.version = hyper::Version::HTTP_11;
-            let mut relay = Relay {
+            let mut passed = PassedBody {
                 body,
                 exchange: Some(exchange),
                 failure: None,
             };
-            relay.end_if_whole();
-            Ok(Response::from_parts(head, Either::Left(relay)))
+            passed.end_if_whole();
+            Ok(Response::from_parts(head, Either::Left(passed)))
         }
         Err(error) if error.is_connect() => {
             let message = format!("cannot reach the upstream: {}", causes(&error));
@@ -236,7 +233,7 @@ fn drop_hop_headers(headers: &mut HeaderMap) {
     }
 }
 
-fn own_error(status: StatusCode, message: &str) -> Answer {
+fn own_error(status: StatusCode, message: &str) -> ProxyResponse {
     let error = json!({ "type": "api_error", "message": format!("mockvisor: {message}") });
     let body = json!({ "type": "error", "error": error }).to_string();
     let mut answer = Response::new(Either::Right(Full::from(body)));
@@ -247,13 +244,13 @@ fn own_error(status: StatusCode, message: &str) -> Answer {
 }
 
 /// A response's body, passed on piece by piece.
-struct Relay {
+struct PassedBody {
     body: Incoming,
     exchange: Option<UnderWay>,
     failure: Option<hyper::Error>,
 }
 
-impl Relay {
+impl PassedBody {
     fn end(&mut self, ending: Ending) {
         if let Some(exchange) = self.exchange.take() {
             exchange.end(ending);
@@ -267,7 +264,7 @@ impl Relay {
     }
 }
 
-impl Body for Relay {
+impl Body for PassedBody {
     type Data = Bytes;
     type Error = hyper::Error;
 

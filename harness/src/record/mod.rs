@@ -12,7 +12,8 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use self::har_file::HarFile;
-use crate::proxy::{Capture, Ending, Proxy, Upstream, Watcher, locked};
+use crate::lock::locked;
+use crate::proxy::{Capture, Ending, Proxy, Upstream, Watcher};
 
 /// A running proxy that records.
 pub struct Recorder {

@@ -40,7 +40,7 @@ impl BugReport<'_> {
             contents.push((format!("{number}-response.http"), response(exchange)));
         }
         for (name, text) in contents {
-            files::write(&folder.join(name), &redact_keys(&text))?;
+            files::write(&folder.join(name), redact_keys(&text).as_bytes())?;
         }
         Ok(folder)
     }

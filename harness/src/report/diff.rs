@@ -8,7 +8,7 @@ use super::causes::{self, Cause};
 use super::{Report, terminal};
 use crate::judge::Finding;
 use crate::judge::catalog::{
-    ADAPTER_ANSWERS, CASE_VALID, KNOWN_FAILURE_CURRENT, Level, SCRIPT_ANSWERS, TRAFFIC_READ,
+    CASE_VALID, KNOWN_FAILURE_CURRENT, Level, SCRIPT_ANSWERS, TRAFFIC_READ,
 };
 use crate::verdict::{Status, Verdict};
 
@@ -40,9 +40,7 @@ fn alike<'a>(run: &'a Verdict, finding: &'a Finding) -> impl Iterator<Item = &'a
 }
 
 fn fate(finding: &Finding, old: &Verdict, new: Option<&Verdict>) -> Fate {
-    let has_verdict = |run: &&Verdict| {
-        run.status() != Status::Skip && !run.findings.iter().any(|it| it.is(&ADAPTER_ANSWERS))
-    };
+    let has_verdict = |run: &&Verdict| run.status() != Status::Skip && !run.is_unreported();
     let Some(new) = new.filter(has_verdict) else {
         return Fate::Untested;
     };

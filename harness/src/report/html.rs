@@ -5,13 +5,8 @@ use serde_json::{Value, json};
 
 use super::{Report, causes, matrix};
 
-/// The page of reports that were not read from files.
-pub fn page(reports: &[Report]) -> String {
-    page_of_files(reports, &[])
-}
-
-/// `files` has a name for each report, by which two runs of one client are told apart.
-pub fn page_of_files(reports: &[Report], files: &[String]) -> String {
+/// The page. `files` names the file of each report, to tell two runs of one client apart. It may be empty.
+pub fn page(reports: &[Report], files: &[String]) -> String {
     let rows = matrix::rows(reports);
     let causes: Vec<Value> = reports.iter().map(causes_of).collect();
     let data =

@@ -71,24 +71,19 @@ pub struct ClientInfo {
     pub runs_vendor_loop: bool,
 }
 
-impl From<Greeting> for ClientInfo {
-    fn from(greeting: Greeting) -> Self {
-        let runs_vendor_loop = greeting.whose_loop.as_deref() == Some("vendor");
-        let (name, version) = (
-            redact_keys(&greeting.client).into(),
-            redact_keys(&greeting.version).into(),
-        );
+impl From<&Greeting> for ClientInfo {
+    fn from(greeting: &Greeting) -> Self {
         Self {
-            name,
-            version,
-            supports: greeting.supports,
-            runs_vendor_loop,
+            name: redact_keys(&greeting.client).into(),
+            version: redact_keys(&greeting.version).into(),
+            supports: greeting.features(),
+            runs_vendor_loop: greeting.whose_loop.as_deref() == Some("vendor"),
         }
     }
 }
 
 impl ClientInfo {
-    /// For what has no adapter.
+    /// For a program or a source of traffic, which has no adapter to describe it.
     pub fn named(name: &str) -> Self {
         Self {
             name: name.into(),
@@ -138,7 +133,7 @@ impl Report {
 
     /// Reads a stored report.
     pub fn load(path: &Path) -> Result<Self, FileError> {
-        let mistake = |problem: String| FileError(format!("{}: {problem}", path.display()));
+        let mistake = |problem: String| FileError::at(path)(problem);
         let text = files::read(path)?.ok_or_else(|| mistake("there is no such file.".into()))?;
         let mut report: Self = crate::protocol::read_line(text.as_bytes()).map_err(|problem| {
             mistake(format!(

@@ -1,6 +1,6 @@
 //! A run as text. All that came from a client or a case is made printable.
 
-use mockvisor_server::internal::printable;
+use mockvisor_server::internal::{excerpt, printable};
 
 use super::{ClientInfo, Report, tally};
 use crate::judge::Finding;
@@ -62,7 +62,7 @@ pub fn details_of(case: &Verdict, findings: &[&Finding]) -> String {
         let last = &printed[printed.len().saturating_sub(most)..];
         lines.extend(
             last.iter()
-                .map(|line| format!("  | {}", mockvisor_server::internal::excerpt(line, 500))),
+                .map(|line| format!("  | {}", excerpt(line, 500))),
         );
     }
     if !case.rerun.is_empty() {
@@ -98,14 +98,16 @@ pub fn has_snapshot_findings(report: &Report) -> bool {
         .any(|finding| finding.is(&SNAPSHOT_MATCHES))
 }
 
+/// How many runs have each status, as in `3 pass, 1 fail`.
+pub fn status_counts(report: &Report) -> String {
+    let counts = report.counts().into_iter();
+    let counts = counts.map(|(status, count)| format!("{count} {}", status.word()));
+    Vec::from_iter(counts).join(", ")
+}
+
 /// The counts of verdicts, known failures and skips.
 pub fn summary(report: &Report) -> String {
-    let counts: Vec<String> = report
-        .counts()
-        .iter()
-        .map(|(verdict, count)| format!("{count} {}", verdict.word()))
-        .collect();
-    let mut text = format!("{}: {}", client(&report.client), counts.join(", "));
+    let mut text = format!("{}: {}", client(&report.client), status_counts(report));
     let known = report
         .cases
         .iter()

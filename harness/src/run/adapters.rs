@@ -1,19 +1,21 @@
 //! The processes of one adapter. They are started as needed, and reused from case to case.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use mockvisor_server::Sandbox;
 
-use crate::adapter::{Adapter, Launch, Lost, ToolLimits};
-use crate::protocol::{Cause, Greeting, NoReport, Task, TurnReport};
+use crate::adapter::{Adapter, Launch, Lost};
+use crate::lock::locked;
+use crate::protocol::{Greeting, NoReportKind, Task, TurnReport};
 
 /// After this many hangs with no report at all, the remaining cases are not run.
 const HANGS_BEFORE_GIVING_UP: usize = 4;
 
 pub(super) struct AdapterPool {
-    pub tool_limits: ToolLimits,
+    /// That of the first process.
+    pub greeting: Greeting,
     launch: Launch,
     /// Where the clients of cloud platforms are sent.
     base_url: String,
@@ -24,24 +26,18 @@ pub(super) struct AdapterPool {
 }
 
 impl AdapterPool {
-    /// Starts the first copy.
-    pub async fn start(
-        launch: Launch,
-        base_url: String,
-        timeout: Duration,
-    ) -> Result<(Self, Greeting), Lost> {
-        let (adapter, (greeting, tool_limits)) =
-            Adapter::start(&launch, &base_url, timeout).await?;
-        let pool = Self {
-            tool_limits,
+    /// Starts the first process.
+    pub async fn start(launch: Launch, base_url: String, timeout: Duration) -> Result<Self, Lost> {
+        let (adapter, greeting) = Adapter::start(&launch, &base_url, timeout).await?;
+        Ok(Self {
+            greeting,
             launch,
             base_url,
             timeout,
             idle: Mutex::new(vec![adapter]),
             hangs: AtomicUsize::new(0),
             has_reported: AtomicBool::new(false),
-        };
-        Ok((pool, greeting))
+        })
     }
 
     /// Gives the report, and what the adapter printed on stderr. `waits` is the time that the case itself takes.
@@ -55,16 +51,10 @@ impl AdapterPool {
             let reason = format!(
                 "Not run: the adapter hung in {HANGS_BEFORE_GIVING_UP} cases and reported on none."
             );
-            return Err(Lost {
-                why: NoReport {
-                    cause: Cause::Other,
-                    reason,
-                },
-                stderr: String::new(),
-            });
+            return Err(Lost::before_starting(reason));
         }
         let patience = self.timeout.saturating_add(waits);
-        let mut warm = self.idle().pop();
+        let mut warm = locked(&self.idle).pop();
         loop {
             let is_warm = warm.is_some();
             let adapter = match warm.take() {
@@ -78,16 +68,16 @@ impl AdapterPool {
             let lost = match adapter.play(task, patience).await {
                 Ok((adapter, reports, stderr)) => {
                     self.has_reported.store(true, Ordering::Relaxed);
-                    self.idle().push(adapter);
+                    locked(&self.idle).push(adapter);
                     return Ok((reports, stderr));
                 }
                 Err(lost) => lost,
             };
             // A reused process may have exited after its last case. This case then gets a fresh one.
             let had_ended = is_warm
-                && lost.why.cause == Cause::Ended
+                && lost.why.kind == NoReportKind::Ended
                 && sandbox.transcript().exchanges.is_empty();
-            if lost.why.cause == Cause::Overran {
+            if lost.why.kind == NoReportKind::Overran {
                 self.hangs.fetch_add(1, Ordering::Relaxed);
             }
             if !had_ended {
@@ -101,12 +91,8 @@ impl AdapterPool {
             && !self.has_reported.load(Ordering::Relaxed)
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<Adapter>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub async fn close(&self) {
-        let adapters = std::mem::take(&mut *self.idle());
+        let adapters = std::mem::take(&mut *locked(&self.idle));
         futures_util::future::join_all(adapters.into_iter().map(Adapter::close)).await;
     }
 }

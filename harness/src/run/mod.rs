@@ -75,7 +75,7 @@ pub struct Runner {
     http: reference::Http,
     /// `None` for the built-in client.
     adapters: Option<AdapterPool>,
-    too_old_for: Vec<String>,
+
     /// Learned the first time that a verdict depends on them.
     habits: OnceCell<Habits>,
     gateway: Option<Gateway>,
@@ -126,7 +126,7 @@ impl Runner {
             server,
             http: reference::Http::default(),
             adapters: None,
-            too_old_for: Vec::new(),
+
             habits: OnceCell::new(),
             gateway: None,
             takes_probes: false,
@@ -168,7 +168,7 @@ impl Runner {
     async fn start_adapter(&mut self, launch: Launch) -> Result<(), StartError> {
         let hint = launch.hint.clone();
         let started = AdapterPool::start(launch, self.server.base_url(), self.timeout).await;
-        let (pool, mut greeting) = started.map_err(|Lost { why, stderr }| {
+        let pool = started.map_err(|Lost { why, stderr }| {
             let mut parts = vec![why.reason];
             if !stderr.is_empty() {
                 parts.push(format!("Its stderr:\n{}", stderr.trim_end()));
@@ -176,18 +176,15 @@ impl Runner {
             parts.extend(hint);
             StartError(parts.join("\n"))
         })?;
-        self.too_old_for = std::mem::take(&mut greeting.too_old_for);
-        self.client = greeting.into();
+        self.client = ClientInfo::from(&pool.greeting);
         self.adapters = Some(pool);
         Ok(())
     }
 
     /// Sends one request to test that the gateway forwards to the fake. If it forwards elsewhere, it gets no more.
     async fn check_gateway(&mut self) -> Result<(), StartError> {
-        let Some(gateway) = &self.gateway else {
-            return Ok(());
-        };
-        let Some(run) = self.plain_runs(None).into_iter().next() else {
+        let (Some(gateway), Some(run)) = (&self.gateway, self.plain_runs(None).into_iter().next())
+        else {
             return Ok(());
         };
         let played = self.play(&run).await;
@@ -210,10 +207,11 @@ impl Runner {
     /// What to tell the user if the client's release is older than its adapter is written for.
     pub fn age_remark(&self) -> Option<String> {
         let ClientInfo { name, version, .. } = &self.client;
-        (!self.too_old_for.is_empty()).then(|| {
+        let features = &self.adapters.as_ref()?.greeting.too_old_for;
+        (!features.is_empty()).then(|| {
             format!(
                 "{name} {version} is too old for part of its adapter, and plays without: {}.",
-                self.too_old_for.join(", ")
+                features.join(", ")
             )
         })
     }
@@ -312,7 +310,7 @@ impl Runner {
     ) -> Conversation {
         let mut task = task::of(run, &self.client.supports, base_url, api_key);
         if let Some(pool) = &self.adapters {
-            pool.tool_limits.fit(&mut task);
+            pool.greeting.fit(&mut task);
         }
         let (reports, stderr) = match &self.adapters {
             None => (Ok(reference::play(&self.http, &task).await), String::new()),

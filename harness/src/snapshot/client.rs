@@ -57,15 +57,12 @@ impl ClientSnapshots {
                     .iter()
                     .any(|(_, file)| file.origin == Some(Origin::BuiltIn))
             };
-            let is_new =
-                |finding: &Finding| is_built_in && finding.cause == "missing" && has_suite();
-            return Ok(finding.map(|it| {
-                if is_new(&it) {
-                    softened(it, NEW_CASE)
-                } else {
-                    it
+            return Ok(match finding {
+                Some(finding) if is_built_in && finding.cause == "missing" && has_suite() => {
+                    Some(softened(finding, NEW_CASE))
                 }
-            }));
+                other => other,
+            });
         };
         let reference = SnapshotFile::load(&self.reference.path(subject.id))?;
         let is_new = reference.is_none() && self.reference.folder.is_dir();

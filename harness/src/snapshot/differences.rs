@@ -9,7 +9,7 @@ use mockvisor_server::internal::regex::{Captures, Regex};
 use similar::TextDiff;
 
 use super::lines::{self, Part};
-use super::placeholders::Numbering;
+use super::placeholders::{Numbering, pattern};
 use crate::protocol::Features;
 
 const HEADER: &str = "\
@@ -90,14 +90,8 @@ pub(super) fn between(reference: &str, transcript: &str, features: &Features) ->
     let new = reportable(&transcript, features);
     let mut differences = Vec::new();
     for group in TextDiff::from_slices(&old, &new).grouped_ops(0) {
-        let missing: Vec<&str> = group
-            .iter()
-            .flat_map(|op| old[op.old_range()].to_vec())
-            .collect();
-        let added: Vec<&str> = group
-            .iter()
-            .flat_map(|op| new[op.new_range()].to_vec())
-            .collect();
+        let missing = Vec::from_iter(group.iter().flat_map(|op| &old[op.old_range()]).copied());
+        let added = Vec::from_iter(group.iter().flat_map(|op| &new[op.new_range()]).copied());
         if missing.len() == added.len() {
             for (missing, added) in missing.iter().zip(&added) {
                 differences.push(difference(&[missing], &[added]));
@@ -123,8 +117,7 @@ fn reportable<'a>(transcript: &'a str, features: &Features) -> Vec<&'a str> {
 }
 
 fn difference(missing: &[&str], added: &[&str]) -> String {
-    static NUMBERED: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"<(\w+) \d+>").expect("the pattern is valid"));
+    static NUMBERED: LazyLock<Regex> = LazyLock::new(|| pattern(r"<(\w+) \d+>"));
     let mut text = String::new();
     for line in missing.iter().take(MOST_MISSING_LINES) {
         text += &format!("- {line}\n");

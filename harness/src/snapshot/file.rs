@@ -9,7 +9,6 @@ use mockvisor_server::internal::regex::Regex;
 use super::format::Format;
 use super::placeholders::{self, DIGEST};
 use super::{lines, render};
-
 use crate::files::{self, FileError};
 
 /// What stands between the transcripts of a program's sandboxes.
@@ -96,23 +95,20 @@ impl SnapshotFile {
 
     /// The stored transcript and a new one, ready to compare by line. In a file of an earlier format, a line that
     /// differs only because Mockvisor has changed since is replaced by the new line.
-    pub fn beside(&self, new: &str) -> (String, String) {
-        if self.format >= Format::CURRENT {
-            return (lines::compared(&self.transcript), lines::compared(new));
-        }
+    pub fn comparable_with(&self, new: &str) -> (String, String) {
         let is_first = self.format == Format::FIRST;
         let (stored, new) = if is_first {
             // The first format holds ids, blobs and token counts as they were served, and sorts sandboxes by them.
             let stored = self.transcript.split(BETWEEN_SANDBOXES);
-            let stored = sorted(stored.map(|page| placeholders::insert(page, self.format)));
+            let stored = stored.map(|page| placeholders::insert(page, self.format));
             (
-                stored,
+                sorted(stored),
                 sorted(new.split(BETWEEN_SANDBOXES).map(String::from)),
             )
         } else {
             (lines::compared(&self.transcript), lines::compared(new))
         };
-        if stored.lines().count() != new.lines().count() {
+        if self.format >= Format::CURRENT || stored.lines().count() != new.lines().count() {
             return (stored, new);
         }
         let mut migrated = String::new();
@@ -178,7 +174,7 @@ mod tests {
                 format,
                 transcript: old.into(),
             };
-            let (before, after) = file.beside(new);
+            let (before, after) = file.comparable_with(new);
             before == after
         };
         for (old, new) in [

@@ -127,7 +127,7 @@ impl Snapshots {
             let message = format!("There is no snapshot at {}.", path.display());
             return Ok(Some(Finding::new(&SNAPSHOT_MATCHES, "missing", message)));
         };
-        let (before, after) = stored.beside(&render(stored.format));
+        let (before, after) = stored.comparable_with(&render(stored.format));
         let Some((part, label)) = lines::first_difference(&before, &after) else {
             return Ok(None);
         };

@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::file::BETWEEN_SANDBOXES;
 use super::format::Format;
-use super::render::{self, Page, SystemMessages};
+use super::render::{self, SystemMessages};
 use super::{Snapshots, Subject, placeholders};
 use crate::files::FileError;
 use crate::judge::Finding;
@@ -37,7 +37,7 @@ struct Position {
 }
 
 /// Gives the exchanges of one sandbox their positions, in the order of arrival.
-struct Sorter {
+struct ExchangeSorter {
     format: Format,
     /// The position of the request that created each resource, by the resource's id.
     made: HashMap<String, Position>,
@@ -52,37 +52,20 @@ impl Snapshots {
         masks: &[Regex],
     ) -> Result<Option<Finding>, FileError> {
         self.check(subject, |format| {
-            let render = |log: &&SandboxLog| {
+            let page = |log: &&SandboxLog| {
                 if format == Format::FIRST && masks.is_empty() {
-                    page(log.exchanges(), SystemMessages::AsUser, format)
+                    render::sandbox(log.exchanges(), &[], SystemMessages::AsUser, format)
                 } else {
-                    page(
-                        by_conversation(log, masks, format),
-                        SystemMessages::AsSystem,
-                        format,
-                    )
+                    let sorted = by_conversation(log, masks, format);
+                    render::sandbox(sorted, &[], SystemMessages::AsSystem, format)
                 }
             };
-            let mut pages: Vec<String> = sandboxes.iter().map(render).collect();
+            let mut pages: Vec<String> = sandboxes.iter().map(page).collect();
             // Parallel tests create their sandboxes in any order.
             pages.sort();
             pages.join(BETWEEN_SANDBOXES)
         })
     }
-}
-
-fn page(
-    exchanges: impl Iterator<Item = Exchange>,
-    system_messages: SystemMessages,
-    format: Format,
-) -> String {
-    let mut page = Page::new(system_messages, format);
-    let mut previous = None;
-    for exchange in exchanges {
-        page.exchange(&exchange, previous.as_ref());
-        previous = Some(exchange);
-    }
-    page.finish()
 }
 
 /// The masked exchanges, sorted and numbered anew. Equal requests keep their order.
@@ -91,7 +74,7 @@ fn by_conversation(
     masks: &[Regex],
     format: Format,
 ) -> impl Iterator<Item = Exchange> {
-    let mut sorter = Sorter {
+    let mut sorter = ExchangeSorter {
         format,
         made: HashMap::new(),
     };
@@ -109,7 +92,7 @@ fn by_conversation(
     })
 }
 
-impl Sorter {
+impl ExchangeSorter {
     fn position(&mut self, index: usize, exchange: &Exchange) -> Position {
         let history = blocks::history(exchange);
         let mut settings = render::settings(exchange, self.format);

@@ -1,6 +1,8 @@
 //! A transcript as text for a reviewer: only what each request adds, and no port, time or version.
 
+use std::borrow::Borrow;
 use std::collections::{BTreeMap, HashMap};
+use std::fmt::Display;
 
 use mockvisor_server::internal::step::Break;
 use mockvisor_server::internal::{excerpt, printable};
@@ -14,72 +16,69 @@ use crate::judge::blocks::{self, Kind, Sent, id, identity, list, text, type_name
 use crate::judge::difference::same;
 use crate::judge::error_type;
 use crate::protocol::{Outcome, TurnReport};
+use crate::traffic::request::betas;
 
 /// Marks the digest of a long text that holds ids.
 pub(super) const IDS_ASIDE: &str = ", ids aside";
 
 /// A transcript as text for `insta::assert_snapshot!`, in the order of arrival. It shows what each request adds, with
 /// placeholders for the ids, blobs and token counts that the fake makes up.
-pub fn snapshot(exchanges: &Transcript) -> String {
-    lines::compared(&transcript(exchanges, &[], Format::CURRENT))
+pub fn snapshot(transcript: &Transcript) -> String {
+    let text = sandbox(
+        &transcript.exchanges,
+        &[],
+        SystemMessages::AsUser,
+        Format::CURRENT,
+    );
+    lines::compared(&text)
 }
 
 /// One sandbox's exchanges, and then what the client reported for each turn.
-pub(crate) fn transcript(
-    transcript: &Transcript,
+pub(crate) fn sandbox(
+    exchanges: impl IntoIterator<Item = impl Borrow<Exchange>>,
     reports: &[TurnReport],
+    system_messages: SystemMessages,
     format: Format,
 ) -> String {
-    let mut page = Page::new(SystemMessages::AsUser, format);
+    let mut page = Page {
+        text: String::new(),
+        format,
+        system_messages,
+        settings: BTreeMap::new(),
+        served: HashMap::new(),
+    };
     let mut previous = None;
-    for exchange in &transcript.exchanges {
-        page.exchange(exchange, previous);
+    for exchange in exchanges {
+        page.request(exchange.borrow(), previous.as_ref().map(Borrow::borrow));
+        page.response(exchange.borrow());
         previous = Some(exchange);
     }
     for (index, report) in reports.iter().enumerate() {
         page.report(index + 1, report);
     }
-    page.finish()
+    placeholders::insert(&printable(page.text.trim_start()), format)
 }
 
 /// How a message with the role `system` is shown.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum SystemMessages {
+pub(crate) enum SystemMessages {
     AsSystem,
     /// As the snapshots of cases have it, and those of programs from the first format.
     AsUser,
 }
 
 /// The text for one sandbox, as it grows.
-pub(super) struct Page {
+struct Page {
     text: String,
     format: Format,
     system_messages: SystemMessages,
+    /// Those of the last request.
     settings: BTreeMap<String, Value>,
+    /// Every block of the responses so far, by its identity.
     served: HashMap<(Kind, String), Value>,
 }
 
 impl Page {
-    pub fn new(system_messages: SystemMessages, format: Format) -> Self {
-        Self {
-            text: String::new(),
-            format,
-            system_messages,
-            settings: BTreeMap::new(),
-            served: HashMap::new(),
-        }
-    }
-
-    /// Adds an exchange, by how it differs from the one before.
-    pub fn exchange(&mut self, exchange: &Exchange, previous: Option<&Exchange>) {
-        self.request(exchange, previous);
-        self.response(exchange);
-    }
-
-    pub fn finish(self) -> String {
-        placeholders::insert(&printable(self.text.trim_start()), self.format)
-    }
-
     fn role(&self, exchange: &Exchange, sent: &Sent) -> &'static str {
         let role = &exchange.request.full_body()["messages"][sent.message]["role"];
         if role == "system" && self.system_messages == SystemMessages::AsSystem {
@@ -99,6 +98,14 @@ impl Page {
         self.text += &format!("  {}\n", line.replace('\n', "\\n"));
     }
 
+    /// A line for each value, of which there may be none.
+    fn lines(&mut self, label: &str, values: impl IntoIterator<Item = impl Display>) {
+        for value in values {
+            self.line(&format!("{label}: {value}"));
+        }
+    }
+
+    /// Shows a request by how it differs from the one before.
     fn request(&mut self, exchange: &Exchange, previous: Option<&Exchange>) {
         let format = self.format;
         let route = route(exchange);
@@ -201,24 +208,16 @@ impl Page {
             self.line(&format!("id: {}", body["id"]));
         }
         for name in ["retry-after-ms", "x-should-retry", "x-mockvisor-rule"] {
-            response
-                .headers
-                .get(name)
-                .inspect(|value| self.line(&format!("{name}: {value}")));
+            self.lines(name, response.headers.get(name));
         }
-        response
-            .cut
-            .inspect(|cut| self.line(&format!("cut: {}", format.shown(&json!(cut)))));
+        self.lines("cut", response.cut.map(|cut| format.shown(&json!(cut))));
         if response.cut.is_some_and(|cut| cut.how == Break::Error) {
             self.line(&format!(
                 "error event: {}",
                 format.shown(&error_type(exchange))
             ));
         }
-        exchange
-            .notes
-            .iter()
-            .for_each(|note| self.line(&format!("note: {note}")));
+        self.lines("note", &exchange.notes);
     }
 
     fn report(&mut self, turn: usize, report: &TurnReport) {
@@ -244,24 +243,14 @@ impl Page {
             .map(|call| format.shown(&json!([call["name"], call["input"]])))
             .collect();
         calls.sort();
-        calls
-            .iter()
-            .for_each(|call| self.line(&format!("ran: {call}")));
-        report
-            .advice
-            .iter()
-            .for_each(|advice| self.line(&format!("advice: {}", format.shown(advice))));
-        report
-            .usage
-            .iter()
-            .for_each(|figures| self.line(&format!("usage: {}", usage(figures))));
-        report
-            .context_tokens
-            .inspect(|tokens| self.line(&format!("context: {tokens}")));
-        report
-            .billed
-            .as_ref()
-            .inspect(|billed| self.line(&format!("billed: {}", usage(billed))));
+        self.lines("ran", calls);
+        self.lines(
+            "advice",
+            report.advice.iter().map(|advice| format.shown(advice)),
+        );
+        self.lines("usage", report.usage.iter().map(usage));
+        self.lines("context", report.context_tokens);
+        self.lines("billed", report.billed.as_ref().map(usage));
     }
 }
 
@@ -294,17 +283,8 @@ pub(super) fn settings(exchange: &Exchange, format: Format) -> BTreeMap<String, 
             .map_or_else(|| index.to_string(), String::from);
         settings.insert(format!("tool {name}"), without(tool, &["name"]));
     }
-    let betas = exchange
-        .request
-        .headers
-        .get("anthropic-beta")
-        .into_iter()
-        .flat_map(|betas| betas.split(','));
     // Some clients keep their betas in a set, whose order changes with each start.
-    let mut betas: Vec<&str> = betas
-        .map(str::trim)
-        .filter(|beta| !beta.is_empty())
-        .collect();
+    let mut betas = Vec::from_iter(betas(&exchange.request.headers));
     betas.sort_unstable();
     let marks = cache_marks(exchange, format);
     settings.extend((!betas.is_empty()).then(|| ("betas".into(), json!(betas))));
@@ -400,27 +380,15 @@ fn usage(usage: &Value) -> String {
         cached.collect::<String>(),
         usage["output_tokens"]
     );
-    let iteration = |one: &Value| {
-        format!(
-            "{}{}",
-            if one["type"] == "advisor_message" {
-                "advisor "
-            } else {
-                ""
-            },
-            self::usage(one)
-        )
+    let iteration = |one: &Value| match one["type"].as_str() {
+        Some("advisor_message") => format!("advisor {}", self::usage(one)),
+        _ => self::usage(one),
     };
-    match list(&usage["iterations"]) {
-        [] | [_] => own,
-        iterations => format!(
-            "{own} ({})",
-            iterations
-                .iter()
-                .map(iteration)
-                .collect::<Vec<_>>()
-                .join("; ")
-        ),
+    let iterations = Vec::from_iter(list(&usage["iterations"]).iter().map(iteration));
+    if iterations.len() > 1 {
+        format!("{own} ({})", iterations.join("; "))
+    } else {
+        own
     }
 }
 

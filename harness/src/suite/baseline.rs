@@ -10,7 +10,8 @@ use crate::judge::Finding;
 use crate::judge::catalog::KNOWN_FAILURE_CURRENT;
 use crate::report::ClientInfo;
 use crate::run::Played;
-use crate::snapshot::{ClientSnapshots, Origin, Subject, render};
+use crate::snapshot::render::{self, SystemMessages};
+use crate::snapshot::{ClientSnapshots, Origin, Subject};
 use crate::verdict::Verdict;
 use crate::verdict::known::Coverage;
 
@@ -55,7 +56,12 @@ impl<'a> Baseline<'a> {
             built_in_script: (entry.origin == Origin::BuiltIn).then(|| entry.case.script()),
         };
         snapshots.check(&subject, |format| {
-            render::transcript(&played.transcript, reports, format)
+            render::sandbox(
+                &played.transcript.exchanges,
+                reports,
+                SystemMessages::AsUser,
+                format,
+            )
         })
     }
 

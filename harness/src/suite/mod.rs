@@ -10,7 +10,6 @@ use globset::GlobSet;
 
 use self::baseline::Baseline;
 use crate::case::{Case, Run};
-
 use crate::files::FileError;
 use crate::judge::Finding;
 use crate::judge::catalog::{CASE_VALID, SNAPSHOT_MATCHES};
@@ -18,7 +17,7 @@ use crate::report::{ALL_SKIPPED, Report};
 use crate::run::{Played, Runner, play_all};
 use crate::snapshot::{Origin, Snapshots};
 use crate::verdict::known::KnownFailures;
-use crate::verdict::{Evidence, Excuses, Verdict};
+use crate::verdict::{Evidence, Verdict};
 
 /// A report keeps this many exchanges of a run, so that a client in an endless loop cannot swell it.
 pub(crate) const MOST_EXCHANGES: usize = 100;
@@ -141,10 +140,9 @@ impl<'a> Suite<'a> {
             remarks.push("No case got a report, so no failure counts as known.".into());
         }
         if cases.iter().all(|case| case.lacks.is_some()) {
-            let mut nothing = Evidence::new("suite");
             let message = "Every case was skipped, so nothing was tested.";
-            nothing.add_finding(Finding::new(&CASE_VALID, ALL_SKIPPED, message));
-            cases.push(nothing.verdict(&Excuses::default()));
+            let finding = Finding::new(&CASE_VALID, ALL_SKIPPED, message);
+            cases.push(Verdict::of_finding("suite", finding));
         }
         let report = Report::new(runner.client.clone(), cases);
         Ok(Results {

@@ -63,6 +63,14 @@ pub(crate) fn path(request: &SentRequest) -> &str {
     path.trim_end_matches('/')
 }
 
+/// The names in the `anthropic-beta` header.
+pub(crate) fn betas(headers: &Headers) -> impl Iterator<Item = &str> {
+    let list = headers.get("anthropic-beta").map_or("", String::as_str);
+    list.split(',')
+        .map(str::trim)
+        .filter(|name| !name.is_empty())
+}
+
 /// Whether it went to Amazon Bedrock or Vertex AI.
 pub(crate) fn is_for_platform(request: &SentRequest) -> bool {
     let model = request.body["model"].as_str().unwrap_or_default();

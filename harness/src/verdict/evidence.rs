@@ -103,7 +103,7 @@ impl Evidence {
 
     /// Says that a check of the source's own had something to look at.
     pub fn exercise(&mut self, check: &'static Check) {
-        self.judgement.exercised.insert(check.id);
+        self.judgement.exercise(check);
     }
 
     /// Judges the exchanges, and applies the excuses.

@@ -9,7 +9,6 @@ use globset::{Glob, GlobMatcher};
 use super::{Excuse, Excuses, Status, Verdict};
 use crate::files::{self, FileError};
 use crate::judge::Finding;
-use crate::judge::catalog::ADAPTER_ANSWERS;
 
 const GLOB_CHARACTERS: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
 
@@ -164,7 +163,7 @@ impl KnownFailures {
             let is_conclusive = match run.status() {
                 // If whole cases were run, this client always skips the run, and so needs no entry for it.
                 Status::Skip => coverage > Coverage::SomeRuns,
-                _ => !run.findings.iter().any(|found| found.is(&ADAPTER_ANSWERS)),
+                _ => !run.is_unreported(),
             };
             for place in self.naming(&run.id) {
                 let entry = &self.entries[place];

@@ -145,8 +145,13 @@ impl fmt::Display for Verdict {
 impl Verdict {
     #[doc(hidden)]
     pub fn unreported(id: &str, why: &str) -> Self {
+        Self::of_finding(id, Finding::new(&ADAPTER_ANSWERS, "no-report", why))
+    }
+
+    /// For what went wrong outside any run, such as that nothing was tested. It cannot be excused.
+    pub(crate) fn of_finding(id: &str, finding: Finding) -> Self {
         let mut evidence = Evidence::new(id);
-        evidence.add_finding(Finding::new(&ADAPTER_ANSWERS, "no-report", why));
+        evidence.add_finding(finding);
         evidence.verdict(&Excuses::default())
     }
 
@@ -180,6 +185,13 @@ impl Verdict {
         } else {
             Status::Pass
         }
+    }
+
+    /// Whether the adapter failed to report, so that the run shows neither a fault nor a fix.
+    pub(crate) fn is_unreported(&self) -> bool {
+        self.findings
+            .iter()
+            .any(|finding| finding.is(&ADAPTER_ANSWERS))
     }
 
     /// Whether no finding fails the run.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use mockvisor_server::internal::printable;
 
-use crate::options::log;
+use crate::output::log;
 
 /// A line is dropped if this many bytes are waiting to be written.
 const MAX_WAITING_BYTES: usize = 1 << 20;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::blocks::*;
 use super::request::{ADVISOR_BETA, Request};
 use super::stream::Assembly;
-use super::{Failure, Habits, Outcome, http};
+use super::{ClientResult, Failure, Habits, http};
 
 pub enum Next {
     RunTools,
@@ -60,7 +60,7 @@ impl Turn {
         if condition { Next::Stop } else { self.next() }
     }
 
-    fn report(&self, end: &Outcome<()>) -> Value {
+    fn report(&self, end: &ClientResult<()>) -> Value {
         let usage: Vec<_> = self.replies.iter().map(|reply| &reply["usage"]).collect();
         let advice: Vec<_> = blocks(&self.replies)
             .filter(|b| is_advice(b))
@@ -205,7 +205,7 @@ impl<'a> Conversation<'a> {
         reports
     }
 
-    fn play_turn(&mut self, asked: &Value, turn: &mut Turn) -> Outcome<()> {
+    fn play_turn(&mut self, asked: &Value, turn: &mut Turn) -> ClientResult<()> {
         let habits = self.habits;
         let mut late_results = Vec::new();
         if habits.runs_left_over_calls.is_some() {
@@ -290,7 +290,7 @@ impl<'a> Conversation<'a> {
         calls.into_iter().map(run).collect()
     }
 
-    fn send_with_retries(&mut self, asked: &Value, turn: &mut Turn) -> Outcome<Value> {
+    fn send_with_retries(&mut self, asked: &Value, turn: &mut Turn) -> ClientResult<Value> {
         let habits = self.habits;
         let mut partial = Vec::new();
         let (mut attempt, mut follows_break) = (0, false);
@@ -449,7 +449,7 @@ impl<'a> Conversation<'a> {
         request
     }
 
-    fn send(&self, request: &Request, assembly: &mut Assembly) -> Outcome<()> {
+    fn send(&self, request: &Request, assembly: &mut Assembly) -> ClientResult<()> {
         let threaded = (self.case["threads"] == true).then(|| self.threaded(request));
         let request = threaded.as_ref().unwrap_or(request);
         let timeout = Duration::from_millis(number(&self.case["timeout_ms"]));

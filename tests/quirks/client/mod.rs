@@ -44,7 +44,7 @@ const OPTIONAL_FEATURES: &[&str] = &[
 ];
 
 pub type Quirk = fn(&mut Habits);
-pub type Outcome<T> = Result<T, Failure>;
+pub type ClientResult<T> = Result<T, Failure>;
 
 /// Why an attempt gave no message.
 #[derive(Default)]
@@ -106,7 +106,7 @@ pub struct Habits {
     /// The index of the first message to keep, given how many are wanted.
     pub compact_from: fn(&[Value], usize) -> usize,
     pub on_request: Vec<fn(&mut Request)>,
-    pub validate: fn(&Request) -> Outcome<()>,
+    pub validate: fn(&Request) -> ClientResult<()>,
 
     pub times_headers: bool,
     pub times_body: bool,
@@ -114,10 +114,10 @@ pub struct Habits {
     pub decode: fn(&[Vec<u8>]) -> String,
     pub lines: fn(&str) -> Vec<&str>,
     pub data: fn(&str) -> Option<&str>,
-    pub on_event: fn(&mut Value, &Assembly) -> Outcome<()>,
+    pub on_event: fn(&mut Value, &Assembly) -> ClientResult<()>,
     pub parse_input: fn(&[String]) -> Option<Value>,
     pub is_whole: fn(&Assembly) -> bool,
-    pub on_reply: fn(&mut Value, &Request) -> Outcome<()>,
+    pub on_reply: fn(&mut Value, &Request) -> ClientResult<()>,
 
     pub retries: fn(&Failure) -> bool,
     pub retries_used: fn(&Request, &Failure) -> u64,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::blocks::{content, list, list_mut, number, text};
-use super::{Failure, Habits, Outcome};
+use super::{ClientResult, Failure, Habits};
 
 pub struct Assembly {
     pub message: Value,
@@ -35,7 +35,7 @@ impl Assembly {
         }
     }
 
-    pub fn read(&mut self, habits: &Habits, body: &str) -> Outcome<()> {
+    pub fn read(&mut self, habits: &Habits, body: &str) -> ClientResult<()> {
         let mut data = String::new();
         for line in (habits.lines)(body) {
             if let Some(more) = (habits.data)(line) {
@@ -56,7 +56,7 @@ impl Assembly {
         Ok(())
     }
 
-    fn add(&mut self, habits: &Habits, event: &Value) -> Outcome<()> {
+    fn add(&mut self, habits: &Habits, event: &Value) -> ClientResult<()> {
         let index = number(&event["index"]) as usize;
         match text(&event["type"]) {
             "error" => {

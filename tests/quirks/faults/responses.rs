@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Table;
 use crate::client::blocks::*;
-use crate::client::{Failure, Outcome};
+use crate::client::{ClientResult, Failure};
 
 pub(super) fn fill(t: &mut Table) {
     t.must("response-accepted");
@@ -208,7 +208,7 @@ pub(super) fn fill(t: &mut Table) {
     );
 }
 
-fn raise_if(condition: bool) -> Outcome<()> {
+fn raise_if(condition: bool) -> ClientResult<()> {
     if condition {
         Err(Failure::fatal("unexpected response"))
     } else {
@@ -222,7 +222,7 @@ fn is_new(value: &Value, known: &str) -> bool {
         .is_some_and(|kind| known.split(' ').all(|known| known != kind))
 }
 
-fn end_quietly(event: &mut Value, condition: bool) -> Outcome<()> {
+fn end_quietly(event: &mut Value, condition: bool) -> ClientResult<()> {
     if condition && event["type"] == "error" {
         event["type"] = "message_stop".into();
     }

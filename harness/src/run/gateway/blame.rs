@@ -19,8 +19,8 @@ pub(super) fn assign(passages: &[Passage], exchanges: &[Exchange], judgement: &m
     let has_fault = judgement.findings.iter().any(Finding::fails);
     if let Some(finding) = own_answer(passages, exchanges, has_fault) {
         judgement.exercised.clear();
-        changes::exercise(judgement, &GATEWAY_REQUEST_KEPT);
-        changes::exercise(judgement, &GATEWAY_RESPONSE_KEPT);
+        judgement.exercise(&GATEWAY_REQUEST_KEPT);
+        judgement.exercise(&GATEWAY_RESPONSE_KEPT);
         judgement.findings = vec![finding];
         return;
     }

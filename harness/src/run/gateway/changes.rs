@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mockvisor_server::Exchange;
+use mockvisor_server::internal::{redact_keys, redact_stream};
 use serde_json::{Value, json};
 
 use super::normal_form;
@@ -12,6 +13,7 @@ use crate::judge::catalog::{
 };
 use crate::judge::{Finding, Judgement};
 use crate::reference::stream;
+use crate::traffic::request::betas;
 
 /// The limit for one run, since a gateway that rewrites everything would give hundreds.
 const MOST_FINDINGS: usize = 12;
@@ -46,10 +48,8 @@ struct Change<'a> {
 
 impl Change<'_> {
     fn is_under(&self, keys: &[&str]) -> bool {
-        let rests = keys.iter().filter_map(|key| self.path.strip_prefix(key));
-        rests
-            .into_iter()
-            .any(|rest| rest.is_empty() || rest.starts_with('.'))
+        let mut rests = keys.iter().filter_map(|key| self.path.strip_prefix(key));
+        rests.any(|rest| rest.is_empty() || rest.starts_with('.'))
     }
 
     fn finding(&self, check: &Check, side: &str) -> Finding {
@@ -63,10 +63,6 @@ impl Change<'_> {
         Finding::new(check, &cause_at(&self.path), message)
             .comparing(before, self.after.unwrap_or(&Value::Null))
     }
-}
-
-pub(super) fn exercise(judgement: &mut Judgement, check: &'static Check) {
-    judgement.exercised.insert(check.id);
 }
 
 /// The path without its indexes, so that one change in many messages is one cause.
@@ -87,14 +83,14 @@ fn add(judgement: &mut Judgement, finding: Finding) {
 }
 
 pub(super) fn in_headers(passage: &Passage, exchange: &Exchange, judgement: &mut Judgement) {
-    exercise(judgement, &GATEWAY_REQUEST_KEPT);
-    exercise(judgement, &GATEWAY_HEADERS_KEPT);
+    judgement.exercise(&GATEWAY_REQUEST_KEPT);
+    judgement.exercise(&GATEWAY_HEADERS_KEPT);
     let mut report = |check: &Check, message: String, path: &str, values: [Value; 2]| {
         let finding = Finding::new(check, path, message).on(exchange).at(path);
         add(judgement, finding.comparing(&values[0], &values[1]));
     };
-    let sent = betas(&passage.request_headers);
-    let arrived = betas(&exchange.request.headers);
+    let sent = BTreeSet::from_iter(betas(&passage.request_headers));
+    let arrived = BTreeSet::from_iter(betas(&exchange.request.headers));
     if let Some(lost) = sent.difference(&arrived).next() {
         let message = format!("The gateway dropped the beta `{lost}`.");
         let values = [json!(sent), json!(arrived)];
@@ -136,18 +132,12 @@ pub(super) fn in_headers(passage: &Passage, exchange: &Exchange, judgement: &mut
     }
 }
 
-fn betas(headers: &BTreeMap<String, String>) -> BTreeSet<&str> {
-    let list = headers.get("anthropic-beta").map_or("", String::as_str);
-    let names = list.split(',').map(str::trim);
-    names.filter(|name| !name.is_empty()).collect()
-}
-
 pub(super) fn in_bodies(passage: &Passage, exchange: &Exchange, judgement: &mut Judgement) {
-    exercise(judgement, &GATEWAY_DETAILS_KEPT);
+    judgement.exercise(&GATEWAY_DETAILS_KEPT);
     in_request(passage, exchange, judgement);
     // The judge alone decides what may follow a response that broke off.
     if exchange.response.cut.is_none() {
-        exercise(judgement, &GATEWAY_RESPONSE_KEPT);
+        judgement.exercise(&GATEWAY_RESPONSE_KEPT);
         in_response(passage, exchange, judgement);
     }
 }
@@ -155,7 +145,7 @@ pub(super) fn in_bodies(passage: &Passage, exchange: &Exchange, judgement: &mut 
 fn in_request(passage: &Passage, exchange: &Exchange, judgement: &mut Judgement) {
     let text = String::from_utf8_lossy(&passage.request_body);
     // API keys are removed from the transcript, so they must be removed from this side too.
-    let Ok(sent) = serde_json::from_str(&mockvisor_server::internal::redact_keys(&text)) else {
+    let Ok(sent) = serde_json::from_str(&redact_keys(&text)) else {
         return;
     };
     let sent = normal_form::request(sent);
@@ -175,7 +165,8 @@ fn in_request(passage: &Passage, exchange: &Exchange, judgement: &mut Judgement)
 fn in_response(passage: &Passage, exchange: &Exchange, judgement: &mut Judgement) {
     let response = &exchange.response;
     let text = String::from_utf8_lossy(&passage.response_body);
-    let text = mockvisor_server::internal::redact_stream(&text);
+    let text = redact_stream(&text);
+    // The built-in client's reader is as strict about framing as a real client. That of saved traffic forgives more.
     let got = serde_json::from_str(&text).ok();
     let got = got.or_else(|| stream::message(&text).ok());
     let served = match &response.stream {

@@ -114,7 +114,7 @@ impl Gateway {
         let transcript = sandbox.transcript();
         match (passages.first(), transcript.exchanges.first()) {
             (Some(_), Some(exchange)) if probe.hangs_up => {
-                changes::exercise(&mut judgement, &GATEWAY_HANGS_UP);
+                judgement.exercise(&GATEWAY_HANGS_UP);
                 if !self.relay.closes_within(HANG_UP_ALLOWANCE).await {
                     let message = format!(
                         "The client left a stream, and {} s later the gateway still held its upstream open.",

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 use hyper::header::{HeaderMap, HeaderName};
 use mockvisor_server::internal::excerpt;
 
-use crate::proxy::{Capture, Ending, Proxy, Upstream, Watcher, locked};
+use crate::lock::locked;
+use crate::proxy::{Capture, Ending, Proxy, Upstream, Watcher};
 
 /// Bounds the memory that a client in an endless loop can fill. A run with more requests is not compared.
 const MAX_PASSAGES: usize = 500;
