@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use mockvisor_harness::internal::{Launch, Runner, Setup, Target, install};
+use mockvisor_harness::internal::clients::{Launch, Runner, Setup, Target, install};
 use mockvisor_server::internal::{is_credential, printable};
 
 use crate::options::{DUMMY_KEY, ModelOptions, duration};

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use mockvisor_harness::internal::{Excuse, Excuses, KnownFailures};
+use mockvisor_harness::internal::judging::{Excuse, Excuses};
+use mockvisor_harness::internal::suite::KnownFailures;
 use mockvisor_server::internal::{Leniency, Models, RuleId};
 use mockvisor_server::{Builder, Server};
 

@@ -6,7 +6,8 @@ use std::io::ErrorKind;
 use anyhow::{Context, Result};
 use console::{Term, style};
 use indicatif::{ProgressBar, ProgressStyle};
-use mockvisor_harness::internal::{Report, Status, Verdict, causes, terminal};
+use mockvisor_harness::internal::report::{Report, causes, terminal};
+use mockvisor_harness::{Status, Verdict};
 use mockvisor_server::internal::printable;
 
 use crate::shell::shell_line;

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use mockvisor_harness::internal::{client_variables, isolate};
+use mockvisor_harness::internal::child::{client_variables, isolate};
 use tokio::process::Command;
 
 use crate::options::DUMMY_KEY;

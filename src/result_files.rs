@@ -5,9 +5,10 @@ use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use mockvisor_harness::internal::{
-    Report, Snapshots, holds_traffic, is_same_file, junit, resolved, write_file,
-};
+use mockvisor_harness::internal::files::{is_same_file, resolved, write_file};
+use mockvisor_harness::internal::report::{Report, junit};
+use mockvisor_harness::internal::suite::Snapshots;
+use mockvisor_harness::internal::traffic::holds_traffic;
 use mockvisor_server::Script;
 
 #[derive(clap::Args)]

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use mockvisor_harness::internal::shell_exit_code;
+use mockvisor_harness::internal::explore::shell_exit_code;
 use tokio::process::Command;
 
 /// Leaves out the signals that were ignored when we started, as SIGHUP is under `nohup`. With no handler of ours
@@ -63,7 +63,7 @@ pub fn exit_code(signal: i32) -> u8 {
 /// If we are killed, so is the program.
 #[cfg(unix)]
 pub async fn run_forwarding(command: &mut Command) -> io::Result<u8> {
-    use mockvisor_harness::internal::Lifeline;
+    use mockvisor_harness::internal::child::Lifeline;
     use nix::sys::signal::{Signal, kill, killpg};
     use nix::unistd::Pid;
     use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};

@@ -3,5 +3,5 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    mockvisor_harness::internal::count_items(bytes);
+    mockvisor_harness::internal::traffic::count_items(bytes);
 });

@@ -55,7 +55,7 @@ pub use protocol::{Outcome, ReportedError, Task, TaskTool, TaskTurn, TurnReport}
 pub use snapshot::render::snapshot;
 pub use verdict::{Status, Verdict};
 
-/// What the binary shares with this crate. It may change in any release.
+/// What the binary uses of this crate, grouped by purpose. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
     /// The built-in scripts.
@@ -63,34 +63,68 @@ pub mod internal {
         pub use crate::built_in::{Fixture, all, find};
     }
 
-    pub use crate::adapter::Launch;
-    pub use crate::adapter::environment::{
-        PRODUCTION_ADDRESSES, REMOVED_PREFIXES, bypass_proxies, client_variables, isolate,
-    };
-    pub use crate::adapter::lifeline::Lifeline;
-    pub use crate::check::{Checked, Checker, Counts};
-    pub use crate::clients::{install, names as client_names, write_adapter};
-    pub use crate::explore::{
-        Exploration, ExploreError, ExploreOptions, Program, SharedInput, TestExploration, Trial,
-        calling, shell_exit_code,
-    };
-    pub use crate::files::{is_same_file, resolved, write as write_file};
-    pub use crate::fuzz::search::{Fault, Progress, Search, Tally};
-    pub use crate::import::{Imported, Order, import, import_folder};
-    pub use crate::inspection::{findings_to_show, replaying_script};
-    pub use crate::judge::catalog::CHECKS;
-    pub use crate::program::{ProgramRun, judge_sandbox};
-    pub use crate::proxy::Upstream;
-    pub use crate::record::Recorder;
-    pub use crate::report::{
-        ClientInfo, Report, bug_report::BugReport, causes, diff::Diff, html, junit, markdown,
-        terminal,
-    };
-    pub use crate::run::{Runner, Setup, Target};
-    pub use crate::snapshot::{Origin, Snapshots};
-    pub use crate::suite::{Results, Scope, Suite, SuiteCase};
-    pub use crate::traffic::{count_items, holds_traffic};
-    pub use crate::verdict::known::KnownFailures;
-    pub use crate::verdict::{Evidence, Excuse, Excuses, Status, Verdict};
-    pub use crate::verify::{KEY_VARIABLE, RuleProbes, verify};
+    /// Starts a user's program so that it reaches only the fake, and does not outlive this process.
+    pub mod child {
+        pub use crate::adapter::environment::{
+            PRODUCTION_ADDRESSES, REMOVED_PREFIXES, bypass_proxies, client_variables, isolate,
+        };
+        pub use crate::adapter::lifeline::Lifeline;
+    }
+
+    /// Installs real clients, and starts a fake with a client to play against it.
+    pub mod clients {
+        pub use crate::adapter::Launch;
+        pub use crate::clients::{install, names as client_names, write_adapter};
+        pub use crate::run::{Runner, Setup, Target};
+    }
+
+    /// `mockvisor run`, and the snapshots and known failures that runs are held against.
+    pub mod suite {
+        pub use crate::snapshot::{Origin, Snapshots};
+        pub use crate::suite::{Results, Scope, Suite, SuiteCase};
+        pub use crate::verdict::known::KnownFailures;
+    }
+
+    /// `mockvisor fuzz`.
+    pub mod fuzz {
+        pub use crate::fuzz::search::{Fault, Progress, Search, Tally};
+    }
+
+    /// `mockvisor explore`, and the fixtures that explore a test.
+    pub mod explore {
+        pub use crate::explore::{
+            Exploration, ExploreError, ExploreOptions, Program, SharedInput, TestExploration,
+            Trial, calling, shell_exit_code,
+        };
+    }
+
+    /// Judges a program under `exec`, a test with a fixture, or a sandbox in the inspector.
+    pub mod judging {
+        pub use crate::inspection::{findings_to_show, replaying_script};
+        pub use crate::judge::catalog::CHECKS;
+        pub use crate::program::{ProgramRun, judge_sandbox};
+        pub use crate::verdict::{Excuse, Excuses};
+    }
+
+    /// `mockvisor record`, `check`, `import` and `verify`.
+    pub mod traffic {
+        pub use crate::check::{Checked, Checker, Counts};
+        pub use crate::import::{Imported, Order, import, import_folder};
+        pub use crate::proxy::Upstream;
+        pub use crate::record::Recorder;
+        pub use crate::traffic::{count_items, holds_traffic};
+        pub use crate::verify::{KEY_VARIABLE, RuleProbes, verify};
+    }
+
+    /// The verdicts of many runs, and their views.
+    pub mod report {
+        pub use crate::report::bug_report::BugReport;
+        pub use crate::report::diff::Diff;
+        pub use crate::report::{ClientInfo, Report, causes, html, junit, markdown, terminal};
+    }
+
+    /// Writes the user's files safely.
+    pub mod files {
+        pub use crate::files::{is_same_file, resolved, write as write_file};
+    }
 }

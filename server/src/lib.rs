@@ -63,6 +63,7 @@ pub mod internal {
     pub use crate::pages::{page_script, page_style};
     pub use crate::platforms::event_stream::{is_bedrock_stream, to_sse as bedrock_stream_as_sse};
     pub use crate::play::shorten_stock_answers;
+    pub use crate::protocol::error::error_type;
     pub use crate::protocol::exchange::{CutAt, Provenance, Wait};
     pub use crate::protocol::redaction::{redact_deltas, redact_stream, remove_keys_from};
     pub use crate::protocol::sse::event_data;

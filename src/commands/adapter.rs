@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use mockvisor_harness::internal::{client_names, write_adapter};
+use mockvisor_harness::internal::clients::{client_names, write_adapter};
 use mockvisor_server::internal::printable;
 
 #[derive(clap::Args)]

@@ -1,6 +1,6 @@
 //! `rules` and `checks`, which print the same kind of list.
 
-use mockvisor_harness::internal::CHECKS;
+use mockvisor_harness::internal::judging::CHECKS;
 use mockvisor_server::internal::RULES;
 
 #[derive(clap::Args)]

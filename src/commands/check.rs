@@ -3,7 +3,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use mockvisor_harness::Finding;
-use mockvisor_harness::internal::{Checked, Checker, Counts, html, terminal, write_file};
+use mockvisor_harness::internal::files::write_file;
+use mockvisor_harness::internal::report::{html, terminal};
+use mockvisor_harness::internal::traffic::{Checked, Checker, Counts};
 use mockvisor_server::internal::{Fake, Review, printable};
 
 use crate::options::{AllowOptions, ModelOptions};

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use mockvisor_harness::internal::{Diff, Report};
+use mockvisor_harness::internal::report::{Diff, Report};
 
 use crate::output::print_result;
 

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use mockvisor_harness::internal::ProgramRun;
+use mockvisor_harness::internal::judging::ProgramRun;
 use mockvisor_server::internal::printable;
 use mockvisor_server::internal::regex::Regex;
 

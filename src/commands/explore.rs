@@ -9,10 +9,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use globset::{Glob, GlobSet};
-use mockvisor_harness::internal::{
-    ClientInfo, Exploration, ExploreError, ExploreOptions, Program, Report, SharedInput, Trial,
-    Verdict, calling, causes, is_same_file, terminal, write_file,
+use mockvisor_harness::Verdict;
+use mockvisor_harness::internal::explore::{
+    Exploration, ExploreError, ExploreOptions, Program, SharedInput, Trial, calling,
 };
+use mockvisor_harness::internal::files::{is_same_file, write_file};
+use mockvisor_harness::internal::report::{ClientInfo, Report, causes, terminal};
 use mockvisor_server::internal::regex::Regex;
 use mockvisor_server::internal::{printable, redact_keys};
 use mockvisor_server::{Script, Server};
@@ -267,7 +269,7 @@ impl Saver<'_> {
                 let name = format!("{}.yaml", trial.id);
                 case.rerun = self.save(trial, &self.args.out.join(name))?;
             } else if !case.findings.is_empty() {
-                let script = self.args.script.iter().map(|path| path_argument(&path));
+                let script = self.args.script.iter().map(path_argument);
                 let calls = self.args.call.iter().map(|tool| format!("--call={tool}"));
                 let only = format!("--only={}", trial.id);
                 case.rerun = self
@@ -280,11 +282,10 @@ impl Saver<'_> {
 
     /// Returns the command that replays the file.
     fn save(&self, trial: &Trial, path: &Path) -> Result<String> {
-        let argument = |path: &Path| path_argument(&path);
-        let mut command = self.args.command_line(vec![argument(path)]);
+        let mut command = self.args.command_line(vec![path_argument(path)]);
         let input_file = path.with_extension("stdin");
         if !self.input.is_empty() {
-            command += &format!(" < {}", shell_line(&[argument(&input_file)]));
+            command += &format!(" < {}", shell_line(&[path_argument(&input_file)]));
         }
         // When a saved script is replayed, it must not be overwritten.
         if self

@@ -5,9 +5,11 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
-use mockvisor_harness::internal::{
-    CHECKS, Fault, Progress, Search, Tally, Verdict, terminal, write_file,
-};
+use mockvisor_harness::Verdict;
+use mockvisor_harness::internal::files::write_file;
+use mockvisor_harness::internal::fuzz::{Fault, Progress, Search, Tally};
+use mockvisor_harness::internal::judging::CHECKS;
+use mockvisor_harness::internal::report::terminal;
 use mockvisor_server::internal::printable;
 
 use crate::client_options::ClientOptions;

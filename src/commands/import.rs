@@ -3,7 +3,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use mockvisor_harness::internal::{Imported, Order, import, import_folder, write_file};
+use mockvisor_harness::internal::files::write_file;
+use mockvisor_harness::internal::traffic::{Imported, Order, import, import_folder};
 use mockvisor_server::internal::printable;
 
 use crate::output::{log, print_result};

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use mockvisor_harness::internal::write_file;
+use mockvisor_harness::internal::files::write_file;
 use mockvisor_server::internal::printable;
 
 use crate::output::print;

@@ -3,7 +3,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow};
-use mockvisor_harness::internal::{Recorder, Upstream, bypass_proxies};
+use mockvisor_harness::internal::child::bypass_proxies;
+use mockvisor_harness::internal::traffic::{Recorder, Upstream};
 use mockvisor_server::internal::printable;
 use tokio::process::Command;
 

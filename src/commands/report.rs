@@ -2,7 +2,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use mockvisor_harness::internal::{Report, html, is_same_file, markdown, write_file};
+use mockvisor_harness::internal::files::{is_same_file, write_file};
+use mockvisor_harness::internal::report::{Report, html, markdown};
 use mockvisor_server::internal::printable;
 
 use crate::output::{log, print_result};

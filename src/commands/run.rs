@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use globset::{Glob, GlobSet};
-use mockvisor_harness::Case;
-use mockvisor_harness::internal::{
-    BugReport, Origin, Report, Results, Runner, Scope, Status, Suite, SuiteCase, causes, terminal,
-    write_file,
-};
+
+use mockvisor_harness::internal::clients::Runner;
+use mockvisor_harness::internal::files::write_file;
+use mockvisor_harness::internal::report::{BugReport, Report, causes, terminal};
+use mockvisor_harness::internal::suite::{Origin, Results, Scope, Suite, SuiteCase};
+use mockvisor_harness::{Case, Status};
 use mockvisor_server::internal::printable;
 
 use crate::built_in;

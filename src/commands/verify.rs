@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, bail};
-use mockvisor_harness::internal::{KEY_VARIABLE, RuleProbes, Upstream, verify};
+use mockvisor_harness::internal::traffic::{KEY_VARIABLE, RuleProbes, Upstream, verify};
 use mockvisor_server::internal::printable;
 
 use crate::output::{print, print_result, progress_bar};

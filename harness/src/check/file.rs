@@ -110,7 +110,7 @@ impl<'a> FileCheck<'a> {
     fn add_finding(&mut self, place: &str, finding: Finding) {
         let key = place_key(&finding);
         if self.places.len() < MOST_PLACED_FINDINGS || self.places.contains_key(&key) {
-            let places = self.places.item(key).or_default();
+            let places = self.places.entry(key).or_default();
             places.count += 1;
             if places.first.len() < MOST_PLACES {
                 places.first.push(place.into());

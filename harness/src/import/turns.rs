@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-use mockvisor_server::internal::step::Step;
 use mockvisor_server::internal::{ScriptFile, Turn, When};
 
 use super::call::{Answer, Asked, Call, Opening, Reply};

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use globset::{Glob, GlobSet};
-use mockvisor_harness::internal::{ClientInfo, Report, TestExploration, causes};
+use mockvisor_harness::internal::explore::TestExploration;
+use mockvisor_harness::internal::report::{ClientInfo, Report, causes};
 use mockvisor_server::internal::{Explorer, Models, VerdictOptions};
 use mockvisor_server::{Exchange, Script};
 use serde_json::{Value, json};

@@ -1,10 +1,10 @@
 //! What the pytest and Node fixtures ask of the server: a client's environment, and a test's verdict.
 
 use mockvisor_harness::Finding;
-use mockvisor_harness::internal::{
-    PRODUCTION_ADDRESSES, REMOVED_PREFIXES, client_variables, findings_to_show, judge_sandbox,
-    replaying_script,
+use mockvisor_harness::internal::child::{
+    PRODUCTION_ADDRESSES, REMOVED_PREFIXES, client_variables,
 };
+use mockvisor_harness::internal::judging::{findings_to_show, judge_sandbox, replaying_script};
 use mockvisor_server::internal::{FixtureSupport, Models, VerdictOptions, printable};
 use mockvisor_server::{Script, Transcript};
 use serde_json::{Map, Value, json};

@@ -1,6 +1,6 @@
 //! Turns a test's `allow`, `check_requests` and `check_script` into excuses.
 
-use mockvisor_harness::internal::{CHECKS, Excuse, Excuses};
+use mockvisor_harness::internal::judging::{CHECKS, Excuse, Excuses};
 use mockvisor_server::internal::VerdictOptions;
 
 /// A switch that is off excuses its checks.
