@@ -103,10 +103,10 @@ impl ReportFiles {
 
     pub fn write(&self, report: &Report) -> Result<()> {
         if let Some(path) = &self.json {
-            write_file(path, &report.to_json())?;
+            write_file(path, report.to_json())?;
         }
         if let Some(path) = &self.junit {
-            write_file(path, &junit::xml(report))?;
+            write_file(path, junit::xml(report))?;
         }
         Ok(())
     }

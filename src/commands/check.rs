@@ -58,7 +58,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let report = &checked.report;
     args.reports.write(report)?;
     if let Some(path) = &args.html {
-        write_file(path, &html::page(std::slice::from_ref(report), &[]))?;
+        write_file(path, html::page(std::slice::from_ref(report), &[]))?;
     }
     match &checked.lone_request {
         Some(review) => print(&printable(&lone_request(review))),

@@ -91,7 +91,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         .cases
         .extend(no_verdict.map(|why| Verdict::unreported("fuzz", why)));
     if let Some(path) = &args.json {
-        write_file(path, &tally.to_json(seed, &report))?;
+        write_file(path, tally.to_json(seed, &report))?;
     }
     print(&table(&tally));
     if tally.cut_short > 0 {

@@ -120,7 +120,7 @@ fn write_new(path: &Path, imported: &Imported) -> Result<()> {
         "{} already exists. Remove it, or choose another name",
         path.display()
     );
-    Ok(write_file(path, &imported.script.to_yaml())?)
+    Ok(write_file(path, imported.script.to_yaml())?)
 }
 
 fn tell(line: &str) {

@@ -26,7 +26,7 @@ pub fn run(Args { file }: Args) -> Result<ExitCode> {
     );
     write_file(
         &file.with_file_name(SCHEMA_FILE),
-        &(super::schema::text() + "\n"),
+        super::schema::text() + "\n",
     )?;
     write_file(&file, include_str!("starter.yaml"))?;
     let name = shell_line(&[path_argument(&file)]);

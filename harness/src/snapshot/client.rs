@@ -146,7 +146,7 @@ impl ClientSnapshots {
     pub fn close(self) -> Result<(), FileError> {
         match self.differences {
             Some(differences) if self.own.update => {
-                files::write(&self.own.folder.join(DIFFERENCES_FILE), &differences.text())
+                files::write(&self.own.folder.join(DIFFERENCES_FILE), differences.text())
             }
             _ => Ok(()),
         }

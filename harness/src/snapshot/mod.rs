@@ -119,7 +119,7 @@ impl Snapshots {
         if self.update {
             new.transcript = render(Format::CURRENT);
             if stored.is_none_or(|stored| stored.text() != new.text()) {
-                files::write(&path, &new.text())?;
+                files::write(&path, new.text())?;
             }
             return Ok(None);
         }

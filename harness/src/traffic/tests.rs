@@ -186,6 +186,20 @@ fn a_request_is_known_by_its_body_when_the_recorder_replaced_its_url() {
 }
 
 #[test]
+fn a_transcript_that_lacks_keys_is_still_read_as_the_fakes() {
+    let request = json!({ "path": "/s/a/v1/messages", "body": asking(&[user("Hi")]) });
+    let response = json!({ "status": 200, "stream": stream("[ Hello. ] end") });
+    let file = json!({ "exchanges": [{ "request": request, "response": response }] });
+    let exchange = exchanges(file.to_string()).remove(0).into_exchange();
+    assert_eq!(
+        (exchange.number, &*exchange.request.path),
+        (1, "/v1/messages")
+    );
+    assert_eq!(exchange.response.body["content"][0]["text"], "Hello.");
+    assert!(!exchange.provenance.is_recorded && !exchange.provenance.has_lost_headers);
+}
+
+#[test]
 fn a_recorders_marks_are_told_from_ordinary_text() {
     for mark in [
         "<REDACTED>",
