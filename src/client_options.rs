@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use mockvisor_harness::internal::clients::{Launch, Runner, Setup, Target, install};
-use mockvisor_server::internal::{is_credential, printable};
+use mockvisor_script::credentials::is_credential;
+use mockvisor_script::text::printable;
 
 use crate::options::{DUMMY_KEY, ModelOptions, duration};
 use crate::output::log;

@@ -15,7 +15,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use mockvisor_harness::internal::built_in;
-use mockvisor_server::internal::printable;
+use mockvisor_script::text::printable;
 use tokio::runtime::Builder;
 
 #[global_allocator]
@@ -75,7 +75,7 @@ enum Command {
 }
 
 fn version() -> &'static str {
-    let day = mockvisor_server::internal::KNOWLEDGE_DATE;
+    let day = mockvisor_server::internal::review::KNOWLEDGE_DATE;
     format!(
         "{} (answers as the API did on {day})",
         env!("CARGO_PKG_VERSION")

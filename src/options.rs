@@ -7,7 +7,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use mockvisor_harness::internal::judging::{Excuse, Excuses};
 use mockvisor_harness::internal::suite::KnownFailures;
-use mockvisor_server::internal::{Leniency, Models, RuleId};
+use mockvisor_script::leniency::Leniency;
+use mockvisor_script::models::Models;
+use mockvisor_script::rule_catalog::RuleId;
 use mockvisor_server::{Builder, Server};
 
 use crate::built_in;

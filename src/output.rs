@@ -8,7 +8,7 @@ use console::{Term, style};
 use indicatif::{ProgressBar, ProgressStyle};
 use mockvisor_harness::internal::report::{Report, causes, terminal};
 use mockvisor_harness::{Status, Verdict};
-use mockvisor_server::internal::printable;
+use mockvisor_script::text::printable;
 
 use crate::shell::shell_line;
 

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
+use mockvisor_script::models::Models;
+use mockvisor_script::text::{did_you_mean, printable};
 use mockvisor_server::Script;
-use mockvisor_server::internal::{Models, did_you_mean, printable};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::built_in::{self, Fixture};

@@ -4,8 +4,9 @@
 
 use std::sync::LazyLock;
 
+use mockvisor_script::models::Models;
 use mockvisor_server::Script;
-use mockvisor_server::internal::{Fake, Models, every_beta};
+use mockvisor_server::internal::review::{Fake, every_beta};
 
 static FAKE: LazyLock<Fake> = LazyLock::new(|| Fake::new(0, Models::built_in(), true));
 static BETAS: LazyLock<String> = LazyLock::new(every_beta);

@@ -4,8 +4,10 @@
 
 use std::sync::LazyLock;
 
+use mockvisor_script::api::ADVISOR_BETA;
+use mockvisor_script::models::Models;
 use mockvisor_server::Script;
-use mockvisor_server::internal::{ADVISOR_BETA, Fake, Models};
+use mockvisor_server::internal::review::Fake;
 
 static FAKE: LazyLock<Fake> = LazyLock::new(|| Fake::new(0, Models::built_in(), false));
 const REQUEST: &[u8] = br#"{"model": "claude-sonnet-5", "max_tokens": 200, "stream": true,

@@ -1,8 +1,8 @@
 //! The scripts in `fixtures/`, which are embedded.
 
 use include_dir::{Dir, File, include_dir};
+use mockvisor_script::document::Document;
 use mockvisor_server::Script;
-use mockvisor_server::internal::Document;
 
 static FIXTURES: Dir = include_dir!("$CARGO_MANIFEST_DIR/$FIXTURES");
 

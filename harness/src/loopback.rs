@@ -6,7 +6,8 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 
-use mockvisor_server::internal::{Fake, Models, every_beta};
+use mockvisor_script::models::Models;
+use mockvisor_server::internal::review::{Fake, every_beta};
 use mockvisor_server::{Script, SentRequest, Server};
 
 use serde_json::Value;

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
-use mockvisor_server::internal::regex::Regex;
-use mockvisor_server::internal::{SandboxLog, UnplayedStep};
+use mockvisor_script::unplayed::UnplayedStep;
+use mockvisor_server::internal::traffic::SandboxLog;
 use mockvisor_server::{Exchange, Script, Transcript};
+use regex::Regex;
 
 use crate::files::FileError;
 use crate::judge::Finding;

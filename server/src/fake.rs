@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::leniency::Leniency;
-use crate::models::Models;
+use mockvisor_script::leniency::Leniency;
+use mockvisor_script::models::Models;
+
 use crate::seal::Sealer;
 
 /// The settings that every answer depends on.

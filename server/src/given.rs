@@ -7,16 +7,15 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use mockvisor_script::program::Op;
+use mockvisor_script::step::{Break, Cut, CutOptions, Spot, Step};
+use mockvisor_script::{Decision, Script, ScriptFile};
 
 use crate::protocol::exchange::PlayedSteps;
 use crate::protocol::ids::{Digest, Stamp};
 use crate::protocol::message::{Content, Message};
 use crate::protocol::stop_reason::StopReason;
 use crate::request::{Request, digest};
-use crate::script::Decision;
-use crate::script::program::Op;
-use crate::script::step::{Break, Cut, CutOptions, Spot, Step};
-use crate::script::{Script, ScriptFile};
 
 /// A step that does nothing.
 const FILLER: Step = Step::Wait(0);

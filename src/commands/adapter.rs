@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use mockvisor_harness::internal::clients::{client_names, write_adapter};
-use mockvisor_server::internal::printable;
+use mockvisor_script::text::printable;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,7 +1,7 @@
 //! `rules` and `checks`, which print the same kind of list.
 
 use mockvisor_harness::internal::judging::CHECKS;
-use mockvisor_server::internal::RULES;
+use mockvisor_script::rule_catalog::RULES;
 
 #[derive(clap::Args)]
 pub struct Args {

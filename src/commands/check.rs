@@ -6,7 +6,8 @@ use mockvisor_harness::Finding;
 use mockvisor_harness::internal::files::write_file;
 use mockvisor_harness::internal::report::{html, terminal};
 use mockvisor_harness::internal::traffic::{Checked, Checker, Counts};
-use mockvisor_server::internal::{Fake, Review, printable};
+use mockvisor_script::text::printable;
+use mockvisor_server::internal::review::{Fake, Review};
 
 use crate::options::{AllowOptions, ModelOptions};
 use crate::output::{counted, indented, log, notes, print, verdict_line};

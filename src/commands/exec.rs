@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use mockvisor_harness::internal::judging::ProgramRun;
-use mockvisor_server::internal::printable;
-use mockvisor_server::internal::regex::Regex;
+use mockvisor_script::text::printable;
+use regex::Regex;
 
 use crate::options::{AllowOptions, FakeOptions};
 use crate::output::{explanations, log, notes};

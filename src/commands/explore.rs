@@ -15,9 +15,9 @@ use mockvisor_harness::internal::explore::{
 };
 use mockvisor_harness::internal::files::{is_same_file, write_file};
 use mockvisor_harness::internal::report::{ClientInfo, Report, causes, terminal};
-use mockvisor_server::internal::regex::Regex;
-use mockvisor_server::internal::{printable, redact_keys};
+use mockvisor_script::text::{printable, redact_keys};
 use mockvisor_server::{Script, Server};
+use regex::Regex;
 
 use crate::options::{ModelOptions, above_zero, duration, known_failures};
 use crate::output::{explanations, log, print, progress_bar};

@@ -10,7 +10,7 @@ use mockvisor_harness::internal::files::write_file;
 use mockvisor_harness::internal::fuzz::{Fault, Progress, Search, Tally};
 use mockvisor_harness::internal::judging::CHECKS;
 use mockvisor_harness::internal::report::terminal;
-use mockvisor_server::internal::printable;
+use mockvisor_script::text::printable;
 
 use crate::client_options::ClientOptions;
 use crate::options::{duration, known_failures};

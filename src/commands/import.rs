@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use mockvisor_harness::internal::files::write_file;
 use mockvisor_harness::internal::traffic::{Imported, Order, import, import_folder};
-use mockvisor_server::internal::printable;
+use mockvisor_script::text::printable;
 
 use crate::output::{log, print_result};
 use crate::shell::{path_argument, shell_line};

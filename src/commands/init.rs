@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use mockvisor_harness::internal::files::write_file;
-use mockvisor_server::internal::printable;
+use mockvisor_script::text::printable;
 
 use crate::output::print;
 use crate::shell::{path_argument, shell_line};

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, anyhow};
 use mockvisor_harness::internal::child::bypass_proxies;
 use mockvisor_harness::internal::traffic::{Recorder, Upstream};
-use mockvisor_server::internal::printable;
+use mockvisor_script::text::printable;
 use tokio::process::Command;
 
 use crate::output::{log, print};

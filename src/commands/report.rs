@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use mockvisor_harness::internal::files::{is_same_file, write_file};
 use mockvisor_harness::internal::report::{Report, html, markdown};
-use mockvisor_server::internal::printable;
+use mockvisor_script::text::printable;
 
 use crate::output::{log, print_result};
 use crate::result_files::spare;

@@ -10,7 +10,7 @@ use mockvisor_harness::internal::files::write_file;
 use mockvisor_harness::internal::report::{BugReport, Report, causes, terminal};
 use mockvisor_harness::internal::suite::{Origin, Results, Scope, Suite, SuiteCase};
 use mockvisor_harness::{Case, Status};
-use mockvisor_server::internal::printable;
+use mockvisor_script::text::printable;
 
 use crate::built_in;
 use crate::client_options::ClientOptions;

@@ -1,5 +1,5 @@
 use anyhow::{Context, Result};
-use mockvisor_server::internal::did_you_mean;
+use mockvisor_script::text::did_you_mean;
 
 use crate::built_in;
 

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, bail};
 use mockvisor_harness::internal::traffic::{KEY_VARIABLE, RuleProbes, Upstream, verify};
-use mockvisor_server::internal::printable;
+use mockvisor_script::text::printable;
 
 use crate::output::{print, print_result, progress_bar};
 

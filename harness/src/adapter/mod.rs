@@ -7,7 +7,7 @@ mod process;
 use std::ffi::OsString;
 use std::time::Duration;
 
-use mockvisor_server::internal::excerpt;
+use mockvisor_script::text::excerpt;
 use tokio::time::timeout;
 
 use self::process::Process;

@@ -1,8 +1,8 @@
 //! Rewrites a case for a client that lacks something by design, so that it still plays what the case is about.
 
+use mockvisor_script::step::{Advisor, If, SearchResult, Step, WebSearch, While};
+use mockvisor_script::{ScriptFile, When};
 use mockvisor_server::Script;
-use mockvisor_server::internal::step::{Advisor, If, SearchResult, Step, WebSearch, While};
-use mockvisor_server::internal::{ScriptFile, When};
 
 use super::{Case, stand_in, task};
 use crate::protocol::Features;

@@ -9,10 +9,11 @@ pub(crate) mod task;
 use std::fmt;
 use std::time::Duration;
 
+use mockvisor_script::ScriptFile;
+use mockvisor_script::case::{Client, Mode};
+use mockvisor_script::step::{Break, Step};
+use mockvisor_script::text::printable;
 use mockvisor_server::Script;
-use mockvisor_server::internal::case::{Client, Mode};
-use mockvisor_server::internal::step::{Break, Step};
-use mockvisor_server::internal::{ScriptFile, printable};
 
 use crate::protocol::Features;
 

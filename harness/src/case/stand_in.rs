@@ -1,6 +1,6 @@
 //! Picks another executor or form of thinking, for a client that does not take a case's defaults.
 
-use mockvisor_server::internal::{Model, Models, Pair};
+use mockvisor_script::models::{Model, Models, Pair};
 use serde_json::{Map, Value, json};
 
 use super::{Case, task};

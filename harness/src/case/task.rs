@@ -1,7 +1,8 @@
 //! Works out what to ask of the client from a case, filling in what the case leaves unsaid.
 
-use mockvisor_server::internal::step::Step;
-use mockvisor_server::internal::{ADVISOR_TYPE, Turn};
+use mockvisor_script::Turn;
+use mockvisor_script::api::ADVISOR_TYPE;
+use mockvisor_script::step::Step;
 use serde_json::{Map, Value, json};
 
 use super::{Case, Run};

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use mockvisor_server::internal::{Review, RuleId, Violation};
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_server::internal::review::{Review, Violation};
 
 use super::{Checked, Checker, history, rules};
 use crate::judge::Finding;

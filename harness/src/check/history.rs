@@ -1,6 +1,8 @@
 //! Applies the rules to a conversation from a log.
 
-use mockvisor_server::internal::{Fake, Leniency, RuleId, Violation};
+use mockvisor_script::leniency::Leniency;
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_server::internal::review::{Fake, Violation};
 
 use crate::traffic::{History, redaction, review};
 

@@ -8,7 +8,8 @@ mod rules;
 
 use std::path::PathBuf;
 
-use mockvisor_server::internal::{Fake, Leniency, Review};
+use mockvisor_script::leniency::Leniency;
+use mockvisor_server::internal::review::{Fake, Review};
 
 use self::file::FileCheck;
 use crate::files::FileError;

@@ -1,6 +1,7 @@
 //! Turns broken rules in saved traffic into findings.
 
-use mockvisor_server::internal::{Violation, excerpt};
+use mockvisor_script::text::excerpt;
+use mockvisor_server::internal::review::Violation;
 
 use crate::judge::Finding;
 use crate::judge::catalog::REQUEST_VALID;

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use mockvisor_script::text::excerpt;
+use mockvisor_script::variation::{EarlyStop, Variation};
 use mockvisor_server::Exchange;
-use mockvisor_server::internal::excerpt;
-use mockvisor_server::internal::regex::Regex;
-use mockvisor_server::internal::variation::{EarlyStop, Variation};
+use regex::Regex;
 
 use super::conversation::{
     AnsweredCall, answered_calls, ends_turn, is_served_whole, messages, texts, varied_by,

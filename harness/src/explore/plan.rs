@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::LazyLock;
 
-use mockvisor_server::internal::step::Step;
-use mockvisor_server::internal::variation::{MOST_VARIATIONS, Variation};
-use mockvisor_server::internal::{Model, Models, built_in_table};
+use mockvisor_script::document::built_in_table;
+use mockvisor_script::models::{Model, Models};
+use mockvisor_script::step::Step;
+use mockvisor_script::variation::{MOST_VARIATIONS, Variation};
 use mockvisor_server::{Exchange, Script};
 use serde::Deserialize;
 use serde_json::Value;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use mockvisor_server::internal::redact_keys;
+use mockvisor_script::text::redact_keys;
 use mockvisor_server::{Exchange, Transcript};
 
 use super::conversation::varied_by;

@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use globset::GlobSet;
+use mockvisor_script::models::Models;
+use mockvisor_script::text::did_you_mean;
 use mockvisor_server::Script;
-use mockvisor_server::internal::regex::Regex;
-use mockvisor_server::internal::{Models, did_you_mean};
 use proptest::strategy::ValueTree;
+use regex::Regex;
 
 use super::combinations;
 use super::compare::Baseline;

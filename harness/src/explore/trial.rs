@@ -1,10 +1,10 @@
 //! A trial: what one run varies, and the script that plays it.
 
 use globset::GlobSet;
+use mockvisor_script::ScriptFile;
+use mockvisor_script::step::Step;
+use mockvisor_script::variation::{MOST_VARIATIONS, Variation};
 use mockvisor_server::Script;
-use mockvisor_server::internal::ScriptFile;
-use mockvisor_server::internal::step::Step;
-use mockvisor_server::internal::variation::{MOST_VARIATIONS, Variation};
 
 /// What one run varies.
 #[derive(Clone, Debug)]

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use globset::GlobSet;
-use mockvisor_server::internal::Models;
+use mockvisor_script::models::Models;
 use mockvisor_server::{Exchange, Script};
 use serde_json::json;
 

@@ -2,11 +2,14 @@
 
 use std::num::NonZeroUsize;
 
+use mockvisor_script::case;
+use mockvisor_script::case::{Client, Compact, Mode};
+use mockvisor_script::models::{Model, Models, Pair};
+use mockvisor_script::settings::Wire;
+use mockvisor_script::step;
+use mockvisor_script::step::{Refusal, Step};
+use mockvisor_script::{ScriptFile, Turn, When};
 use mockvisor_server::Script;
-use mockvisor_server::internal::case::{self, Client, Compact, Mode};
-use mockvisor_server::internal::settings::Wire;
-use mockvisor_server::internal::step::{self, Refusal, Step};
-use mockvisor_server::internal::{Model, Models, Pair, ScriptFile, Turn, When};
 use serde_json::{Map, Value, json};
 
 use super::plan::{AdvisorPlan, Ending, Extra, Move, Plan, TurnPlan};

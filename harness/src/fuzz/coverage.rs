@@ -1,8 +1,8 @@
 //! Which features a run really reached, going by its transcript. A count of zero shows a blind spot.
 
+use mockvisor_script::api::block::BlockKind;
+use mockvisor_script::step::Step;
 use mockvisor_server::Exchange;
-use mockvisor_server::internal::BlockKind;
-use mockvisor_server::internal::step::Step;
 use serde_json::Value;
 
 use crate::case::Run;

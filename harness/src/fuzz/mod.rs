@@ -10,7 +10,7 @@ pub mod search;
 mod steps;
 mod strategy;
 
-use mockvisor_server::internal::Models;
+use mockvisor_script::models::Models;
 use proptest::strategy::Strategy;
 
 use crate::case::Case;

@@ -1,8 +1,8 @@
 //! What the strategies generate: plain choices, any combination of which [`super::build`] makes a valid case of.
 //! That is what lets a failure be shrunk freely.
 
-use mockvisor_server::internal::settings::Wire;
-use mockvisor_server::internal::step::{Break, Spot};
+use mockvisor_script::settings::Wire;
+use mockvisor_script::step::{Break, Spot};
 use serde_json::{Map, Value};
 
 #[derive(Clone, Debug)]

@@ -4,7 +4,9 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use mockvisor_server::internal::{ADVISOR_BETA, Fake, Models, SavedRequest};
+use mockvisor_script::api::ADVISOR_BETA;
+use mockvisor_script::models::Models;
+use mockvisor_server::internal::review::{Fake, SavedRequest};
 use mockvisor_server::{Exchange, Script};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;

@@ -1,6 +1,6 @@
 //! Makes the steps of a turn from its planned moves.
 
-use mockvisor_server::internal::step::{
+use mockvisor_script::step::{
     Advisor, Break, Cite, Cut, CutOptions, Fail, If, Refusal, SearchResult, ServerTool, Spot, Step,
     Tool, Usage, WebSearch, While,
 };

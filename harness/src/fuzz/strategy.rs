@@ -2,8 +2,8 @@
 
 use std::num::{NonZeroU64, NonZeroUsize};
 
-use mockvisor_server::internal::settings::Wire;
-use mockvisor_server::internal::step::{ADVISOR_ERRORS, Break, Spot};
+use mockvisor_script::settings::Wire;
+use mockvisor_script::step::{ADVISOR_ERRORS, Break, Spot};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;

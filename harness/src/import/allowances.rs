@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use mockvisor_server::internal::{Fake, Models, RuleId};
+use mockvisor_script::models::Models;
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_server::internal::review::Fake;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 

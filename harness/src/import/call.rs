@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use mockvisor_server::internal::step::Fail;
-use mockvisor_server::internal::{KEY_REMOVED, Wait, redact_keys};
+use mockvisor_script::step::Fail;
+use mockvisor_script::text::{KEY_REMOVED, redact_keys};
+use mockvisor_server::internal::traffic::Wait;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 

@@ -15,9 +15,10 @@ mod turns;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use mockvisor_script::ScriptFile;
+use mockvisor_script::settings::Wire;
 use mockvisor_server::Script;
-use mockvisor_server::internal::settings::Wire;
-use mockvisor_server::internal::{ScriptFile, remove_keys_from};
+use mockvisor_server::internal::traffic::remove_keys_from;
 use serde_json::{Value, json};
 
 use self::allowances::Allowances;

@@ -1,6 +1,6 @@
 //! Answers that follow one another, as one list of steps.
 
-use mockvisor_server::internal::step::{Fail, Step};
+use mockvisor_script::step::{Fail, Step};
 
 use super::call::{Answer, Reply};
 use super::steps;

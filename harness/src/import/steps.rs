@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
-use mockvisor_server::internal::settings::Wire;
-use mockvisor_server::internal::step::{Cut, CutOptions, Spot, Step, Usage};
+use mockvisor_script::settings::Wire;
+use mockvisor_script::step::{Cut, CutOptions, Spot, Step, Usage};
 use serde_json::{Map, Value};
 
 use super::call::{LONGEST_WAIT_MS, Reply};

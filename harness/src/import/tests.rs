@@ -5,8 +5,8 @@ use base64::engine::general_purpose::STANDARD;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use insta::assert_snapshot;
+use mockvisor_script::step::Step;
 use mockvisor_server::Script;
-use mockvisor_server::internal::step::Step;
 use serde_json::{Value, json};
 
 use super::{Imported, Order, import};

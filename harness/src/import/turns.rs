@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-use mockvisor_server::internal::{ScriptFile, Turn, When};
+use mockvisor_script::{ScriptFile, Turn, When};
 
 use super::call::{Answer, Asked, Call, Opening, Reply};
 use super::sequence::Sequence;

@@ -5,8 +5,8 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use mockvisor_server::internal::ScriptFile;
-use mockvisor_server::internal::step::{Advisor, Step, Tool};
+use mockvisor_script::ScriptFile;
+use mockvisor_script::step::{Advisor, Step, Tool};
 use mockvisor_server::{Script, Transcript};
 use serde_json::{Map, Value};
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use mockvisor_script::step::Break;
 use mockvisor_server::Exchange;
-use mockvisor_server::internal::step::Break;
 
 use super::catalog::{
     Check, HTTP_ERROR_SURFACED, SILENCE_TIMES_OUT, STREAM_ERROR_SURFACED, TRUNCATION_SURFACED,

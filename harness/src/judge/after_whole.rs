@@ -1,7 +1,7 @@
 //! Judges what a client did after a whole response, by what its stop reason called for.
 
+use mockvisor_script::api::stop_reason::StopReason;
 use mockvisor_server::Exchange;
-use mockvisor_server::internal::StopReason;
 
 use super::catalog::{
     ADVISOR_ERROR_SURVIVED, Check, EMPTY_REPLY_ACCEPTED, PAUSE_RESUMED, PINGS_RESET_TIMEOUT,

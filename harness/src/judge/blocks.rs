@@ -1,8 +1,8 @@
 //! Reads content blocks and histories from plain JSON, as loosely as the API does.
 
+use mockvisor_script::api::block::BlockKind;
+pub(crate) use mockvisor_script::api::block::Family as Kind;
 use mockvisor_server::Exchange;
-use mockvisor_server::internal::BlockKind;
-pub(crate) use mockvisor_server::internal::Family as Kind;
 use serde_json::Value;
 
 /// A string stands for one text block.

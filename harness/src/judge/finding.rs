@@ -2,8 +2,8 @@
 
 use std::fmt;
 
+use mockvisor_script::text::{excerpt, printable, redact_keys};
 use mockvisor_server::Exchange;
-use mockvisor_server::internal::{excerpt, printable, redact_keys};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

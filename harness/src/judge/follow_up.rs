@@ -1,7 +1,7 @@
 //! Sorts out what came after a response, and hands it to [`super::after_whole`] or [`super::after_error`].
 
+use mockvisor_script::step::Break;
 use mockvisor_server::Exchange;
-use mockvisor_server::internal::step::Break;
 
 use super::Judge;
 use super::continuation::{adds_to, is_continued};

@@ -4,8 +4,8 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet, VecDeque};
 
+use mockvisor_script::api::block::BlockKind;
 use mockvisor_server::Exchange;
-use mockvisor_server::internal::BlockKind;
 use serde_json::Value;
 
 use super::blocks::{

@@ -6,8 +6,8 @@ use std::collections::{HashMap, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
+use mockvisor_script::step::Break;
 use mockvisor_server::Exchange;
-use mockvisor_server::internal::step::Break;
 
 use super::blocks::{self, Kind, Sent, id, identity, is_blank, kind, text};
 use super::judgement::Judgement;

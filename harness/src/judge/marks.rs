@@ -4,7 +4,7 @@
 
 use std::sync::LazyLock;
 
-use mockvisor_server::internal::regex::Regex;
+use regex::Regex;
 
 const WORDS: &str = "redacted|scrubbed|filtered|truncated|shortened|omitted|elided|removed|masked|placeholder|\
                      sanitized|stripped|censored|snip";

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
+use mockvisor_script::rule_catalog::{Evidence, RuleId};
 use mockvisor_server::Exchange;
-use mockvisor_server::internal::{Evidence, RuleId, is_identifier};
+use mockvisor_server::internal::review::is_identifier;
 
 use super::blocks::{Kind, Sent, id, kind};
 use super::catalog::{

@@ -1,8 +1,10 @@
 //! What a response amounts to for the client that got it.
 
+use mockvisor_script::api::block::BlockKind;
+use mockvisor_script::api::stop_reason::StopReason;
+use mockvisor_script::step::{ADVISOR_ERRORS, Break, Spot};
 use mockvisor_server::Exchange;
-use mockvisor_server::internal::step::{ADVISOR_ERRORS, Break, Spot};
-use mockvisor_server::internal::{BlockKind, StopReason, event_data};
+use mockvisor_server::internal::traffic::event_data;
 use serde_json::Value;
 
 use super::blocks::{Kind, block_kind, is_advice, is_blank, is_pending, kind, list, type_name};

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use mockvisor_script::api::stop_reason::StopReason;
+use mockvisor_script::text::excerpt;
 use mockvisor_server::Exchange;
-use mockvisor_server::internal::{StopReason, excerpt};
 use serde_json::{Value, json};
 
 use super::Assignment;

@@ -2,6 +2,8 @@
 //! back, and shows a [`Watcher`] the [`Capture`] of each exchange.
 
 mod capture;
+#[cfg(feature = "command")]
+mod tls;
 mod upstream;
 
 use std::io;
@@ -20,7 +22,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
-use mockvisor_server::internal::names_loopback;
+use mockvisor_server::internal::hosting::names_loopback;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;

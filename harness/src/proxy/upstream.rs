@@ -8,15 +8,16 @@ use bytes::Bytes;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::{HeaderMap, Uri};
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::{Client, ResponseFuture};
 use hyper_util::rt::TokioExecutor;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
-use rustls::{ClientConfig, RootCertStore};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[cfg(feature = "command")]
+type Connector = hyper_rustls::HttpsConnector<HttpConnector>;
+#[cfg(not(feature = "command"))]
+type Connector = HttpConnector;
 
 pub(super) type RequestBody = UnsyncBoxBody<Bytes, hyper::Error>;
 
@@ -24,7 +25,7 @@ pub(super) type RequestBody = UnsyncBoxBody<Bytes, hyper::Error>;
 pub struct Upstream {
     /// Without a final slash.
     base_url: String,
-    client: Client<HttpsConnector<HttpConnector>, RequestBody>,
+    client: Client<Connector, RequestBody>,
     /// Headers that every request gets, and that no capture shows.
     added: HeaderMap,
 }
@@ -46,37 +47,22 @@ impl Upstream {
         }
         let uri = url.parse::<Uri>().ok();
         let uri = uri.filter(|uri| uri.host().is_some_and(|host| !host.is_empty()));
-        let roots = match uri.as_ref().and_then(Uri::scheme_str) {
-            Some("https") => roots()?,
-            Some("http") => RootCertStore::empty(),
-            _ => {
-                return Err(format!(
-                    "the upstream `{url}` is no URL that starts with https:// or http://"
-                ));
-            }
-        };
-        // Rustls prefers aws-lc, which adds post-quantum key exchange and is far slower to build.
-        #[allow(deprecated)]
-        let provider = rustls::crypto::ring::default_provider();
-        let tls = ClientConfig::builder_with_provider(provider.into())
-            .with_safe_default_protocol_versions()
-            .map_err(|error| error.to_string())?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
+        let scheme = uri.as_ref().and_then(Uri::scheme_str);
+        if !matches!(scheme, Some("https" | "http")) {
+            return Err(format!(
+                "the upstream `{url}` is no URL that starts with https:// or http://"
+            ));
+        }
         let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        let connector = HttpsConnectorBuilder::new()
-            .with_tls_config(tls)
-            .https_or_http()
-            .enable_http1()
-            .wrap_connector(tcp);
+        #[cfg(feature = "command")]
+        let tcp = super::tls::wrap(tcp, scheme == Some("https"))?;
         Ok(Self {
             base_url: url.trim_end_matches('/').into(),
             client: Client::builder(TokioExecutor::new())
                 .pool_max_idle_per_host(idle_connections)
-                .build(connector),
+                .build(tcp),
             added,
         })
     }
@@ -123,18 +109,6 @@ impl Upstream {
         let body = body.map_err(|error| format!("the server's answer cannot be read: {error}"))?;
         Ok(hyper::Response::from_parts(head, body.to_bytes()))
     }
-}
-
-fn roots() -> Result<RootCertStore, String> {
-    let mut roots = RootCertStore::from_iter(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
-    if let Some(path) = std::env::var_os("SSL_CERT_FILE").filter(|path| !path.is_empty()) {
-        let more =
-            CertificateDer::pem_file_iter(&path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-        let more = more
-            .map_err(|error| format!("cannot read SSL_CERT_FILE, {}: {error}", path.display()))?;
-        roots.add_parsable_certificates(more);
-    }
-    Ok(roots)
 }
 
 pub(super) fn causes(error: &dyn Error) -> String {

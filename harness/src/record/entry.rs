@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hyper::HeaderMap;
 use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderName, LOCATION};
-use mockvisor_server::internal::{is_credential, public_url};
+use mockvisor_script::credentials::{is_credential, public_url};
 use serde_json::{Value, json};
 
 use super::secrets::{self, Secrets};

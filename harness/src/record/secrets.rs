@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 
 use hyper::{HeaderMap, Uri};
-use mockvisor_server::internal::regex::{self, Regex, RegexBuilder};
-use mockvisor_server::internal::{
-    KEY_REMOVED, is_credential, redact_deltas, redact_keys, redact_stream,
-};
+use mockvisor_script::credentials::is_credential;
+use mockvisor_script::text::{KEY_REMOVED, redact_keys};
+use mockvisor_server::internal::traffic::{redact_deltas, redact_stream};
+use regex;
+use regex::{Regex, RegexBuilder};
 
 /// A shorter value is a dummy, and may well be a word of the conversation.
 const MIN_SECRET_BYTES: usize = 8;

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use mockvisor_script::text::{printable, redact_keys};
 use mockvisor_server::Exchange;
-use mockvisor_server::internal::{printable, redact_keys};
 use serde_json::{Value, json};
 
 use super::causes::Cause;

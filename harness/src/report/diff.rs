@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use mockvisor_server::internal::printable;
+use mockvisor_script::text::printable;
 
 use super::causes::{self, Cause};
 use super::{Report, terminal};

@@ -1,6 +1,7 @@
 //! Reports as one page that needs no other file. The page draws itself from the JSON inside it.
 
-use mockvisor_server::internal::{page_script, page_style, redact_keys};
+use mockvisor_script::text::redact_keys;
+use mockvisor_server::internal::hosting::{page_script, page_style};
 use serde_json::{Value, json};
 
 use super::{Report, causes, matrix};

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use mockvisor_server::internal::printable;
+use mockvisor_script::text::printable;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 

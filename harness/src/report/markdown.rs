@@ -1,6 +1,6 @@
 //! The matrix as a Markdown table, short enough for a README.
 
-use mockvisor_server::internal::printable;
+use mockvisor_script::text::printable;
 
 use super::matrix::{self, Cell, Grade};
 use super::{ClientInfo, Report};

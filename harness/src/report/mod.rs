@@ -13,7 +13,7 @@ pub mod terminal;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use mockvisor_server::internal::redact_keys;
+use mockvisor_script::text::redact_keys;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::files::{self, FileError};

@@ -1,6 +1,6 @@
 //! A run as text. All that came from a client or a case is made printable.
 
-use mockvisor_server::internal::{excerpt, printable};
+use mockvisor_script::text::{excerpt, printable};
 
 use super::{ClientInfo, Report, tally};
 use crate::judge::Finding;

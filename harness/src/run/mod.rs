@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::{Stream, StreamExt, stream};
-use mockvisor_server::internal::Models;
+use mockvisor_script::models::Models;
 use mockvisor_server::{Sandbox, Server, Transcript};
 use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
@@ -53,7 +53,7 @@ pub struct Setup {
     /// The models that the fake knows.
     pub models: Arc<Models>,
     /// The rules that the user has let go.
-    pub leniency: mockvisor_server::internal::Leniency,
+    pub leniency: mockvisor_script::leniency::Leniency,
     /// How many cases run at once, if the user has said.
     pub jobs: Option<NonZeroUsize>,
     /// How long a case may take, beyond the waits in its script.

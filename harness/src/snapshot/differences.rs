@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use mockvisor_server::internal::regex::{Captures, Regex};
+use regex::{Captures, Regex};
 use similar::TextDiff;
 
 use super::lines::{self, Part};

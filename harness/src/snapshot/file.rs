@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use mockvisor_server::internal::redact_keys;
-use mockvisor_server::internal::regex::Regex;
+use mockvisor_script::text::redact_keys;
+use regex::Regex;
 
 use super::format::Format;
 use super::placeholders::{self, DIGEST};

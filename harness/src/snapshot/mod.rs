@@ -16,8 +16,8 @@ mod token_counts;
 
 use std::path::{Path, PathBuf};
 
+use mockvisor_script::ScriptFile;
 use mockvisor_server::Script;
-use mockvisor_server::internal::ScriptFile;
 use similar::TextDiff;
 use xxhash_rust::xxh3::xxh3_64;
 

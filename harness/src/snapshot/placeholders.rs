@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use mockvisor_server::internal::regex::{Captures, Regex};
+use regex::{Captures, Regex};
 
 use super::format::Format;
 use super::lines::{self, Part};

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use mockvisor_script::text::excerpt;
 use mockvisor_server::Exchange;
-use mockvisor_server::internal::regex::{Captures, Regex};
-use mockvisor_server::internal::{SandboxLog, excerpt};
+use mockvisor_server::internal::traffic::SandboxLog;
+use regex::{Captures, Regex};
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 

@@ -4,8 +4,8 @@ use std::borrow::Borrow;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 
-use mockvisor_server::internal::step::Break;
-use mockvisor_server::internal::{excerpt, printable};
+use mockvisor_script::step::Break;
+use mockvisor_script::text::{excerpt, printable};
 use mockvisor_server::{Exchange, Transcript};
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
@@ -403,12 +403,14 @@ impl Format {
             };
             match value {
                 Value::String(text)
-                    if mockvisor_server::internal::shorten_stock_answers(text).len()
+                    if mockvisor_server::internal::traffic::shorten_stock_answers(text).len()
                         < text.len() =>
                 {
                     shorten(
                         key,
-                        &json!(mockvisor_server::internal::shorten_stock_answers(text)),
+                        &json!(mockvisor_server::internal::traffic::shorten_stock_answers(
+                            text
+                        )),
                         format,
                     )
                 }

@@ -5,7 +5,7 @@ use std::io::Read;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
-use mockvisor_server::internal::{bedrock_stream_as_sse, is_bedrock_stream};
+use mockvisor_server::internal::traffic::{bedrock_stream_as_sse, is_bedrock_stream};
 use serde_json::Value;
 
 use super::scanner::{has_too_many_values, parse_json, too_many_values};
@@ -159,6 +159,7 @@ impl Unpacker {
                 (packed, "deflate") => Box::new(DeflateDecoder::new(packed)),
                 // As brotli, this first byte asks for a window of up to a gigabyte, which HTTP does not allow.
                 ([0x11, ..], _) => break,
+                #[cfg(feature = "command")]
                 (packed, "br" | "") => {
                     Box::new(brotli_decompressor::Decompressor::new(packed, 4096))
                 }

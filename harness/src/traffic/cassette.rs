@@ -1,7 +1,7 @@
 //! VCR cassettes and single recordings. Recorders differ mostly in what they call things.
 
 use mockvisor_server::SentRequest;
-use mockvisor_server::internal::Wait;
+use mockvisor_server::internal::traffic::Wait;
 use serde_json::{Value, json};
 
 use super::stream::MIN_WAIT_MS;

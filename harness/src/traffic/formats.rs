@@ -2,7 +2,7 @@
 
 use std::io::BufRead;
 
-use mockvisor_server::internal::Document;
+use mockvisor_script::document::Document;
 use serde_json::Value;
 
 use super::log::Log;

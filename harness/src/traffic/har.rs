@@ -3,8 +3,8 @@
 //! The last adds two keys to a response: `_cut`, for how it broke off, and `_pauses`, each with the number of lines
 //! that came before it and its length.
 
-use mockvisor_server::internal::step::{Break, Spot};
-use mockvisor_server::internal::{CutAt, Wait};
+use mockvisor_script::step::{Break, Spot};
+use mockvisor_server::internal::traffic::{CutAt, Wait};
 use serde::Deserialize;
 use serde_json::Value;
 

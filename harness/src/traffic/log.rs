@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use mockvisor_server::internal::Wait;
+use mockvisor_server::internal::traffic::Wait;
 use serde_json::{Value, json};
 
 use super::stream::MIN_WAIT_MS;

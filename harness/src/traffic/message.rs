@@ -1,7 +1,7 @@
 //! Puts a saved response together as its message, and keeps where it was pinged and where it broke off.
 
-use mockvisor_server::internal::step::{Break, Spot};
-use mockvisor_server::internal::{CutAt, error_type};
+use mockvisor_script::step::{Break, Spot};
+use mockvisor_server::internal::traffic::{CutAt, error_type};
 use serde_json::{Map, Value, json};
 
 use super::Body;

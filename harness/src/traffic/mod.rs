@@ -31,7 +31,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
-use mockvisor_server::internal::{bedrock_stream_as_sse, is_bedrock_stream};
+use mockvisor_server::internal::traffic::{bedrock_stream_as_sse, is_bedrock_stream};
 
 pub(crate) use self::body::{Body, Unpacker};
 use self::formats::FileReader;

@@ -1,6 +1,7 @@
 //! Tells what a recorder has replaced or shortened, so that no client is blamed for it.
 
-use mockvisor_server::internal::{RuleId, Violation};
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_server::internal::review::Violation;
 use serde_json::Value;
 
 use super::Saved;

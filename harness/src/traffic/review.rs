@@ -1,6 +1,6 @@
 //! Applies the API's rules to a saved request. This is the only place that asks the fake for them.
 
-use mockvisor_server::internal::{Fake, Purpose, Review, SavedRequest};
+use mockvisor_server::internal::review::{Fake, Purpose, Review, SavedRequest};
 use serde_json::Value;
 
 use super::{Route, Saved, request};

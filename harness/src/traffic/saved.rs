@@ -1,7 +1,7 @@
 //! An exchange from a file, whichever format it came from.
 
-use mockvisor_server::internal::Provenance;
-use mockvisor_server::internal::step::Break;
+use mockvisor_script::step::Break;
+use mockvisor_server::internal::traffic::Provenance;
 use mockvisor_server::{Exchange, SentRequest};
 use serde_json::Value;
 

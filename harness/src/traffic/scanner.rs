@@ -3,7 +3,7 @@
 use std::io::{self, BufRead};
 use std::sync::LazyLock;
 
-use mockvisor_server::internal::regex::bytes::{Captures, Regex};
+use regex::bytes::{Captures, Regex};
 use serde_json::Value;
 
 use super::{MAX_ENTRY_BYTES, MAX_ENTRY_VALUES, over_the_limit};

@@ -1,6 +1,6 @@
 //! Reads the events of a saved stream.
 
-use mockvisor_server::internal::event_data;
+use mockvisor_server::internal::traffic::event_data;
 use serde_json::Value;
 
 use super::scanner::{has_too_many_values, parse_json, too_many_values};

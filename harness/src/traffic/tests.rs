@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::samples::{asking, call, message, stream, text, user};
 use super::{Problem, Route, Saved, TrafficItem, count_items, read};
 
+#[cfg(feature = "command")]
 const BROTLI: &str =
     "G1EAMJwHdiw3nMLGdR8jVHp30e31KRadFtkiw9siZS50YWPsjO8Mohc/Spibrn7IGLlBApYFGg2NqpVnP9BMbZsZ";
 
@@ -92,7 +93,9 @@ fn a_body_unpacks_whether_or_not_its_header_is_true() {
         ("gzip", gzip(&answer)),
         ("deflate", zlib.clone()),
         ("deflate", raw),
+        #[cfg(feature = "command")]
         ("br", BROTLI.into()),
+        #[cfg(feature = "command")]
         ("**REDACTED**", BROTLI.into()),
         ("", zlib),
         ("br", STANDARD.encode(&answer)),

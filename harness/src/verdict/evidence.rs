@@ -1,7 +1,7 @@
 //! What a source gathers of one run, and the one function that turns it into a verdict.
 
+use mockvisor_script::rule_catalog::{self, RuleId};
 use mockvisor_server::Exchange;
-use mockvisor_server::internal::{self as server, RuleId};
 
 use super::window::WindowedJudge;
 use super::{Excuses, Verdict};
@@ -168,7 +168,7 @@ fn script_fault(exchange: &Exchange) -> Option<Finding> {
     // Errors that the real API would not have given start with this prefix.
     let own_words = message.strip_prefix("mockvisor: ");
     let is_unfaked_route = rule == RuleId::NotFound && own_words.is_some();
-    if rule.facts().evidence != server::Evidence::Own && !is_unfaked_route {
+    if rule.facts().evidence != rule_catalog::Evidence::Own && !is_unfaked_route {
         return None;
     }
     let blame = if rule.as_str().starts_with("script-") {

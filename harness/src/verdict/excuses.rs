@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use mockvisor_server::internal::{did_you_mean, excerpt};
+use mockvisor_script::text::{did_you_mean, excerpt};
 
 use crate::judge::Finding;
 use crate::judge::catalog::{self, CHECKS, KNOWN_FAILURE_CURRENT, SNAPSHOT_MATCHES};

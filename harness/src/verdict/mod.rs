@@ -13,8 +13,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
+use mockvisor_script::text::printable;
+use mockvisor_script::unplayed::PlayedSteps;
 use mockvisor_server::Exchange;
-use mockvisor_server::internal::{PlayedSteps, printable};
 use serde::{Deserialize, Serialize};
 
 pub use self::evidence::Evidence;

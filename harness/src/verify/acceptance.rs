@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
-use mockvisor_server::internal::settings::Refuse;
-use mockvisor_server::internal::{RuleId, ScriptFile, error_type};
+use mockvisor_script::ScriptFile;
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_script::settings::Refuse;
+use mockvisor_server::internal::traffic::error_type;
 use mockvisor_server::{Script, SentRequest};
 use serde_json::Value;
 

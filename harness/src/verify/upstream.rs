@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use hyper::HeaderMap;
 use hyper::header::HeaderValue;
-use mockvisor_server::internal::{
-    ExampleRequest, Fake, KEY_REMOVED, Models, RULES, RuleExample, RuleId, excerpt, redact_keys,
-};
+use mockvisor_script::models::Models;
+use mockvisor_script::rule_catalog::{RULES, RuleId};
+use mockvisor_script::text::{KEY_REMOVED, excerpt, redact_keys};
+use mockvisor_server::internal::review::{ExampleRequest, Fake, RuleExample};
 use serde_json::Value;
 
 use crate::proxy::Upstream;

@@ -10,11 +10,11 @@ pub(crate) mod whole;
 pub(crate) mod writes;
 
 use bytes::Bytes;
+use mockvisor_script::settings::Wire;
 
 use self::head::{Head, Media};
 use crate::protocol::cut::Break;
 use crate::protocol::json;
-use crate::script::settings::Wire;
 
 pub(crate) struct Reply {
     pub head: Head,

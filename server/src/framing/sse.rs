@@ -1,10 +1,11 @@
 //! Server-sent events, framed as the API frames them, down to the padding.
 
+use mockvisor_script::settings::Wire;
+
 use super::head::Media;
 use super::stream::{Encoder, Framing};
 use crate::protocol::event::Data;
 use crate::protocol::ids::Digest;
-use crate::script::settings::Wire;
 
 pub(crate) const SSE: Framing = Framing {
     media: Media::EventStream,

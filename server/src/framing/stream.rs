@@ -1,13 +1,13 @@
 //! Turns events into timed frames. What the bytes of one event are is left to an [`Encoder`].
 
 use bytes::Bytes;
+use mockvisor_script::settings::Wire;
 
 use super::head::{Head, Media};
 use super::{Frame, Reply};
 use crate::protocol::cut::{Break, Cut, Spot};
 use crate::protocol::event::{Data, Event, PING_INTERVAL_MS, pings_during};
 use crate::protocol::ids::Digest;
-use crate::script::settings::Wire;
 
 /// One way to put a stream on the wire.
 #[derive(Clone, Copy)]

@@ -1,10 +1,11 @@
 //! The plain JSON body: the finished message, sent once all the waiting is over.
 
+use mockvisor_script::settings::Wire;
+
 use super::Reply;
 use super::head::Media;
 use crate::protocol::event::{Data, Event};
 use crate::protocol::json::WriteJson;
-use crate::script::settings::Wire;
 
 pub(crate) fn reply(events: &[Event], wire: Wire) -> Reply {
     let mut reply = Reply::whole(Media::Json, "");

@@ -1,9 +1,9 @@
 //! Divides a reply's frames into socket writes, as the script's `wire` options ask.
 
 use bytes::Bytes;
+use mockvisor_script::settings::Wire;
 
 use super::Reply;
-use crate::script::settings::Wire;
 
 /// Writes that follow each other at once reach the client as one read. A real pause after the first
 /// few that end inside a character or a CRLF makes sure that the client meets the split.

@@ -11,6 +11,8 @@ use axum::http::header::{
 use axum::http::{HeaderValue, Method, Request, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
 use hyper::body::Incoming;
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_script::text::{did_you_mean, excerpt, printable, redact_keys};
 use percent_encoding::percent_decode_str;
 
 use super::arrival::{Arrival, answer_of};
@@ -25,8 +27,6 @@ use crate::protocol::ids::Digest;
 use crate::routes::credentials::api_keys;
 use crate::routes::error::ApiError;
 use crate::routes::{agents, refusal};
-use crate::rule_catalog::RuleId;
-use crate::text::{did_you_mean, excerpt, printable, redact_keys};
 
 pub(super) async fn handle(shared: &Arc<Shared>, request: Request<Incoming>) -> Response {
     let from_browser = request.headers().contains_key(ORIGIN);

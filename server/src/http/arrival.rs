@@ -8,6 +8,8 @@ use axum::http::Method;
 use axum::http::request::Parts;
 use axum::response::Response;
 use bytes::Bytes;
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_script::text::printable;
 
 use super::{Shared, body, compression, log_line, session_stream};
 use crate::fake::Fake;
@@ -22,9 +24,7 @@ use crate::protocol::ids::Digest;
 use crate::protocol::time::{Moment, real_time};
 use crate::routes::error::ApiError;
 use crate::routes::{Annotations, Answer, Call};
-use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
-use crate::text::printable;
 
 /// A request that has been read to its end.
 #[derive(Clone)]

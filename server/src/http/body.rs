@@ -9,6 +9,7 @@ use axum::response::Response;
 use bytes::Bytes;
 use futures_util::{FutureExt, stream};
 use http_body_util::BodyExt;
+use mockvisor_script::step::Break;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::sandbox::activity::Delivery;
@@ -17,7 +18,6 @@ use crate::framing::head::{LastHeaders, Media};
 use crate::framing::writes::writes;
 use crate::limits::{MB, STALL_TIMEOUT};
 use crate::protocol::time::real_time;
-use crate::script::step::Break;
 
 /// How long to wait, in real time, so that a write reaches the client before the next write or a broken connection.
 const SETTLE: Duration = Duration::from_millis(15);

@@ -4,11 +4,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use mockvisor_script::Script;
+use mockvisor_script::models::Models;
 use serde_json::Value;
 
-use crate::models::Models;
 use crate::protocol::exchange::{Exchange, Transcript};
-use crate::script::Script;
 
 /// The functions behind a sandbox's `environment`, its `verdict` and `script` routes, and the inspector's findings.
 #[derive(Clone, Copy)]

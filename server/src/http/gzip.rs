@@ -6,13 +6,13 @@ use axum::http::HeaderMap;
 use axum::http::header::CONTENT_ENCODING;
 use bytes::Bytes;
 use flate2::bufread::MultiGzDecoder;
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_script::text::excerpt;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::task::spawn_blocking;
 
 use crate::limits::{MAX_UNPACKED_BYTES_AT_ONCE, MB};
-use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
-use crate::text::excerpt;
 
 /// One permit for each MB, so that many small requests cannot fill the memory between them.
 static ROOM: Semaphore = Semaphore::const_new(MAX_UNPACKED_BYTES_AT_ONCE / MB);

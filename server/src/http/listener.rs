@@ -13,13 +13,13 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use mockvisor_script::step::Break;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 
 use super::body::Broken;
 use super::{Shared, api, control};
 use crate::limits::STALL_TIMEOUT;
-use crate::script::step::Break;
 
 pub(super) fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     // A test suite may open thousands of connections at once.

@@ -1,12 +1,12 @@
 //! What played or why it was refused, on one line.
 
 use axum::http::request::Parts;
+use mockvisor_script::credentials::public_url;
+use mockvisor_script::text::{excerpt, printable};
 
-use crate::credentials::public_url;
 use crate::protocol::cut::Cut;
 use crate::protocol::message::Content;
 use crate::routes::Answer;
-use crate::text::{excerpt, printable};
 
 pub(super) fn summary(
     request: &Parts,

@@ -6,6 +6,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use jiff::Timestamp;
+use mockvisor_script::Script;
+use mockvisor_script::leniency::Leniency;
+use mockvisor_script::models::Models;
 use tokio::task::JoinHandle;
 
 use super::fixtures::FixtureSupport;
@@ -15,10 +18,7 @@ use crate::fake::Fake;
 use crate::http::sandbox::SandboxState;
 use crate::http::sandbox::registry::{DEFAULT, Library, Registry, TooManySandboxes};
 use crate::http::sandbox::transcript::SandboxLog;
-use crate::leniency::Leniency;
-use crate::models::Models;
 use crate::protocol::exchange::Transcript;
-use crate::script::Script;
 
 /// A running fake. It stops, with all its connections, when dropped.
 pub struct Server {

@@ -8,6 +8,9 @@ use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use mockvisor_script::Script;
+use mockvisor_script::settings::Wire;
+use mockvisor_script::text::printable;
 use tokio::time::timeout;
 
 use super::Shared;
@@ -24,9 +27,6 @@ use crate::protocol::ids::Digest;
 use crate::protocol::time::real_time;
 use crate::routes::Call;
 use crate::rules::Violation;
-use crate::script::Script;
-use crate::script::settings::Wire;
-use crate::text::printable;
 
 /// The headers wait for the first ping, so that until then a `fail` can still be an HTTP error.
 const PING_INTERVAL_MS: u64 = 10_000;

@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use mockvisor_script::rule_catalog::RuleId;
 use serde_json::{Value, json};
 
 use super::features::extra_input;
@@ -10,7 +11,6 @@ use crate::framing::Reply;
 use crate::framing::head::Media;
 use crate::protocol::json::{self, Json};
 use crate::routes::refusal;
-use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
 
 /// Stands for both routes of the Converse API, which the Claude API has no route for.

@@ -2,9 +2,10 @@
 //!
 //! Bedrock has been seen to refuse the advisor, web search and URL sources. The other words are inferred.
 
+use mockvisor_script::rule_catalog::RuleId;
+
 use crate::protocol::ADVISOR_TYPE;
 use crate::protocol::json::Json;
-use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -17,6 +17,8 @@ mod vertex;
 
 use std::borrow::Cow;
 
+use mockvisor_script::rule_catalog::RuleId;
+
 pub(crate) use self::target::Target;
 pub(crate) use self::translate::translate;
 use crate::fake::Fake;
@@ -26,7 +28,6 @@ use crate::limits::{
     MAX_AGENTS_BODY_BYTES, MAX_BATCH_BODY_BYTES, MAX_BODY_BYTES, MAX_UPLOAD_BODY_BYTES,
 };
 use crate::routes::agents;
-use crate::rule_catalog::RuleId;
 
 impl Target<'_> {
     /// The largest body that this route takes.

@@ -4,6 +4,9 @@ use std::borrow::Cow;
 
 use axum::http::{HeaderMap, HeaderValue, Method};
 use bytes::Bytes;
+use mockvisor_script::models::Models;
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_script::text::excerpt;
 use percent_encoding::percent_decode_str;
 
 use super::bedrock;
@@ -11,13 +14,10 @@ use super::features::ADVISOR;
 use super::invocation::{COUNT_TOKENS, MESSAGES};
 use super::table::{BEDROCK, Platform};
 use super::target::Target;
-use crate::models::Models;
 use crate::protocol::ADVISOR_BETA;
 use crate::protocol::json::{self, Json};
 use crate::routes::refusal;
-use crate::rule_catalog::RuleId;
 use crate::rules::{Review, Violation};
-use crate::text::excerpt;
 
 const VERSION: &str = "anthropic-version";
 const BETAS: &str = "anthropic-beta";

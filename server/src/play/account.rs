@@ -1,15 +1,16 @@
 //! Why a request got its response. Few transcripts are read, so the facts are kept as numbers, and put into
 //! words on demand.
 
+use mockvisor_script::program::{Op, Program};
+use mockvisor_script::text::{excerpt, redact_keys};
+use mockvisor_script::unplayed::describe;
+use mockvisor_script::{Script, When};
+
 use super::entry::{Condition, Entries};
 use super::place::{FoundBy, Place};
 use crate::prompt::Prompt;
 use crate::protocol::exchange::PlayedSteps;
 use crate::protocol::explanation::{ExplainedStep, Explanation, ModelSaw, PassedOver};
-use crate::script::program::{Op, Program};
-use crate::script::unplayed::describe;
-use crate::script::{Script, When};
-use crate::text::{excerpt, redact_keys};
 
 const MOST_ENTRIES: usize = 50;
 const MOST_STEPS: usize = 100;

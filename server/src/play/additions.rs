@@ -1,5 +1,7 @@
 //! Plays what a script adds to its own steps: the `first` and `pending` of its variations, and its `call_tools`.
 
+use mockvisor_script::program::Op;
+
 use super::constraints::{is_skipped, stock_call};
 use super::context::Context;
 use super::player::Player;
@@ -7,7 +9,6 @@ use crate::protocol::json::Json;
 use crate::protocol::stop_reason::StopReason;
 use crate::request::{Choice, Request};
 use crate::rules::Violation;
-use crate::script::program::Op;
 
 impl Player<'_> {
     /// Plays what comes before the answer. Call it once, at the first step that adds more than thinking.

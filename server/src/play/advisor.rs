@@ -1,10 +1,12 @@
 //! One consultation: the advisor's window, rate limit, cache and cap, and the form of its answer.
 
+use mockvisor_script::models::Model;
+use mockvisor_script::settings::MaxUses;
+use mockvisor_script::step::Advisor;
 use serde_json::{Value, json};
 
 use super::context::Context;
 use super::player::Player;
-use crate::models::Model;
 use crate::prompt::{cache_keys, tokens};
 use crate::protocol::ADVISOR;
 use crate::protocol::block::{BlockKind, Family};
@@ -13,8 +15,6 @@ use crate::protocol::json::Json;
 use crate::protocol::message::Advice;
 use crate::protocol::stop_reason::StopReason;
 use crate::protocol::usage::{Iteration, IterationKind, Tokens};
-use crate::script::settings::MaxUses;
-use crate::script::step::Advisor;
 use crate::seal::Purpose;
 use crate::state::cache::{Prefix, Ttl};
 

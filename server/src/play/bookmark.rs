@@ -3,10 +3,11 @@
 //! A bookmark is an id like a call's. It is sealed into the block's signature or encrypted content, or ends the
 //! summary's text. The summary of a `compact` step needs none, since the step can be found by its words.
 
+use mockvisor_script::Script;
+
 use crate::protocol::ids::{Digest, Stamp};
 use crate::request::history::{Block, History, Message};
 use crate::request::summary::SummarySeal;
-use crate::script::Script;
 
 /// Stands for the program of a turn that the script has no entry for.
 pub(super) const NO_PROGRAM: usize = u16::MAX as usize;

@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 
+use mockvisor_script::branch::{Test, ToolResult};
+use mockvisor_script::pattern::SearchMemory;
+use mockvisor_script::program::{Op, Program};
+
 use crate::protocol::block::Family;
 use crate::protocol::json::Json;
 use crate::request::history::{Block, History};
 use crate::request::{Choice, Request};
-use crate::script::branch::{Test, ToolResult};
-use crate::script::pattern::SearchMemory;
-use crate::script::program::{Op, Program};
 
 /// The way through a program at one point of a conversation.
 #[derive(Clone, Copy)]

@@ -1,11 +1,12 @@
 //! Moves a response past `if` and `while`, with a note where one cannot see the result that it tests.
 
+use mockvisor_script::branch::Test;
+use mockvisor_script::program::Op;
+
 use super::branches::Branches;
 use super::constraints::call_name;
 use super::context::Context;
 use super::player::Player;
-use crate::script::branch::Test;
-use crate::script::program::Op;
 
 impl Player<'_> {
     pub(super) fn pass_branches(&mut self) {

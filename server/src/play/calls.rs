@@ -1,6 +1,10 @@
 //! Tool calls: which run at once, which stay pending, and how they end a response.
 //! Every server tool goes through the same pausing and deferral here.
 
+use mockvisor_script::program::{CallResult, Op, ServerCall};
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_script::step::SearchResult;
+use mockvisor_script::text::did_you_mean;
 use serde_json::{Map, Value, json};
 
 use super::context::Context;
@@ -9,9 +13,7 @@ use super::player::Player;
 use super::toolsets;
 use crate::protocol::ids::{Digest, Stamp};
 use crate::request::Request;
-use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
-use crate::text::did_you_mean;
 
 use crate::prompt::tokens;
 use crate::protocol::block::{BlockKind, Family, kind_of, result_type};
@@ -19,8 +21,6 @@ use crate::protocol::fields::Fields;
 use crate::protocol::json::WriteJson;
 use crate::protocol::message::{Block, Content};
 use crate::protocol::stop_reason::StopReason;
-use crate::script::program::{CallResult, Op, ServerCall};
-use crate::script::step::SearchResult;
 use crate::seal::Purpose;
 
 /// How many server calls one request runs before the API pauses the turn. Batches allow more.

@@ -2,16 +2,17 @@
 
 use std::collections::HashMap;
 
+use mockvisor_script::Script;
+use mockvisor_script::branch::Test;
+use mockvisor_script::pattern::SearchMemory;
+use mockvisor_script::program::{Op, Program};
+
 use super::branches::{Branches, read_result};
 use super::place::{Place, after_calls};
 use crate::protocol::block::Family;
 use crate::protocol::ids::Stamp;
 use crate::request::Request;
 use crate::request::history::{Block, History, Message};
-use crate::script::Script;
-use crate::script::branch::Test;
-use crate::script::pattern::SearchMemory;
-use crate::script::program::{Op, Program};
 use crate::state::captures::Captures;
 
 /// The working memory of a pattern can be large, so only so many are kept at once.

@@ -1,5 +1,7 @@
 //! Finds a quote in the request's documents and search results, and cites it from the text before.
 
+use mockvisor_script::step::Cite;
+use mockvisor_script::text::excerpt;
 use serde_json::{Value, json};
 
 use super::context::Context;
@@ -8,9 +10,7 @@ use crate::prompt::sources;
 use crate::protocol::block::BlockKind;
 use crate::protocol::json::Json;
 use crate::protocol::message::Content;
-use crate::script::step::Cite;
 use crate::state::State;
-use crate::text::excerpt;
 
 impl Player<'_> {
     pub(super) fn cite(&mut self, cite: &Cite) {

@@ -1,5 +1,7 @@
 //! Compaction: at the request's threshold, where the script forces it, and on demand.
 
+use mockvisor_script::program::Op;
+
 use super::bookmark;
 use super::context::Context;
 use super::player::Player;
@@ -11,7 +13,6 @@ use crate::protocol::ids::Stamp;
 use crate::protocol::message::Content;
 use crate::protocol::stop_reason::StopReason;
 use crate::request::summary::SummarySeal;
-use crate::script::program::Op;
 use crate::seal::Purpose;
 
 const STOCK_SUMMARY: &str = "This is Mockvisor's stock summary of the conversation so far.";

@@ -1,14 +1,14 @@
 //! Where request and script disagree, the request wins. This decides which steps it rules out or adds.
 
+use mockvisor_script::Script;
+use mockvisor_script::program::{Op, Program, ServerCall};
+use mockvisor_script::step::{Refusal, Tool};
 use serde_json::{Map, Value};
 
 use super::branches::Branches;
 use super::stock_value;
 use crate::protocol::block::{Family, kind_of};
 use crate::request::{self, Choice, Request};
-use crate::script::Script;
-use crate::script::program::{Op, Program, ServerCall};
-use crate::script::step::{Refusal, Tool};
 
 /// Why the request rules this step out, if it does.
 pub(super) fn is_skipped(op: &Op, script: &Script, request: &Request) -> Option<&'static str> {

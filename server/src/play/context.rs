@@ -1,14 +1,15 @@
 //! What goes into playing a response.
 
+use mockvisor_script::Script;
+use mockvisor_script::models::Model;
+
 use super::place::Place;
 use super::rendered::Rendered;
 use super::variation::DueVariations;
 use crate::fake::Fake;
-use crate::models::Model;
 use crate::prompt::Prompt;
 use crate::protocol::ids::Digest;
 use crate::request::Request;
-use crate::script::Script;
 use crate::state::State;
 
 /// Everything that a response depends on.

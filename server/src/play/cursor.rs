@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use mockvisor_script::program::{Op, Program};
+
 use super::branches::Branches;
 use crate::protocol::exchange::PlayedSteps;
 use crate::request::Request;
-use crate::script::program::{Op, Program};
 
 pub(super) struct Cursor<'a> {
     program: &'a Program,

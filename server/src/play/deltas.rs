@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
+use mockvisor_script::settings::Wire;
 use serde_json::{Value, json};
 
 use crate::protocol::block::BlockKind;
 use crate::protocol::event::{Delta, Piece};
 use crate::protocol::fields::Fields;
 use crate::protocol::message::{Block, Content};
-use crate::script::settings::Wire;
 
 const DEFAULT_DELTA_CHARS: usize = 20;
 /// `estimated_tokens` is a multiple of this. The API's own step is not published.

@@ -1,8 +1,9 @@
 //! What comes out of playing a response, besides its message. It is kept only if the response is served.
 
+use mockvisor_script::step::{CutOptions, Fail};
+
 use super::variation::Added;
 use crate::protocol::cut::Position;
-use crate::script::step::{CutOptions, Fail};
 use crate::state::cache::Writes;
 use crate::state::fingerprints::Fingerprint;
 use crate::state::rate_limit::Limiter;

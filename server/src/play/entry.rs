@@ -1,11 +1,12 @@
 //! Chooses the entry of the script that answers a request, also after a handoff between agents.
 
+use mockvisor_script::models::Models;
+use mockvisor_script::text::excerpt;
+use mockvisor_script::{Script, When};
+
 use super::place::words_of;
-use crate::models::Models;
 use crate::protocol::block::Family;
 use crate::request::Request;
-use crate::script::{Script, When};
-use crate::text::excerpt;
 
 /// A script's entries, together with the request that they are matched against.
 #[derive(Clone, Copy)]

@@ -4,11 +4,12 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
+use mockvisor_script::settings::Wire;
+
 use super::deltas::take_apart;
 use crate::protocol::cut::{Cut, Position, Spot};
 use crate::protocol::event::{Data, Delta, Event, Piece};
 use crate::protocol::message::{Content, Message};
-use crate::script::settings::Wire;
 
 /// A message, and how the script wants it delivered.
 pub(crate) struct Response {

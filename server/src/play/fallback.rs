@@ -1,5 +1,7 @@
 //! The handover from a model that has refused to the next of the request's `fallbacks`.
 
+use mockvisor_script::program::Op;
+use mockvisor_script::step::Refusal;
 use serde_json::{Value, json};
 
 use super::context::Context;
@@ -9,8 +11,6 @@ use super::thinking::transformations;
 use crate::protocol::block::BlockKind;
 use crate::protocol::message::{Block, Content, FirstAttempt};
 use crate::protocol::stop_reason::StopReason;
-use crate::script::program::Op;
-use crate::script::step::Refusal;
 
 impl Player<'_> {
     /// The next fallback plays the steps that follow. False if there is none, or it is over its rate limit.

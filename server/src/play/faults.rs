@@ -6,12 +6,13 @@
 
 use std::time::{Duration, Instant};
 
+use mockvisor_script::step::Fail;
+
 use super::caller::Caller;
 use super::context::Context;
 use super::effects::Fault;
 use crate::protocol::ids::Digest;
 use crate::request::digest;
-use crate::script::step::Fail;
 use crate::state::Change;
 use crate::state::faults::{Attempts, SpoiledRequest};
 

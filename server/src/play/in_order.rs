@@ -1,11 +1,12 @@
 //! `in_order: true`: each request gets the script's next response, whatever its history.
 
+use mockvisor_script::Script;
+use mockvisor_script::program::{Op, Program};
+
 use super::entry::Entries;
 use super::place::{FoundBy, Place};
 use crate::protocol::message::Message;
 use crate::protocol::stop_reason::StopReason;
-use crate::script::Script;
-use crate::script::program::{Op, Program};
 use crate::state::Change;
 use crate::state::arrivals::Arrivals;
 use crate::state::captures::Captures;

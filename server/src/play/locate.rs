@@ -2,20 +2,21 @@
 
 use std::collections::HashSet;
 
+use mockvisor_script::Script;
+use mockvisor_script::models::Models;
+use mockvisor_script::program::{Op, Program};
+
 use super::constraints::call_name;
 use super::entry::{Begun, Entries};
 use super::place::{Doubt, FoundBy, Place, after_calls};
 use super::stops::{UnmatchedOutput, pass_stops};
 use super::turn::{self, Turn};
 use super::{in_order, interruption, recognition};
-use crate::models::Models;
 use crate::protocol::block::BlockKind;
 use crate::protocol::ids::Stamp;
 use crate::request::Request;
 use crate::request::history::History;
 use crate::request::token::TokenPlace;
-use crate::script::Script;
-use crate::script::program::{Op, Program};
 use crate::state::State;
 
 pub(crate) fn locate(script: &Script, request: &Request, models: &Models, state: &State) -> Place {

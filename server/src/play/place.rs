@@ -1,8 +1,9 @@
 //! A place in the script, and how sure the fake is of it.
 
+use mockvisor_script::program::Program;
+
 use crate::protocol::ids::Stamp;
 use crate::request::history::{Block, History, Message};
-use crate::script::program::Program;
 
 /// Where in the script a response starts.
 #[derive(Clone, Copy, Debug)]

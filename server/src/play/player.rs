@@ -2,6 +2,9 @@
 
 use std::sync::LazyLock;
 
+use mockvisor_script::program::{Op, Program};
+use mockvisor_script::step;
+use mockvisor_script::step::Spot;
 use serde_json::{Map, Value};
 
 use super::constraints::{self, Forced, call_name, is_skipped};
@@ -20,8 +23,6 @@ use crate::protocol::json::Json;
 use crate::protocol::message::{Block, Content, Message};
 use crate::protocol::stop_reason::StopReason;
 use crate::rules::Violation;
-use crate::script::program::{Op, Program};
-use crate::script::step::{self, Spot};
 
 pub(crate) struct Played {
     pub message: Message,

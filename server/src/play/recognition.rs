@@ -3,14 +3,15 @@
 //! An answer is known by two things: its own text, and the user's words before it. Either is enough, so an app
 //! may cut an answer short or replace a question. Together they tell apart answers that have the same text.
 
+use mockvisor_script::Script;
+use mockvisor_script::answers::fingerprint;
+
 use super::place::{FoundBy, Place};
 use crate::protocol::ids::Digest;
 use crate::protocol::message::{Content, Message};
 use crate::protocol::stop_reason::StopReason;
 use crate::request::history::{Block, History};
 use crate::request::{Request, digest};
-use crate::script::Script;
-use crate::script::answers::fingerprint;
 use crate::state::served::{Memory, Pause, Quote, ServedAnswers};
 use crate::state::{Change, State};
 

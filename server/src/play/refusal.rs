@@ -1,5 +1,6 @@
 //! A refusal, and the `stop_details` with which a client can go on from it.
 
+use mockvisor_script::step::Refusal;
 use serde_json::json;
 
 use super::context::Context;
@@ -7,7 +8,6 @@ use super::player::Player;
 use crate::protocol::stop_reason::StopReason;
 use crate::request::token::TokenKind;
 use crate::request::{Choice, Request};
-use crate::script::step::Refusal;
 
 impl Player<'_> {
     pub(super) fn refuse(&mut self, refusal: &Refusal) {

@@ -2,6 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use mockvisor_script::Script;
+use mockvisor_script::program::{Op, ServerCall};
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_script::template::Variable as Value;
+
 use super::branches::{Branches, read_result};
 use super::captures;
 use super::constraints::is_skipped;
@@ -10,11 +15,7 @@ use crate::protocol::block::Family;
 use crate::protocol::ids::Stamp;
 use crate::request::Request;
 use crate::request::history::{Block, History};
-use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
-use crate::script::Script;
-use crate::script::program::{Op, ServerCall};
-use crate::script::template::Variable as Value;
 use crate::state::captures::Captures;
 
 /// The ops that a response may play, with their templates filled in. Empty for a script without templates.

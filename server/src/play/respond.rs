@@ -1,5 +1,9 @@
 //! Decides whether a played message is served: the rate limit or a scripted fault may come first.
 
+use mockvisor_script::Script;
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_script::step::Fail;
+
 use super::account::Account;
 use super::caller::Caller;
 use super::context::Context;
@@ -20,10 +24,7 @@ use crate::protocol::exchange::PlayedSteps;
 use crate::protocol::message::Message;
 use crate::protocol::stop_reason::StopReason;
 use crate::request::digest;
-use crate::rule_catalog::RuleId;
 use crate::rules::{Purpose, Violation};
-use crate::script::Script;
-use crate::script::step::Fail;
 use crate::state::fingerprints::Fingerprint;
 use crate::state::rate_limit::{Exceeded, Limiter, Quota};
 use crate::state::{Change, State};

@@ -1,5 +1,6 @@
 //! Stops that a request with `resumption` enabled can go on from, and their tokens.
 
+use mockvisor_script::step::Fail;
 use serde_json::json;
 
 use super::context::Context;
@@ -9,7 +10,6 @@ use crate::protocol::block::Family;
 use crate::protocol::message::{Completeness, Content};
 use crate::protocol::stop_reason::StopReason;
 use crate::request::token::{Fingerprint, Token, TokenKind, TokenPlace};
-use crate::script::step::Fail;
 
 const DEFAULT_TIMEOUT_MINUTES: u64 = 60;
 

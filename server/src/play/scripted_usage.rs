@@ -1,9 +1,10 @@
 //! Puts the counts of a `usage` step in place of the estimates.
 
+use mockvisor_script::step;
+
 use crate::protocol::usage::{
     CacheCreation, Iteration, IterationKind, ServerToolUse, Tokens, Usage,
 };
-use crate::script::step;
 
 /// The totals become the script's. The advisor's iterations are no part of those.
 pub(super) fn apply(scripted: &step::Usage, usage: &mut Usage) {

@@ -5,8 +5,9 @@
 
 use std::borrow::Cow;
 
+use mockvisor_script::models::Model;
+
 use super::stock_value;
-use crate::models::Model;
 use crate::prompt::tokens;
 use crate::protocol::ids::Digest;
 use crate::protocol::json::Json;

@@ -1,5 +1,8 @@
 //! Finds how many of a turn's `stop` steps a history has got past.
 
+use mockvisor_script::Script;
+use mockvisor_script::program::{Op, Program};
+
 use super::branches::Branches;
 use super::constraints::is_skipped;
 use super::place::Place;
@@ -8,8 +11,6 @@ use crate::protocol::block::Family;
 use crate::protocol::stop_reason::StopReason;
 use crate::request::Request;
 use crate::request::history::{Block, History};
-use crate::script::Script;
-use crate::script::program::{Op, Program};
 
 /// Moves past each `stop` whose response is in the history. Text has no id, so it is found as text.
 pub(super) fn pass_stops(

@@ -1,10 +1,10 @@
 //! Thinking blocks: what they show, what their signatures record, and what became of those sent back.
 
+use mockvisor_script::models::ThinkingBinding;
 use serde_json::{Value, json};
 
 use super::context::Context;
 use super::player::Player;
-use crate::models::ThinkingBinding;
 use crate::prompt::binding::Cause;
 use crate::prompt::{Prompt, tokens};
 use crate::protocol::block::Family;

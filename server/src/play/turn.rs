@@ -3,6 +3,8 @@
 //! Turns are counted from the latest id or bookmark of the fake's, or else from the start. What the fake
 //! recognises in the messages after that point can then correct the count.
 
+use mockvisor_script::Script;
+
 use super::bookmark::Bookmark;
 use super::entry::Entries;
 use super::place::{Doubt, FoundBy};
@@ -10,7 +12,6 @@ use super::{interruption, recognition};
 use crate::protocol::ids::Stamp;
 use crate::request::digest;
 use crate::request::history::{History, Message};
-use crate::script::Script;
 use crate::state::State;
 
 pub(super) struct Turn {

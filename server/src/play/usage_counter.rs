@@ -1,10 +1,11 @@
 //! Keeps the token count of a response: one iteration for each model call.
 
+use mockvisor_script::step;
+
 use super::scripted_usage;
 use crate::protocol::ids::Digest;
 use crate::protocol::stop_reason::StopReason;
 use crate::protocol::usage::{Iteration, IterationKind, Tokens, Usage};
-use crate::script::step;
 
 pub(super) struct UsageCounter {
     iterations: Vec<Iteration>,

@@ -1,6 +1,10 @@
 //! Plays a script's `vary`: finds the variations that are due, and changes the finished message as they say.
 //! [`super::additions`] plays the steps that they add. One that the API could not send for this request does not play.
 
+use mockvisor_script::Script;
+use mockvisor_script::settings::Wire;
+use mockvisor_script::step::Fail;
+use mockvisor_script::variation::{EarlyStop, Point, Variation};
 use serde_json::{Map, Value, json};
 
 use crate::protocol::block::{BlockKind, Family};
@@ -9,10 +13,6 @@ use crate::protocol::ids::{self, Digest};
 use crate::protocol::message::{Block, Content, Message};
 use crate::protocol::stop_reason::StopReason;
 use crate::request::Request;
-use crate::script::Script;
-use crate::script::settings::Wire;
-use crate::script::step::Fail;
-use crate::script::variation::{EarlyStop, Point, Variation};
 use crate::state::varying::VariationCount;
 use crate::state::{Change, State};
 

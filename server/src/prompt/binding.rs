@@ -5,7 +5,8 @@
 
 use std::collections::HashMap;
 
-use crate::models::{Model, ThinkingBinding};
+use mockvisor_script::models::{Model, ThinkingBinding};
+
 use crate::protocol::block::{BlockKind, Family};
 use crate::protocol::ids::Digest;
 use crate::protocol::json::Json;

@@ -1,8 +1,9 @@
 //! The prefixes of a prompt, which are what the cache stores.
 //! A prompt is a sequence: the tools, then the system prompt, then the blocks of the messages.
 
+use mockvisor_script::models::Model;
+
 use super::{Part, Prompt, sources, tokens};
-use crate::models::Model;
 use crate::protocol::block::{BlockKind, Family};
 use crate::protocol::ids::Digest;
 use crate::protocol::json::Json;

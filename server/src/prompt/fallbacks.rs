@@ -1,6 +1,7 @@
 //! The requests that a request's `fallbacks` stand for: the same body, for another model.
 
-use crate::models::{Model, Models};
+use mockvisor_script::models::{Model, Models};
+
 use crate::protocol::json::Json;
 use crate::request::Request;
 

@@ -15,9 +15,10 @@ pub(crate) mod sources;
 pub(crate) mod thread;
 pub(crate) mod tokens;
 
+use mockvisor_script::models::Model;
+
 use self::binding::Mismatch;
 use self::edits::AppliedEdit;
-use crate::models::Model;
 use crate::protocol::block::Family;
 use crate::request::Request;
 use crate::request::history::Block;

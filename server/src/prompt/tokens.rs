@@ -1,8 +1,9 @@
 //! Token estimates. The real tokenizer is not public, so these go by length, with fixed costs
 //! fitted to recorded traffic.
 
+use mockvisor_script::models::Model;
+
 use super::sources;
-use crate::models::Model;
 use crate::protocol::block::{BlockKind, Family};
 use crate::protocol::json::Json;
 use crate::request::digest::means_nothing;

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use mockvisor_script::credentials::{BODY_KEYS, find_in_url, is_credential, public_url};
+use mockvisor_script::text::{KEY_REMOVED, blank_out, find_keys, redact_keys};
 use regex::Regex;
 use serde_json::Value;
 
 use super::exchange::{Exchange, Transcript};
 use super::sse::event_data;
-use crate::credentials::{BODY_KEYS, find_in_url, is_credential, public_url};
-use crate::text::{KEY_REMOVED, blank_out, find_keys, redact_keys};
 
 impl Transcript {
     #[doc(hidden)]

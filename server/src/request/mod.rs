@@ -8,9 +8,10 @@ pub(crate) mod summary;
 pub(crate) mod thought;
 pub(crate) mod token;
 
+use mockvisor_script::models::{Model, Models};
+
 use self::history::History;
 use self::token::Token;
-use crate::models::{Model, Models};
 use crate::protocol::block::Family;
 use crate::protocol::json::Json;
 use crate::protocol::{ADVISOR, ADVISOR_TYPE};

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use mockvisor_script::rule_catalog::RuleId;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -17,7 +18,6 @@ use crate::limits::{MAX_BATCH_REQUESTS, MAX_BATCH_RESULT_BYTES, MAX_BATCHES, MB}
 use crate::protocol::ids::{self, Digest};
 use crate::protocol::json::{self, Json, WriteJson};
 use crate::protocol::time::timestamp;
-use crate::rule_catalog::RuleId;
 use crate::rules::{Purpose, is_identifier};
 use crate::state::batches::{Batch, Ending, Item, LIFETIME_MS};
 use crate::state::{Change, State};

@@ -3,18 +3,18 @@
 
 use std::cell::OnceCell;
 
+use mockvisor_script::Script;
+use mockvisor_script::models::Model;
 use serde_json::{Value, json};
 
 use super::Context;
 use super::error::ApiError;
 use crate::fake::Fake;
-use crate::models::Model;
 use crate::play::{self, Accepted, Caller, Consequences, Failure, Place, Served};
 use crate::prompt::{Prompt, fallbacks};
 use crate::protocol::json::Json;
 use crate::request::Request;
 use crate::rules::{self, Purpose, Review, Violation};
-use crate::script::Script;
 use crate::state::State;
 
 /// The headers that bear on what a request means.

@@ -1,5 +1,7 @@
 //! An error response: a broken rule, or a failure that the script asked for.
 
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_script::step::Fail;
 use serde_json::{Value, json};
 
 use crate::framing::Reply;
@@ -7,9 +9,7 @@ use crate::framing::head::request_id;
 use crate::protocol::cut::Cut;
 use crate::protocol::error::usual;
 use crate::protocol::ids::Digest;
-use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
-use crate::script::step::Fail;
 use crate::seal::ORGANIZATION;
 use crate::state::rate_limit::{Exceeded, Quota};
 

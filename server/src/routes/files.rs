@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_script::text::excerpt;
 use serde_json::{Value, json};
 
 use super::cursor::{self, Order, Paging};
@@ -17,11 +19,9 @@ use crate::protocol::json::Json;
 use crate::protocol::time::timestamp;
 use crate::request::Request;
 use crate::routes::refusal::too_large;
-use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
 use crate::state::Change;
 use crate::state::files::File;
-use crate::text::excerpt;
 
 /// The SDKs of the time when files were in beta send this, and page by id.
 const BETA: &str = "files-api-2025-04-14";

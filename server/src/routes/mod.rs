@@ -23,6 +23,8 @@ use axum::http::HeaderName;
 use axum::http::header::AsHeaderName;
 use axum::http::header::{HOST, ORIGIN};
 use axum::http::{HeaderMap, Method};
+use mockvisor_script::Script;
+use mockvisor_script::rule_catalog::RuleId;
 
 use self::agents::store::Store;
 use self::agents::subscription::Subscription;
@@ -38,9 +40,7 @@ use crate::protocol::ids::Digest;
 use crate::protocol::json::Json;
 use crate::protocol::message::Message;
 use crate::protocol::time::Moment;
-use crate::rule_catalog::RuleId;
 use crate::rules::{Review, Violation};
-use crate::script::Script;
 use crate::state::{Change, Draft, State};
 
 const VERSION: HeaderName = HeaderName::from_static("anthropic-version");

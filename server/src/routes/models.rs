@@ -1,14 +1,14 @@
 //! `GET /v1/models`.
 
+use mockvisor_script::models::Model;
+use mockvisor_script::rule_catalog::RuleId;
 use serde_json::{Value, json};
 
 use super::Call;
 use super::error::ApiError;
 use super::page::page;
 use crate::framing::Reply;
-use crate::models::Model;
 use crate::routes::Context;
-use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
 
 /// Stands in where the date is unknown.

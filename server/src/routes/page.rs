@@ -1,11 +1,11 @@
 //! Paging through a list with `limit`, `after_id` and `before_id`.
 
+use mockvisor_script::rule_catalog::RuleId;
 use serde_json::{Value, json};
 
 use super::Call;
 use super::error::ApiError;
 use crate::framing::Reply;
-use crate::rule_catalog::RuleId;
 
 const DEFAULT_LIMIT: usize = 20;
 const MAX_LIMIT: usize = 1000;

@@ -1,7 +1,8 @@
 //! The refusals of a body that cannot be read at all.
 
+use mockvisor_script::rule_catalog::RuleId;
+
 use crate::limits::MB;
-use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
 
 pub(crate) fn too_large(limit: usize) -> Violation {

@@ -2,6 +2,9 @@
 
 use std::collections::HashSet;
 
+use mockvisor_script::Script;
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::engine::{self, Headers};
 use super::{parse, refusal};
 use crate::fake::Fake;
@@ -9,9 +12,7 @@ use crate::limits::MAX_BODY_BYTES;
 use crate::protocol::json::Json;
 use crate::request::Request;
 use crate::request::history::Block;
-use crate::rule_catalog::RuleId;
 use crate::rules::{ExampleRequest, Purpose, Review, Violation};
-use crate::script::Script;
 use crate::seal;
 
 /// A Messages request as a file holds it.

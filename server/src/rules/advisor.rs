@@ -1,14 +1,15 @@
 //! The advisor tool: the platforms that lack it, and the pair that it makes with the executor.
 //! Its beta and its keys are a matter of shape.
 
+use mockvisor_script::models::Pair;
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_script::settings::Refuse;
+
 use super::headers::unexpected_betas;
 use super::parameters::over_output_limit;
 use super::{Context, Review};
-use crate::models::Pair;
 use crate::protocol::{ADVISOR_BETA, ADVISOR_TYPE};
 use crate::request::{Request, Tool};
-use crate::rule_catalog::RuleId;
-use crate::script::settings::Refuse;
 
 fn advisors<'r, 'a>(request: &'r Request<'a>) -> impl Iterator<Item = (usize, &'r Tool<'a>)> {
     request

@@ -2,15 +2,16 @@
 
 use std::fmt::Display;
 
+use mockvisor_script::models::Pair;
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_script::text::excerpt;
+
 use super::Review;
 use super::fields::{Fields, Type, is_object};
-use crate::rule_catalog::RuleId;
 
 use crate::fake::Fake;
-use crate::models::Pair;
 use crate::protocol::json::Json;
 use crate::request::Request;
-use crate::text::excerpt;
 
 /// The two forms of `multiagent`.
 pub(crate) const MEMBERS_FORM: &str = "multiagent_20261001";

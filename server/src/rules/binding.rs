@@ -1,11 +1,12 @@
 //! Thinking whose prefix has changed: refused or let through, by model, request and account.
 
+use mockvisor_script::models::ThinkingBinding;
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_script::settings::PrefixMismatch;
+
 use super::{Context, Purpose, Review};
-use crate::models::ThinkingBinding;
 use crate::prompt::Prompt;
 use crate::prompt::binding::{self, BINDING_BETA, Cause};
-use crate::rule_catalog::RuleId;
-use crate::script::settings::PrefixMismatch;
 
 pub(super) fn check(prompt: &Prompt, context: Context, review: &mut Review) {
     let Prompt { request, model, .. } = *prompt;

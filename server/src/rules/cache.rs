@@ -1,10 +1,11 @@
 //! Cache marks: how many there are, what they stand on, and the order of their lifetimes.
 
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::Review;
 use crate::protocol::block::{BlockKind, Family};
 use crate::protocol::json::Json;
 use crate::request::Request;
-use crate::rule_catalog::RuleId;
 use crate::state::cache::Ttl;
 
 const MAX_CACHE_MARKS: usize = 4;

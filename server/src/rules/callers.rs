@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::headers::SKILLS_BETA;
 use super::{Context, Purpose, Review, strict};
 use crate::protocol::block::{BlockKind, Family};
@@ -9,7 +11,6 @@ use crate::protocol::container::{self, LIFETIME_MS};
 use crate::protocol::json::Json;
 use crate::request::history::Block;
 use crate::request::{Choice, Request, Tool};
-use crate::rule_catalog::RuleId;
 
 /// The caller of the web tools that filter their results by code.
 const DEFAULT_CALLER: &str = "code_execution_20260120";

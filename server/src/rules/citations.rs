@@ -1,5 +1,7 @@
 //! Which requests may ask for citations, and which text may carry them.
 
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::Review;
 use super::headers::Declared;
 use super::media::Medium;
@@ -7,7 +9,6 @@ use crate::prompt::sources::is_citable;
 use crate::protocol::block::BlockKind;
 use crate::protocol::json::Json;
 use crate::request::Request;
-use crate::rule_catalog::RuleId;
 
 pub(super) fn check(request: &Request, media: &[Medium], declared: &Declared, review: &mut Review) {
     for (kind, name) in [

@@ -1,12 +1,13 @@
 //! Compaction on demand: the request for a summary, and the signed block that comes back.
 
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::seals::is_trusted;
 use super::{Context, Purpose, Review, Violation};
 use crate::protocol::block::{BlockKind, Family};
 use crate::request::history::Block;
 use crate::request::summary::SummarySeal;
 use crate::request::{Choice, Request};
-use crate::rule_catalog::RuleId;
 
 pub(super) fn check(request: &Request, context: Context, review: &mut Review) {
     blocks(request, context, review);

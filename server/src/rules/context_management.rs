@@ -1,10 +1,11 @@
 //! The list of context edits, and the compaction blocks that need one of them.
 
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::Review;
 use crate::protocol::block::BlockKind;
 use crate::protocol::json::Json;
 use crate::request::Request;
-use crate::rule_catalog::RuleId;
 
 const CLEAR_THINKING: &str = "clear_thinking_20251015";
 const CLEAR_TOOL_USES: &str = "clear_tool_uses_20250919";

@@ -2,12 +2,12 @@
 //!
 //! The tests hold the fake to them, and `mockvisor verify --upstream` sends them to another server.
 
+use mockvisor_script::document::built_in_table;
+use mockvisor_script::rule_catalog::RuleId;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::Purpose;
-use crate::document::built_in_table;
-use crate::rule_catalog::RuleId;
 
 /// Two requests that differ little, on either side of one rule.
 pub struct RuleExample {

@@ -1,13 +1,14 @@
 //! The models that may take over after a refusal: a request's `fallbacks`, and a retry with a credit token.
 
+use mockvisor_script::models::{Model, Models};
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::headers::Declared;
 use super::{Context, Purpose, Review};
-use crate::models::{Model, Models};
 use crate::prompt::fallbacks::OVERRIDES;
 use crate::protocol::json::Json;
 use crate::request::Request;
 use crate::request::token::Token;
-use crate::rule_catalog::RuleId;
 
 pub(super) fn check(request: &Request, declared: &Declared, context: Context, review: &mut Review) {
     credit(request, context, review);

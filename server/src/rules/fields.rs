@@ -3,9 +3,10 @@
 
 use std::fmt::Display;
 
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::Review;
 use crate::protocol::json::Json;
-use crate::rule_catalog::RuleId;
 
 #[derive(Clone, Copy)]
 pub(super) enum Type {

@@ -1,12 +1,12 @@
 //! The API version and the betas that a request declares, which decide what else it may hold.
 
 use jiff::civil::{Date, date};
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_script::text::excerpt;
 
 use super::shape::table::{Beta, TABLE};
 use super::{Context, Review, Violation};
 use crate::request::Request;
-use crate::rule_catalog::RuleId;
-use crate::text::excerpt;
 
 /// The fake answers as the API did on this day. It never reads the calendar.
 pub const KNOWLEDGE_DATE: Date = date(2026, 12, 26);

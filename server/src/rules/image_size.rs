@@ -1,6 +1,6 @@
 //! The largest image that a model reads as it is. The API scales a larger one down.
 
-use crate::models::Model;
+use mockvisor_script::models::Model;
 
 /// The side of the square of pixels that makes one token.
 const PATCH: usize = 28;
@@ -32,7 +32,7 @@ pub(super) fn scaled_down(width: usize, height: usize, model: &Model) -> Option<
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::models::Models;
+    use mockvisor_script::models::Models;
 
     #[test]
     fn the_sizes_are_those_of_the_vendors_examples() {

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
+use mockvisor_script::text::excerpt;
+
 use crate::protocol::json::Json;
-use crate::text::excerpt;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Dialect {

@@ -6,16 +6,16 @@ use std::sync::LazyLock;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use imagesize::ImageType;
+use mockvisor_script::models::Model;
+use mockvisor_script::rule_catalog::RuleId;
 use regex::bytes::Regex;
 use serde_json::json;
 
 use super::{Context, Purpose, Review, Violation, image_size};
 use crate::limits::MB;
-use crate::models::Model;
 use crate::protocol::block::BlockKind;
 use crate::protocol::json::Json;
 use crate::request::Request;
-use crate::rule_catalog::RuleId;
 
 /// Of the base64 text. The vendor's pages have given both figures, so the lower one only notes.
 const MAX_IMAGE_BYTES: usize = 10 * MB;

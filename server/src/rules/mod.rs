@@ -42,6 +42,8 @@ mod toolsets;
 mod web_tools;
 mod window;
 
+use mockvisor_script::Script;
+
 pub use self::examples::{ExampleRequest, RuleExample};
 pub use self::fields::is_identifier;
 pub use self::headers::{KNOWLEDGE_DATE, every_beta};
@@ -50,8 +52,6 @@ use crate::fake::Fake;
 use crate::prompt::Prompt;
 use crate::protocol::json::Json;
 use crate::request::token::Token;
-
-use crate::script::Script;
 
 /// What a request is sent for.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -4,12 +4,13 @@
 
 use std::collections::{HashMap, HashSet};
 
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::{Review, callers, prefill};
 use crate::protocol::block::{BlockKind, Family};
 use crate::request::Request;
 use crate::request::history::{Block, Message};
 use crate::request::token::Token;
-use crate::rule_catalog::RuleId;
 
 struct Call {
     /// The number of the message that made it.

@@ -2,14 +2,14 @@
 
 use std::sync::LazyLock;
 
+use mockvisor_script::models::Model;
+use mockvisor_script::rule_catalog::RuleId;
 use regex::Regex;
 
 use super::headers::Declared;
 use super::{Context, Purpose, Review};
-use crate::models::Model;
 use crate::protocol::json::Json;
 use crate::request::{Choice, Request};
-use crate::rule_catalog::RuleId;
 
 const MAX_STOP_SEQUENCES_LENGTH: usize = 2500;
 const MIN_TASK_BUDGET: u64 = 20_000;

@@ -1,9 +1,10 @@
 //! A final assistant message, which the model is to go on from.
 
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::{Context, Purpose, Review};
 use crate::protocol::block::{BlockKind, Family};
 use crate::request::Request;
-use crate::rule_catalog::RuleId;
 
 pub(super) const UNSUPPORTED: &str = "This model does not support assistant message prefill. The conversation must end with a user message.";
 

@@ -1,11 +1,12 @@
 //! Resumption, and the token that a resumed request must fit.
 
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::fallbacks::may_take_over;
 use super::{Context, Purpose, Review, Violation};
 use crate::protocol::block::BlockKind;
 use crate::request::Request;
 use crate::request::token::{Token, TokenKind};
-use crate::rule_catalog::RuleId;
 
 pub(super) fn check(request: &Request, context: Context, review: &mut Review) {
     let Some(model) = request.model.filter(|_| request.enables_resumption()) else {

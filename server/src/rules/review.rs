@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 
-use crate::leniency::Leniency;
-use crate::rule_catalog::RuleId;
+use mockvisor_script::leniency::Leniency;
+use mockvisor_script::rule_catalog::RuleId;
 
 /// A body can break a rule a million times, and nobody reads that far.
 const MOST_REPORTED: usize = 200;
@@ -119,7 +119,7 @@ impl Review {
                 });
             }
         };
-        let message = crate::text::excerpt(&violation.message, 200);
+        let message = mockvisor_script::text::excerpt(&violation.message, 200);
         self.note(format!(
             "Something unknown to Mockvisor passed, since {reason}: {message}"
         ));

@@ -1,12 +1,13 @@
 //! Where `system` messages may stand, and which blocks each role may hold.
 
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::Review;
 use super::headers::Declared;
 use crate::protocol::block::{BlockKind, Family};
 use crate::protocol::json::Json;
 use crate::request::Request;
 use crate::request::history::Block;
-use crate::rule_catalog::RuleId;
 
 /// Placement comes before the model's support for the role.
 pub(super) fn system_messages(request: &Request, review: &mut Review) {

@@ -1,10 +1,11 @@
 //! `temperature`, `top_p` and `top_k`: their ranges, then thinking's limits, then the model's.
 
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::Review;
 use super::headers::Declared;
 use crate::protocol::json::Json;
 use crate::request::Request;
-use crate::rule_catalog::RuleId;
 
 pub(super) fn check(request: &Request, declared: &Declared, review: &mut Review) {
     // There they are no keys at all, which the shape has reported.

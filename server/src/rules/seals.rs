@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::{Context, Review};
 use crate::protocol::block::{BlockKind, Family};
 use crate::request::Request;
 use crate::request::history::Block;
 use crate::request::thought::Neighbours;
-use crate::rule_catalog::RuleId;
 use crate::seal::{self, Purpose};
 
 const MODIFIED: &str = "`thinking` or `redacted_thinking` blocks in the latest assistant message cannot be \

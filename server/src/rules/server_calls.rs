@@ -4,11 +4,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::{Context, Review, callers};
 use crate::protocol::block::{Family, result_type};
 use crate::request::Request;
 use crate::request::history::{Block, History};
-use crate::rule_catalog::RuleId;
 
 const MCP_CALL: &str = "mcp_tool_use";
 const CODE: &str = "code_execution";

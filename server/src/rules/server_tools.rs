@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
+use mockvisor_script::models::Model;
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::headers::Declared;
 use super::media::is_https;
 use super::{Review, shape};
-use crate::models::Model;
 use crate::request::{Request, Tool};
-use crate::rule_catalog::RuleId;
 
 pub(super) fn check(request: &Request, declared: &Declared, review: &mut Review) {
     if let Some(model) = request.model {

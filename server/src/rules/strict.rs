@@ -3,11 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_script::text::excerpt;
+
 use super::{Review, json_schema, strict_keywords};
 use crate::protocol::json::Json;
 use crate::request::Request;
-use crate::rule_catalog::RuleId;
-use crate::text::excerpt;
 
 const MAX_TOOLS: usize = 20;
 const MAX_OPTIONAL: usize = 24;

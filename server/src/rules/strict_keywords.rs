@@ -1,9 +1,10 @@
 //! What one schema may hold in a strict tool or an output format, leaving aside the schemas inside it.
 
+use mockvisor_script::text::excerpt;
+
 use super::json_schema::as_python;
 use super::strict_pattern;
 use crate::protocol::json::Json;
-use crate::text::excerpt;
 
 /// The standard keywords that each type cannot have.
 const UNSUPPORTED: [(&str, &str); 4] = [

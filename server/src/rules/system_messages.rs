@@ -2,13 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
+use mockvisor_script::models::ThinkingBinding;
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::{Review, Violation};
-use crate::models::ThinkingBinding;
 use crate::protocol::block::BlockKind;
 use crate::protocol::json::Json;
 use crate::request::Request;
 use crate::request::history::Block;
-use crate::rule_catalog::RuleId;
 
 pub(super) fn check(request: &Request, review: &mut Review) {
     let sent = request.body.list("messages").iter().enumerate();

@@ -1,11 +1,12 @@
 //! Empty messages and blank text. Neighbouring messages of one role are merged first.
 
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::Review;
 use crate::protocol::block::BlockKind;
 use crate::protocol::json::{Json, Text};
 use crate::request::Request;
 use crate::request::history::Block;
-use crate::rule_catalog::RuleId;
 
 const EMPTY: &str = "text content blocks must be non-empty";
 const BLANK: &str = "text content blocks must contain non-whitespace text";

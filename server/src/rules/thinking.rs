@@ -1,11 +1,12 @@
 //! The settings of thinking and effort that each model takes, and where thinking cannot stand.
 
+use mockvisor_script::models::Model;
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::headers::Declared;
 use super::{Context, Review};
-use crate::models::Model;
 use crate::protocol::block::Family;
 use crate::request::Request;
-use crate::rule_catalog::RuleId;
 
 const USE_BETWEEN_TOOLS: &str = "To turn thinking off on this model, send \"thinking\": {\"type\": \"between_tools\"} \
     instead of {\"type\": \"disabled\"}. The model does not think before responding. The short updates it writes \

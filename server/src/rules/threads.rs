@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use mockvisor_script::rule_catalog::RuleId;
 use serde_json::json;
 
 use super::{Context, Purpose, Review, Violation};
@@ -9,7 +10,6 @@ use crate::prompt::thread::{self, KEPT_FIELDS};
 use crate::protocol::block::BlockKind;
 use crate::protocol::json::Json;
 use crate::request::Request;
-use crate::rule_catalog::RuleId;
 use crate::state::threads::Thread;
 
 const MAX_CACHE_MARKS: usize = 4;

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::{Review, callers, toolsets};
 use crate::protocol::block::BlockKind;
 use crate::protocol::json::Json;
 use crate::request::Request;
 use crate::request::history::Block;
-use crate::rule_catalog::RuleId;
 
 pub(super) fn check(request: &Request, review: &mut Review) {
     // Few calls have a toolset or come from code, so only those are kept.

@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::{Review, json_schema};
 use crate::protocol::json::Json;
 use crate::request::{Choice, Request};
-use crate::rule_catalog::RuleId;
 use crate::schema::check::Checker;
 
 pub(super) fn definitions(request: &Request, review: &mut Review) {

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::headers::STREAMING_BETA;
 use super::{Review, shape};
 use crate::protocol::json::Json;
 use crate::request::{Choice, Request};
-use crate::rule_catalog::RuleId;
 
 struct Toolset {
     name: &'static str,

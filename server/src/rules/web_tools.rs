@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_script::text::excerpt;
+
 use super::Review;
 use crate::protocol::json::Json;
 use crate::request::Request;
-use crate::rule_catalog::RuleId;
-use crate::text::excerpt;
 
 const DOMAIN_LISTS: [&str; 2] = ["allowed_domains", "blocked_domains"];
 /// The vendor publishes no list of the countries that search supports. These were reported refused in 2026.

@@ -1,8 +1,9 @@
 //! The context window.
 
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::{Context, Purpose, Review};
 use crate::prompt::Prompt;
-use crate::rule_catalog::RuleId;
 
 pub(super) fn check(prompt: &Prompt, context: Context, review: &mut Review) {
     // Counting is how a client finds out, and the server may compact the prompt before the model reads it.

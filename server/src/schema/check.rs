@@ -4,12 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::rc::Rc;
 
+use mockvisor_script::text::excerpt;
 use serde_json::{Map, Value};
 
 use super::budget::Budget;
 use super::pattern::Pattern;
 use super::{count, list, resolve, size, types};
-use crate::text::excerpt;
 
 /// How deep schemas may nest in one another, counting each `$ref`.
 const MAX_DEPTH: usize = 100;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::script::pattern::Pattern;
+use mockvisor_script::pattern::Pattern;
 
 #[derive(Clone, Default)]
 pub(crate) struct Captures {

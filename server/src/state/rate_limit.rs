@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use mockvisor_script::settings::RateLimit;
+
 use crate::protocol::usage::Tokens;
-use crate::script::settings::RateLimit;
 
 const MINUTE_MS: u64 = 60_000;
 /// What the headers show for a limit that the script does not set.

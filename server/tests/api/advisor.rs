@@ -1,6 +1,6 @@
 //! The advisor tool, in the order of the vendor's page. Caching, quotas and batches have their own files.
 
-use mockvisor_server::internal::step::ADVISOR_ERRORS;
+use mockvisor_script::step::ADVISOR_ERRORS;
 use serde_json::{Value, json};
 
 use crate::support::*;

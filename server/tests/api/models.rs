@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use mockvisor_server::internal::{Model, Models, Pair};
+use mockvisor_script::models::{Model, Models, Pair};
 use mockvisor_server::{Script, Server};
 use serde_json::{Value, json};
 

@@ -200,7 +200,7 @@ async fn stock_answers_differ_by_prompt_and_seed_and_by_nothing_else() {
         assert_eq!(answer, stock_answer(&restarted, &request).await);
         assert_ne!(answer, stock_answer(&reseeded, &request).await);
         assert_eq!(
-            mockvisor_server::internal::shorten_stock_answers(&answer),
+            mockvisor_server::internal::traffic::shorten_stock_answers(&answer),
             SHORTEST_STOCK_ANSWER
         );
         assert!(answers.insert(answer));

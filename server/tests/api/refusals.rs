@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mockvisor_server::internal::{Evidence, RULES};
+use mockvisor_script::rule_catalog::{Evidence, RULES};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -233,8 +233,7 @@ async fn an_error_about_media_lists_every_block_with_that_fault() {
 
 #[test]
 fn the_evidence_for_each_of_the_apis_rules_has_a_date() {
-    let date =
-        mockvisor_server::internal::regex::Regex::new(r"^20\d\d(-(0[1-9]|1[0-2]))?$").unwrap();
+    let date = regex::Regex::new(r"^20\d\d(-(0[1-9]|1[0-2]))?$").unwrap();
     for rule in RULES.iter().filter(|rule| rule.evidence != Evidence::Own) {
         assert!(date.is_match(rule.as_of), "{}", rule.id);
     }

@@ -1,6 +1,8 @@
 //! The examples of the rules that a body and its headers decide, each with a near miss.
 
-use mockvisor_server::internal::{ExampleRequest, Fake, Models, RuleExample, RuleId};
+use mockvisor_script::models::Models;
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_server::internal::review::{ExampleRequest, Fake, RuleExample};
 use mockvisor_server::{Script, Server};
 use serde_json::json;
 

@@ -1,7 +1,7 @@
 //! Scripts that YAML, or the fake, would read otherwise than they were meant.
 
+use mockvisor_script::models::Models;
 use mockvisor_server::Script;
-use mockvisor_server::internal::Models;
 
 use crate::support::*;
 

@@ -6,7 +6,8 @@ use std::time::Duration;
 use globset::{Glob, GlobSet};
 use mockvisor_harness::internal::explore::TestExploration;
 use mockvisor_harness::internal::report::{ClientInfo, Report, causes};
-use mockvisor_server::internal::{Explorer, Models, VerdictOptions};
+use mockvisor_script::models::Models;
+use mockvisor_server::internal::hosting::{Explorer, VerdictOptions};
 use mockvisor_server::{Exchange, Script};
 use serde_json::{Value, json};
 

@@ -5,7 +5,9 @@ use mockvisor_harness::internal::child::{
     PRODUCTION_ADDRESSES, REMOVED_PREFIXES, client_variables,
 };
 use mockvisor_harness::internal::judging::{findings_to_show, judge_sandbox, replaying_script};
-use mockvisor_server::internal::{FixtureSupport, Models, VerdictOptions, printable};
+use mockvisor_script::models::Models;
+use mockvisor_script::text::printable;
+use mockvisor_server::internal::hosting::{FixtureSupport, VerdictOptions};
 use mockvisor_server::{Script, Transcript};
 use serde_json::{Map, Value, json};
 

@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use mockvisor_server::internal::printable;
+use mockvisor_script::text::printable;
 
 use crate::output::log;
 

@@ -1,7 +1,7 @@
 //! Turns a test's `allow`, `check_requests` and `check_script` into excuses.
 
 use mockvisor_harness::internal::judging::{CHECKS, Excuse, Excuses};
-use mockvisor_server::internal::VerdictOptions;
+use mockvisor_server::internal::hosting::VerdictOptions;
 
 /// A switch that is off excuses its checks.
 pub fn excuses(options: &VerdictOptions) -> Result<Excuses, String> {

@@ -8,7 +8,7 @@ mod usual;
 
 use std::sync::LazyLock;
 
-use mockvisor_server::internal::regex::{Captures, Regex};
+use regex::{Captures, Regex};
 
 pub(super) use self::shown::{ShownText, spells};
 pub(super) use self::usual::UsualOutput;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::LazyLock;
 
-use mockvisor_server::internal::regex::Regex;
+use regex::Regex;
 
 use crate::report::tally;
 

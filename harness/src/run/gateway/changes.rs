@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use mockvisor_script::text::redact_keys;
 use mockvisor_server::Exchange;
-use mockvisor_server::internal::{redact_keys, redact_stream};
+use mockvisor_server::internal::traffic::redact_stream;
 use serde_json::{Value, json};
 
 use super::normal_form;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use hyper::header::{HeaderMap, HeaderName};
-use mockvisor_server::internal::excerpt;
+use mockvisor_script::text::excerpt;
 
 use crate::lock::locked;
 use crate::proxy::{Capture, Ending, Proxy, Upstream, Watcher};

@@ -10,6 +10,8 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, post};
+use mockvisor_script::Script;
+use mockvisor_script::text::excerpt;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -19,8 +21,6 @@ use crate::http::lock::lock;
 use crate::http::sandbox::SandboxState;
 use crate::http::{Shared, body};
 use crate::limits::MB;
-use crate::script::Script;
-use crate::text::excerpt;
 
 const MAX_EXPLORATIONS: usize = 1_000;
 

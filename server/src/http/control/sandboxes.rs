@@ -14,6 +14,8 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get, post};
 use futures_util::{StreamExt, stream};
+use mockvisor_script::Script;
+use mockvisor_script::text::excerpt;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -27,9 +29,7 @@ use crate::http::sandbox::waiting::{Giver, WaitingRoom};
 use crate::http::{Shared, body};
 use crate::limits::{MAX_SCRIPT_BYTES, MAX_WAIT_MS, MB, WAIT_FOR_FUNCTION};
 use crate::protocol::time::timestamp;
-use crate::script::Script;
 use crate::state::Change;
-use crate::text::excerpt;
 
 pub(super) fn router() -> Router<Arc<Shared>> {
     Router::new()

@@ -10,6 +10,7 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use mockvisor_script::text::redact_keys;
 use tokio::time::{Instant, timeout_at};
 
 use super::answers::{Named, Problem, Query, on_own_thread};
@@ -18,7 +19,6 @@ use crate::http::sandbox::SandboxState;
 use crate::http::sandbox::waiting::{Giver, Listed, NotTaken, WaitingRoom};
 use crate::http::{Shared, body};
 use crate::limits::{MAX_POLL_MS, MAX_SCRIPT_BYTES, MB};
-use crate::text::redact_keys;
 
 pub(super) fn router() -> Router<Arc<Shared>> {
     Router::new()

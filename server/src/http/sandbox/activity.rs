@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
+use mockvisor_script::Script;
+use mockvisor_script::text::redact_keys;
 use serde::Serialize;
 
 use super::SandboxState;
@@ -16,8 +18,6 @@ use crate::http::lock::lock;
 use crate::limits::{MAX_CLOSED_SANDBOXES, MAX_CLOSED_TRANSCRIPTS_BYTES};
 use crate::platforms::event_stream;
 use crate::protocol::exchange::Transcript;
-use crate::script::Script;
-use crate::text::redact_keys;
 
 /// A number with this many digits in a row may not fit in a 64-bit integer or float.
 const LONG_NUMBER: usize = 16;

@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use mockvisor_script::Script;
+use mockvisor_script::rule_catalog::RuleId;
+
 use super::SandboxState;
 use super::given_steps::Given;
 use super::record::Record;
@@ -13,8 +16,6 @@ use crate::protocol::ids::Digest;
 use crate::protocol::json::{self, Json};
 use crate::request::Request;
 use crate::routes::{self, Annotations, Answer, Call, Context};
-use crate::rule_catalog::RuleId;
-use crate::script::Script;
 
 /// The official SDKs count their attempts in this header.
 const RETRY_COUNT: &str = "x-stainless-retry-count";

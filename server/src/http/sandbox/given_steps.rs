@@ -2,12 +2,13 @@
 
 use std::sync::{Arc, Mutex, Weak};
 
+use mockvisor_script::Script;
+
 use super::record::Record;
 use crate::given::Standing;
 use crate::http::lock::lock;
 use crate::limits::MAX_GIVEN_STEPS_BYTES;
 use crate::protocol::ids::Digest;
-use crate::script::Script;
 use crate::state::bounded::Bounded;
 
 /// Roughly what an entry takes besides its scripts.

@@ -20,6 +20,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
+use mockvisor_script::Script;
 use tokio::sync::watch;
 
 use self::record::Records;
@@ -30,7 +31,6 @@ use crate::protocol::time::Moment;
 use crate::routes::agents::store::Store;
 use crate::routes::agents::subscription::{Poll, Subscription};
 use crate::routes::{self, Annotations, Answer, Call, Context};
-use crate::script::Script;
 use crate::state::{Change, State};
 
 /// After so many tries a request is answered under the lock, so that it ends however busy its sandbox is.

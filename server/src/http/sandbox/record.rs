@@ -9,8 +9,8 @@ use std::time::Instant;
 
 use axum::http::request::Parts;
 use bytes::Bytes;
+use mockvisor_script::credentials::is_credential;
 
-use crate::credentials::is_credential;
 use crate::framing::head::Head;
 use crate::framing::{Frame, Reply};
 use crate::limits::{MAX_TRANSCRIPT_BYTES, MAX_TRANSCRIPT_EXCHANGES};

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BinaryHeap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
+use mockvisor_script::Script;
+
 use super::SandboxState;
 use super::record::{Bounds, Records};
 use super::thread_limit::{self, ThreadLimit};
@@ -15,7 +17,6 @@ use crate::limits::{
     WAIT_FOR_PERSON,
 };
 use crate::protocol::ids::Digest;
-use crate::script::Script;
 
 /// The sandbox that the bare URL reaches, unless one script was given.
 pub const DEFAULT: &str = "default";

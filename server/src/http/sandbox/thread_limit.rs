@@ -60,8 +60,8 @@ mod tests {
 
     use super::super::registry::Registry;
     use super::*;
-    use crate::script::Script;
     use crate::state::threads::{Conversation, Stored, Thread};
+    use mockvisor_script::Script;
 
     fn thread_of_a_megabyte(id: &str, finished: Instant) -> Change {
         let conversation = Conversation {

@@ -3,13 +3,13 @@
 use std::time::Instant;
 
 use axum::http::{HeaderName, HeaderValue, Method};
+use mockvisor_script::Script;
 
 use crate::fake::Fake;
 use crate::framing::{Frame, sse};
 use crate::protocol::time::Moment;
 use crate::routes::{self, Call, Context};
 use crate::rules::Review;
-use crate::script::Script;
 use crate::state::State;
 
 impl Fake {

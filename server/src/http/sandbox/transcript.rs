@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+use mockvisor_script::Script;
+use mockvisor_script::text::redact_keys;
 use serde_json::Value;
 
 use super::SandboxState;
@@ -17,8 +19,6 @@ use crate::protocol::exchange::{
     CutAt, Exchange, PlatformCall, Refusal, SentRequest, ServedResponse, Transcript,
 };
 use crate::protocol::json;
-use crate::script::Script;
-use crate::text::redact_keys;
 
 impl SandboxState {
     /// Leaves out the first `skipped` exchanges of all there have been.

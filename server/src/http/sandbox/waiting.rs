@@ -5,6 +5,9 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use bytes::Bytes;
+use mockvisor_script::Decision;
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_script::text::{excerpt, printable, redact_keys};
 use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::{oneshot, watch};
@@ -14,10 +17,7 @@ use super::given_steps::{Given, GivenSteps};
 use crate::given::{self, Question};
 use crate::http::lock::lock;
 use crate::limits::{MAX_WAITING_BYTES, MAX_WAITING_REQUESTS, MB};
-use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
-use crate::script::Decision;
-use crate::text::{excerpt, printable, redact_keys};
 
 const MOST_FAILURES: usize = 20;
 const LONGEST_FAILURE: usize = 20_000;

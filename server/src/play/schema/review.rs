@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use mockvisor_script::program::Op;
+use mockvisor_script::rule_catalog::RuleId;
 use serde_json::{Value, json};
 
 use crate::play::context::Context;
@@ -10,10 +12,8 @@ use crate::protocol::ids::Stamp;
 use crate::protocol::json::Json;
 use crate::protocol::message::{Content, Message};
 use crate::protocol::stop_reason::StopReason;
-use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
 use crate::schema::check::Checker;
-use crate::script::program::Op;
 
 /// Notes on what does not fit, or an error where the real API could not have sent it.
 /// `raw` blocks play as written, so they are not checked.

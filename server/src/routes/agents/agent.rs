@@ -1,5 +1,6 @@
 //! The routes of `/v1/agents`.
 
+use mockvisor_script::rule_catalog::RuleId;
 use serde_json::Value;
 
 use super::collection::Collection;
@@ -9,7 +10,6 @@ use crate::framing::Reply;
 use crate::protocol::json;
 use crate::routes::error::ApiError;
 use crate::routes::{cursor, parse};
-use crate::rule_catalog::RuleId;
 use crate::rules;
 
 pub(super) fn create(request: &mut AgentsCall) -> Result<Reply, ApiError> {

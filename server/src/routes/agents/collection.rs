@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use mockvisor_script::rule_catalog::RuleId;
+
 use crate::protocol::ids;
 use crate::routes::Context;
 use crate::routes::error::ApiError;
-use crate::rule_catalog::RuleId;
 
 pub(super) struct Collection<T> {
     noun: &'static str,

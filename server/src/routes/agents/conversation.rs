@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
+use mockvisor_script::models::Model;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::definition::Agent;
 use super::{items, multiagent, text};
-use crate::models::Model;
 use crate::protocol::ADVISOR;
 use crate::protocol::ADVISOR_TYPE;
 use crate::protocol::json;

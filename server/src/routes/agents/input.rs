@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use mockvisor_script::rule_catalog::RuleId;
 use serde_json::{Map, Value};
 
 use super::actions::Stop;
@@ -12,7 +13,6 @@ use crate::limits::MAX_SESSION_EVENTS;
 use crate::protocol::time::Moment;
 use crate::routes::Context;
 use crate::routes::error::ApiError;
-use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
 use crate::rules::agents::{INTERRUPT, MESSAGE, TOOL_RESULT};
 

@@ -1,6 +1,8 @@
 //! What the lists share: their paging, and the filters that the SDKs send.
 
 use jiff::Timestamp;
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_script::text::excerpt;
 
 use super::AgentsCall;
 use crate::limits::MAX_SESSION_EVENTS;
@@ -8,9 +10,7 @@ use crate::protocol::time::timestamp;
 use crate::routes::Call;
 use crate::routes::cursor::{Order, Paging};
 use crate::routes::error::ApiError;
-use crate::rule_catalog::RuleId;
 use crate::rules::Violation;
-use crate::text::excerpt;
 
 /// That agents and environments come newest first, as sessions do, is inferred.
 pub(super) const AGENTS: Paging = Paging {

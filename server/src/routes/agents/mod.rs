@@ -25,6 +25,7 @@ pub(crate) mod store;
 pub(crate) mod subscription;
 mod thread;
 
+use mockvisor_script::rule_catalog::RuleId;
 use serde_json::Value;
 
 use self::store::Store;
@@ -34,7 +35,6 @@ use crate::protocol::time::timestamp;
 use crate::routes::Context;
 use crate::routes::error::ApiError;
 use crate::routes::{Call, not_faked};
-use crate::rule_catalog::RuleId;
 use crate::rules::Review;
 
 const BETA: &str = "managed-agents-2026-04-01";

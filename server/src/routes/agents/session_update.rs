@@ -1,5 +1,6 @@
 //! Updating, archiving and deleting a session.
 
+use mockvisor_script::rule_catalog::RuleId;
 use serde_json::{Value, json};
 
 use super::collection::not_found;
@@ -9,7 +10,6 @@ use super::{AgentsCall, archived, merge_metadata, sessions};
 use crate::framing::Reply;
 use crate::protocol::json;
 use crate::routes::error::ApiError;
-use crate::rule_catalog::RuleId;
 use crate::rules;
 
 pub(super) fn update(request: &mut AgentsCall, id: &str) -> Result<Reply, ApiError> {

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
+use mockvisor_script::settings::Wire;
+
 use super::log::Event;
 use super::store::Store;
 use crate::framing::head::Media;
@@ -10,7 +12,6 @@ use crate::framing::{Reply, sse};
 use crate::protocol::exchange::PlayedSteps;
 use crate::protocol::time::Moment;
 use crate::routes::Context;
-use crate::script::settings::Wire;
 
 pub(crate) struct Subscription {
     session: String,

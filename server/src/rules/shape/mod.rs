@@ -10,14 +10,15 @@ mod served;
 pub(super) mod table;
 mod validator;
 
+use mockvisor_script::Script;
+use mockvisor_script::rule_catalog::RuleId;
+
 use self::path::Path;
 use self::table::TABLE;
 use self::validator::Validator;
 use super::headers::Declared;
 use super::{Context, Purpose, Review};
 use crate::protocol::json::Json;
-use crate::rule_catalog::RuleId;
-use crate::script::Script;
 
 /// What an agent's custom tool has in common with one of the Messages API.
 pub(super) fn custom_tool(tool: &Json, index: usize, review: &mut Review) {

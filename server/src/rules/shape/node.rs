@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
+use mockvisor_script::rule_catalog::RuleId;
 use regex::Regex;
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use crate::protocol::json::Json;
-use crate::rule_catalog::RuleId;
 
 /// A node with no facts takes any value.
 #[derive(Default, Deserialize)]

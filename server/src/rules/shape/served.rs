@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 
+use mockvisor_script::Script;
+use mockvisor_script::program::{CallResult, Op};
 use serde_json::{Value, json};
 
 use crate::protocol::block::{BlockKind, Family, result_type};
 use crate::protocol::ids::Digest;
 use crate::protocol::json::{self, Json};
 use crate::request::digest::{means_nothing, with_json};
-use crate::script::Script;
-use crate::script::program::{CallResult, Op};
 
 const ANY_ID: &str = "srvtoolu_1";
 

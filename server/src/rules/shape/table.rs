@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{LazyLock, OnceLock};
 
+use mockvisor_script::document::built_in_table;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::node::Node;
-use crate::document::built_in_table;
 
 pub(in crate::rules) static TABLE: LazyLock<Table> = LazyLock::new(Table::read);
 

@@ -3,6 +3,9 @@
 use std::cell::OnceCell;
 use std::fmt::Display;
 
+use mockvisor_script::Script;
+use mockvisor_script::rule_catalog::RuleId;
+use mockvisor_script::text::excerpt;
 use regex::Regex;
 
 use super::node::{Node, Type, type_name};
@@ -10,11 +13,8 @@ use super::path::Path;
 use super::served::Served;
 use super::table::TABLE;
 use crate::protocol::json::Json;
-use crate::rule_catalog::RuleId;
 use crate::rules::headers::Declared;
 use crate::rules::{Review, Violation};
-use crate::script::Script;
-use crate::text::excerpt;
 
 const EXTRA: &str = "Extra inputs are not permitted";
 

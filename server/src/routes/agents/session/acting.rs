@@ -1,5 +1,6 @@
 //! A running session: it asks the engine, and acts out the actions that are due by a given moment.
 
+use mockvisor_script::step::Break;
 use serde_json::{Value, json};
 
 use super::{Session, ToolCall};
@@ -16,7 +17,6 @@ use crate::routes::engine::Headers;
 use crate::routes::error::ApiError;
 use crate::routes::{Context, parse};
 use crate::rules::Purpose;
-use crate::script::step::Break;
 
 impl Session {
     /// Acts out everything that is due by `now`.

@@ -5,6 +5,7 @@ mod acting;
 use std::collections::VecDeque;
 use std::time::Instant;
 
+use mockvisor_script::models::Model;
 use serde_json::{Value, json};
 
 use super::actions::{Action, Stop};
@@ -14,7 +15,6 @@ use super::definition::Agent;
 use super::log::{Log, PRIMARY};
 use super::thread::{Status, Thread, seconds, usage};
 use super::{multiagent, over, text, time};
-use crate::models::Model;
 use crate::protocol::exchange::PlayedSteps;
 use crate::protocol::usage::Tokens;
 use crate::routes::Context;
