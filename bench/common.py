@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import time
@@ -118,6 +119,8 @@ def wrk(
     server: Server, requests: Sequence[bytes], connections: int, seconds: int, scratch: Path
 ) -> tuple[int, float]:
     """Sends the requests in turn, over and over. Returns how many were answered, and how many a second."""
+    if not shutil.which("wrk"):
+        raise SystemExit("`wrk` is not on PATH. Install it, as with `apt-get install wrk`.")
     (scratch / "bodies.jsonl").write_bytes(b"\n".join(requests))
     lines = ['wrk.method = "POST"', ONE_BODY if len(requests) == 1 else BODIES_IN_TURN]
     lines += [f'wrk.headers["{name}"] = "{value}"' for name, value in HEADERS.items()]

@@ -217,4 +217,13 @@ fn a_transcript_that_lacks_its_start_says_so() {
     folder
         .run("check t.json")
         .expect(0, &["traffic-read (should)", "1 warn"]);
+
+    // A broken rule is reported under the sandbox's own number for the request.
+    transcript["exchanges"][0]["request"]["body"]["max_tokens"] = (-1).into();
+    folder.write("t.json", transcript.to_string());
+    folder.run("check t.json --json r.json").expect(1, &[]);
+    let report = folder.json("r.json");
+    let findings = report["cases"][0]["findings"].as_array().unwrap();
+    let refused = findings.iter().find(|one| one["check"] == "request-valid");
+    assert_eq!(refused.unwrap()["request"], 2);
 }

@@ -49,7 +49,7 @@ pub(super) fn in_exchange(violation: &Violation, saved: &Saved) -> Finding {
     } else {
         broken_rule(violation)
     };
-    finding.request = Some(saved.number);
+    finding.request = Some(saved.exchange_number());
     finding
 }
 
@@ -66,7 +66,7 @@ pub(super) fn missed_refusal(saved: &Saved) -> Option<Finding> {
         recorded_answer(saved)
     );
     let mut finding = Finding::new(&REQUEST_VALID, "recorded-refusal", message).warning();
-    finding.request = Some(saved.number);
+    finding.request = Some(saved.exchange_number());
     Some(finding)
 }
 

@@ -163,6 +163,14 @@ impl Saved {
             && (is_claude || is_refused_by_us || is_api_host)
     }
 
+    /// The number by which findings name it. A transcript keeps its sandbox's numbers, which may not start at 1.
+    pub fn exchange_number(&self) -> u64 {
+        match self.source {
+            Source::Transcript => self.exchange.number,
+            _ => self.number,
+        }
+    }
+
     /// The exchange as the judge reads it: with its provenance, its message put together, and no credentials.
     pub fn into_exchange(mut self) -> Exchange {
         if self.source == Source::Transcript {
