@@ -102,7 +102,9 @@ def main() -> None:
             ]
             medians = [statistics.median(rates) for rates in zip(*rounds, strict=True)]
             cells = " | ".join(f"{rate:,.0f}" for rate in medians)
-            print(f"| {load} | {connections} | {cells} | {medians[0] / max(medians[-2:]):.2f} |", flush=True)
+            ratios = [rates[0] / max(rates[-2:]) for rates in rounds]
+            ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+            print(f"| {load} | {connections} | {cells} | {ratio} |", flush=True)
 
 
 if __name__ == "__main__":
