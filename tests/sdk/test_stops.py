@@ -79,12 +79,13 @@ def test_fallbacks_that_are_refused(start):
     fake = start()
     for fallbacks in [
         [{"model": "claude-fable-5-2"}],
-        [{"model": "claude-haiku-4-5"}],
         [OPUSES[0], OPUSES[0]],
         [{**OPUSES[0], "max_tokens": 999_999}],
         [{**OPUSES[0], "thinking": {"type": "enabled", "budget_tokens": 1024}}],
     ]:
         assert fake.refusal(HELLO, fallbacks=fallbacks, **FABLE)["message"].startswith("fallbacks.")
+    refusal = fake.refusal(HELLO, fallbacks=[{"model": "claude-haiku-4-5"}], **FABLE)
+    assert refusal["message"].startswith("'claude-haiku-4-5' is not a valid fallback target for")
 
 
 def test_a_fallbacks_answer_is_not_stored_in_a_thread(start):
