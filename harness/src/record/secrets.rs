@@ -6,7 +6,6 @@ use hyper::{HeaderMap, Uri};
 use mockvisor_script::credentials::is_credential;
 use mockvisor_script::text::{KEY_REMOVED, redact_keys};
 use mockvisor_server::internal::traffic::{redact_deltas, redact_stream};
-use regex;
 use regex::{Regex, RegexBuilder};
 
 /// A shorter value is a dummy, and may well be a word of the conversation.
